@@ -1,0 +1,1 @@
+"""LLM agents that know when to ask a person."""

@@ -1,0 +1,17 @@
+"""Errors whose message is one line that a user can act on."""
+
+
+class HandraiseError(Exception):
+    """The base of every error that Handraise raises on purpose."""
+
+
+class InputError(HandraiseError):
+    """A file, a setting or an answer cannot be used as it is."""
+
+
+class QuestionError(HandraiseError):
+    """One question failed. The others go on, and the next run tries this one again."""
+
+
+class UnavailableError(HandraiseError):
+    """Something that every question needs is missing, so the run stops: a key, a server, an extra."""

@@ -1,0 +1,44 @@
+"""The protocol of an answer kind. Subclass it to inherit the defaults."""
+
+from typing import Protocol
+
+from handraise.errors import InputError
+from handraise.questions.types import Question
+
+
+class Kind(Protocol):
+    name: str
+    max_tokens: int = 512
+    """The default limit of one reply."""
+    slow: bool = False
+    """Comparing answers may block, so it is done off the event loop."""
+
+    def instruction(self, question: Question) -> str:
+        """Tells a model how to write its answer."""
+        ...
+
+    def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
+        """The answer in a solution, or None if it has none. If `cut_off`, only a stated answer counts."""
+        ...
+
+    def extract_trusted(self, text: str, question: Question) -> str | None:
+        """The answer in what a person wrote: an expert's answer or the gold."""
+        return self.extract(text, question)
+
+    def allowed(self, question: Question) -> tuple[str, ...]:
+        """Every valid answer, or nothing if they cannot be listed."""
+        return ()
+
+    def same(self, first: str, second: str, question: Question) -> bool:
+        """Whether two extracted answers agree."""
+        return first == second
+
+    def grade(self, answer: str, gold: str, question: Question) -> bool:
+        """Whether an extracted answer is right, given the gold as the file has it."""
+        expected = self.extract_trusted(gold, question)
+        return expected is not None and self.same(expected, answer, question)
+
+    def check(self, question: Question, gold: str | None) -> None:
+        """Raise `InputError` if this kind cannot serve the row, before any token is spent."""
+        if gold is not None and self.extract_trusted(gold, question) is None:
+            raise InputError(f"the gold answer {gold[:60]!r} holds no {self.name} answer")

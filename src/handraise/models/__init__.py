@@ -1,0 +1,1 @@
+"""Back ends that write drafts, and the text encoder."""

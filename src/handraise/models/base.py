@@ -1,0 +1,54 @@
+"""What a team member is: something that replies to a request. It need not be an LLM."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypedDict
+
+from handraise.questions.types import Question
+
+
+class Message(TypedDict):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    question: Question
+    """What the messages ask, for members that read no prompts."""
+    max_tokens: int = 512
+    temperature: float = 0.7
+    seed: int = 0
+    """Differs between any two samples of a question, so that no cache can merge them."""
+    allowed: tuple[str, ...] = ()
+    """The only valid replies. A back end that can restrict its output to them does."""
+    score: bool = False
+    """Wanted is `Reply.probabilities` over `allowed`, whose members then start with distinct tokens."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    """What the model said, without its hidden reasoning. Empty if it said nothing."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cut_off: bool = False
+    """The token limit ended the reply."""
+    logprobs: tuple[float, ...] = ()
+    """Of each token of the text at temperature 1, where the back end gives them."""
+    probabilities: Mapping[str, float] | None = None
+    """For a `score` request, where the back end gives them: one for each allowed reply, summing to 1."""
+    confidence: float | None = None
+    """The member's own estimate that it is right, if it has one. The policy learns how far to trust it."""
+    signals: Mapping[str, float] = field(default_factory=dict)
+    """Any other evidence for the policy, on a scale of about 1."""
+
+
+class Model(Protocol):
+    name: str
+    """Identifies the member in traces and to the policy. Stored results are keyed by it."""
+
+    async def reply(self, request: Request) -> Reply:
+        """Raise `QuestionError` to fail this question, or `UnavailableError` to stop the run."""
+        ...

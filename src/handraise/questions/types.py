@@ -1,0 +1,85 @@
+"""A question, the row that it came in, and its result."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["answered", "waiting", "failed"]
+Source = Literal["team", "expert", "memory"]
+Reason = Literal["sure", "unsure", "audit", "budget_spent", "no_expert"]
+
+
+def digest(*parts: object) -> str:
+    """A stable name for JSON-like content."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """All that deciding code may see. The gold and the expert's answer stay behind in the `Row`."""
+
+    text: str
+    kind: str | None = None
+    choices: tuple[str, ...] = ()
+    context: str | None = None
+    topic: str | None = None
+    hint: str | None = None
+    scope: str = ""
+
+    @property
+    def key(self) -> str:
+        """Whose question it is and what it asks. Tickets and experts' answers are filed under it."""
+        return digest(self.scope, self.text.strip(), self.choices, (self.context or "").strip())
+
+    @property
+    def full_text(self) -> str:
+        """The context, the question and the lettered choices, as a model or a person reads them."""
+        choices = "\n".join(f"{chr(ord('A') + i)}. {choice}" for i, choice in enumerate(self.choices))
+        return "\n\n".join(part for part in (self.context, self.text, choices) if part)
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedDraft:
+    model: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A question as it was submitted, with what the team must not see."""
+
+    id: str
+    question: Question
+    gold: str | None = None
+    expert: str | None = None
+    drafts: tuple[RecordedDraft, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """The user's own names for the fields of a row. What is not named has its standard name."""
+
+    id: str | None = None
+    question: tuple[str, ...] = ()
+    gold: str | None = None
+    expert: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    id: str
+    status: Status
+    answer: str | None = None
+    provisional: str | None = None
+    solution: str | None = None
+    confidence: float | None = None
+    source: Source | None = None
+    reason: Reason | None = None
+    expert_calls: int = 0
+    tokens: int = 0
+    ticket: str | None = None
+    error: str | None = None
+    correct: bool | None = None
+    trace: list[dict[str, Any]] = field(default_factory=list, repr=False, compare=False)
+    """How the team decided, step by step. Files of results leave it out."""
