@@ -38,6 +38,10 @@ class Kind(Protocol):
         expected = self.extract_trusted(gold, question)
         return expected is not None and self.same(expected, answer, question)
 
+    def signals(self, answer: str, question: Question) -> dict[str, float]:
+        """Evidence about one answer that needs no gold, for the policy. May block if the kind is slow."""
+        return {}
+
     def check(self, question: Question, gold: str | None) -> None:
         """Raise `InputError` if this kind cannot serve the row, before any token is spent."""
         if gold is not None and self.extract_trusted(gold, question) is None:

@@ -1,0 +1,102 @@
+"""Answers that pick one of the question's lettered choices."""
+
+import re
+from string import ascii_uppercase
+
+from handraise.errors import InputError
+from handraise.kinds.base import Kind
+from handraise.kinds.reading import find_answer, first_sentence, normalised, unwrapped
+from handraise.questions.types import Question
+
+_BARE_LETTER = re.compile(r"(?:(?:option|choice) )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
+_LEADING_LETTER = re.compile(
+    r"""(?:[\s*$"'`{]|\\text(?:bf)?\{|\\\(|(?i:option|choice)\ )*+
+        (?:[(\[](?P<bracketed>[A-Za-z])[)\]] | (?P<marked>[A-Z])(?=[.:,)*$}"\n]|\ [-–(]|$)
+          | (?P<spaced>[B-HJ-Z]|[AI](?=\ (?:because|since|as|or|and)\b))(?=\ ))""",
+    re.X,
+)
+_ALTERNATIVE = re.compile(r"[*$]{0,2}(?:,? (?:or|and) |, ?|/)\(?(?:[B-HJ-Z]\b(?![-'])|[AI](?:[).,]|$))")
+_MENTION = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b|\*\*([A-Z])(?:\*\*|[.)])")
+_NEGATION = re.compile(r"\b(?:not|incorrect|wrong|false|cannot)\b|n't", re.I)
+
+
+class Choice(Kind):
+    """An answer is a capital letter."""
+
+    name = "choice"
+
+    def instruction(self, question: Question) -> str:
+        return 'Think briefly. End with "The answer is (X)", where X is the letter of one choice.'
+
+    def allowed(self, question: Question) -> tuple[str, ...]:
+        return tuple(ascii_uppercase[: len(question.choices)])
+
+    def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
+        return find_answer(
+            text,
+            question,
+            cut_off,
+            stated=lambda statement: self._stated(statement, question),
+            unstated=lambda reply: self._unstated(reply, question),
+        )
+
+    def extract_trusted(self, text: str, question: Question) -> str | None:
+        """A bare "A" that is one choice's letter and another's text is refused; "(A)" is the letter."""
+        spelled = _spelled(text, question)
+        if not spelled:
+            return self.extract(text, question)
+        if (letter := self._bare(text, question)) and letter not in spelled:
+            return None if unwrapped(text).isalpha() else letter
+        return letter or _only(spelled)
+
+    def check(self, question: Question, gold: str | None) -> None:
+        if not 2 <= len(question.choices) <= len(ascii_uppercase):
+            raise InputError(f"a choice question needs 2 to 26 choices, and this has {len(question.choices)}")
+        if gold is not None and self.extract_trusted(gold, question) is None:
+            raise InputError(
+                f"the gold answer {gold[:60]!r} does not name exactly one choice; write its letter as in '(B)'"
+            )
+
+    def _valid(self, letter: str, question: Question) -> str | None:
+        return letter.upper() if letter.upper() in self.allowed(question) else None
+
+    def _bare(self, text: str, question: Question) -> str | None:
+        match = _BARE_LETTER.fullmatch(unwrapped(text))
+        return self._valid(match[1], question) if match else None
+
+    def _stated(self, text: str, question: Question) -> str | None:
+        if letter := self._bare(text, question):
+            return letter
+        if spelled := _spelled(text, question) or _spelled(first_sentence(text), question):
+            return _only(spelled)
+        if (match := _LEADING_LETTER.match(text)) and match.lastgroup:
+            letter = self._valid(match[match.lastgroup], question)
+            hedged = _ALTERNATIVE.match(text, match.end())
+            return None if hedged else letter
+        return self._mentioned(first_sentence(text), question)
+
+    def _unstated(self, reply: str, question: Question) -> str | None:
+        """A reply that is only a choice, opens with one or concludes with one."""
+        lines = reply.splitlines() or [""]
+        listed = {match[0].strip() for line in lines if (match := _LEADING_LETTER.match(line))}
+        if len(listed) > 1:
+            return None
+        return self._stated(lines[0], question) or self._stated(lines[-1], question)
+
+    def _mentioned(self, text: str, question: Question) -> str | None:
+        letter = _only({"".join(groups) for groups in _MENTION.findall(text)})
+        return self._valid(letter, question) if letter and not _NEGATION.search(text) else None
+
+
+def _spelled(text: str, question: Question) -> set[str]:
+    """The letters of the choices that read like this text. An exact match beats a loose one."""
+    lettered = list(zip(ascii_uppercase, question.choices, strict=False))
+    exact = {letter for letter, choice in lettered if choice.strip() == text.strip()}
+    loose = normalised(unwrapped(text))
+    return exact or {
+        letter for letter, choice in lettered if loose and normalised(unwrapped(choice)) == loose
+    }
+
+
+def _only(letters: set[str]) -> str | None:
+    return next(iter(letters)) if len(letters) == 1 else None
