@@ -1,0 +1,1 @@
+"""A Transformers chat model in this process. Importing this package does not import PyTorch."""
