@@ -1,0 +1,80 @@
+"""Matches a table's own column names to the fields of a row."""
+
+import difflib
+import re
+from collections.abc import Iterable, Sequence
+
+from handraise.errors import InputError
+from handraise.questions.cells import is_blank
+from handraise.questions.tables import HEADER_ADVICE, Record
+from handraise.questions.types import Columns
+
+_SHOWN_TO_TEAM = ("kind", "choices", "context", "topic", "hint", "drafts")
+_STANDARD = ("id", "gold", "expert", *_SHOWN_TO_TEAM)
+_QUESTION_SYNONYMS = ("text", "problem", "prompt")
+
+
+class Layout:
+    """Which column holds each field, settled once for all the records of a table."""
+
+    def __init__(self, records: Sequence[Record], columns: Columns) -> None:
+        self._spellings: dict[str, list[str]] = {}
+        for name in dict.fromkeys(name for record in records for name in record.cells):
+            self._spellings.setdefault(_plain(name), []).append(name)
+        named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
+        self.fields = {field: field for field in _STANDARD if field in self._spellings}
+        self.fields |= {field: self._find(name, field) for field, name in named.items() if name is not None}
+        answers = {self.fields[field] for field in ("gold", "expert") if field in self.fields}
+        self.question = [self._find(name, "question") for name in columns.question]
+        self.question = self.question or [self._obvious_question(records[0], answers)]
+        if leaked := answers.intersection(self.question):
+            raise InputError(f"the column {self._list(leaked)} cannot be both the question and its answer")
+        for field in _SHOWN_TO_TEAM:  # gold that is kept under "topic" must not reach the team
+            if field in answers or field in self.question:
+                self.fields.pop(field, None)
+
+    def title(self, column: str) -> str:
+        return self._spellings[column][0]
+
+    def cell(self, record: Record, column: str) -> object:
+        names = [name for name in self._spellings[column] if name in record.cells]
+        if len(names) > 1:
+            raise InputError(f"the columns {names[0]!r} and {names[1]!r} have the same name; rename one")
+        return record.cells[names[0]] if names else None
+
+    def _find(self, name: str, field: str) -> str:
+        if _plain(name) in self._spellings:
+            return _plain(name)
+        close = difflib.get_close_matches(_plain(name), self._spellings, n=1)
+        advice = f"did you mean {self._list(close)}?" if close else HEADER_ADVICE
+        raise InputError(f"--{field}-column {name!r} is not among {self._list(self._spellings)}; {advice}")
+
+    def _obvious_question(self, first: Record, answers: set[str]) -> str:
+        if "question" in self._spellings:
+            return "question"
+        obvious = [name for name in _QUESTION_SYNONYMS if name in self._spellings and name not in answers]
+        if not obvious and len(self._spellings) == 1 and not self.fields and _has_clear_header(first):
+            obvious = list(self._spellings)
+        if len(obvious) != 1:
+            raise InputError(
+                f"none of the columns is called 'question' ({self._list(self._spellings)}); "
+                f"choose one with --question-column; {HEADER_ADVICE}"
+            )
+        return obvious[0]
+
+    def _list(self, columns: Iterable[str]) -> str:
+        titles = [repr(str(self.title(column))[:40]) for column in columns]
+        return ", ".join(titles if len(titles) <= 30 else [*titles[:30], "..."])
+
+
+def _plain(name: object) -> str:
+    return "".join(str(name).split()).casefold()
+
+
+def _has_clear_header(first: Record) -> bool:
+    """False where a sole column's name may be the first question, or a title above the real header."""
+    if not first.cells:
+        return False
+    [(name, cell), *_] = first.cells.items()
+    may_be_header = re.search(r"[;\t|]", str(cell)) or _plain(cell) in ("question", *_QUESTION_SYNONYMS)
+    return bool(re.fullmatch(r"\w{1,20}( \w{1,20})?", str(name))) and not may_be_header and not is_blank(cell)

@@ -1,0 +1,195 @@
+"""Turns a file, or a caller's own objects, into rows. Anything malformed is refused whole."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from handraise.errors import InputError
+from handraise.questions.cells import is_blank, text_of
+from handraise.questions.columns import Layout
+from handraise.questions.files import format_of, read_lines
+from handraise.questions.tables import Record, read_table
+from handraise.questions.types import Columns, Question, RecordedDraft, Row
+
+MAX_QUESTION_CHARS = 200_000
+MAX_NAME_CHARS = 200
+MAX_CHOICES = 26
+MAX_LABELS = 10_000
+
+_STANDARD_NAMES = Columns()
+_DECIMAL_COMMA = re.compile(r"\W*\d[\d. \u00a0\u202f]*,\d+\W*")
+
+
+def read_rows(
+    path: str | PathLike[str], columns: Columns = _STANDARD_NAMES, limit: int | None = None
+) -> list[Row]:
+    """The questions of a file, or its first `limit`."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be at least 1, not {limit}")
+    records = list(islice(read_table(path), limit))
+    if not records:
+        raise InputError(f"{path}: holds no questions")
+    with _at(str(path)):
+        layout = Layout(records, columns)
+    rows = []
+    for position, record in enumerate(records, 1):
+        with _at(f"{path}, {record.place}"):
+            rows.append(_row(_fields(record, layout), position))
+    _check_ids(rows, [record.place for record in records], f"{path}, ")
+    return rows
+
+
+def rows_from(
+    items: Iterable[str | Mapping[str, Any] | Question | Row], columns: Columns = _STANDARD_NAMES
+) -> list[Row]:
+    """The same for a caller's own objects. `columns` applies to the mappings among them."""
+    if isinstance(items, str | Mapping):
+        raise InputError("expected a list of questions, not a single one")
+    placed = {f"item {position}": item for position, item in enumerate(items, 1)}
+    records = {place: Record(place, item) for place, item in placed.items() if isinstance(item, Mapping)}
+    layout = Layout(list(records.values()), columns) if records else None
+    rows = []
+    for position, (place, item) in enumerate(placed.items(), 1):
+        with _at(place):
+            if layout and place in records:
+                rows.append(_row(_fields(records[place], layout), position))
+            else:
+                rows.append(_checked(item, position))
+    _check_ids(rows, list(placed), "")
+    return rows
+
+
+def read_labels(path: str | PathLike[str]) -> list[str]:
+    """One label a line, in order, without blank lines and repeats."""
+    if format_of(Path(path)) in (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):
+        raise InputError(f"{path}: labels go in a plain .txt file, one a line, with no header or quotes")
+    labels: dict[str, str] = {}
+    for number, line in enumerate(read_lines(Path(path)), 1):
+        with _at(f"{path}, line {number}"):
+            label = _name("label", line)
+            if label and (earlier := labels.setdefault(label.casefold(), label)) != label:
+                raise InputError(f"the labels {earlier!r} and {label!r} differ only in case")
+            if len(labels) > MAX_LABELS:
+                raise InputError(f"there are more than {MAX_LABELS:,} labels")
+    if not labels:
+        raise InputError(f"{path}: holds no labels")
+    return list(labels.values())
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _fields(record: Record, layout: Layout) -> dict[str, object]:
+    """A record's cells under their standard names."""
+    fields = {field: layout.cell(record, column) for field, column in layout.fields.items()}
+    for field in ("gold", "expert"):
+        if record.decimal_commas and _DECIMAL_COMMA.fullmatch(answer := str(fields.get(field))[:60]):
+            raise InputError(
+                f"the {field} answer {answer!r} may have a decimal comma; "
+                "write it with a point, or save the file as .xlsx"
+            )
+    parts = {layout.title(column): layout.cell(record, column) for column in layout.question}
+    if len(parts) == 1:
+        [fields["question"]] = parts.values()
+    else:
+        texts = ((title, _text(repr(title), cell)) for title, cell in parts.items())
+        fields["question"] = "\n\n".join(f"{title}: {text}" for title, text in texts if text)
+    return fields
+
+
+def _checked(item: object, position: int) -> Row:
+    if isinstance(item, str):
+        return _row({"question": item}, position)
+    if isinstance(item, Question):
+        item = Row(str(position), item)
+    if not isinstance(item, Row) or not isinstance(item.question, Question):
+        raise InputError(f"must be a string, a mapping, a Question or a Row, not {type(item).__name__}")
+    row = _row({**asdict(item), **asdict(item.question), "question": item.question.text}, position)
+    return replace(row, question=replace(row.question, scope=item.question.scope))
+
+
+def _row(fields: Mapping[str, object], position: int) -> Row:
+    text = _text("question", fields["question"])
+    if text is None or isinstance(fields["question"], bool):
+        raise InputError("the question is missing")
+    question = Question(
+        text,
+        kind=_name("kind", fields.get("kind")),
+        choices=_choices(fields.get("choices")),
+        context=_text("context", fields.get("context")),
+        topic=_name("topic", fields.get("topic")),
+        hint=_text("hint", fields.get("hint")),
+    )
+    if len(question.full_text) + len(question.hint or "") > MAX_QUESTION_CHARS:
+        raise InputError(f"the question has more than {MAX_QUESTION_CHARS:,} characters")
+    return Row(
+        _name("id", fields.get("id")) or str(position),
+        question,
+        gold=_text("gold answer", fields.get("gold")),
+        expert=_text("expert answer", fields.get("expert")),
+        drafts=tuple(map(_draft, _list("drafts", fields.get("drafts")))),
+    )
+
+
+def _text(what: str, cell: object) -> str | None:
+    try:
+        return text_of(cell)
+    except ValueError as error:
+        raise InputError(f"the {what} {error}") from None
+
+
+def _name(what: str, cell: object) -> str | None:
+    name = (_text(what, cell) or "").strip()
+    if len(name) > MAX_NAME_CHARS:
+        raise InputError(f"the {what} has more than {MAX_NAME_CHARS} characters")
+    return name or None
+
+
+def _list(what: str, cell: object) -> list[object]:
+    if is_blank(cell):
+        return []
+    try:
+        items = json.loads(cell) if isinstance(cell, str) else cell
+    except (ValueError, RecursionError):
+        items = None
+    if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping | set):
+        raise InputError(
+            f"the {what} must be a list; in a cell, write it as JSON, with [ ] and double quotes"
+        )
+    return list(items)
+
+
+def _choices(cell: object) -> tuple[str, ...]:
+    items = _list("choices", cell)
+    if len(items) > MAX_CHOICES:
+        raise InputError(f"there are {len(items)} choices, and at most {MAX_CHOICES} fit; use --labels")
+    choices = tuple(filter(None, (_text("choice", item) for item in items)))
+    if len(choices) < len(items):
+        raise InputError("one of the choices is blank")
+    return choices
+
+
+def _draft(item: object) -> RecordedDraft:
+    if isinstance(item, RecordedDraft):
+        item = asdict(item)
+    if isinstance(item, Mapping) and "text" in item and (model := _name("draft's model", item.get("model"))):
+        return RecordedDraft(model, _text("draft", item["text"]) or "")
+    raise InputError('each of the drafts must be an object with "model" and "text"')
+
+
+def _check_ids(rows: list[Row], places: list[str], source: str) -> None:
+    first_use: dict[str, str] = {}
+    for row, place in zip(rows, places, strict=True):
+        if (earlier := first_use.setdefault(row.id, place)) != place:
+            raise InputError(f"{source}{place}: duplicate id {row.id!r}, also that of {earlier}")
