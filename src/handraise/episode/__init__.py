@@ -1,0 +1,1 @@
+"""The HILA loop: a serialisable state, and the step that advances it."""

@@ -1,0 +1,34 @@
+"""What an agent reads. What all questions share comes first, so that prefix caches hit."""
+
+from collections.abc import Sequence
+
+from handraise.kinds.base import Kind
+from handraise.models.base import Message
+from handraise.policy.state import State
+from handraise.questions.types import Question
+
+Solved = tuple[Question, str]
+"""A remembered question with the expert's answer."""
+
+
+def solve_prompt(
+    question: Question, kind: Kind, instructions: str = "", solved: Sequence[Solved] = (), note: str = ""
+) -> tuple[Message, ...]:
+    """With no solved cases and no note, this is the unaided prompt that demonstrations train."""
+    system = "\n\n".join(part for part in (instructions, kind.instruction(question)) if part)
+    messages: list[Message] = [{"role": "system", "content": system}] if system else []
+    for earlier, answer in solved:
+        messages += [{"role": "user", "content": earlier.full_text}, {"role": "assistant", "content": answer}]
+    return (*messages, {"role": "user", "content": f"{question.full_text}\n\n{note}".strip()})
+
+
+def note_for(state: State, agent: int) -> str:
+    """A person's hint in an agent's first round, and the team's standing solutions in later ones."""
+    standing = state.standing
+    if agent not in standing:
+        return f"Hint from a person: {state.question.hint}" if state.question.hint else ""
+    solutions = [
+        f"{'Your' if index == standing[agent] else 'Another'} solution:\n{state.drafts[index].text}"
+        for index in sorted(set(standing.values()))
+    ]
+    return "\n\n".join([*solutions, "These may be wrong. Check them, then write your own solution."])

@@ -1,0 +1,1 @@
+"""Rewards, fitting, weight training and versions."""

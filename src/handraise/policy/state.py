@@ -1,0 +1,110 @@
+"""The state of one episode. Training and inference read the same one."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from handraise.questions.types import Question
+
+Action = Literal["eval", "create", "defer"]
+EXPERT = "expert"
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """One agent's place in the team."""
+
+    member: str
+    tries: int
+    """How many drafts it can write for one question."""
+    free: bool = False
+    """It costs no tokens, so it drafts before the policy is consulted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    agent: int
+    member: str
+    text: str
+    answer: str | None
+    group: int | None
+    """Drafts of one group agree. A draft without an answer has no group and agrees with none."""
+    revision: bool = False
+    """Written with the others in view, so its agreement with them is no independent evidence."""
+    cut_off: bool = False
+    tokens: int = 0
+    logprobs: tuple[float, ...] = ()
+    confidence: float | None = None
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    agent: int
+    action: Action
+    draft: int | None = None
+    """The draft that EVAL endorses. In `State.history`, the move's output whatever its action."""
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    question: Question
+    seats: tuple[Seat, ...]
+    rounds: int
+    """The most moves that one agent may make."""
+    drafts: tuple[Draft, ...] = ()
+    history: tuple[tuple[Move, ...], ...] = ()
+    """The steps so far. The moves of one step are simultaneous."""
+    tokens: int = 0
+    embedding: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+    """The question's unit vector, if there is an encoder. It is stored apart."""
+
+    def outputs(self, agent: int) -> list[int]:
+        """The drafts that the agent has stood behind, one for each of its rounds."""
+        return [m.draft for step in self.history for m in step if m.agent == agent and m.draft is not None]
+
+    @property
+    def standing(self) -> dict[int, int]:
+        """The draft that each agent now stands behind."""
+        return {m.agent: m.draft for step in self.history for m in step if m.draft is not None}
+
+    @property
+    def round(self) -> int:
+        """How many rounds the furthest agent has finished."""
+        return max((len(self.outputs(agent)) for agent in range(len(self.seats))), default=0)
+
+    @property
+    def undrafted(self) -> list[int]:
+        """The agents that have not yet drafted."""
+        standing = self.standing
+        return [agent for agent in range(len(self.seats)) if agent not in standing]
+
+    def can_create(self, agent: int) -> bool:
+        written = sum(draft.agent == agent and draft.member != EXPERT for draft in self.drafts)
+        return written < self.seats[agent].tries and len(self.outputs(agent)) < self.rounds
+
+    def create(self, agents: Iterable[int] | None = None) -> tuple[Move, ...]:
+        """CREATE for each of these agents (by default all) that can still draft."""
+        agents = range(len(self.seats)) if agents is None else agents
+        return tuple(Move(agent, "create") for agent in agents if self.can_create(agent))
+
+    def votes(self) -> list[tuple[int, int]]:
+        """A draft and the votes for each standing answer, most votes first; ties go to the earlier agent."""
+        answered = [i for _, i in sorted(self.standing.items()) if self.drafts[i].group is not None]
+        speaker = {self.drafts[i].group: i for i in reversed(answered)}
+        counts = Counter(self.drafts[i].group for i in answered)
+        return [(speaker[group], count) for group, count in counts.most_common()]
+
+    @property
+    def leader(self) -> int | None:
+        """The draft that wins the vote, if any has an answer."""
+        return next((draft for draft, _ in self.votes()), None)
+
+    @property
+    def margin(self) -> float:
+        """The leader's votes less the runner-up's, as a share of the agents that have drafted."""
+        first, second, *_ = [*(count for _, count in self.votes()), 0, 0]
+        return (first - second) / max(1, len(self.standing))
