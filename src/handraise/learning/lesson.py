@@ -15,5 +15,7 @@ class Lesson:
     """Known only where there is both gold and an expert's answer."""
     probability: float = 1.0
     """The chance that the question had of being graded. It is below 1 for an audit."""
+    decided_at: int | None = None
+    """How many steps the verdict saw, where later ones were taken only to learn from."""
     demonstration: str | None = None
     """The expert's answer in full."""

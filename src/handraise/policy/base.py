@@ -10,7 +10,7 @@ from handraise.policy.state import Move, State
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Either the next moves or, with none, the team's verdict. The gate turns a verdict into asking or not."""
+    """The next moves or, with none, the team's verdict, from which the gate decides whether to ask."""
 
     moves: tuple[Move, ...] = ()
     take: int | None = None

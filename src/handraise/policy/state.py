@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -90,6 +90,14 @@ class State:
         """CREATE for each of these agents (by default all) that can still draft."""
         agents = range(len(self.seats)) if agents is None else agents
         return tuple(Move(agent, "create") for agent in agents if self.can_create(agent))
+
+    def after(self, steps: int | None) -> "State":
+        """The state as it was after its first steps."""
+        if steps is None or steps >= len(self.history):
+            return self
+        history = self.history[:steps]
+        written = max((m.draft + 1 for step in history for m in step if m.draft is not None), default=0)
+        return replace(self, drafts=self.drafts[:written], history=history)
 
     def votes(self) -> list[tuple[int, int]]:
         """A draft and the votes for each standing answer, most votes first; ties go to the earlier agent."""
