@@ -1,0 +1,56 @@
+"""What the student sees of a text: its embedding for meaning, and character n-grams for wording."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+from handraise.models.encoder import both_ends
+
+Matrix = NDArray[np.float32]
+Indexes = NDArray[np.intp]
+
+WORDING_SHARE = 0.2  # of the similarity between two texts
+WORDING_WIDTH = 768
+LONGEST_TEXT = 1_000  # characters
+BLOCK_ROWS = 1_024
+RARITY_SAMPLE = 4_000  # texts
+
+_NGRAMS = HashingVectorizer(
+    analyzer="char_wb", ngram_range=(2, 5), n_features=2**18, binary=True, norm=None, dtype=np.float32
+)
+
+
+class Features:
+    """Maps texts to unit vectors. An n-gram that is rare in `corpus` weighs more."""
+
+    def __init__(self, corpus: Sequence[str]) -> None:
+        sample = corpus[:: len(corpus) // RARITY_SAMPLE + 1]
+        ngrams = _NGRAMS.n_features
+        texts_with = np.bincount(_ngrams(sample).indices, minlength=ngrams)
+        rarity = 1 + np.log((1 + len(sample)) / (1 + texts_with))
+        # A count sketch: adding n-grams into few columns with random signs keeps inner products.
+        signs = np.random.default_rng(0).choice([-1, 1], ngrams)
+        rows = np.arange(ngrams)
+        self._sketch = sparse.csr_array((rarity * signs, (rows, rows % WORDING_WIDTH)), dtype=np.float32)
+
+    def of(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
+        vectors = np.empty((len(texts), embeddings.shape[1] + WORDING_WIDTH), np.float32)
+        for rows in blocks(len(texts)):
+            wording = normalize((_ngrams(texts[rows]) @ self._sketch).toarray())
+            vectors[rows] = np.hstack(
+                [embeddings[rows] * (1 - WORDING_SHARE) ** 0.5, wording * WORDING_SHARE**0.5]
+            )
+        return vectors
+
+
+def blocks(length: int) -> Iterator[slice]:
+    """Slices that cover `length` rows, short enough for a dense product with thousands of others."""
+    return (slice(start, start + BLOCK_ROWS) for start in range(0, length, BLOCK_ROWS))
+
+
+def _ngrams(texts: Sequence[str]) -> sparse.csr_matrix:
+    return _NGRAMS.transform([both_ends(text, LONGEST_TEXT) for text in texts] or [""])
