@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from handraise.kinds.base import Kind
 from handraise.kinds.choice import Choice
+from handraise.kinds.code import Code
 from handraise.kinds.label import Label
 from handraise.kinds.math import Math
 from handraise.kinds.number import Number
@@ -13,5 +14,5 @@ from handraise.kinds.text import Text
 
 def builtin_kinds(labels: Sequence[str] = ()) -> dict[str, Kind]:
     """Every built-in kind by name. This starts no process and imports nothing heavy."""
-    kinds: list[Kind] = [Number(), Math(), Choice(), Label(labels), Text(), Open()]
+    kinds: list[Kind] = [Number(), Math(), Choice(), Label(labels), Text(), Code(), Open()]
     return {kind.name: kind for kind in kinds}
