@@ -1,5 +1,10 @@
 """Tiny random chat models with a real tokenizer, for quick tests."""
 
+import asyncio
+
+from handraise.models.base import Request
+from handraise.questions.types import Question
+
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -28,3 +33,19 @@ def write_tiny_model(folder, *, model_type="llama", seed=0, **settings):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def request(text, system=None, *, temperature=0, max_tokens=8, **settings):
+    messages = [{"role": "system", "content": system}] if system else []
+    messages.append({"role": "user", "content": text})
+    question = Question("Unread by a language model")
+    return Request(tuple(messages), question, max_tokens=max_tokens, temperature=temperature, **settings)
+
+
+def ask(model, *requests, return_exceptions=False):
+    """The replies to requests made all at once, on a new event loop."""
+
+    async def gather():
+        return await asyncio.gather(*map(model.reply, requests), return_exceptions=return_exceptions)
+
+    return asyncio.run(gather())

@@ -1,0 +1,109 @@
+"""Continuous batching: at every step, finished replies leave and waiting requests join."""
+
+from collections import deque
+from typing import Protocol
+
+import torch
+
+from handraise.errors import QuestionError
+from handraise.models.local.engine import Job, Weights
+from handraise.models.local.generation import Generation, Vocabulary
+from handraise.models.local.loading import first_line, load, with_adapter
+from handraise.models.local.packed import PackedRunner, can_pack
+from handraise.models.local.plain import PlainRunner
+
+
+class Runner(Protocol):
+    """Runs the model, and keeps what it has computed for each admitted generation."""
+
+    batched: bool
+    """Whether `advance` takes several generations, and can be called again after it fails."""
+
+    def admit(self, generation: Generation) -> bool:
+        """False if there is no room for it yet. There is always room for one."""
+        ...
+
+    def advance(self, generations: list[Generation]) -> dict[Generation, torch.Tensor]:
+        """Make one forward pass. Gives the next-token logits of those whose tokens are now all read."""
+        ...
+
+    def release(self, generation: Generation) -> None: ...
+
+
+class Batch:
+    def __init__(self, weights: Weights) -> None:
+        dtype = getattr(torch, weights.dtype) if weights.dtype else None
+        model, tokenizer = load(weights.source, weights.device, dtype)
+        if weights.adapter:
+            model = with_adapter(model, weights.adapter)
+        self._name = f"local:{weights.source}"
+        self._vocabulary = Vocabulary(model, tokenizer)
+        self._runner: Runner = PackedRunner(model) if can_pack(model) else PlainRunner(model)
+        self._waiting: deque[Job] = deque()
+        self._next: tuple[Generation, Job] | None = None  # tokenised, and first in line for room
+        self._running: dict[Generation, Job] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting or self._next or self._running)
+
+    def add(self, job: Job) -> None:
+        self._waiting.append(job)
+
+    @torch.inference_mode()
+    def step(self) -> None:
+        for generation, job in list(self._running.items()):
+            if job.future.done():
+                self._release(generation)
+        self._admit()
+        running = list(self._running)
+        for group in [running] if running and self._runner.batched else [[each] for each in running]:
+            self._advance(group)
+
+    def _admit(self) -> None:
+        while self._next or self._waiting:
+            generation, job = self._next or self._begin(self._waiting.popleft())
+            self._next = None
+            if generation is None or job.future.done():
+                continue
+            if not self._runner.admit(generation):
+                self._next = generation, job
+                return
+            self._running[generation] = job
+
+    def _begin(self, job: Job) -> tuple[Generation | None, Job]:
+        if job.future.done():
+            return None, job
+        try:
+            generation = Generation(job.request, self._vocabulary)
+        except Exception as error:
+            job.settle(self._failure(error))
+            return None, job
+        if generation.reply:
+            job.settle(generation.reply)
+        return generation, job
+
+    def _advance(self, group: list[Generation]) -> None:
+        logits, failure = {}, None
+        try:
+            logits = self._runner.advance(group)
+        except Exception as error:
+            failure = self._failure(error)  # handled below, once the failed pass's memory is free
+        if failure and len(group) == 1:
+            self._release(group[0]).settle(failure)
+        elif failure:
+            for generation in group:
+                self._advance([generation])
+        for generation, row in logits.items():
+            try:
+                generation.choose(row)
+            except Exception as error:
+                self._release(generation).settle(self._failure(error))
+            if generation.reply:
+                self._release(generation).settle(generation.reply)
+
+    def _release(self, generation: Generation) -> Job:
+        self._runner.release(generation)
+        return self._running.pop(generation)
+
+    def _failure(self, error: Exception) -> QuestionError:
+        return QuestionError(f"{self._name}: {first_line(error)}")

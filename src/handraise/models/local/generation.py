@@ -1,0 +1,154 @@
+"""One reply in the making: which token comes next, and when it is finished."""
+
+import bisect
+import random
+import sys
+from functools import lru_cache
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from handraise.errors import QuestionError
+from handraise.models.base import Message, Reply, Request
+from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
+from handraise.models.thinking import visible_text
+
+
+class Vocabulary:
+    """What the generations of one model share."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.tokenizer = tokenizer
+        config = model.config.get_text_config(decoder=True)
+        self.context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        ends = model.generation_config.eos_token_id
+        self.ends = {
+            end_of_turn(tokenizer),
+            tokenizer.eos_token_id,
+            *(ends if isinstance(ends, list) else [ends]),
+        }
+        self._silent = {
+            index
+            for index, token in tokenizer.added_tokens_decoder.items()
+            if token.special and "think" not in token.content
+        }
+        self.spell = lru_cache(maxsize=16384)(self._spell)
+
+    def text(self, tokens: list[int]) -> str:
+        said = [token for token in tokens if token not in self._silent]
+        return str(self.tokenizer.decode(said, clean_up_tokenization_spaces=False))
+
+    def _spell(self, reply: str) -> list[int]:
+        """An allowed reply's tokens. The end of the turn tells it from a longer one that it begins."""
+        return reply_ids(self.tokenizer, [Message(role="user", content="Hello")], reply)
+
+
+class Generation:
+    def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
+        self.tokens = prompt_ids(vocabulary.tokenizer, request.messages)
+        """The prompt, then the reply so far."""
+        self.prompt_length = len(self.tokens)
+        self.reply: Reply | None = None
+        self._request, self._vocabulary = request, vocabulary
+        self._logprobs: list[float] = []
+        self._signals: dict[str, float] = {}
+        # The prompt is in the seed so that two questions with one seed do not share their luck.
+        self._random = random.Random(f"{request.seed} {self.tokens}")
+        self._options = {text: vocabulary.spell(text) for text in request.allowed}
+        """The allowed replies that are still possible, each with the tokens that it has left."""
+
+        self._probabilities = dict.fromkeys(request.allowed, 1.0)  # stands only if there is just one
+
+        longest_option = max(map(len, self._options.values()), default=0)
+        least = self.prompt_length + (longest_option or 1)
+        if least > vocabulary.context:
+            raise QuestionError(
+                f"the prompt has {self.prompt_length} tokens, which leaves no room for a reply "
+                f"in the model's context of {vocabulary.context}"
+            )
+        self.max_length = min(self.prompt_length + (longest_option or request.max_tokens), vocabulary.context)
+        if self._options:
+            self._follow_options()
+        elif request.score:
+            raise QuestionError("a score needs allowed replies")
+        elif request.max_tokens < 1:
+            self._finish_text(cut_off=True)
+
+    def choose(self, logits: torch.Tensor) -> None:
+        """Take the next token. Sets `reply` when there is nothing more to choose."""
+        logprobs = logits.float().log_softmax(-1)
+        if logprobs[0].isnan():
+            raise QuestionError("the model's output is not a number")
+        if self._options:
+            self._choose_option(logprobs)
+            return
+        token = self._draw(logprobs)
+        self.tokens.append(token)
+        if token in self._vocabulary.ends:
+            self._finish_text(cut_off=False)
+            return
+        self._logprobs.append(float(logprobs[token]))
+        if len(self.tokens) >= self.max_length:
+            self._finish_text(cut_off=True)
+
+    def _draw(self, logprobs: torch.Tensor) -> int:
+        if self._request.temperature <= 0 or self._request.score:
+            return int(logprobs.numpy().argmax())
+        cumulative = (
+            ((logprobs - logprobs.max()) / self._request.temperature).exp().cumsum(0, dtype=torch.float64)
+        )
+        return int(torch.searchsorted(cumulative, cumulative[-1] * self._random.random(), right=True))
+
+    def _choose_option(self, logprobs: torch.Tensor) -> None:
+        branches = sorted({rest[0] for rest in self._options.values()})
+        self._signals.setdefault("allowed_mass", float(logprobs[branches].exp().sum()))
+        logprobs = logprobs[branches].log_softmax(-1)
+        chosen = self._draw(logprobs)
+        if self._request.score:
+            if len(branches) < len(self._options):
+                raise QuestionError("replies that are scored must start with distinct tokens")
+            shares = dict(zip(branches, logprobs.double().softmax(-1).tolist(), strict=True))
+            self._probabilities = {text: shares[rest[0]] for text, rest in self._options.items()}
+        self._take(branches[chosen], float(logprobs[chosen]))
+        self._follow_options()
+
+    def _take(self, token: int, logprob: float) -> None:
+        self.tokens.append(token)
+        self._logprobs.append(logprob)
+        self._options = {text: rest[1:] for text, rest in self._options.items() if rest[0] == token}
+
+    def _follow_options(self) -> None:
+        """Take every token that is the only one allowed: it needs no forward pass."""
+        while all(self._options.values()):
+            branches = {rest[0] for rest in self._options.values()}
+            if len(branches) > 1:
+                return
+            self._take(branches.pop(), 0.0)
+        # The choice to end counts towards the last token, so that the sum is the reply's log-probability.
+        *logprobs, end = self._logprobs
+        if logprobs:
+            logprobs[-1] += end
+        self._finish(next(iter(self._options)), logprobs, cut_off=False)
+
+    def _finish_text(self, *, cut_off: bool) -> None:
+        decode = self._vocabulary.text
+        said = self.tokens[self.prompt_length :][: len(self._logprobs)]
+        opened_by_template = decode(self.tokens[: self.prompt_length][-8:]).rstrip().endswith("<think>")
+        whole = "<think>" * opened_by_template + decode(said)
+        text = visible_text(whole)
+        hidden = 0
+        if text != whole:  # keep the log-probabilities of the shortest tail that holds the text
+            hidden = bisect.bisect(range(len(said)), False, key=lambda n: text not in decode(said[n + 1 :]))
+            hidden = hidden if text else len(said)
+        self._finish(text, self._logprobs[hidden:], cut_off=cut_off)
+
+    def _finish(self, text: str, logprobs: list[float], *, cut_off: bool) -> None:
+        self.reply = Reply(
+            text=text,
+            prompt_tokens=self.prompt_length,
+            completion_tokens=1 if self._request.score else len(self.tokens) - self.prompt_length,
+            cut_off=cut_off,
+            logprobs=tuple(logprobs),
+            probabilities=self._probabilities if self._request.score else None,
+            signals=self._signals,
+        )

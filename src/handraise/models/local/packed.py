@@ -1,0 +1,117 @@
+"""Runs prompts and replies of many sequences in one pass, and reads a shared prefix only once."""
+
+import itertools
+
+import torch
+from transformers import DynamicCache, DynamicLayer, PreTrainedModel
+
+from handraise.models.local import attention
+from handraise.models.local.arena import GRAIN, Arena, Slot, shared_length, slot_width
+from handraise.models.local.attention import Feed, Layout
+from handraise.models.local.generation import Generation
+
+MAX_SEQUENCES = 48
+MAX_TOKENS = 65536
+MAX_BYTES = 4 * 2**30  # of keys and values; on CUDA, half of the free memory instead
+PROMPT_TOKENS_PER_PASS = 512  # a long prompt is read in parts, so that replies under way go on
+WORTH_WAITING = 16  # shared tokens for which a sequence sits out a pass, while another reads them
+
+
+def can_pack(model: PreTrainedModel) -> bool:
+    """Whether tokens meet only in plain causal attention that we can stand in for."""
+    config = model.config.get_text_config(decoder=True)
+    rope = getattr(config, "rope_parameters", None) or {}
+    return (
+        model.is_backend_compatible()
+        and config._attn_implementation == "sdpa"
+        and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
+        and rope.get("rope_type") not in ("dynamic", "longrope")  # these follow the longest sequence
+    )
+
+
+class PackedRunner:
+    batched = True
+
+    @torch.inference_mode()
+    def __init__(self, model: PreTrainedModel) -> None:
+        model.set_attn_implementation(attention.NAME)
+        self._model, self._device, self._dtype = model, model.device, model.dtype
+        self._slots: dict[Generation, Slot] = {}
+        self._unstarted: set[Generation] = set()
+        self._arena = Arena(GRAIN)
+        self._forward([Feed(Slot(0, GRAIN), [0])], [True])  # shows how much a token takes
+        memory = torch.cuda.mem_get_info(self._device)[0] // 2 if self._device.type == "cuda" else MAX_BYTES
+        self._budget = min(MAX_TOKENS, memory // self._arena.bytes_per_token())
+
+    def admit(self, generation: Generation) -> bool:
+        capacity = max(self._budget, slot_width(generation.max_length))  # one that is too long runs alone
+        if capacity != self._arena.capacity:
+            if self._slots:
+                return False
+            self._arena = Arena(capacity)
+        slot = self._arena.claim(generation.max_length) if len(self._slots) < MAX_SEQUENCES else None
+        if slot:
+            self._slots[generation] = slot
+            self._unstarted.add(generation)
+        return slot is not None
+
+    def release(self, generation: Generation) -> None:
+        self._unstarted.discard(generation)
+        self._arena.free(self._slots.pop(generation))
+
+    def advance(self, generations: list[Generation]) -> dict[Generation, torch.Tensor]:
+        feeds = self._plan(generations)
+        if not feeds:
+            return {}
+        order = sorted(feeds, key=lambda generation: feeds[generation].slot.start)
+        read = [feeds[generation].positions.stop == len(generation.tokens) for generation in order]
+        logits = self._forward([feeds[generation] for generation in order], read)
+        return dict(zip(itertools.compress(order, read), logits, strict=True))
+
+    def _plan(self, generations: list[Generation]) -> dict[Generation, Feed]:
+        feeds: dict[Generation, Feed] = {}
+        room = PROMPT_TOKENS_PER_PASS
+        # Those with least to read go first: a short question need not wait for a long one's prompt.
+        for generation in sorted(generations, key=self._unread):
+            if generation in self._unstarted and not (room and self._start(generation)):
+                continue
+            slot = self._slots[generation]
+            tokens = generation.tokens[len(slot.tokens) :]
+            if len(slot.tokens) < generation.prompt_length - 1:
+                tokens = tokens[:room]
+                room -= len(tokens)
+            if tokens:
+                feeds[generation] = Feed(slot, tokens)
+        return feeds
+
+    def _unread(self, generation: Generation) -> int:
+        return len(generation.tokens) - shared_length(self._slots[generation].tokens, generation.tokens)
+
+    def _start(self, generation: Generation) -> bool:
+        """Begin from the longest known prefix, unless another sequence is about to read a longer one."""
+        prefix = generation.tokens[:-1]  # the last token is always read, for its logits
+        source, known = self._arena.longest_prefix(prefix)
+        for other in self._slots.keys() - self._unstarted:
+            if shared_length(other.tokens, prefix) >= known + WORTH_WAITING:
+                return False
+        self._arena.copy_prefix(source, self._slots[generation], known)
+        self._unstarted.remove(generation)
+        return True
+
+    def _forward(self, feeds: list[Feed], wanted: list[bool]) -> torch.Tensor:
+        """Read the feeds into their slots, and give the logits after each wanted one."""
+        ends = itertools.compress(itertools.accumulate(len(feed.tokens) for feed in feeds), wanted)
+        output = self._model(
+            input_ids=self._tensor([token for feed in feeds for token in feed.tokens])[None],
+            position_ids=self._tensor([position for feed in feeds for position in feed.positions])[None],
+            logits_to_keep=self._tensor([end - 1 for end in ends]),
+            use_cache=False,
+            layout=Layout(self._arena, feeds, self._device, self._dtype),
+        )
+        logits: torch.Tensor = output.logits[0].cpu()
+        for feed in feeds:
+            feed.slot.tokens += feed.tokens
+        return logits
+
+    def _tensor(self, numbers: list[int]) -> torch.Tensor:
+        return torch.tensor(numbers, dtype=torch.long, device=self._device)
