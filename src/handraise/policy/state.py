@@ -61,6 +61,10 @@ class State:
     tokens: int = 0
     embedding: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
     """The question's unit vector, if there is an encoder. It is stored apart."""
+    memo: Annotated[Any, Field(exclude=True)] = field(
+        default_factory=list, init=False, compare=False, repr=False
+    )
+    """Private to `features.evidence`, which reads each state once. `replace` starts it afresh."""
 
     def outputs(self, agent: int) -> list[int]:
         """The drafts that the agent has stood behind, one for each of its rounds."""

@@ -1,0 +1,96 @@
+"""The default policy: it estimates how often each action ends right, and takes the best after costs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from handraise.policy.base import Odds, Plan, Policy, options
+from handraise.policy.panel import Array
+from handraise.policy.rewards import TEMPERATURE, Costs
+from handraise.policy.state import EXPERT, Move, State
+from handraise.policy.value_model import ValueModel
+from handraise.policy.worth import FIRST_DRAFT, REVISION, look_up, situation_of
+
+__all__ = ["ValueModel", "ValuePolicy"]
+
+FIRST_DRAFT_SHARE = 0.5
+"""Of the cost of CREATE, what an agent's first draft costs: its prompt holds no other solutions."""
+LEAST_COST = 0.001
+STATES_AT_ONCE = 2048
+
+
+class ValuePolicy(Policy):
+    name = "value"
+
+    def __init__(self, model: ValueModel | None = None, costs: Costs | None = None) -> None:
+        self.model = model or ValueModel.prior()
+        self.costs = costs or Costs()
+
+    async def plan(self, state: State, price: float) -> Plan:
+        return self._plans([state], price)[0]
+
+    async def plan_all(self, states: Sequence[State], price: float) -> list[Plan]:
+        batches = (states[start : start + STATES_AT_ONCE] for start in range(0, len(states), STATES_AT_ONCE))
+        return [plan for batch in batches for plan in self._plans(batch, price)]
+
+    async def weigh(self, state: State, agent: int, price: float) -> Odds:
+        team, expert = self.model.assess([state])
+        chance = {d.group: team.chances[0, i] for i, d in enumerate(state.drafts) if team.chances[0, i]}
+        chance |= {d.group: expert[0] for d in state.drafts if d.member == EXPERT and d.group is not None}
+
+        def right(move: Move) -> float:
+            if move.draft is not None:
+                return float(chance.get(state.drafts[move.draft].group, 0.0))
+            if move.action == "defer":
+                return float(expert[0])
+            if not chance:
+                return 0.5
+            worth = self._worth(state, agent, team.confidence, _bar(expert, price))
+            return min(1.0, float(team.confidence[0] + worth[0]))
+
+        costs, moves = Costs(price, self.costs.create), options(state, agent)
+        rewards = np.array([costs.reward(move.action, right(move)) for move in moves])
+        shares = np.exp((rewards - rewards.max()) / TEMPERATURE)
+        return Odds(dict(zip(moves, (shares / shares.sum()).tolist(), strict=True)))
+
+    def _plans(self, states: Sequence[State], price: float) -> list[Plan]:
+        team, expert = self.model.assess(states)
+        moves: list[tuple[Move, ...]] = [()] * len(states)
+        alike = defaultdict(list)
+        for place, state in enumerate(states):
+            alike[state.seats, state.rounds, state.history].append(place)
+        for places in alike.values():
+            chosen = self._next(states[places[0]], team.confidence[places], expert[places], price)
+            for place, move in zip(places, chosen, strict=False):
+                moves[place] = move
+        verdicts = zip(moves, team.take.tolist(), team.confidence.tolist(), expert.tolist(), strict=True)
+        return [
+            Plan(move, None if take < 0 else take, confidence, expert - confidence, expert)
+            for move, take, confidence, expert in verdicts
+        ]
+
+    def _next(self, state: State, confidence: Array, expert: Array, price: float) -> list[tuple[Move, ...]]:
+        """Who drafts next, if anyone, in each of the states that share this one's seats and history."""
+        open_moves = state.create()
+        if not open_moves:
+            return []
+        scale = min(1.0, price / self.costs.defer) if self.costs.defer else 1.0
+        revises = np.array([[move.agent in state.standing] for move in open_moves])
+        cost = np.maximum(self.costs.create * scale * np.where(revises, 1, FIRST_DRAFT_SHARE), LEAST_COST)
+        bar = np.where(confidence > 0, _bar(expert, price), 0)
+        profit = np.array([self._worth(state, move.agent, confidence, bar) for move in open_moves]) - cost
+        choice = np.where((profit.max(axis=0) > 0) | (confidence == 0), profit.argmax(axis=0), -1)
+        steps: list[tuple[Move, ...]] = [*((move,) for move in open_moves), ()]
+        return [steps[index] for index in choice.tolist()]
+
+    def _worth(self, state: State, agent: int, confidence: Array, bar: Array) -> Array:
+        table = self.model.table(situation_of(state, agent))
+        if table is None:
+            table = REVISION if agent in state.standing else FIRST_DRAFT
+        return look_up(table, confidence, bar)
+
+
+def _bar(expert: Array, price: float) -> Array:
+    """What asking yields. At a price of 1 that is nothing, as with no expert."""
+    return np.asarray(np.maximum(expert - price, 0))
