@@ -19,3 +19,15 @@ def visible_text(text: str) -> str:
             said.append(text[start : tag.start()])
         start, thinking = tag.end(), not closes
     return "" if thinking else "".join([*said, text[start:]]).strip()
+
+
+def opens_a_thought(text: str) -> bool:
+    """Whether the text begins with a think block."""
+    tag = _TAG.match(text.lstrip())
+    return tag is not None and not tag[1]
+
+
+def closes_a_thought(text: str) -> bool:
+    """Whether the text ends a think block that the chat template opened, rather than mentions the tag."""
+    tag = _TAG.search(text)
+    return tag is not None and bool(tag[1]) and text.startswith("\n", tag.end())

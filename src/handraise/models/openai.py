@@ -1,0 +1,219 @@
+"""A team member behind any OpenAI-compatible chat API."""
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
+from handraise.models.base import Reply, Request
+from handraise.models.openai_endpoint import Endpoint
+from handraise.models.openai_faults import Cause, Fault, status_fault
+from handraise.models.openai_quirks import TOO_LONG, Quirk, explain, request_body
+from handraise.models.openai_replies import Completion
+from handraise.questions.types import Question
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+FIRST_BACKOFF = 0.25
+"""Seconds. It doubles with each failure of a call."""
+
+_TRIES = {Cause.UNREACHABLE: 5, Cause.SILENT: 5, Cause.BUSY: 8, Cause.BROKEN: 8}
+_TIMEOUTS_BEFORE_FIRST_REPLY = 3
+_BROKEN_CALLS_IN_A_ROW = 8
+_PROBE = Request(({"role": "user", "content": "Say OK."},), Question("Say OK."), max_tokens=16)
+
+
+@dataclass
+class _Session:
+    """What belongs to one event loop."""
+
+    client: "AsyncOpenAI"
+    slots: asyncio.Semaphore
+    users: int = 0
+    closing: bool = False
+
+
+class OpenAIModel:
+    def __init__(
+        self,
+        model: str,
+        base_url: str | None = None,
+        *,
+        api_key: str | None = None,
+        concurrency: int = 16,
+        timeout: float = 120,
+    ) -> None:
+        if not model.strip():
+            raise InputError("the model has no name; write openai:NAME or openai:NAME@URL")
+        if concurrency < 1 or timeout <= 0:
+            raise InputError("a model's concurrency and timeout must be above 0")
+        self._endpoint = Endpoint(base_url, api_key)
+        self.name = f"openai:{model}@{self._endpoint.url}" if base_url else f"openai:{model}"
+        self.concurrency = concurrency
+        self.timeout = timeout
+        self._model = model
+        self._sessions: dict[asyncio.AbstractEventLoop, _Session] = {}
+        self._quirks: set[Quirk] = set()
+        self._has_replied = False
+        self._timeouts = 0
+        self._failed_in_a_row = 0
+
+    async def reply(self, request: Request) -> Reply:
+        async with self._slot() as client:
+            try:
+                reply = await self._sample(client, request)
+            except Fault as fault:
+                raise await self._verdict(client, fault) from None
+        # No tokenizer gets by on fewer tokens than words. Ollama cuts a long prompt and reports no error.
+        words = sum(len(message["content"].split()) for message in request.messages)
+        if 1000 < reply.prompt_tokens < 0.9 * words:
+            raise QuestionError(
+                f"{self.name}: the prompt is too long; the server read only {reply.prompt_tokens} tokens"
+            )
+        return reply
+
+    async def aclose(self) -> None:
+        """Close this loop's connections once the calls in progress end. A later call opens new ones."""
+        loop = asyncio.get_running_loop()
+        if session := self._sessions.get(loop):
+            session.closing = True
+            if not session.users:
+                await self._sessions.pop(loop).client.close()
+
+    @asynccontextmanager
+    async def _slot(self) -> AsyncIterator["AsyncOpenAI"]:
+        """A call keeps its slot while it backs off, so that a struggling server gets less traffic."""
+        loop = asyncio.get_running_loop()
+        if loop not in self._sessions:
+            for ended in filter(lambda each: each.is_closed(), list(self._sessions)):
+                self._sessions.pop(ended, None)
+            self._sessions[loop] = _Session(self._endpoint.connect(), asyncio.Semaphore(self.concurrency))
+        session = self._sessions[loop]
+        session.users += 1
+        try:
+            async with session.slots:
+                yield session.client
+        finally:
+            session.users -= 1
+            if session.closing:
+                await self.aclose()
+
+    async def _sample(self, client: "AsyncOpenAI", request: Request) -> Reply:
+        """One reply, asked for again if the model turns out to have spent its limit on reasoning."""
+        completion, quirks = await self._retrying(client, request)
+        reply = completion.reply(request, self._quirks)
+        had_no_room = request_body(request, quirks) != request_body(request, quirks | completion.quirks())
+        if not (reply.cut_off and had_no_room):
+            return reply
+        completion, _ = await self._retrying(client, request)
+        again = completion.reply(request, self._quirks)
+        return replace(
+            again,
+            prompt_tokens=again.prompt_tokens + reply.prompt_tokens,
+            completion_tokens=again.completion_tokens + reply.completion_tokens,
+        )
+
+    async def _retrying(self, client: "AsyncOpenAI", request: Request) -> tuple[Completion, set[Quirk]]:
+        failures: Counter[Cause] = Counter()
+        while True:
+            try:
+                return await self._negotiate(client, request)
+            except Fault as fault:
+                failures[fault.cause] += 1
+                self._timeouts += fault.cause is Cause.SILENT
+                if failures[fault.cause] >= _TRIES.get(fault.cause, 1) or self._is_final(fault):
+                    raise
+                backoff = FIRST_BACKOFF * 2 ** min(failures.total() - 1, 6)
+                await asyncio.sleep(max(fault.retry_after, backoff * random.uniform(0.5, 1)))
+
+    async def _negotiate(self, client: "AsyncOpenAI", request: Request) -> tuple[Completion, set[Quirk]]:
+        """Change the request until it is accepted. A supposed quirk is kept only once it has worked."""
+        quirks = set(self._quirks)
+        while True:
+            try:
+                completion = await self._post(client, request_body(request, quirks))
+                break
+            except Fault as fault:
+                refused = fault.cause is Cause.REFUSED
+                quirk = (
+                    explain(fault.detail, request, quirks) if refused or fault.cause is Cause.BROKEN else None
+                )
+                if quirk is None and not self._has_replied and fault.detail.startswith("HTTP 403"):
+                    quirk = Quirk.NO_LOGPROBS  # some forbid them without saying so
+                if quirk is None or quirk in quirks:
+                    raise
+                quirks.add(quirk)
+        self._quirks |= (quirks | completion.quirks()) - {Quirk.LITTLE_ROOM}
+        self._has_replied, self._failed_in_a_row = True, 0
+        return completion, quirks
+
+    async def _post(self, client: "AsyncOpenAI", body: dict[str, Any]) -> Completion:
+        import openai
+
+        try:
+            async with asyncio.timeout(self.timeout):
+                raw = await client.post(
+                    "/chat/completions", body={"model": self._model, **body}, cast_to=bytes
+                )
+            completion = Completion.model_validate_json(raw)
+        except openai.APIStatusError as error:
+            raise status_fault(error) from None
+        except TimeoutError:
+            raise Fault(Cause.SILENT, f"no reply within {self.timeout:g} s") from None
+        except openai.APIConnectionError as error:
+            failure = error.__cause__
+            if type(failure).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
+                raise Fault(Cause.UNREACHABLE, f"cannot connect to the server ({failure!r})") from None
+            raise Fault(Cause.BUSY, f"the connection broke ({type(failure).__name__})") from None
+        except ValidationError:
+            raise Fault(Cause.BROKEN, "the reply is not a chat completion") from None
+        except UnicodeEncodeError:
+            raise QuestionError(f"{self.name}: the prompt holds half of a character") from None
+        if completion.broke_off:
+            raise Fault(Cause.BROKEN, "the server broke off its reply")
+        return completion
+
+    def _is_final(self, fault: Fault) -> bool:
+        """Whether trying again is pointless, though such a fault usually passes."""
+        return self._never_up(fault) or _too_long(fault)
+
+    def _never_up(self, fault: Fault) -> bool:
+        keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
+        return not self._has_replied and (fault.cause is Cause.UNREACHABLE or keeps_silent)
+
+    async def _verdict(self, client: "AsyncOpenAI", fault: Fault) -> HandraiseError:
+        """Whether a call that is given up fails its own question or stops the run."""
+        detail = self._endpoint.quote(fault.detail)
+        key_advice = f"set its key in {self._endpoint.key_source}"
+        if fault.cause is Cause.NO_KEY:
+            return UnavailableError(f"{self.name}: the key is missing or wrong (HTTP 401); {key_advice}")
+        if fault.cause is Cause.NO_CREDIT:
+            return UnavailableError(f"{self.name}: the quota or credit is used up ({detail})")
+        if _too_long(fault):
+            return QuestionError(f"{self.name}: the prompt or the token limit is too long ({detail})")
+        self._failed_in_a_row += 1
+        may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
+        if self._never_up(fault) or (may_be_outage and await self._fails_anything(client, fault)):
+            advice = f"; check the model's name and URL, and {key_advice}" * (fault.cause is Cause.REFUSED)
+            return UnavailableError(f"{self.name}: {detail}{advice}")
+        return QuestionError(f"{self.name}: {detail}")
+
+    async def _fails_anything(self, client: "AsyncOpenAI", fault: Fault) -> bool:
+        """Servers word their faults in too many ways to tell whose they are, so try a harmless prompt."""
+        try:
+            await self._negotiate(client, _PROBE)
+        except Fault as again:
+            return (again.cause is Cause.REFUSED) == (fault.cause is Cause.REFUSED)
+        return False
+
+
+def _too_long(fault: Fault) -> bool:
+    said_so = fault.detail.startswith("HTTP 413") or TOO_LONG.search(fault.detail) is not None
+    return said_so and fault.cause in (Cause.REFUSED, Cause.BROKEN)

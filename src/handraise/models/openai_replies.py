@@ -1,0 +1,138 @@
+"""Reads a chat completion, trusting no more of it than it must."""
+
+import math
+from collections.abc import Sequence, Set
+from itertools import accumulate
+from typing import Annotated
+
+from pydantic import BaseModel, Field, OnErrorOmit
+
+from handraise.models.base import Reply, Request
+from handraise.models.openai_quirks import Quirk
+from handraise.models.thinking import closes_a_thought, opens_a_thought, visible_text
+
+_LEAST_ALLOWED_MASS = 0.05
+"""With less on the allowed replies together, the model is saying something else and their ratio is noise."""
+
+
+class _Candidate(BaseModel):
+    token: str
+    logprob: Annotated[float, Field(le=0.001, allow_inf_nan=False)]
+
+
+class _Token(_Candidate):
+    top_logprobs: list[OnErrorOmit[_Candidate]] | None = None
+
+
+class _Logprobs(BaseModel):
+    content: list[_Token]
+
+
+class _Part(BaseModel):
+    type: str = "text"
+    text: str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Part] | None = None
+    reasoning_content: object = None
+    reasoning: object = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+    logprobs: Annotated[_Logprobs | object, Field(union_mode="left_to_right")] = None
+
+
+class _Details(BaseModel):
+    reasoning_tokens: int | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    completion_tokens: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    completion_tokens_details: _Details | None = None
+
+
+class Completion(BaseModel):
+    """Log-probabilities and usage that are malformed count as absent. Anything else is an error."""
+
+    choices: Annotated[list[_Choice], Field(min_length=1)]
+    usage: Annotated[_Usage | object, Field(union_mode="left_to_right")] = None
+
+    @property
+    def broke_off(self) -> bool:
+        """The server failed while it wrote."""
+        return self.choices[0].finish_reason in ("error", "abort", "insufficient_system_resource")
+
+    def quirks(self) -> set[Quirk]:
+        """What this completion shows about the model."""
+        message, details = self.choices[0].message, self._usage.completion_tokens_details
+        if closes_a_thought(self._content):
+            return {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
+        reasons = (
+            message.reasoning_content
+            or message.reasoning
+            or (details and details.reasoning_tokens)
+            or opens_a_thought(self._content)
+            or (self._cut_off and not self._content)
+        )
+        return {Quirk.REASONS} if reasons else set()
+
+    def reply(self, request: Request, quirks: Set[Quirk]) -> Reply:
+        choice = self.choices[0]
+        opening = "<think>" if self._cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
+        text = "" if choice.finish_reason == "content_filter" else visible_text(opening + self._content)
+        tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
+        if self.quirks():
+            tokens = _tokens_of(text, tokens)
+        return Reply(
+            text,
+            prompt_tokens=self._usage.prompt_tokens,
+            completion_tokens=self._usage.completion_tokens or 0,
+            cut_off=self._cut_off,
+            logprobs=tuple(min(token.logprob, 0.0) for token in tokens),
+            probabilities=_probabilities(tokens, request.allowed) if request.score else None,
+        )
+
+    @property
+    def _usage(self) -> _Usage:
+        return self.usage if isinstance(self.usage, _Usage) else _Usage()
+
+    @property
+    def _cut_off(self) -> bool:
+        return self.choices[0].finish_reason in ("length", "model_length", "max_tokens")
+
+    @property
+    def _content(self) -> str:
+        content = self.choices[0].message.content or ""
+        return content if isinstance(content, str) else "".join(p.text for p in content if p.type == "text")
+
+
+def _tokens_of(text: str, tokens: Sequence[_Token]) -> list[_Token]:
+    """The tokens that spell the text, without those of the reasoning before it."""
+    start = "".join(token.token for token in tokens).rfind(text)
+    ends = accumulate(len(token.token) for token in tokens)
+    return [token for token, end in zip(tokens, ends, strict=True) if 0 <= start < end]
+
+
+def _probabilities(tokens: Sequence[_Token], allowed: Sequence[str]) -> dict[str, float] | None:
+    """Read at the first token that is more than a space or a mark such as "**"."""
+    first = next((t for t in tokens if any(map(str.isalnum, t.token)) or _begun(t.token, allowed)), None)
+    mass = dict.fromkeys(allowed, 0.0)
+    for candidate in (first and first.top_logprobs) or []:
+        if len(begun := _begun(candidate.token, allowed)) == 1:
+            mass[begun[0]] += math.exp(candidate.logprob)
+    total = sum(mass.values())
+    return {reply: share / total for reply, share in mass.items()} if total >= _LEAST_ALLOWED_MASS else None
+
+
+def _begun(token: str, allowed: Sequence[str]) -> list[str]:
+    """The allowed replies that a token is, or else may start. "Yes" counts as "yes", but "a" is not "A"."""
+    token = token.strip()
+    if not token or token in allowed:
+        return [token] if token else []
+    if len(token) == 1:
+        return [reply for reply in allowed if reply.startswith(token)]
+    return [reply for reply in allowed if reply.casefold().startswith(token.casefold())]
