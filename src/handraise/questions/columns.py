@@ -23,6 +23,9 @@ class Layout:
             self._spellings.setdefault(_plain(name), []).append(name)
         named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
         self.fields = {field: field for field in _STANDARD if field in self._spellings}
+        if columns.id == "none" and "none" not in self._spellings:  # number the rows instead
+            del named["id"]
+            self.fields.pop("id", None)
         self.fields |= {field: self._find(name, field) for field, name in named.items() if name is not None}
         answers = {self.fields[field] for field in ("gold", "expert") if field in self.fields}
         self.question = [self._find(name, "question") for name in columns.question]

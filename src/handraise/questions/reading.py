@@ -192,4 +192,7 @@ def _check_ids(rows: list[Row], places: list[str], source: str) -> None:
     first_use: dict[str, str] = {}
     for row, place in zip(rows, places, strict=True):
         if (earlier := first_use.setdefault(row.id, place)) != place:
-            raise InputError(f"{source}{place}: duplicate id {row.id!r}, also that of {earlier}")
+            raise InputError(
+                f"{source}{place}: duplicate id {row.id!r}, also that of {earlier}; "
+                "choose another --id-column, or `--id-column none` to number the rows"
+            )
