@@ -1,0 +1,77 @@
+"""The OpenAI back end against a real llama.cpp server and a real model."""
+
+import asyncio
+import math
+
+import pytest
+from llama_server import find_program, llama_server
+
+from handraise.errors import QuestionError, UnavailableError
+from handraise.models.base import Request
+from handraise.models.openai import OpenAIModel
+from handraise.questions.types import Question
+
+KEY = "llama-test-key"
+CAPITAL = "What is the capital of France?"
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    if not find_program():
+        pytest.skip("needs llama.cpp's llama-server, on PATH or in LLAMA_SERVER")
+    with llama_server(tmp_path_factory.mktemp("llama"), key=KEY) as url:
+        yield url
+
+
+def request(text, **options):
+    return Request(({"role": "user", "content": text},), Question(text), **options)
+
+
+def replies(url, *requests, key=KEY):
+    async def ask(model):
+        try:
+            return await asyncio.gather(*map(model.reply, requests))
+        finally:
+            await model.aclose()
+
+    return asyncio.run(ask(OpenAIModel("smollm2", url, api_key=key)))
+
+
+def test_a_sensible_answer_with_logprobs(url):
+    [reply] = replies(url, request(CAPITAL, temperature=0, max_tokens=40))
+    assert "Paris" in reply.text
+    assert not reply.cut_off
+    assert reply.prompt_tokens > 10
+    assert reply.completion_tokens - len(reply.logprobs) in (0, 1)  # the end token may be left out
+    assert -1.5 < sum(reply.logprobs) / len(reply.logprobs) < 0
+
+
+def test_scores_are_the_models_own_probabilities_at_any_temperature(url):
+    options = {"allowed": ("The", "Paris", "Berlin"), "score": True, "max_tokens": 1}
+    cold, warm = replies(url, *(request(CAPITAL, temperature=heat, **options) for heat in (0, 0.7)))
+    scores = cold.probabilities
+    assert sum(scores.values()) == pytest.approx(1)
+    assert scores["Paris"] > scores["Berlin"]
+    assert math.exp(cold.logprobs[0]) <= max(scores.values()) < 1
+    assert warm.probabilities == pytest.approx(scores, abs=0.02)
+
+
+def test_samples_are_independent_and_can_be_cut_off(url):
+    samples = replies(url, *(request("Write a long story.", seed=seed, max_tokens=16) for seed in range(4)))
+    assert len({sample.text for sample in samples}) == 4
+    assert {(sample.cut_off, sample.completion_tokens) for sample in samples} == {(True, 16)}
+
+
+def test_a_wrong_key_stops_the_run(url):
+    with pytest.raises(UnavailableError, match="key is missing or wrong"):
+        replies(url, request(CAPITAL), key="another")
+
+
+def test_a_wrong_path_stops_the_run(url):
+    with pytest.raises(UnavailableError, match="HTTP 404"):
+        replies(url + "/wrong", request(CAPITAL))
+
+
+def test_too_long_a_prompt_fails_its_question(url):
+    with pytest.raises(QuestionError, match="too long"):
+        replies(url, request("Count the words. " * 400))
