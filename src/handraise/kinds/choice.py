@@ -11,7 +11,7 @@ from handraise.questions.types import Question
 _BARE_LETTER = re.compile(r"(?:(?:option|choice) )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
 _LEADING_LETTER = re.compile(
     r"""(?:[\s*$"'`{]|\\text(?:bf)?\{|\\\(|(?i:option|choice)\ )*+
-        (?:[(\[](?P<bracketed>[A-Za-z])[)\]] | (?P<marked>[A-Z])(?=[.:,)*$}"\n]|\ [-–(]|$)
+        (?:[(\[](?P<bracketed>[A-Z])[)\]] | (?P<marked>[A-Z])(?=[.:,)*$}"\n]|\ [-–(]|$)
           | (?P<spaced>[B-HJ-Z]|[AI](?=\ (?:because|since|as|or|and)\b))(?=\ ))""",
     re.X,
 )
@@ -32,30 +32,41 @@ class Choice(Kind):
         return tuple(ascii_uppercase[: len(question.choices)])
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        return find_answer(
+        answer = find_answer(
             text,
             question,
             cut_off,
             stated=lambda statement: self._stated(statement, question),
             unstated=lambda reply: self._unstated(reply, question),
         )
+        return answer or (None if cut_off else _only(_spelled(text, question)))
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A bare "A" that is one choice's letter and another's text is refused; "(A)" is the letter."""
-        spelled = _spelled(text, question)
+        spelled, letter = _spelled(text, question), self._bare(text, question)
         if not spelled:
-            return self.extract(text, question)
-        if (letter := self._bare(text, question)) and letter not in spelled:
-            return None if unwrapped(text).isalpha() else letter
+            return letter or self.extract(text, question)
+        if letter and letter not in spelled and unwrapped(text).isalpha():
+            return None
         return letter or _only(spelled)
+
+    def grade(self, answer: str, gold: str, question: Question) -> bool:
+        return answer == self._gold(gold, question)
 
     def check(self, question: Question, gold: str | None) -> None:
         if not 2 <= len(question.choices) <= len(ascii_uppercase):
             raise InputError(f"a choice question needs 2 to 26 choices, and this has {len(question.choices)}")
-        if gold is not None and self.extract_trusted(gold, question) is None:
+        if gold is not None and self._gold(gold, question) is None:
             raise InputError(
-                f"the gold answer {gold[:60]!r} does not name exactly one choice; write its letter as in '(B)'"
+                f"the gold answer {gold[:60]!r} names no single choice; write its letter as in '(B)'"
             )
+
+    def _gold(self, gold: str, question: Question) -> str | None:
+        """Answer keys use capital letters, so one is ambiguous only where most choices are letters too."""
+        letters = sum(choice.strip() in set(ascii_uppercase) for choice in question.choices)
+        if gold in self.allowed(question) and 2 * letters <= len(question.choices):
+            return gold
+        return self.extract_trusted(gold, question)
 
     def _valid(self, letter: str, question: Question) -> str | None:
         return letter.upper() if letter.upper() in self.allowed(question) else None
@@ -65,7 +76,7 @@ class Choice(Kind):
         return self._valid(match[1], question) if match else None
 
     def _stated(self, text: str, question: Question) -> str | None:
-        if letter := self._bare(text, question):
+        if letter := self._bare(first_sentence(text), question):
             return letter
         if spelled := _spelled(text, question) or _spelled(first_sentence(text), question):
             return _only(spelled)
@@ -73,7 +84,7 @@ class Choice(Kind):
             letter = self._valid(match[match.lastgroup], question)
             hedged = _ALTERNATIVE.match(text, match.end())
             return None if hedged else letter
-        return self._mentioned(first_sentence(text), question)
+        return self._mentioned(text, question)
 
     def _unstated(self, reply: str, question: Question) -> str | None:
         """A reply that is only a choice, opens with one or concludes with one."""
@@ -81,7 +92,8 @@ class Choice(Kind):
         listed = {match[0].strip() for line in lines if (match := _LEADING_LETTER.match(line))}
         if len(listed) > 1:
             return None
-        return self._stated(lines[0], question) or self._stated(lines[-1], question)
+        opening = self._stated(lines[0], question) if _LEADING_LETTER.match(lines[0]) else None
+        return opening or self._stated(lines[-1], question)
 
     def _mentioned(self, text: str, question: Question) -> str | None:
         letter = _only({"".join(groups) for groups in _MENTION.findall(text)})

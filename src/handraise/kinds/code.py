@@ -35,7 +35,7 @@ class Code(Kind):
     slow = True
 
     def instruction(self, question: Question) -> str:
-        return "Write the whole Python function, with its imports, in one ```python block. Use only the standard library."
+        return "Write the whole function and its imports in one ```python block. Use the standard library."
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
         text, prompt = without_thoughts(text), read_prompt(question.full_text)
@@ -55,7 +55,7 @@ class Code(Kind):
         return None not in behaviour and behaviour == _behaviour(second, prompt)
 
     def signals(self, answer: str, question: Question) -> dict[str, float]:
-        """The share of the prompt's examples that the answer runs, and of those with a result that it passes."""
+        """The share of the prompt's examples that the answer runs, and the share that it passes."""
         prompt = read_prompt(question.full_text)
         if not prompt.examples:
             return {}
@@ -123,7 +123,7 @@ def _solves(program: str, prompt: CodePrompt) -> bool:
 
 
 def _without_demonstration(program: str, prompt: CodePrompt) -> str:
-    """Drop the model's own calls and tests after its definitions: they may be wrong where the code is right."""
+    """Drop the model's own calls and tests after its definitions: they may be wrong, and the code right."""
     if (tree := parse(program)) is None:
         return program
     entry = _entry(program, prompt)
@@ -173,5 +173,5 @@ def _passes(answer: str, gold: str, prompt: CodePrompt) -> bool:
     if (tests := _tests(gold, _entry(answer, prompt))) is None:
         return False
     # The tests get a copy of the names, so that their `check` does not replace a helper of the answer's.
-    step = f"exec({tests!r}, dict(globals()))"
+    step = f"exec({tests!r}, dict(globals(), __name__='__main__'))"
     return sandbox.run(_runnable(answer, prompt), [step], cpu_seconds=TEST_SECONDS) != [None]

@@ -47,7 +47,7 @@ def read_prompt(text: str) -> CodePrompt:
     examples: dict[str, Example] = {}
     for source, stated in _candidates(text, function):
         call = _expression(source, function)
-        if call and function in call and (call not in examples or examples[call].expected is None):
+        if call and (call not in examples or examples[call].expected is None):
             examples[call] = Example(call, _value(stated))
         if len(examples) == MAX_EXAMPLES:
             break
@@ -68,7 +68,7 @@ def _given_code(text: str) -> str:
 
 
 def _function(text: str, code: str) -> str | None:
-    """The last function that lacks a body, else the last one defined, else the one that examples call most."""
+    """The last function without a body, else the last one defined, else the one that examples call most."""
     tree = parse(code)
     stubs = [name for name, function in functions(tree).items() if is_stub(function)] if tree else []
     if defined := stubs or _DEFINITION.findall(text):
@@ -108,7 +108,7 @@ def _candidates(text: str, function: str) -> Iterator[tuple[str, str]]:
 
 
 def _expression(source: str, function: str | None = None) -> str | None:
-    """The expression in standard form, if it uses no name but built-ins and the function."""
+    """The expression in standard form, if it calls the function and uses no other name but built-ins."""
     tree = parse(source.strip()) if len(source) <= _MAX_EXAMPLE else None
     if tree is None or len(tree.body) != 1 or not isinstance(tree.body[0], ast.Expr):
         return None
@@ -117,6 +117,8 @@ def _expression(source: str, function: str | None = None) -> str | None:
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
     }
+    if function and function not in called:
+        return None
     return ast.unparse(tree) if names(tree) <= called & (_BUILTINS | {function}) else None
 
 

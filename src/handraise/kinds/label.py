@@ -4,11 +4,20 @@ import re
 from collections.abc import Sequence
 
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import MAX_ANSWER, find_answer, first_sentence, normalised, statements, unwrapped
+from handraise.kinds.reading import (
+    MAX_ANSWER,
+    find_answer,
+    first_sentence,
+    gives_up,
+    normalised,
+    statements,
+    unwrapped,
+)
 from handraise.questions.types import Question
 
 MAX_NEW_LABEL = 80
-MAX_NEW_LABEL_WORDS = 5
+MAX_NEW_LABEL_WORDS = 4
+"""A longer line that names a known label is a sentence about that label."""
 
 # Signs that tell labels apart (C, C++ and C#; -1 and 1; A- and A) count as words. The rest separates.
 _WORD = re.compile(
@@ -50,8 +59,8 @@ class Label(Kind):
         return self.labels
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        if text in self._exact and not cut_off:
-            return text
+        if not cut_off and (known := self._known(text)):
+            return known
         first_line, finished, _ = text.lstrip().partition("\n")
         found = find_answer(text, question, cut_off, stated=self._stated, unstated=self._unstated)
         return found or (self._known(first_line) if finished and cut_off else None)
@@ -60,10 +69,15 @@ class Label(Kind):
         """A short line that is no known label is a new one, even if it contains one: "card arrival delay"."""
         if known := self._known(text):
             return known
-        stated = next(statements(text), text).strip()
-        short = len(stated) <= MAX_NEW_LABEL and len(stated.split()) <= MAX_NEW_LABEL_WORDS
-        if short and len(stated.splitlines()) == 1:
-            return self._known(stated) or unwrapped(stated) or None
+        marked, prose = statements(text)
+        stated = unwrapped([*marked, *prose, text][0])
+        if known := self._known(stated):
+            return known
+        one_line = len(stated) <= MAX_NEW_LABEL and len(stated.splitlines()) == 1
+        if one_line and not gives_up(stated) and not stated.endswith("?") and _words(stated):
+            named = self._named(stated)
+            if not named or (len(named) == 1 and len(stated.split()) <= MAX_NEW_LABEL_WORDS):
+                return stated
         return self.extract(text, question)
 
     def same(self, first: str, second: str, question: Question) -> bool:
@@ -82,14 +96,19 @@ class Label(Kind):
         return lines.pop() if len(lines) == 1 else self._mentioned(reply)
 
     def _mentioned(self, text: str) -> str | None:
-        """The one label that the text names and does not deny. One inside a longer label is not named."""
-        words, named, start = _words(text), set(), 0
+        named = self._named(text)
+        return named.pop() if len(named) == 1 else None
+
+    def _named(self, text: str) -> set[str | None]:
+        """The labels that the text names, except inside a longer label, and None if it denies one."""
+        words, start = _words(text), 0
+        named: set[str | None] = set()
         while start < len(words):
             spans = (words[start : start + length] for length in self._lengths)
             span = next((span for span in spans if span in self._by_words), ())
             if span:
-                if not _NEGATIONS.isdisjoint(words[max(start - 3, 0) : start]):
-                    return None
                 named.add(self._by_words[span])
+                if not _NEGATIONS.isdisjoint(words[max(start - 3, 0) : start]):
+                    named.add(None)
             start += len(span) or 1
-        return named.pop() if len(named) == 1 else None
+        return named

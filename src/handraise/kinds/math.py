@@ -3,7 +3,7 @@
 import re
 
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import MAX_ANSWER, braced, find_answer, first_sentence
+from handraise.kinds.reading import MAX_ANSWER, braced, find_answer, gives_up
 from handraise.kinds.symbolic import equivalent
 from handraise.questions.types import Question
 
@@ -11,7 +11,24 @@ _FORMULA = re.compile(r"\$\$([^$]++)\$\$|(?<!\\)\$((?:[^$\\]|\\.)++)\$|\\\((.+?)
 _COMMAND = re.compile(r"\\(?:text\w{0,2}|mbox|mathrm|begin|end)\{[^{}]*+\}|\\[a-zA-Z]++")
 _PROSE = re.compile(r"\b(?!sqrt|sinh|cosh|tanh|arc)[a-zA-Z]{4,}|\b(?:is|the|are|not|no)\b", re.I)
 _TERM = re.compile(r"(?<!\S)[-$]?\.?\d\S*+")
-_LAYOUT = re.compile(r"\s|\\(?:left|right)\b|\\[,;!]")
+_SENTENCE_END = re.compile(r"\.\s")  # Not "!", which is a factorial here.
+_WORDS = re.compile(r"(?:\\text\w{0,2}\{)?([A-Za-z ]{3,}+)\}?")
+_UNIT = re.compile(
+    r"""(?<=[\d})i])(?:\ |\\[,\ ])*+(?:\\(?:text|mbox|mathrm)\{[A-Za-z./\ ]++\}(?:\^\{?\d\}?)?$)
+      | (?<=[\d}])\ (?:(?:square|cubic)\ )?(?:[a-z]{4,}|[ckm][mg]|ft|in|mph)(?:\^\d)?$
+      | (?<=\d)_\{?\d++\}?$""",
+    re.X,
+)
+_TO_LATEX = (
+    (r"\*\*", "^"),
+    (r"(?<![\\A-Za-z])pi\b|π", r"\\pi "),
+    (r"√(\d++|[a-z]|\([^()]*+\))", r"\\sqrt{\1}"),
+    (r"(?<![\d.])(\d++) (\d++/\d++)", r"(\1+\2)"),
+    (r"(?:\\text\{)? ?thousand\}?$", r"\\cdot 10^{3}"),
+    (r"(?:\\text\{)? ?million\}?$", r"\\cdot 10^{6}"),
+    (r"(?:\\text\{)? ?billion\}?$", r"\\cdot 10^{9}"),
+)
+_LAYOUT = re.compile(r"(?<!\d)\s|\s(?!\d)|\\(?:left|right)\b|\\[,;!]")
 
 
 class Math(Kind):
@@ -32,13 +49,36 @@ class Math(Kind):
         return self.extract(text, question) or (_stated(text) if len(text) <= MAX_ANSWER else None)
 
     def same(self, first: str, second: str, question: Question) -> bool:
-        return _LAYOUT.sub("", first) == _LAYOUT.sub("", second) or equivalent(first, second)
+        """A unit or a base may be left out, but two that are given must match."""
+        if _LAYOUT.sub("", first) == _LAYOUT.sub("", second):
+            return True
+        if max(len(first), len(second)) > MAX_ANSWER:
+            return False
+        words = [_WORDS.fullmatch(answer) for answer in (first, second)]
+        if words[0] and words[1]:  # As products of letters, "east" and "seat" would be equal.
+            return words[0][1].casefold().split() == words[1][1].casefold().split()
+        (one, unit), (other, other_unit) = _split_unit(first), _split_unit(second)
+        if unit and other_unit and unit != other_unit:
+            return False
+        balanced = all(braced(f"{expression}}}") == expression.strip() for expression in (one, other))
+        return balanced and equivalent(one, other)
+
+
+def _split_unit(answer: str) -> tuple[str, str]:
+    """The expression in LaTeX, and the unit or base that follows it."""
+    for plain, latex in _TO_LATEX:
+        answer = re.sub(plain, latex, answer)
+    if unit := _UNIT.search(answer):
+        return answer[: unit.start()], re.sub(r"\\[a-z]+|[\W_]|s\b", "", unit[0].lower())
+    return answer, ""
 
 
 def _stated(statement: str) -> str | None:
     if "\\boxed{" in statement:
         return braced(statement.rpartition("\\boxed{")[2]) or None
-    statement = first_sentence(statement).strip().rstrip(".").strip("*` ")
+    statement = _SENTENCE_END.split(statement)[0].strip().rstrip(".").strip('*`" ')
+    if gives_up(statement):
+        return None
     return _concluded(statement) or (statement if 0 < len(statement.split()) <= 2 else None)
 
 

@@ -1,6 +1,7 @@
 """Answers that are one number."""
 
 import re
+from collections import deque
 from decimal import Context, Decimal
 from fractions import Fraction
 
@@ -13,13 +14,18 @@ _EXACT = Context(prec=4 * _MAX_DIGITS)
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NUMBER = re.compile(
     r"""(?:(?<![\w)])(?P<minus>-)[$€£¥]?)?
-        (?<![\d.^])(?<![A-Za-z_])
+        (?<![\d.A-Za-z_])
         (?: (?:(?P<whole>\d++)\ )?(?P<top>\d++)/(?P<bottom>\d++)(?![.,]\d)
-          | (?P<decimal>(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++|,\d{1,2}(?![\d,]))?|\.\d++)
+          | (?: (?P<continental>[1-9]\d{0,2}(?:\.\d{3}){1,30}+,\d++ | 0,\d++ | \d++,\d{1,2}(?!,?\d))
+              | (?P<decimal>(?:\d{1,3}(?:,\d\d){0,30}(?:,\d{3}){1,30}+(?!\d)|\d++)(?:\.\d++)?|\.\d++) )
             (?:(?:e|\ ?(?:[x×*]|\\times|\\cdot)\ ?10\^\{?)(?P<exponent>[-+]?\d++)\}?)? )
         (?:\ (?P<scale>thousand|million|billion|trillion)\b)?""",
     re.I | re.X,
 )
+_LEAD_IN = re.compile(r"(?:\W|\\\w++|\b(?:about|approximately|around|exactly|roughly|USD)\b)*+", re.I)
+# Beside these, a number is only part of an answer: 2^10, 3 + 4, 2π, √2, 3:30, "3 or 4".
+_PART_BEFORE = re.compile(r"(?:\^\{?|√|sqrt[{(]|\d(?::| ?[+*×] ?| or \$?))$")
+_PART_AFTER = re.compile(r"\^\{?-?\d|[²³]| ?(?:π|√|\\pi|\\sqrt)|(?::|-| ?[+*×/] ?| - | or \$?)\d")
 _LATEX_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?\d++)\}\{(\d++)\}")
 _GROUP_SPACE = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u202f\u2009 ](?=\d{3}(?![\d/])))")
 
@@ -37,26 +43,31 @@ class Number(Kind):
 
 
 def _stated_number(statement: str) -> str | None:
-    """The first number, or the result where the statement is a calculation."""
-    numbers = _numbers(first_sentence(statement).rpartition("=")[2])
-    return _canonical(numbers[0]) if numbers else None
+    """The number that the statement opens with, or the result where it is a calculation."""
+    result = _plain(first_sentence(statement).rpartition("=")[2])
+    number = _NUMBER.search(result)
+    return _canonical(number) if number and _LEAD_IN.fullmatch(result, 0, number.start()) else None
 
 
 def _last_number(text: str) -> str | None:
-    numbers = _numbers(text)
-    return _canonical(numbers[-1]) if numbers else None
+    last = deque(_NUMBER.finditer(_plain(text)), maxlen=1)
+    return _canonical(last[0]) if last else None
 
 
-def _numbers(text: str) -> list[re.Match[str]]:
+def _plain(text: str) -> str:
     text = _GROUP_SPACE.sub(",", text.replace("−", "-").replace("\\$", "$"))
-    return list(_NUMBER.finditer(_LATEX_FRACTION.sub(r" \1\2/\3", text).replace("  ", " ")))
+    return _LATEX_FRACTION.sub(r" \1\2/\3", text).replace("  ", " ")
 
 
 def _canonical(number: re.Match[str]) -> str | None:
-    if len(number[0]) > _MAX_DIGITS or abs(exponent := int(number["exponent"] or 0)) > _MAX_DIGITS:
+    start, end = number.span()
+    if _PART_BEFORE.search(number.string, max(start - 8, 0), start) or _PART_AFTER.match(number.string, end):
         return None
-    if number["decimal"]:
-        digits = re.sub(r",(?=\d{3})", "", number["decimal"]).replace(",", ".")
+    if end - start > _MAX_DIGITS or abs(exponent := int(number["exponent"] or 0)) > _MAX_DIGITS:
+        return None
+    if not number["bottom"]:
+        digits = (number["decimal"] or "").replace(",", "")
+        digits = digits or number["continental"].replace(".", "").replace(",", ".")
         value = Fraction(digits) * Fraction(10) ** exponent
     elif int(number["bottom"]):
         value = int(number["whole"] or 0) + Fraction(int(number["top"]), int(number["bottom"]))

@@ -5,7 +5,7 @@ Every repetition in these patterns is bounded or possessive, so time is linear i
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from handraise.questions.types import Question
 
@@ -18,14 +18,14 @@ _THOUGHT_END = re.compile(r"</think(?:ing)?>", re.I)
 _THOUGHT_START = re.compile(r"<think(?:ing)?>", re.I)
 _NEXT_QUESTION = re.compile(r"^[#*\[ ]{0,6}(?:Q|Question|Problem|User|Human)(?: \d{1,3})?\*{0,2}[:\]]", re.M)
 _MARKER = re.compile(
-    r"""(?P<field>["'](?:final[_ ])?(?:answer|label|category)["']\s{0,9}:\s{0,9})
+    r"""(?P<field>\b(?:final[_ ])?(?:answer|label|category)["']\s{0,9}:\s{0,9})
       | (?P<box>\\(?:boxed|fbox)\ ?\{)
       | (?P<tag><answer>)
       | (?P<hashes>\#{4}\ {0,3}(?=[-−$€£]{0,2}\.?\d(?!\.\ \S)))
       | \b(?:answer|(?:correct|best)\ (?:option|choice)|label|category)\*{0,2}
         (?:(?:\ to\ (?:the|this|your)\ (?:question|problem))?\ (?:is|(?:would|should|must|will)\ be)\b
            (?!\ not\b)\*{0,2}\ ?:?
-          | \ ?[:：=] | (?=\n))(?:\*\*(?=\s))?\s{0,9}
+          | \ ?[:：=] | (?=\n))(?:\*\*(?=\s))?+(?!\s{1,9}1[.)]\ \w++\ [^\n]{0,500}\n\s{0,9}2[.)])\s{0,9}
       | 答案[是为:：]{1,2}""",
     re.I | re.X,
 )
@@ -34,6 +34,11 @@ _FIELD_VALUE = re.compile(
 )
 _LINE = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$|[^\n]*", re.S)
 _SENTENCE_END = re.compile(r"[.!。]\s")
+_REFUSAL = re.compile(
+    r"\b(?:(?:cannot|can['’]t|unable to|impossible to) (?:be )?(?:determine|answer|tell|say)|not sure|no idea"
+    r"|(?:do not|don['’]t) know|(?:not enough|insufficient) information)",
+    re.I,
+)
 _WRAPPING = " \t\r\n*_`\"'“”‘’"
 
 
@@ -47,20 +52,23 @@ def own_part(text: str, question: Question, *, cut_off: bool = False) -> tuple[s
     parts = _NEXT_QUESTION.split(without_thoughts(text))
     if len(parts) == 1:
         return parts[0], cut_off
-    opening = normalised(question.text)[:200]
-    restating = (i for i, part in enumerate(parts) if i and opening and opening in normalised(part))
-    written = (i for i, part in enumerate(parts) if part.strip())
+    asked = normalised(question.text)
+    restating = (i for i, part in enumerate(parts) if i and normalised(part).lstrip("* ").startswith(asked))
+    written = (i for i, part in enumerate(parts) if part.strip()[-1:] not in ("", ":"))
     own = next(restating, None) or next(written, 0)
     return parts[own], cut_off and own == len(parts) - 1
 
 
-def statements(text: str, *, cut_off: bool = False) -> Iterator[str]:
-    """What the text gives as its answer, best first: marked-up answers before prose, later before earlier."""
+def statements(text: str, *, cut_off: bool = False) -> tuple[list[str], list[str]]:
+    """What the text gives as its answer, latest first: in markup (JSON, a box, "####"), and in prose."""
+    marked: list[str] = []
+    prose: list[str] = []
     markers = sorted(_MARKER.finditer(text), key=lambda marker: marker.lastgroup is not None)
     for marker in reversed(markers[-MAX_STATEMENTS:]):
         rest = text[marker.end() : marker.end() + MAX_ANSWER]
         if stated := _stated(marker.lastgroup, rest, cut_off and marker.end() + MAX_ANSWER >= len(text)):
-            yield stated
+            (marked if marker.lastgroup else prose).append(stated)
+    return marked, prose
 
 
 def _stated(markup: str | None, rest: str, cut_off: bool) -> str:
@@ -100,12 +108,23 @@ def find_answer(
     stated: Callable[[str], str | None],
     unstated: Callable[[str], str | None],
 ) -> str | None:
-    """Read the best statement that holds an answer. Failing that, read the whole reply if it is finished."""
+    """Read the answer from markup if there is any, else from a statement, else from a finished reply."""
+
+    def conclusion(reply: str) -> str | None:
+        return None if gives_up(reply) else unstated(reply.strip())
+
     text, cut_off = own_part(text, question, cut_off=cut_off)
-    for statement in statements(text, cut_off=cut_off):
-        if (answer := stated(statement)) is not None:
-            return answer
-    return None if cut_off else unstated(text.strip())
+    marked, prose = statements(text, cut_off=cut_off)
+    if marked:
+        answers = (stated(answer) or conclusion(answer) for answer in marked)
+        return next(filter(None, answers), None)
+    answer = next(filter(None, map(stated, prose)), None)
+    return answer or (None if cut_off else conclusion(text))
+
+
+def gives_up(text: str) -> bool:
+    """Whether the last sentence says that there is no answer to give."""
+    return _REFUSAL.search(_SENTENCE_END.split(text.rstrip()[-MAX_ANSWER:])[-1]) is not None
 
 
 def first_sentence(text: str) -> str:
@@ -118,7 +137,7 @@ def unwrapped(text: str) -> str:
 
 
 def normalised(text: str) -> str:
-    """One spelling for texts that differ only in case, spacing or Unicode form."""
-    return " ".join(
-        unicodedata.normalize("NFKC", word[:MAX_ANSWER]) + word[MAX_ANSWER:] for word in text.split()
-    ).casefold()
+    """One spelling for texts that differ only in case, spacing or how accents are encoded."""
+    pieces = (text[start : start + MAX_ANSWER] for start in range(0, len(text), MAX_ANSWER))
+    composed = "".join(unicodedata.normalize("NFC", piece) for piece in pieces)  # Quadratic if done whole.
+    return " ".join(composed.casefold().split())

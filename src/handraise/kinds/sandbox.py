@@ -1,4 +1,4 @@
-"""Runs generated Python under bubblewrap: no network, home folder, environment, writable file or new process."""
+"""Runs generated Python under bubblewrap: no network, home, environment, writable file or new process."""
 
 import errno
 import json
@@ -63,8 +63,8 @@ def _communicate(request: bytes) -> str:
             "generated code is not run without a sandbox: install bubblewrap (Linux on x86-64 or ARM64)"
         )
     rules, writer = os.pipe()
-    with open(rules, "rb"):
-        with open(writer, "wb") as pipe:
+    with os.fdopen(rules, "rb"):
+        with os.fdopen(writer, "wb") as pipe:
             pipe.write(_seccomp_filter())
         process = subprocess.Popen(
             [bubblewrap, "--seccomp", str(rules), *_arguments()],

@@ -5,6 +5,7 @@ math-verify's own time-outs work only on a main thread, and cannot stop one huge
 
 import atexit
 import json
+import os
 import select
 import subprocess
 import sys
@@ -16,8 +17,8 @@ from pathlib import Path
 from handraise.errors import UnavailableError
 
 SECONDS = 5.0
-"""The time for one comparison. Expressions that take longer count as different."""
-_START_SECONDS = 120.0
+"""The processor time for one comparison. Expressions that take longer count as different."""
+_WALL_SECONDS = 120.0  # Generous, so that a busy machine does not change a verdict.
 
 
 class Worker:
@@ -33,7 +34,7 @@ class Worker:
             try:
                 if self._process is None or self._process.poll() is not None:
                     self._start()
-                verdict = self._exchange([first, second, seconds], seconds)
+                verdict = self._exchange(first, second, seconds)
             finally:
                 if verdict is None:  # A late verdict must not reach the next caller.
                     self.stop()
@@ -53,24 +54,24 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            env={},
+            env={name: os.environ[name] for name in ("LD_LIBRARY_PATH", "PYTHONHOME") if name in os.environ},
             start_new_session=True,  # Ctrl-C is for the parent.
         )
-        if not self._exchange(["1/2", "0.5", _START_SECONDS], _START_SECONDS):
+        if not self._exchange("1/2", "0.5", _WALL_SECONDS):
             raise UnavailableError(
                 "math answers cannot be compared: math-verify does not start; reinstall it"
             )
 
-    def _exchange(self, request: list[str | float], seconds: float) -> bool | None:
+    def _exchange(self, first: str, second: str, seconds: float) -> bool | None:
         """The verdict, or None if the worker died or ran out of time."""
         assert self._process and self._process.stdin and self._process.stdout
         with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
+            self._process.stdin.write(json.dumps([first, second, seconds]).encode() + b"\n")
         replies = select.poll()
         replies.register(self._process.stdout, select.POLLIN)
         return (
             {b"1": True, b"0": False}.get(self._process.stdout.read(1))
-            if replies.poll(seconds * 1000)
+            if replies.poll(_WALL_SECONDS * 1000)
             else None
         )
 

@@ -8,7 +8,7 @@ from handraise.questions.types import Question
 
 # A full stop after a short capitalised word may end an abbreviation: "St. Louis", "J. S. Bach".
 _EXPLANATION = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])(?<!\bMrs)\.\s+(?=[A-Z])|,? because ")
-_NOISE = re.compile(r"^(?:the|an?) (?=\w)|[,;!?*`\"'“”‘’]|\.(?!\d)")
+_NOISE = re.compile(r"^(?:the|an?) (?=\w)|[;!?*`\"'“”‘’]|[.,](?!\d)")
 _HYPHEN = re.compile(r"(?<=\w)[-_](?=\w)")
 
 
