@@ -196,7 +196,7 @@ def test_rows_can_be_numbered_in_place_of_their_ids():
 
 
 def test_python_objects():
-    question = Question("Which?", "choice", ("a", "b"), "Once", "logic", "Think", scope="acme")
+    question = Question("Which?", "choice", ("a", "b"), "Once", "logic", "Think", scope="acme", task="t")
     row = Row("x", question, "A", "B", (RecordedDraft("m", "A"), RecordedDraft("n", "")))
     mapping = {"id": np.int64(9), "question": "How?", "gold": Decimal("2.50"), "expert": float("nan")}
     assert rows_from(iter(["Why?", question, row, mapping])) == [

@@ -12,7 +12,7 @@ from typing import IO, cast
 from handraise.errors import InputError
 
 MAX_BYTES = 200_000_000
-MAX_LINES = 5_000_000
+MAX_LINES = 2_000_000
 
 # Bytes that UTF-8 could not decode, and the zeros that UTF-16 leaves between letters.
 _NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
@@ -43,7 +43,7 @@ def read_lines(path: Path) -> Iterator[str]:
             number += 1
             if _NOT_UTF8.search(line):
                 raise InputError(
-                    f"{path}, line {number}: the text is not in the UTF-8 encoding; "
+                    f"{path}, line {number}: the text is not in the UTF-8 encoding, or holds a NUL; "
                     'save it as UTF-8 (in Excel, "CSV UTF-8" or .xlsx)'
                 )
             size += len(line.encode())

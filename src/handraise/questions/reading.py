@@ -23,7 +23,7 @@ MAX_CHOICES = 26
 MAX_LABELS = 10_000
 
 _STANDARD_NAMES = Columns()
-_DECIMAL_COMMA = re.compile(r"\W*\d[\d. \u00a0\u202f]*,\d+\W*")
+_DECIMAL_COMMA = re.compile(r"[-−€$£\s]*\d[\d.\s]*,\d+[%€$£\s]*")
 
 
 def read_rows(
@@ -116,7 +116,7 @@ def _checked(item: object, position: int) -> Row:
     if not isinstance(item, Row) or not isinstance(item.question, Question):
         raise InputError(f"must be a string, a mapping, a Question or a Row, not {type(item).__name__}")
     row = _row({**asdict(item), **asdict(item.question), "question": item.question.text}, position)
-    return replace(row, question=replace(row.question, scope=item.question.scope))
+    return replace(row, question=replace(row.question, scope=item.question.scope, task=item.question.task))
 
 
 def _row(fields: Mapping[str, object], position: int) -> Row:

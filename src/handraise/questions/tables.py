@@ -22,7 +22,7 @@ from handraise.questions.files import check_size, format_of, read_bytes, read_li
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 MAX_NESTING = 32
-HEADER_ADVICE = "the first row must name the columns, with no title above it"
+HEADER_ADVICE = "the first row (of the first sheet) must name the columns, with no title above it"
 
 
 @dataclass(frozen=True, slots=True)
