@@ -11,6 +11,7 @@ from handraise.models.local.generation import Generation, Vocabulary
 from handraise.models.local.loading import first_line, load, with_adapter
 from handraise.models.local.packed import PackedRunner, can_pack
 from handraise.models.local.plain import PlainRunner
+from handraise.models.local.prepacked import prepack
 
 
 class Runner(Protocol):
@@ -36,15 +37,16 @@ class Batch:
         model, tokenizer = load(weights.source, weights.device, dtype)
         if weights.adapter:
             model = with_adapter(model, weights.adapter)
+        prepack(model)
         self._name = f"local:{weights.source}"
         self._vocabulary = Vocabulary(model, tokenizer)
         self._runner: Runner = PackedRunner(model) if can_pack(model) else PlainRunner(model)
         self._waiting: deque[Job] = deque()
-        self._next: tuple[Generation, Job] | None = None  # tokenised, and first in line for room
+        self._next: Generation | None = None  # of the first waiting job, so that it is tokenised once
         self._running: dict[Generation, Job] = {}
 
     def __bool__(self) -> bool:
-        return bool(self._waiting or self._next or self._running)
+        return bool(self._waiting or self._running)
 
     def add(self, job: Job) -> None:
         self._waiting.append(job)
@@ -60,27 +62,24 @@ class Batch:
             self._advance(group)
 
     def _admit(self) -> None:
-        while self._next or self._waiting:
-            generation, job = self._next or self._begin(self._waiting.popleft())
+        while self._waiting:
+            job = self._waiting[0]
+            generation = self._next = None if job.future.done() else self._next or self._begin(job)
+            if generation and generation.reply:  # there was nothing to choose
+                job.settle(generation.reply)
+            elif generation:
+                if not self._runner.admit(generation):
+                    return
+                self._running[generation] = job
+            self._waiting.popleft()
             self._next = None
-            if generation is None or job.future.done():
-                continue
-            if not self._runner.admit(generation):
-                self._next = generation, job
-                return
-            self._running[generation] = job
 
-    def _begin(self, job: Job) -> tuple[Generation | None, Job]:
-        if job.future.done():
-            return None, job
+    def _begin(self, job: Job) -> Generation | None:
         try:
-            generation = Generation(job.request, self._vocabulary)
+            return Generation(job.request, self._vocabulary)
         except Exception as error:
             job.settle(self._failure(error))
-            return None, job
-        if generation.reply:
-            job.settle(generation.reply)
-        return generation, job
+            return None
 
     def _advance(self, group: list[Generation]) -> None:
         logits, failure = {}, None

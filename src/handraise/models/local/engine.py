@@ -92,7 +92,9 @@ class Engine(threading.Thread):
             gc.collect()  # modules hold cycles
 
     def _wanted(self) -> bool:
-        return not self._stopped and (not self.retired or bool(self._open))
+        if self._stopped:
+            return False
+        return not self.retired or any(not job.future.done() for job in self._open.copy())
 
     def _load(self) -> Batch:
         try:

@@ -71,21 +71,17 @@ class PackedRunner:
     def _plan(self, generations: list[Generation]) -> dict[Generation, Feed]:
         feeds: dict[Generation, Feed] = {}
         room = PROMPT_TOKENS_PER_PASS
-        # Those with least to read go first: a short question need not wait for a long one's prompt.
-        for generation in sorted(generations, key=self._unread):
+        for generation in generations:
             if generation in self._unstarted and not (room and self._start(generation)):
                 continue
             slot = self._slots[generation]
             tokens = generation.tokens[len(slot.tokens) :]
             if len(slot.tokens) < generation.prompt_length - 1:
-                tokens = tokens[:room]
+                tokens = tokens[: min(room, PROMPT_TOKENS_PER_PASS // 2)]  # a long one leaves room for others
                 room -= len(tokens)
             if tokens:
                 feeds[generation] = Feed(slot, tokens)
         return feeds
-
-    def _unread(self, generation: Generation) -> int:
-        return len(generation.tokens) - shared_length(self._slots[generation].tokens, generation.tokens)
 
     def _start(self, generation: Generation) -> bool:
         """Begin from the longest known prefix, unless another sequence is about to read a longer one."""
