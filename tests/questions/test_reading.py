@@ -110,7 +110,7 @@ def test_csv_as_people_save_it(file, content):
         ("q.csv", "Export\nid,question\n1,a\n", "no title above"),
         ("q.csv", "Export,,\nid,question,gold\n1,a,b\n", "no title above"),
         ("q.csv", "Export\nid;body\n1;a\n", "no title above"),
-        ("q.csv", "Export\nquestion\na\n", "no title above"),
+        ("q.csv", "May report\nmessage\na\n", "no title above"),
         ("q.csv", "Is this a header?\nNo\n", "--question-column"),
         ("q.csv", "text,prompt\na,b\n", "('text', 'prompt'); choose one with --question-column"),
         ("q.csv", "question\na\ncafé\n".encode("cp1252"), "line 3: the text is not in the UTF-8"),

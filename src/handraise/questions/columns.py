@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Sequence
 
 from handraise.errors import InputError
-from handraise.questions.cells import is_blank
 from handraise.questions.tables import HEADER_ADVICE, Record
 from handraise.questions.types import Columns
 
@@ -79,5 +78,5 @@ def _has_clear_header(first: Record) -> bool:
     if not first.cells:
         return False
     [(name, cell), *_] = first.cells.items()
-    may_be_header = re.search(r"[;\t|]", str(cell)) or _plain(cell) in ("question", *_QUESTION_SYNONYMS)
-    return bool(re.fullmatch(r"\w{1,20}( \w{1,20})?", str(name))) and not may_be_header and not is_blank(cell)
+    reads_like_a_header = re.search(r"\A\w{1,20}( \w{1,20})?\Z|[;\t|]", str(cell))
+    return bool(re.fullmatch(r"\w{1,20}( \w{1,20})?", str(name))) and not reads_like_a_header
