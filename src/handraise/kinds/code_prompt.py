@@ -94,8 +94,8 @@ def _candidates(text: str, function: str) -> Iterator[tuple[str, str]]:
                 yield f"bool({ast.unparse(test)})", "True"
             case [ast.Assert(test=test)]:
                 yield ast.unparse(test), next_line
-    for call in list(re.finditer(rf"(?<![\w.])(?<!def ){function} ?\(", text))[: 5 * MAX_EXAMPLES]:
-        rest, depth = text[call.start() : call.start() + _MAX_EXAMPLE], 0
+    for use in list(re.finditer(rf"(?<![\w.])(?<!def ){function} ?\(", text))[: 5 * MAX_EXAMPLES]:
+        rest, depth = text[use.start() : use.start() + _MAX_EXAMPLE], 0
         for bracket in _BRACKET.finditer(rest):
             depth += {"(": 1, ")": -1}.get(bracket[0], 0)
             if depth == 0:
