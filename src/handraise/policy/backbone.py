@@ -35,6 +35,11 @@ def action_prompt(
     return ({"role": "user", "content": "\n".join(lines)},), moves
 
 
+def deciding_agent(state: State) -> int:
+    """The seat from which one decision is made for the whole team: that of the vote's winner."""
+    return state.drafts[state.leader or 0].agent
+
+
 def _describe(move: Move, state: State, price: float) -> str:
     if move.draft is not None:
         answer = " ".join((state.drafts[move.draft].answer or "none").split())[:40]
@@ -60,12 +65,11 @@ class BackbonePolicy(Policy):
         return Odds({moves[letter]: chance for letter, chance in chances.items()}, tokens)
 
     async def plan(self, state: State, price: float) -> Plan:
-        """One decision for the whole team, made from the seat of the vote's winner."""
         if first_round := state.create(state.undrafted):
             return Plan(first_round)
         if not state.drafts:
             return Plan()
-        odds = await self.weigh(state, state.drafts[state.leader or 0].agent, price)
+        odds = await self.weigh(state, deciding_agent(state), price)
         if max(odds.moves, key=odds.moves.__getitem__).action == "create":
             return Plan(state.create(), tokens=odds.tokens)
         return replace(_verdict(state, odds, price), tokens=odds.tokens)

@@ -1,0 +1,42 @@
+"""The trainable LoRA adapter: making it, and writing it in PEFT's format."""
+
+import shutil
+from pathlib import Path
+from typing import cast
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.lora import LoraLayer
+from transformers import PreTrainedModel
+
+from handraise.errors import InputError
+
+RANK = 16
+ALPHA = 32
+FILES = ("adapter_model.safetensors", "adapter_config.json")
+
+
+def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftModel:
+    """The adapter's weights are float32 whatever the model's are, so that small updates add up."""
+    if start and (missing := [name for name in FILES if not (start / name).is_file()]):
+        raise InputError(f"cannot continue from {start}: it has no {missing[0]}")  # PEFT would try a pickle
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        if start:
+            adapted = PeftModel.from_pretrained(model, start, is_trainable=True)
+        else:
+            config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules="all-linear")
+            adapted = cast(PeftModel, get_peft_model(model, config))
+    for layer in adapted.modules():
+        if isinstance(layer, LoraLayer):  # autocast narrows the weights; PEFT would widen every input
+            layer.cast_input_dtype_enabled = False
+    return adapted.eval()
+
+
+def save(model: PeftModel, folder: Path) -> None:
+    """Each file appears whole, the config last."""
+    staging = folder / "staging"
+    model.save_pretrained(str(staging), save_embedding_layers=False)
+    for name in FILES:
+        (staging / name).replace(folder / name)
+    shutil.rmtree(staging)

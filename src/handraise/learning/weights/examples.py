@@ -1,0 +1,47 @@
+"""Groups and demonstrations as tokens, and their order in training."""
+
+import math
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from handraise.learning.weights.types import Demonstration, Group, Recipe
+from handraise.models.local.chat import prompt_ids, reply_ids
+from handraise.models.local.generation import Vocabulary
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    tokens: tuple[int, ...]
+    """What the model reads."""
+    targets: tuple[int, ...]
+    """A group's letters, any of which may come next; or a reply, which ends one token after `tokens`."""
+    rewards: tuple[float, ...] = ()
+    """Only a group has them."""
+
+    @property
+    def scored(self) -> int:
+        """At how many of the last tokens the logits are needed."""
+        return 1 if self.rewards else len(self.targets)
+
+
+def encode(item: Group | Demonstration, vocabulary: Vocabulary) -> Example:
+    """The tokens that inference reads and scores."""
+    prompt = prompt_ids(vocabulary.tokenizer, item.messages)
+    if isinstance(item, Group):
+        return Example(tuple(prompt), tuple(vocabulary.spell(each)[0] for each in item.letters), item.rewards)
+    reply = reply_ids(vocabulary.tokenizer, item.messages, item.reply)
+    return Example((*prompt, *reply[:-1]), tuple(reply))
+
+
+def batches(examples: Sequence[Example], recipe: Recipe) -> Iterator[list[int]]:
+    """The examples of each optimiser step. Groups and demonstrations are both spread evenly over an epoch."""
+    groups = [i for i, example in enumerate(examples) if example.rewards]
+    demonstrations = [i for i, example in enumerate(examples) if not example.rewards]
+    steps = math.ceil(max(len(groups), len(demonstrations)) / recipe.batch_size)
+    dice = random.Random(recipe.seed)
+    for _ in range(recipe.epochs):
+        dice.shuffle(groups)
+        dice.shuffle(demonstrations)
+        epoch = [groups[step::steps] + demonstrations[step::steps] for step in range(steps)]
+        yield from dice.sample(epoch, steps)

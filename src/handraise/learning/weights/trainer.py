@@ -1,0 +1,142 @@
+"""The training loop. Every process runs all of it, on its share of each batch."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+import torch
+from accelerate import Accelerator
+from peft import PeftModel
+
+from handraise.errors import InputError
+from handraise.learning.weights import adapter
+from handraise.learning.weights.checkpoint import Checkpoint
+from handraise.learning.weights.examples import Example, batches, encode
+from handraise.learning.weights.losses import inner_loss, sft_loss
+from handraise.learning.weights.passes import Passes
+from handraise.learning.weights.types import Job, Progress, Recipe
+from handraise.models.local.generation import Vocabulary
+from handraise.models.local.loading import load
+from handraise.questions.types import digest
+
+RATE_AT_UNIT_WIDTH = 0.012
+"""Over the root of the hidden size, the default learning rate: 5e-4 at 576, 1.9e-4 at 4096."""
+WARM_UP_SHARE = 0.1
+MAX_GRADIENT_NORM = 1.0
+CHECKPOINT_SECONDS = 15.0
+
+
+def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) -> int:
+    """Train, write the adapter, and give the count of examples that were too long."""
+    accelerator = accelerator or Accelerator()
+    dtype = getattr(torch, job.recipe.dtype) if job.recipe.dtype else None
+    base, tokenizer = load(job.source, str(accelerator.device), dtype)
+    vocabulary = Vocabulary(base, tokenizer)
+    encoded = [encode(item, vocabulary) for item in (*job.groups, *job.demonstrations)]
+    examples = [example for example in encoded if len(example.tokens) < vocabulary.context]
+    if not examples:
+        raise InputError(f"every example is too long for the model's context of {vocabulary.context} tokens")
+    model = adapter.trainable(base, job.start, job.recipe.seed)
+    trainer = Trainer(model, examples, job.recipe, accelerator)
+
+    job.folder.mkdir(parents=True, exist_ok=True)
+    checkpoint = Checkpoint(job.folder / "checkpoint", _digest_inputs(model, examples, job), trainer.state())
+    done, total, saved_at = checkpoint.restore(), len(trainer.batches), -math.inf
+    progress(done, total)
+    for step in range(done, total):
+        trainer.step(step)
+        if accelerator.is_main_process and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            checkpoint.save(step + 1)
+            saved_at = time.monotonic()
+        progress(step + 1, total)
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        adapter.save(model, job.folder)
+        checkpoint.remove()
+    return len(encoded) - len(examples)
+
+
+def _digest_inputs(model: PeftModel, examples: Sequence[Example], job: Job) -> str:
+    """Weights are sampled as well as named, since a folder may come to hold another model or adapter."""
+    samples = [each.detach().flatten()[:: each.numel() // 61 + 1].tolist() for each in model.parameters()]
+    data = [digest(each.tokens, each.targets, each.rewards) for each in examples]
+    return digest(job.source, samples, data, astuple(replace(job.recipe, processes=1)))
+
+
+class Trainer:
+    def __init__(
+        self, model: PeftModel, examples: Sequence[Example], recipe: Recipe, accelerator: Accelerator
+    ) -> None:
+        self.batches = list(batches(examples, recipe))
+        self._model, self._examples, self._recipe, self._accelerator = model, examples, recipe, accelerator
+        self._passes = Passes(model)
+        base = model.get_base_model()
+        width = base.config.get_text_config(decoder=True).hidden_size
+        self._peak_rate = recipe.learning_rate or RATE_AT_UNIT_WIDTH / math.sqrt(width)
+        replies = [len(example.targets) for example in examples if not example.rewards]
+        self._sft_weight = recipe.sft_weight * len(replies) / max(1, sum(replies))
+        actions = max(len(example.rewards) for example in examples)
+        self._reference = torch.zeros(len(examples), actions, device=base.device)
+
+        # With all weights and gradients as views of two vectors, each is summed, clipped or saved at once.
+        parameters = [each for each in model.parameters() if each.requires_grad]
+        self._weights = torch.nn.utils.parameters_to_vector(parameters).detach()
+        self._weights.grad = self._gradient = torch.zeros_like(self._weights)
+        sizes = [each.numel() for each in parameters]
+        views = zip(parameters, self._weights.split(sizes), self._gradient.split(sizes), strict=True)
+        for parameter, weights, gradient in views:
+            parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
+        self._optimiser = torch.optim.AdamW([self._weights], 0.0, (0.9, 0.95), weight_decay=0.0, fused=True)
+        self._optimiser.step()  # changes no weight, and makes the state that a checkpoint fills
+        self._optimiser.state[self._weights]["step"].zero_()
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return {
+            "weights": self._weights,
+            "reference": self._reference,
+            **self._optimiser.state[self._weights],
+        }
+
+    def step(self, step: int) -> None:
+        batch = self.batches[step]
+        # Groups come first in a batch, so each process gets its share of both kinds.
+        share = {
+            i: self._examples[i]
+            for i in batch[self._accelerator.process_index :: self._accelerator.num_processes]
+        }
+        if step < len(self.batches) // self._recipe.epochs:
+            self._note_reference(batch, share)
+        self._gradient.zero_()
+        for logits in self._passes.logits(share):
+            loss = torch.stack([self._loss(i, each) for i, each in logits.items()]).sum()
+            torch.autograd.backward(loss / self._recipe.batch_size)
+        self._gradient.copy_(self._accelerator.reduce(self._gradient, "sum"))
+        if not torch.nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM).isfinite():
+            raise InputError(f"training diverged at step {step + 1}; try a lower learning rate")
+        self._optimiser.param_groups[0]["lr"] = self._rate(step)
+        self._optimiser.step()
+
+    @torch.no_grad()
+    def _note_reference(self, batch: list[int], share: dict[int, Example]) -> None:
+        """The reference is the model with its adapter off. It never changes, so one epoch's passes do."""
+        groups = {i: example for i, example in share.items() if example.rewards}
+        with self._model.disable_adapter():
+            for logits in self._passes.logits(groups):
+                for i, each in logits.items():
+                    self._reference[i, : len(groups[i].targets)] = each[0, groups[i].targets]
+        self._reference[batch] = self._accelerator.reduce(self._reference[batch], "sum")
+
+    def _loss(self, index: int, logits: torch.Tensor) -> torch.Tensor:
+        example = self._examples[index]
+        targets = torch.tensor(example.targets, device=logits.device)
+        if example.rewards:
+            reference = self._reference[index, : len(targets)]
+            return inner_loss(logits[0, targets], reference, logits.new_tensor(example.rewards))
+        return self._sft_weight * sft_loss(logits, targets)
+
+    def _rate(self, step: int) -> float:
+        """Up, then down to nothing, both in straight lines."""
+        total = len(self.batches)
+        warm_up = math.ceil(WARM_UP_SHARE * total)
+        return self._peak_rate * min((step + 1) / warm_up, (total - step) / (total - warm_up + 1))

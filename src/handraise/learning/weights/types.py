@@ -1,0 +1,79 @@
+"""What an adapter is trained on, and how."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from handraise.errors import InputError
+from handraise.models.base import Message
+
+Progress = Callable[[int, int], None]
+"""Told the optimiser steps that are done, and their total."""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """One state with all of its actions."""
+
+    messages: tuple[Message, ...]
+    letters: tuple[str, ...]
+    rewards: tuple[float, ...]
+    """One for each letter."""
+
+
+@dataclass(frozen=True, slots=True)
+class Demonstration:
+    messages: tuple[Message, ...]
+    reply: str
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    epochs: int = 3
+    learning_rate: float | None = None
+    """The peak. By default it follows the model's width."""
+    batch_size: int = 8
+    """The most groups, and the most demonstrations, in one optimiser step of all processes together."""
+    sft_weight: float = 1.0
+    """λ, for a demonstration's loss per token."""
+    seed: int = 0
+    processes: int = 1
+    dtype: Literal["float32", "bfloat16"] | None = None
+    """Of the frozen weights and the passes. By default bfloat16 where the hardware is fast at it."""
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "learning_rate", "batch_size", "processes"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be above 0, not {value}")
+        if not 0 <= self.sft_weight < math.inf:
+            raise InputError(f"sft_weight must be 0 or more, not {self.sft_weight}")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One call of `train_adapter`, as each of its processes gets it."""
+
+    source: str
+    groups: tuple[Group, ...]
+    demonstrations: tuple[Demonstration, ...]
+    folder: Path
+    start: Path | None
+    recipe: Recipe
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Job":
+        job = json.loads(text)
+        return cls(
+            job["source"],
+            tuple(Group(**{name: tuple(part) for name, part in each.items()}) for each in job["groups"]),
+            tuple(Demonstration(tuple(each["messages"]), each["reply"]) for each in job["demonstrations"]),
+            Path(job["folder"]),
+            job["start"] and Path(job["start"]),
+            Recipe(**job["recipe"]),
+        )
