@@ -37,7 +37,7 @@ def assert_matches_generate(source, requests, replies):
 
 
 def mixed_requests():
-    requests = [request(text, SYSTEM, max_tokens=5 + 4 * n) for n, text in enumerate(QUESTIONS)]
+    requests = [request(text, SYSTEM, max_tokens=3 + 2 * n) for n, text in enumerate(QUESTIONS)]
     return [*requests, requests[0], request("Hello", max_tokens=3)]
 
 

@@ -195,8 +195,9 @@ def test_an_adapter_serves_later_requests_and_leaves_no_trace(source, tmp_path, 
     assert ask(model, asked) == [base]
 
 
-def test_a_folder_without_a_model_stops_every_request_with_one_line(tmp_path):
-    model = LocalModel(str(tmp_path))
+@pytest.mark.parametrize("folder", ["", "missing"])
+def test_a_folder_without_a_model_stops_every_request_with_one_line(tmp_path, folder):
+    model = LocalModel(str(tmp_path / folder))
     for error in ask(model, request("One"), request("Two"), return_exceptions=True):
         assert isinstance(error, UnavailableError)
         assert str(tmp_path) in str(error) and "\n" not in str(error)

@@ -82,7 +82,8 @@ def _attend(
 ) -> tuple[torch.Tensor, None]:
     keys, values = layout.store(key), layout.store(value)
     outputs = []
-    for stack, part in zip(layout.stacks, query[0].split([s.tokens for s in layout.stacks], 1), strict=True):
+    parts = torch.split(query[0], [stack.tokens for stack in layout.stacks], dim=1)
+    for stack, part in zip(layout.stacks, parts, strict=True):
         queries = part.unflatten(1, (stack.rows, -1)).transpose(0, 1)
         output, _ = sdpa_attention_forward(
             module, queries, stack.view(keys), stack.view(values), stack.mask, **options

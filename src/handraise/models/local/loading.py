@@ -1,6 +1,8 @@
 """Loading a chat model onto a device, in the dtype that is fast there."""
 
+import re
 from pathlib import Path
+from typing import cast
 
 import torch
 import transformers
@@ -33,6 +35,8 @@ def load(
     """A fresh copy of a hub model or a folder. It reads only safetensors and runs none of their code."""
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
+        if not (Path(source).is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)):
+            raise FileNotFoundError("it is neither a folder nor a hub id")
         device = device or best_device()
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         if not tokenizer.chat_template:
@@ -62,10 +66,8 @@ def with_adapter(model: PreTrainedModel, folder: Path) -> PreTrainedModel:
     except Exception as error:
         raise UnavailableError(f"Cannot load the adapter {folder}: {first_line(error)}") from error
     # Merging is faster, but in 16 bits it would round small updates away.
-    merged: PreTrainedModel = (
-        adapted.merge_and_unload() if model.dtype == torch.float32 else adapted.get_base_model()
-    )
-    return merged
+    bare = adapted.merge_and_unload() if model.dtype == torch.float32 else adapted.get_base_model()
+    return cast(PreTrainedModel, bare)
 
 
 def first_line(error: BaseException) -> str:

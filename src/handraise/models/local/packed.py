@@ -10,7 +10,7 @@ from handraise.models.local.arena import GRAIN, Arena, Slot, shared_length, slot
 from handraise.models.local.attention import Feed, Layout
 from handraise.models.local.generation import Generation
 
-MAX_SEQUENCES = 48
+MAX_SEQUENCES = 36
 MAX_TOKENS = 65536
 MAX_BYTES = 4 * 2**30  # of keys and values; on CUDA, half of the free memory instead
 PROMPT_TOKENS_PER_PASS = 512  # a long prompt is read in parts, so that replies under way go on
@@ -22,7 +22,7 @@ def can_pack(model: PreTrainedModel) -> bool:
     config = model.config.get_text_config(decoder=True)
     rope = getattr(config, "rope_parameters", None) or {}
     return (
-        model.is_backend_compatible()
+        model.is_backend_compatible()  # type: ignore[no-untyped-call]
         and config._attn_implementation == "sdpa"
         and all(type(layer) is DynamicLayer for layer in DynamicCache(config=config).layers)
         and rope.get("rope_type") not in ("dynamic", "longrope")  # these follow the longest sequence

@@ -30,7 +30,7 @@ def prepack(model: torch.nn.Module) -> None:
     weight = next(model.parameters())
     cpu = torch.cpu.get_capabilities()
     native = {torch.float32: cpu.get("avx2"), torch.bfloat16: cpu.get("avx512_bf16")}.get(weight.dtype)
-    if not (weight.is_cpu and native and torch.backends.mkldnn.is_available()):
+    if not (weight.is_cpu and native and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
         return
     names = [name for name, layer in model.named_modules() if type(layer) is torch.nn.Linear]
     for name in names:
