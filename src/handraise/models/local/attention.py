@@ -84,7 +84,7 @@ def _attend(
     outputs = []
     parts = torch.split(query[0], [stack.tokens for stack in layout.stacks], dim=1)
     for stack, part in zip(layout.stacks, parts, strict=True):
-        queries = part.unflatten(1, (stack.rows, -1)).transpose(0, 1)
+        queries = torch.unflatten(part, 1, (stack.rows, -1)).transpose(0, 1)
         output, _ = sdpa_attention_forward(
             module, queries, stack.view(keys), stack.view(values), stack.mask, **options
         )
