@@ -1,7 +1,7 @@
 """The agents that work on one question, and the step that plays their moves."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -23,8 +23,8 @@ async def judge(kind: Kind, work: Callable[[], T]) -> T:
 
 @dataclass(frozen=True, slots=True)
 class Crew:
-    members: Sequence[Model]
-    """One for each seat."""
+    members: Mapping[int, Model]
+    """By seat."""
     kind: Kind
     instructions: str = ""
     max_tokens: int | None = None

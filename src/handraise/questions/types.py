@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -26,11 +27,13 @@ class Question:
     topic: str | None = None
     hint: str | None = None
     scope: str = ""
+    task: str = ""
+    """Set by the team for label questions: the same message under other labels is another question."""
 
     @property
     def key(self) -> str:
         """Whose question it is and what it asks. Tickets and experts' answers are filed under it."""
-        return digest(self.scope, self.text.strip(), self.choices, (self.context or "").strip())
+        return digest(self.scope, self.task, self.text.strip(), self.choices, (self.context or "").strip())
 
     @property
     def full_text(self) -> str:
@@ -81,5 +84,5 @@ class Result:
     ticket: str | None = None
     error: str | None = None
     correct: bool | None = None
-    trace: list[dict[str, Any]] = field(default_factory=list, repr=False, compare=False)
-    """How the team decided, step by step. Files of results leave it out."""
+    trace: Callable[[], list[dict[str, Any]]] = field(default=list, repr=False, compare=False)
+    """Gives how the team decided, step by step. Files of results leave it out."""

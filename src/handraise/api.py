@@ -1,0 +1,39 @@
+"""The public names. Import them from `handraise`."""
+
+from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
+from handraise.experts.base import Expert, Ticket
+from handraise.kinds.base import Kind
+from handraise.learning.weights import Recipe
+from handraise.models.base import Model, Reply, Request
+from handraise.policy.base import Plan, Policy
+from handraise.policy.state import Draft, Move, State
+from handraise.questions.types import Columns, Question, Result
+from handraise.team.results import Results, Summary
+from handraise.team.scheduler import Progress
+from handraise.team.team import Team
+
+__all__ = [
+    "Columns",
+    "Draft",
+    "Expert",
+    "HandraiseError",
+    "InputError",
+    "Kind",
+    "Model",
+    "Move",
+    "Plan",
+    "Policy",
+    "Progress",
+    "Question",
+    "QuestionError",
+    "Recipe",
+    "Reply",
+    "Request",
+    "Result",
+    "Results",
+    "State",
+    "Summary",
+    "Team",
+    "Ticket",
+    "UnavailableError",
+]

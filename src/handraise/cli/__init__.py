@@ -1,0 +1,36 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from handraise.cli import answering, demo, inbox, learning
+from handraise.errors import HandraiseError
+
+app = typer.Typer(
+    help="LLM agents that know when to ask a person, and need to ask less every week.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    demo.demo,
+    answering.ask,
+    answering.run,
+    learning.train,
+    learning.status,
+    learning.rollback,
+    learning.export,
+    learning.forget,
+):
+    app.command()(command)
+app.add_typer(inbox.app, name="inbox")
+
+
+def main() -> None:
+    try:
+        app(prog_name="handraise")
+    except (HandraiseError, OSError) as error:
+        print(f"handraise: {' '.join(str(error).split())}", file=sys.stderr)
+        sys.exit(2)

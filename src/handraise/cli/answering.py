@@ -1,0 +1,84 @@
+"""`ask` and `run`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+import handraise
+from handraise.cli.options import (
+    ASKING,
+    COLUMNS,
+    HOME,
+    MODELS,
+    SCOPE,
+    TEAM,
+    Json,
+    Limit,
+    pop_columns,
+    with_options,
+)
+
+FAILURES_SHOWN = 3
+
+
+@with_options(HOME, SCOPE, MODELS, TEAM, ASKING)
+def ask(
+    question: Annotated[str, Argument(metavar="QUESTION")],
+    choice: Annotated[list[str] | None, Option(help="One of the choices. Repeat it.", metavar="TEXT")] = None,
+    context: Annotated[str | None, Option(help="What to read before the question.", metavar="TEXT")] = None,
+    hint: Annotated[str | None, Option(help="An idea, shown in the first round.", metavar="TEXT")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Answer one question, and show how the team decided."""
+    from handraise.cli.display import print_json, show_decision
+    from handraise.questions.writing import as_record
+
+    with handraise.Team(**options) as team:
+        result = team.ask(question, choices=choice, context=context, hint=hint)
+    if as_json:
+        print_json(as_record(result) | {"trace": result.trace()})
+    else:
+        show_decision(result)
+    raise Exit(int(result.status == "failed"))
+
+
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, ASKING)
+def run(
+    file: Annotated[Path, Argument(metavar="FILE")],
+    out: Annotated[Path, Option(help="A .jsonl, .json, .csv or .xlsx file.", metavar="FILE")] = Path(
+        "results.jsonl"
+    ),
+    trace: Annotated[Path | None, Option(help="Also write every trace as JSONL.", metavar="FILE")] = None,
+    limit: Limit = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Answer a file of questions.
+
+    Run again, it resumes and picks up experts' answers. Exits 0 when some wait, and 1 when any failed.
+    """
+    from handraise.cli.display import print_json, progress_bar, say, show_summary
+
+    if trace and trace.resolve() in (file.resolve(), out.resolve()):
+        raise handraise.InputError(f"{trace} is in use; write the traces elsewhere")
+    columns = pop_columns(options)
+    with handraise.Team(**options) as team, progress_bar(team.settings.expert != "terminal") as progress:
+        results = team.run(file, out, columns=columns, limit=limit, progress=progress)
+    if trace:
+        with trace.open("w") as lines:
+            lines.writelines(json.dumps({"id": r.id, "trace": r.trace()}) + "\n" for r in results)
+    if as_json:
+        print_json(asdict(results.summary))
+    else:
+        show_summary(results.summary)
+        for result in [result for result in results if result.error][:FAILURES_SHOWN]:
+            say(f"Question {result.id} failed: {result.error}", "red")
+        say(f"Results are in {out}.")
+        if results.summary.open_tickets:
+            home = f" --home {options['home']}" if options["home"] else ""
+            say(f"Answer the tickets with `handraise inbox{home}`, then run this again.")
+    raise Exit(int(results.summary.failed > 0))

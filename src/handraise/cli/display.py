@@ -1,0 +1,112 @@
+"""What the commands print."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+from handraise.experts.terminal import inert
+from handraise.questions.types import Result
+from handraise.team.results import Estimate, Summary
+from handraise.team.scheduler import Progress
+
+console = Console(highlight=False, soft_wrap=True)
+REASONS = {
+    "sure": "sure enough not to ask",
+    "unsure": "unsure, so it asked",
+    "audit": "sure, but drawn for an audit",
+    "budget_spent": "unsure, but the caps allow no more asking",
+    "no_expert": "unsure, but there is no expert",
+}
+
+
+def say(text: str = "", style: str = "") -> None:
+    console.print(inert(text, style))
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2))
+
+
+@contextmanager
+def progress_bar(shown: bool = True) -> Iterator[Callable[[Progress], None]]:
+    errors = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[asked]}"),
+        bars.TimeElapsedColumn(),
+    )
+    with bars.Progress(
+        *columns, console=errors, transient=True, disable=not (shown and errors.is_terminal)
+    ) as bar:
+        task = bar.add_task("starting", total=None, asked="")
+
+        def update(now: Progress) -> None:
+            asked = f"{now.asked} asked" if now.asked else ""
+            bar.update(task, description=now.activity, completed=now.done, total=now.total, asked=asked)
+
+        yield update
+
+
+def describe_estimate(estimate: Estimate) -> str:
+    return (
+        f"{estimate.accuracy:.1%} {estimate.meaning} (95% interval {estimate.low:.1%} to {estimate.high:.1%})"
+    )
+
+
+def show_summary(summary: Summary) -> None:
+    s = summary
+    lines = {
+        "Answered": f"{s.answered:,} of {s.questions:,}"
+        + f", {s.from_memory:,} from memory" * bool(s.from_memory),
+        "Asked": f"{s.asked:,} ({s.asked / s.questions:.1%})"
+        + f", of which audits: {s.audits:,}" * bool(s.audits),
+    }
+    if s.waiting:
+        lines["Waiting"] = f"{s.waiting:,}, on {s.open_tickets:,} open tickets"
+    if s.failed:
+        lines["Failed"] = f"{s.failed:,}"
+    if s.accuracy is not None:
+        lines["Accuracy"] = f"{s.accuracy:.1%} of the answered, by gold"
+    own = {"of what it answered": s.team_accuracy, "without asking at all": s.unaided_accuracy}
+    if shares := [f"{share:.1%} {what}" for what, share in own.items() if share is not None]:
+        lines["Team's own"] = ", ".join(shares)
+    if s.estimate and s.answered:
+        lines["Estimate"] = describe_estimate(s.estimate)
+    lines |= {"Tokens": f"{s.tokens:,}", "Time": f"{s.seconds:.1f} s"}
+    for name, value in lines.items():
+        say(f"{name:<12}{value}")
+    for note in s.notes:
+        say(note, "yellow")
+
+
+def show_decision(result: Result) -> None:
+    for event in result.trace():
+        if event["event"] == "move":
+            who = f"Step {event['step']}, agent {event['agent'] + 1}"
+            if event["action"] == "eval":
+                say(f"{who} endorses draft {event['draft'] + 1}", "cyan")
+                continue
+            answer = " ".join((event["answer"] or "no answer found").split())[:70]
+            say(
+                f"{who} {'defers' if event['action'] == 'defer' else 'drafts'} ({event['member']}): {answer}",
+                "cyan",
+            )
+            if event["text"].strip() != answer:
+                say(event["text"].strip(), "dim")
+        elif event["event"] == "gate" and result.source != "memory":
+            say(f"The team is {REASONS[event['reason']]}.")
+    if result.status == "failed":
+        say(f"Failed: {result.error}", "red")
+    elif result.status == "waiting":
+        say(f"Waiting on ticket {result.ticket}; answer it with `handraise inbox`.", "yellow")
+        if result.provisional:
+            say(f"Provisional answer: {result.provisional}")
+    else:
+        say(f"\nAnswer: {result.answer}", "bold")
+        say(f"Source: {result.source}. Confidence: {result.confidence:.0%}. Tokens: {result.tokens:,}.")

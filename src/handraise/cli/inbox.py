@@ -1,0 +1,100 @@
+"""`inbox`: answering tickets."""
+
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Context, Option, Typer
+
+from handraise.cli.options import HOME, Json, open_home, with_options
+
+if TYPE_CHECKING:
+    from handraise import Team
+
+app = Typer(rich_markup_mode=None)
+Author = Annotated[str | None, Option(help="Who answers. Default: your login name.", metavar="NAME")]
+
+
+def _team(context: Context, options: dict[str, Any]) -> "Team":
+    """`--home` may stand before the subcommand or after it."""
+    return open_home(home=options["home"] or (context.parent and context.parent.params.get("home")))
+
+
+@app.callback(invoke_without_command=True)
+@with_options(HOME)
+def review(context: Context, author: Author = None, **options: Any) -> None:
+    """Answer waiting questions in the terminal."""
+    if context.invoked_subcommand:
+        return
+    from handraise.cli.display import console, say
+    from handraise.experts.terminal import TerminalExpert
+
+    person, answered = TerminalExpert(console), 0
+    with _team(context, options) as team:
+        for ticket in team.inbox.review():
+            if text := person.prompt(ticket):
+                say(f"Stored: {team.inbox.answer(ticket, text, author)[:80]}", "green")
+                answered += 1
+            if person.left:
+                break
+        say(f"\n{answered} answered, {len(team.inbox.list())} still open.")
+    if answered:
+        say("Run the file again to complete its results.")
+
+
+@app.command("list")
+@with_options(HOME)
+def list_(context: Context, as_json: Json = False, **options: Any) -> None:
+    """List the open tickets, the most valuable first."""
+    from handraise.cli.display import print_json, say
+
+    with _team(context, options) as team:
+        tickets = team.inbox.list()
+    if as_json:
+        print_json(
+            [
+                {
+                    "ticket": ticket.id,
+                    "id": ticket.id,
+                    "question": ticket.question.text,
+                    **{
+                        name: getattr(ticket.question, name)
+                        for name in ("kind", "choices", "context", "scope")
+                    },
+                    "reason": ticket.reason,
+                    "drafts": [asdict(draft) for draft in ticket.drafts],
+                    "opened": ticket.opened,
+                }
+                for ticket in tickets
+            ]
+        )
+        return
+    for ticket in tickets:
+        say(f"{ticket.id}  {ticket.reason:<7} {' '.join(ticket.question.text.split())[:80]}")
+    say(f"{len(tickets)} open.")
+
+
+@app.command(context_settings={"ignore_unknown_options": True})  # an answer such as -4 is no option
+@with_options(HOME)
+def answer(
+    context: Context,
+    ticket: Annotated[str, Argument(metavar="TICKET")],
+    text: Annotated[str, Argument(metavar="TEXT", help="The answer, or - to read it from standard input.")],
+    author: Author = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Answer one ticket. Answering it again corrects the answer."""
+    from handraise.cli.display import print_json, say
+
+    with _team(context, options) as team:
+        found = team.inbox.get(ticket)
+        read = team.inbox.answer(found, sys.stdin.read() if text == "-" else text, author)
+    listed = found.kind.allowed(found.question)
+    if as_json:
+        print_json({"ticket": found.id, "answer": read})
+    else:
+        say(
+            f"Stored: {read[:80]}"
+            + " (a new label; answer again if it was a slip)" * bool(listed and read not in listed)
+        )

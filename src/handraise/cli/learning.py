@@ -1,0 +1,192 @@
+"""`train`, and the commands that show and manage what was learned."""
+
+import re
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import handraise
+from handraise.cli.options import (
+    COLUMNS,
+    HOME,
+    MODELS,
+    SCOPE,
+    TEAM,
+    Json,
+    Limit,
+    open_home,
+    pop_columns,
+    with_options,
+)
+from handraise.errors import InputError
+
+VERSIONS_SHOWN = 12
+
+
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM)
+def train(
+    file: Annotated[Path | None, Argument(metavar="[FILE]")] = None,
+    weights: Annotated[
+        bool, Option("--weights", help="Also train a LoRA adapter for the local model.")
+    ] = False,
+    loop: Annotated[
+        Literal["both", "inner", "outer"], Option(help="inner is GRPO alone, outer the demonstrations alone.")
+    ] = "both",
+    sft_weight: Annotated[float | None, Option(help="λ in the joint loss.", metavar="X")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the examples.", metavar="N")] = None,
+    learning_rate: Annotated[float | None, Option(help="Default: by the model's width.", metavar="X")] = None,
+    batch_size: Annotated[int | None, Option(help="Examples in one step.", metavar="N")] = None,
+    processes: Annotated[
+        int | None, Option(help="Processes to train in, one for each GPU.", metavar="N")
+    ] = None,
+    limit: Limit = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Learn from the stored history, or from FILE.
+
+    FILE's gold grades drafts, and its experts' answers are imported without counting as asking.
+    """
+    from handraise.cli.display import print_json, progress_bar, say
+
+    given = {
+        "sft_weight": sft_weight,
+        "epochs": epochs,
+        "learning_rate": learning_rate,
+        "batch_size": batch_size,
+        "processes": processes,
+    }
+    columns = pop_columns(options)
+    with handraise.Team(**options) as team, progress_bar() as progress:
+        chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        recipe = handraise.Recipe(seed=team.settings.seed, **chosen)
+        trained = team.train(
+            file, columns=columns, limit=limit, weights=weights, loop=loop, recipe=recipe, progress=progress
+        )
+    if as_json:
+        print_json(asdict(trained))
+        return
+    say(
+        f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions to learn from."
+    )
+    if trained.unreadable:
+        say(
+            f"Skipped {len(trained.unreadable):,} rows whose expert's text holds no answer, first {trained.unreadable[0]}.",
+            "yellow",
+        )
+    for version in trained.versions:
+        say(_describe(asdict(version)))
+
+
+@with_options(HOME)
+def status(as_json: Json = False, **options: Any) -> None:
+    """Show what waits, the estimated accuracy, and the learned versions."""
+    from handraise.cli.display import describe_estimate, print_json, say
+    from handraise.team.results import Estimate
+
+    with open_home(**options) as team:
+        now = team.status()
+    if as_json:
+        print_json(now)
+        return
+    say(f"Home        {now['home']}")
+    say(f"Model       {', '.join(now['model']) or 'not remembered'}")
+    for task in now["tasks"]:
+        say(f"Task        {task['kind']}" + f", {len(task['labels'])} labels" * bool(task["labels"]))
+    say(f"Questions   {now['questions']:,}, of which {now['expert_answers']:,} have an expert's answer")
+    say(
+        f"Tickets     {now['asked']:,}, of which {now['open_tickets']:,} are open; {now['held']:,} more questions are held"
+    )
+    say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
+    for run in now["runs"]:
+        aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
+        say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} decided", "bold")
+        if run["estimate"]:
+            say(f"  {describe_estimate(Estimate(**run['estimate']))}")
+        for note in run["notes"]:
+            say(f"  {note}", "yellow")
+    if now["versions"]:
+        say("\nVersions", "bold")
+    for version in now["versions"]:
+        if version["status"] == "live" or version in now["versions"][-VERSIONS_SHOWN:]:
+            say(f"  {_describe(version)}")
+
+
+@with_options(HOME)
+def rollback(
+    version: Annotated[int | None, Argument(metavar="[VERSION]")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Put an earlier policy or adapter live. Without VERSION, undo the newest."""
+    from handraise.cli.display import print_json, say
+
+    with open_home(**options) as team:
+        old, new = team.rollback(version)
+    if as_json:
+        print_json({"rolled_back": old and old.id, "live": new and new.id})
+    else:
+        say(f"Version {new.id} ({new.kind}) is live." if new else "The untrained starting point is live.")
+
+
+@with_options(HOME, SCOPE)
+def export(
+    out: Annotated[
+        Path, Argument(metavar="OUT", help="A .jsonl file for the answers, or a folder for weights.")
+    ],
+    merged: Annotated[bool, Option("--merged", help="The whole model with the adapter merged in.")] = False,
+    version: Annotated[int | None, Option(help="Default: the live adapter.", metavar="N")] = None,
+    **options: Any,
+) -> None:
+    """Write the experts' answers as chat JSONL, or the adapter for PEFT."""
+    from handraise.cli.display import say
+
+    with open_home(**options) as team:
+        written = team.export(out, merged=merged, version=version)
+    say(
+        f"Wrote version {written} to {out}."
+        if out.is_dir()
+        else f"Wrote {written:,} demonstrations to {out}."
+    )
+
+
+@with_options(HOME)
+def forget(
+    ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Ids of questions or tickets.")] = None,
+    file: Annotated[Path | None, Option(help="The file that the ids are from.", metavar="FILE")] = None,
+    scope: Annotated[str | None, Option(help="Only this scope's questions.", metavar="NAME")] = None,
+    older_than: Annotated[
+        str | None, Option(help="Only those older than this: 90d, 12h.", metavar="AGE")
+    ] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Erase questions, their answers and all that was learned from them."""
+    from handraise.cli.display import print_json, say
+
+    with open_home(**options) as team:
+        forgotten = team.forget(
+            ids or (), file=file, scope=scope, older_than=None if older_than is None else _age(older_than)
+        )
+    if as_json:
+        print_json(asdict(forgotten))
+    else:
+        say(
+            f"Forgot {forgotten.questions:,} questions, and retired {len(forgotten.retired)} versions that had seen them."
+        )
+
+
+def _age(text: str) -> timedelta:
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    if not (age := re.fullmatch(r"(\d{1,7})([smhdw])", text.strip())):
+        raise InputError(f"--older-than {text!r}: write a number and a unit, such as 90d, 12h or 2w")
+    return timedelta(**{units[age[2]]: int(age[1])})
+
+
+def _describe(version: dict[str, Any]) -> str:
+    report, made = version["report"], datetime.fromtimestamp(version["created"])
+    scores = f"held-out score {report['score']:.3f} against {report['before']:.3f} before"
+    return f"Version {version['id']}: {version['kind']}, {version['status']}, {made:%Y-%m-%d %H:%M}, {scores}"

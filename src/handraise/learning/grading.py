@@ -1,0 +1,19 @@
+"""An expert's answer, or the gold, grades every draft of its question."""
+
+from collections.abc import Callable
+
+from handraise.kinds.base import Kind
+from handraise.policy.state import State
+
+
+def by_expert(state: State, answer: str, kind: Kind) -> tuple[bool, ...]:
+    return _grades(state, lambda drafted: kind.same(answer, drafted, state.question))
+
+
+def by_gold(state: State, gold: str, kind: Kind) -> tuple[bool, ...]:
+    return _grades(state, lambda drafted: kind.grade(drafted, gold, state.question))
+
+
+def _grades(state: State, is_right: Callable[[str], bool]) -> tuple[bool, ...]:
+    verdicts = {answer: is_right(answer) for answer in {d.answer for d in state.drafts} if answer is not None}
+    return tuple(draft.answer is not None and verdicts[draft.answer] for draft in state.drafts)

@@ -1,0 +1,58 @@
+"""Solved cases, and the search for those that resemble a question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handraise.kinds.base import Kind
+from handraise.models.recorded import estimate_tokens
+from handraise.questions.types import Question
+
+Vector = NDArray[np.float32]
+MOST_CASES = 4
+LEAST_SIMILARITY = 0.4
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    question: Question
+    solution: str
+    """What the expert wrote."""
+    answer: str
+    embedding: Vector | None = None
+
+    def reply(self, kind: Kind) -> str:
+        """What a model should learn to write: the solution or, where answers are listed, the bare answer."""
+        listed = kind.extract(self.answer, self.question) if kind.allowed(self.question) else None
+        return listed or self.solution
+
+
+class Cases:
+    """The cases of one scope, task and kind. They are shown to agents, and never returned as answers."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._cases = [case for case in cases if case.embedding is not None]
+
+    @cached_property
+    def _vectors(self) -> Vector:
+        return np.array([case.embedding for case in self._cases], np.float32)
+
+    def similar(self, question: Question, embedding: Vector | None, tokens: int) -> list[Case]:
+        """The nearest other cases that fit in `tokens`, the nearest last."""
+        if embedding is None or not self._cases:
+            return []
+        similarity = self._vectors @ embedding
+        nearest = np.argpartition(-similarity, min(4 * MOST_CASES, len(similarity) - 1))[: 4 * MOST_CASES]
+        chosen: list[Case] = []
+        for index in nearest[np.argsort(-similarity[nearest], kind="stable")]:
+            case = self._cases[index]
+            if similarity[index] < LEAST_SIMILARITY or len(chosen) == MOST_CASES:
+                break
+            size = estimate_tokens(case.question.full_text + case.solution)
+            if size <= tokens and case.question.key != question.key:
+                chosen.append(case)
+                tokens -= size
+        return chosen[::-1]

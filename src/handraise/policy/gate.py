@@ -1,0 +1,174 @@
+"""The gate turns the policy's verdicts into asks: it applies the aim, the budget and the audits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handraise.policy.base import Plan
+from handraise.policy.calibration import Calibration, Floats, information
+from handraise.policy.ledger import Ledger
+from handraise.policy.rewards import Costs
+
+Indexes = NDArray[np.intp]
+SAFETY = 1.7
+"""Standard deviations kept between the expected accuracy and the target: it is met about 19 times in 20."""
+HORIZON = 200
+"""A stream plans for this many more questions, taking them to resemble as many before."""
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    """With neither a cost nor a target, the budget is spent for the best accuracy."""
+
+    defer_cost: float | None = None
+    target_accuracy: float | None = None
+    budget: float | None = None
+    audit_rate: float | None = None
+
+    def audit_share(self, population: float) -> float:
+        """The share of sure answers to audit. It falls as they grow, since evidence is a count."""
+        if self.audit_rate is not None:
+            return self.audit_rate
+        root = math.sqrt(max(population, 1))
+        share = min(0.3, max(0.02, 2 / root)) if self.target_accuracy else min(0.02, max(0.005, 0.6 / root))
+        return share if self.budget is None else min(share, self.budget / 10)
+
+
+class Ranking:
+    """Verdicts in the order in which asking gains most, with what asking the first k would leave wrong."""
+
+    def __init__(
+        self,
+        verdicts: Sequence[Plan],
+        copies: Sequence[int],
+        calibration: Calibration,
+        dice: np.random.Generator,
+    ) -> None:
+        self.calibration = calibration
+        self.copies = np.array(copies, float)
+        self.gain = np.array([verdict.gain for verdict in verdicts], float)
+        self.expert = np.array([verdict.expert for verdict in verdicts], float)
+        self.confidence, self.basis = calibration.apply(np.array([v.confidence for v in verdicts], float))
+        self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies))
+        self._slopes = self.basis * (self.confidence * (1 - self.confidence))[:, None]
+
+    def doubts(self, released: Indexes) -> Floats:
+        """Each verdict's part in the standard error of the errors among the released ones."""
+        total = self.copies[released] @ self._slopes[released]
+        pull = np.linalg.solve(self.calibration.precision, total)
+        return self._slopes @ pull / max(math.sqrt(max(total @ pull, 0)), 1e-12)  # type: ignore[no-any-return]
+
+    def worst_case(self) -> Floats:
+        """Each verdict's chance of being wrong, at the far end of what the evidence allows."""
+        spread = np.sqrt(
+            np.einsum("ij,ji->i", self.basis, np.linalg.solve(self.calibration.precision, self.basis.T))
+        )
+        odds = (1 - self.confidence) * np.exp(SAFETY * spread)
+        return odds / (odds + self.confidence)  # type: ignore[no-any-return]
+
+    def asks_for(self, allowed: float, ledger: Ledger, safety: float, precision: Floats | None = None) -> int:
+        """The fewest asks that keep all errors within `allowed`; failing that, every ask that gains."""
+        copies, sure, expert = (values[self.order] for values in (self.copies, self.confidence, self.expert))
+        errors = ledger.errors + _tails(copies * (1 - sure)) + _heads(copies * (1 - expert))
+        variance = _tails(copies**2 * sure * (1 - sure)) + _heads(copies**2 * expert * (1 - expert))
+        slopes = _tails(self._slopes[self.order] * copies[:, None])
+        covariance = np.linalg.inv(self.calibration.precision if precision is None else precision)
+        doubt = ledger.doubt + np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0))
+        relative = np.sqrt(doubt**2 + variance + ledger.variance) / (errors + 1)
+        enough = np.flatnonzero((errors + 1) * np.exp(safety * relative) - 1 <= allowed + 1e-9)
+        return min(int(enough[0]) if len(enough) else len(copies), self.gaining)
+
+    @property
+    def gaining(self) -> int:
+        return int((self.gain > 0).sum())
+
+    def price_at(self, asks: int) -> float:
+        """The cost of an ask at which this many would be asked."""
+        edge = self.gain[self.order[min(asks, len(self.order) - 1)]] if len(self.order) else Costs().defer
+        return float(np.clip(edge, 0.05, 0.95))
+
+    def audit_chances(self, among: Indexes, count: float) -> Floats:
+        """Probabilities that draw about `count` audits, with the least variance in the errors' estimate."""
+        chances = np.zeros(len(self.order))
+        if len(among):
+            weight = self.copies[among] * np.sqrt(np.maximum(1 - self.confidence[among], 0.005))
+            chances[among] = np.minimum(1.0, count * weight / weight.sum())
+        return chances
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    wanted: Indexes
+    """What the aim would ask within the budget, best first."""
+    refused: Indexes
+    """What it would ask beyond the budget."""
+    sure: Indexes
+    price: float
+    needed: int
+    """How many of the wanted would stay wanted without a margin of safety."""
+
+
+def rule(aim: Aim, ranking: Ranking, ledger: Ledger, room: float) -> Ruling:
+    """Decide over a whole file, of which `ledger` holds the part that is already decided."""
+    if aim.target_accuracy:
+        allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
+        asks, needed = (ranking.asks_for(allowed, ledger, safety) for safety in (SAFETY, 0))
+        return _split(ranking, ranking.order, asks, room, needed)
+    if aim.defer_cost is None:
+        asks = max(int(min(ranking.gaining, room)), int((ranking.gain > Costs().defer).sum()))
+        return _split(ranking, ranking.order, asks, room, asks)
+    unsure = ranking.gain[ranking.order] > aim.defer_cost
+    order, asks = np.concatenate([ranking.order[unsure], ranking.order[~unsure]]), int(unsure.sum())
+    ruling = _split(ranking, order, asks, room, asks)
+    price = max(aim.defer_cost, ruling.price) if asks > room else aim.defer_cost
+    return Ruling(ruling.wanted, ruling.refused, ruling.sure, price, ruling.needed)
+
+
+def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Ruling:
+    """Decide over a stream's latest verdicts as if they were to come again.
+
+    What the stream has delivered below or above its target, or left of its budget, shifts the threshold.
+    """
+    size = len(recent.order)
+    if aim.budget is not None and room >= 1:
+        reserve = min(8.0, math.sqrt(aim.budget * ledger.count))
+        room = math.ceil(size * np.clip(0.9 * aim.budget + (room - reserve) / 50, 0, 1))
+    if not aim.target_accuracy:
+        return rule(aim, recent, ledger, room)
+    tolerated = 1 - aim.target_accuracy
+    spare = (tolerated * ledger.count - ledger.bound(SAFETY)) / HORIZON
+    allowed = size * (tolerated + min(spare, tolerated / 4))
+    asks = recent.asks_for(allowed, Ledger(), SAFETY if ledger.count < HORIZON else 0)
+    return _split(recent, recent.order, asks, room, asks)
+
+
+def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int) -> bool:
+    """Whether `count` audits would shrink a target's margin of safety by more asks than they cost."""
+    if not aim.target_accuracy or ruling.needed >= len(ranking.order):
+        return False
+    chances = ranking.audit_chances(ranking.order[ruling.needed :], count)
+    sharper = ranking.calibration.precision + information(ranking.basis, ranking.confidence, chances)
+    allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
+    corrected = float(chances @ (ranking.copies * (ranking.expert - ranking.confidence)))
+    after = ranking.asks_for(allowed + corrected, ledger, SAFETY, sharper)
+    return after + float(chances.sum()) < len(ruling.wanted) + len(ruling.refused)
+
+
+def _split(ranking: Ranking, order: Indexes, asks: int, room: float, needed: int) -> Ruling:
+    granted = int(min(asks, room))
+    needed = min(needed, granted)
+    return Ruling(order[:granted], order[granted:asks], order[asks:], ranking.price_at(needed), needed)
+
+
+def _heads(values: Floats) -> Floats:
+    """The sum of the first k values, for k from 0 to all."""
+    return np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0)])
+
+
+def _tails(values: Floats) -> Floats:
+    """The sum of all but the first k values."""
+    heads = _heads(values)
+    return np.maximum(heads[-1] - heads, 0)  # type: ignore[no-any-return]

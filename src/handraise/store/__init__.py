@@ -1,0 +1,1 @@
+"""Everything that a home keeps, in SQLite."""

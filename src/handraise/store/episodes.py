@@ -1,0 +1,91 @@
+"""Episodes as rows: claimed by lease, saved after every step."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
+
+from handraise.store.database import chunks
+from handraise.store.leases import is_held
+from handraise.store.tables import episodes
+
+
+def claim(connection: Connection, home: Path, keys: Sequence[str], worker: str) -> dict[str, str] | None:
+    """Lease those of these episodes that exist and give their bodies, or None if any is in other hands."""
+    query = select(episodes.c.key, episodes.c.lease, episodes.c.body)
+    rows = [row for part in chunks(keys) for row in connection.execute(query.where(episodes.c.key.in_(part)))]
+    if any(is_held(home, lease) for lease in {row.lease for row in rows} - {worker}):
+        return None
+    save(connection, [{"of": row.key, "lease": worker} for row in rows])
+    return {row.key: row.body for row in rows}
+
+
+def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
+    for part in chunks(rows):
+        connection.execute(insert(episodes), part)
+
+
+def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Update columns of the episodes whose keys stand under "of"."""
+    for part in chunks(rows):
+        connection.execute(update(episodes).where(episodes.c.key == bindparam("of")), part)
+
+
+def same_work(connection: Connection, works: Iterable[str]) -> dict[str, str]:
+    """The bodies of episodes that differ from new ones only in their aim. Their drafts serve again."""
+    query = (
+        select(episodes.c.work, episodes.c.body).where(episodes.c.stage != "failed").order_by(episodes.c.id)
+    )
+    return {
+        work: body
+        for part in chunks(works)
+        for work, body in connection.execute(query.where(episodes.c.work.in_(part)))
+    }
+
+
+def keys_of(connection: Connection, batch: str) -> list[str]:
+    return list(
+        connection.scalars(select(episodes.c.key).where(episodes.c.batch == batch).order_by(episodes.c.id))
+    )
+
+
+def batches_with_held(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(episodes.c.batch).where(episodes.c.stage == "held").distinct()))
+
+
+def admitted_under(connection: Connection, budget: float) -> int:
+    """How many questions have come in under this budget. One that is run again counts once."""
+    items = (
+        select(func.max(episodes.c.copies).label("copies"))
+        .where(episodes.c.budget == budget)
+        .group_by(episodes.c.item)
+        .subquery()
+    )
+    return connection.scalar(select(func.sum(items.c.copies))) or 0
+
+
+def recent_verdicts(connection: Connection, batch: str, count: int) -> list[tuple[float, float]]:
+    """The policy's confidence and gain in a stream's latest episodes."""
+    query = (
+        select(episodes.c.estimate, episodes.c.gain)
+        .where(episodes.c.batch == batch, episodes.c.gain.is_not(None), episodes.c.stage != "held")
+        .order_by(episodes.c.id.desc())
+        .limit(count)
+    )
+    return [(estimate, gain) for estimate, gain in connection.execute(query)]
+
+
+def totals(connection: Connection, where: ColumnElement[bool]) -> Row[Any]:
+    """Sums over the decided episodes: their count, expected errors, and the errors' doubt and variance."""
+    copies, wrong = episodes.c.copies, 1 - episodes.c.confidence
+    sums = {
+        "count_": copies,
+        "errors": copies * wrong,
+        "doubt": copies * episodes.c.doubt,
+        "variance": copies * copies * wrong * episodes.c.confidence,
+    }
+    columns = [func.coalesce(func.sum(term), 0).label(name) for name, term in sums.items()]
+    return connection.execute(
+        select(*columns).where(where, episodes.c.stage.in_(["answered", "waiting"]))
+    ).one()

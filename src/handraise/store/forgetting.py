@@ -1,0 +1,75 @@
+"""Erase questions with everything that came of them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import Connection, delete, select, update
+
+from handraise.errors import InputError
+from handraise.store.database import chunks, new_epoch
+from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
+from handraise.store.versions import find, line, live, set_status
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    questions: int
+    retired: list[int]
+    """The versions that had seen them."""
+
+
+def choose(
+    connection: Connection, ids: Sequence[str], origin: str | None, scope: str | None, age: timedelta | None
+) -> set[str]:
+    """The questions that meet every given condition. An id is a row's or a ticket's."""
+    if not ids and scope is None and age is None:
+        raise InputError("say what to forget: ids, a scope or an age")
+    query = select(questions.c.key)
+    if scope is not None:
+        query = query.where(questions.c.scope == scope)
+    if age is not None:
+        query = query.where(questions.c.created <= time.time() - age.total_seconds())
+    if not ids:
+        return set(connection.scalars(query))
+    chosen: set[str] = set()
+    for name in ids:
+        named = select(aliases.c.question, aliases.c.origin).where(
+            aliases.c.id == name, aliases.c.question.in_(query)
+        )
+        found = connection.execute(named if origin is None else named.where(aliases.c.origin == origin)).all()
+        keys = {row.question for row in found}
+        if len(keys) > 1 and len(origins := sorted({row.origin for row in found})) > 1:
+            raise InputError(f"the id {name!r} names different questions in {origins}; choose with --file")
+        keys.update(
+            connection.scalars(
+                select(tickets.c.question).where(tickets.c.id == name, tickets.c.question.in_(query))
+            )
+        )
+        if not keys:
+            raise InputError(f"no question or ticket has the id {name!r}; nothing was forgotten")
+        chosen |= keys
+    return chosen
+
+
+def forget(connection: Connection, keys: set[str]) -> Forgotten:
+    for part in chunks(keys):
+        # Drafts that were written with a forgotten case in the prompt may repeat it.
+        echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
+        connection.execute(delete(episodes).where(episodes.c.question.in_(echoes)))
+        connection.execute(delete(lessons).where(lessons.c.question.in_(echoes)))
+        connection.execute(update(tickets).where(tickets.c.question.in_(echoes)).values(drafts=[]))
+        connection.execute(delete(questions).where(questions.c.key.in_(part)))
+    seen = connection.execute(select(versions.c.id, versions.c.seen))
+    retired = find(connection, versions.c.id.in_([id for id, saw in seen if not keys.isdisjoint(saw)]))
+    for version in retired:
+        connection.execute(
+            update(versions).where(versions.c.id == version.id).values(status="retired", payload=b"", seen={})
+        )
+    for version in retired:
+        clean = [v for v in line(connection, version.kind, version.subject) if v.status == "superseded"]
+        if version.status == "live" and clean and not live(connection, version.kind, version.subject):
+            set_status(connection, clean[-1].id, "live")
+    new_epoch(connection)
+    return Forgotten(len(keys), [version.id for version in retired])

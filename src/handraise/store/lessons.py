@@ -1,0 +1,68 @@
+"""The states that experts' answers or gold have graded, or will."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from handraise.store.database import chunks
+from handraise.store.tables import answers, lessons
+
+
+def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
+    """A team learns from a question once by gold and once by the expert; a later lesson replaces it."""
+    for part in chunks(rows):
+        connection.execute(insert(lessons).prefix_with("OR REPLACE"), part)
+
+
+def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
+    """Update columns of the lessons whose ids stand under "of"."""
+    for part in chunks(rows):
+        connection.execute(update(lessons).where(lessons.c.id == bindparam("of")), part)
+
+
+def extend(
+    connection: Connection, team: str, question: str, state: str, gold_grades: Sequence[bool] | None = None
+) -> None:
+    """Replace a lesson's state by a later one of the same episode. An expert's answer grades it anew."""
+    same = (
+        (lessons.c.team == team)
+        & (lessons.c.question == question)
+        & (lessons.c.by_gold == (gold_grades is not None))
+    )
+    connection.execute(update(lessons).where(same).values(state=state, grades=gold_grades, graded_by=None))
+
+
+def gradable(connection: Connection, team: str) -> dict[int, int | None]:
+    """The team's lessons that have a standard, each with the id of the answer that now sets it."""
+    answer = select(func.max(answers.c.id)).where(answers.c.question == lessons.c.question).scalar_subquery()
+    query = (
+        select(lessons.c.id, answer, lessons.c.by_gold).where(lessons.c.team == team).order_by(lessons.c.id)
+    )
+    return {id: answer for id, answer, by_gold in connection.execute(query) if by_gold or answer is not None}
+
+
+def load(connection: Connection, ids: Iterable[int]) -> list[Row[Any]]:
+    return [
+        row
+        for part in chunks(ids)
+        for row in connection.execute(select(lessons).where(lessons.c.id.in_(part)))
+    ]
+
+
+def studied(connection: Connection, team: str, by_gold: bool) -> set[str]:
+    query = select(lessons.c.question).where(lessons.c.team == team, lessons.c.by_gold == by_gold)
+    return set(connection.scalars(query))
+
+
+def last_lesson(connection: Connection) -> int:
+    return connection.scalar(select(func.max(lessons.c.id))) or 0
+
+
+def checks(connection: Connection, where: ColumnElement[bool]) -> Sequence[Row[Any]]:
+    """The graded audits that were drawn from answers as they were released."""
+    query = select(lessons.c.checks, lessons.c.probability, lessons.c.took_right)
+    return connection.execute(
+        query.where(where, lessons.c.checks.is_not(None), lessons.c.took_right.is_not(None))
+    ).all()

@@ -1,0 +1,160 @@
+"""The tables. A change here needs a new file in migrations/versions."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+
+def _serial() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _question(name: str = "question", **options: Any) -> Column[str]:
+    """Forgetting a question deletes every row that points to it."""
+    return Column(name, Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, **options)
+
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+questions = Table(
+    "questions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("task", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    Column("encoder", Text),
+    Column("embedding", LargeBinary),
+)
+
+# The ids that a question came under, for `forget`.
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("origin", Text, primary_key=True),
+    _question(primary_key=True, index=True),
+)
+
+# Which remembered cases went into which question's prompts: its drafts may repeat them.
+recalls = Table(
+    "recalls", metadata, _question(primary_key=True), _question("solved", primary_key=True, index=True)
+)
+
+episodes = Table(
+    "episodes",
+    metadata,
+    _serial(),
+    Column("key", Text, nullable=False, unique=True),
+    _question(index=True),
+    Column("item", Text, nullable=False),  # the same under any settings
+    Column("work", Text, nullable=False, index=True),  # the same under any aim
+    Column("batch", Text, nullable=False),
+    Column("budget", Float),
+    Column("copies", Integer, nullable=False),
+    Column("lease", Text, index=True),
+    Column("stage", Text, nullable=False),
+    Column("reason", Text),
+    Column("estimate", Float),  # the policy's confidence
+    Column("gain", Float),
+    Column("confidence", Float),  # after calibration
+    Column("doubt", Float),
+    Column("body", Text, nullable=False),
+    Index("ix_episodes_batch", "batch", "id"),
+    Index("ix_episodes_budget", "budget", "item", "copies"),
+)
+
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _question(unique=True),
+    Column("kind", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("worth", Float, nullable=False),
+    Column("drafts", JSON, nullable=False),
+    Column("budget", Float, index=True),
+    Column("opened", Float, nullable=False, index=True),
+    Column("closed", Float, index=True),
+    Column("lease", Text),
+    Column("unreadable", JSON, nullable=False),  # replies without an answer in them, by expert
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    _serial(),
+    _question(index=True),
+    Column("kind", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+lessons = Table(
+    "lessons",
+    metadata,
+    _serial(),
+    _question(index=True),
+    Column("team", Text, nullable=False),
+    Column("batch", Text, nullable=False, index=True),
+    Column("state", Text, nullable=False),
+    Column("decided_at", Integer),
+    Column("probability", Float, nullable=False),
+    Column("audit", Boolean, nullable=False),
+    Column("policy", Text, nullable=False),
+    Column("estimate", Float, nullable=False),
+    Column("take", Integer),
+    Column("checks", Float),  # the confidence of the released answers that this audit stands for
+    Column("by_gold", Boolean, nullable=False),
+    Column("expert_right", Boolean),
+    Column("grades", JSON(none_as_null=True)),
+    Column("graded_by", Integer),  # the answer; a correction makes the grades stale
+    Column("took_right", Boolean),
+    UniqueConstraint("team", "question", "by_gold", name="uq_lessons"),
+    sqlite_autoincrement=True,
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    _serial(),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),  # a policy's team, or an adapter's model
+    Column("status", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("seen", JSON, nullable=False),  # by the key of each question that shaped it
+    Column("payload", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", Integer, primary_key=True),
+    Column("tokens", Integer, nullable=False),
+    Column("money", Float, nullable=False),
+)

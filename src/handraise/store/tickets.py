@@ -1,0 +1,80 @@
+"""Tickets: one for each question that was ever asked, opened within the caps."""
+
+import math
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+
+from handraise.store.database import chunks
+from handraise.store.episodes import admitted_under
+from handraise.store.leases import is_held
+from handraise.store.tables import questions, tickets
+
+DAY = 86400
+IS_OPEN = tickets.c.closed.is_(None)
+
+
+def ticket_id(question_key: str) -> str:
+    return question_key[:12]
+
+
+@dataclass(frozen=True, slots=True)
+class Caps:
+    budget: float | None = None
+    daily_asks: int | None = None
+
+    def budget_left(self, connection: Connection) -> float:
+        """Asks that the budget still allows, over all runs that named it."""
+        if self.budget is None:
+            return math.inf
+        allowed = math.floor(self.budget * admitted_under(connection, self.budget) + 1e-9)
+        return max(0, allowed - count(connection, tickets.c.budget == self.budget))
+
+    def left_today(self, connection: Connection) -> float:
+        if self.daily_asks is None:
+            return math.inf
+        return max(0, self.daily_asks - count(connection, tickets.c.opened >= time.time() // DAY * DAY))
+
+
+def count(connection: Connection, *where: ColumnElement[bool]) -> int:
+    return connection.scalar(select(func.count()).select_from(tickets).where(*where)) or 0
+
+
+def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Row[Any]]:
+    return {
+        row.question: row
+        for part in chunks(keys)
+        for row in connection.execute(select(tickets).where(tickets.c.question.in_(part)))
+    }
+
+
+def open_within(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> set[str]:
+    """Open as many of these new tickets as the caps allow, in order, and give their questions' keys."""
+    room = int(min(len(wanted), caps.budget_left(connection), caps.left_today(connection)))
+    shared = {"budget": caps.budget, "opened": time.time(), "unreadable": {}}
+    for part in chunks(wanted[:room]):
+        connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
+    return {ticket["question"] for ticket in wanted[:room]}
+
+
+def change(connection: Connection, ticket: str, **values: Any) -> None:
+    connection.execute(update(tickets).where(tickets.c.id == ticket).values(values))
+
+
+def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[Any]]:
+    """Tickets with their questions, the most valuable first."""
+    query = select(tickets, questions.c.body).join_from(tickets, questions).where(*where)
+    return connection.execute(query.order_by(tickets.c.worth.desc(), tickets.c.opened)).all()
+
+
+def claim(connection: Connection, home: Path, ticket: str, worker: str) -> Row[Any] | None:
+    """Lease a ticket, unless it is answered or someone else is looking at it."""
+    row = next(iter(find(connection, tickets.c.id == ticket, IS_OPEN)), None)
+    if row is None or (row.lease != worker and is_held(home, row.lease)):
+        return None
+    change(connection, ticket, lease=worker)
+    return row

@@ -1,0 +1,105 @@
+"""Learned policies and adapters. A version never changes, and one transaction puts it live."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from handraise.errors import InputError
+from handraise.store.database import new_epoch
+from handraise.store.tables import versions
+
+VersionKind = Literal["policy", "adapter"]
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    id: int
+    kind: VersionKind
+    subject: str
+    status: Literal["live", "superseded", "rejected", "rolled back", "retired"]
+    created: float
+    report: dict[str, Any]
+
+
+def find(connection: Connection, *where: ColumnElement[bool]) -> list[Version]:
+    """Oldest first."""
+    query = select(*(versions.c[name] for name in Version.__slots__)).where(*where).order_by(versions.c.id)
+    return [Version(*row) for row in connection.execute(query)]
+
+
+def line(connection: Connection, kind: VersionKind, subject: str) -> list[Version]:
+    return find(connection, versions.c.kind == kind, versions.c.subject == subject)
+
+
+def live(connection: Connection, kind: VersionKind, subject: str) -> Version | None:
+    return next((version for version in line(connection, kind, subject) if version.status == "live"), None)
+
+
+def contents(connection: Connection, version: Version) -> tuple[bytes, dict[str, Any]]:
+    """Its payload, and what it saw."""
+    row = connection.execute(
+        select(versions.c.payload, versions.c.seen).where(versions.c.id == version.id)
+    ).one()
+    return row.payload, row.seen
+
+
+def add(
+    connection: Connection,
+    kind: VersionKind,
+    subject: str,
+    payload: bytes,
+    seen: dict[str, Any],
+    report: dict[str, Any],
+    promoted: bool = True,
+) -> Version:
+    if promoted and (incumbent := live(connection, kind, subject)):
+        set_status(connection, incumbent.id, "superseded")
+    connection.execute(
+        insert(versions).values(
+            kind=kind,
+            subject=subject,
+            status="live" if promoted else "rejected",
+            created=time.time(),
+            report=report,
+            seen=seen,
+            payload=payload if promoted else b"",
+        )
+    )
+    return line(connection, kind, subject)[-1]
+
+
+def prune(connection: Connection, kind: VersionKind, subject: str, keep: int) -> None:
+    """Delete all but the newest versions and the live one."""
+    old = [version.id for version in line(connection, kind, subject)[:-keep] if version.status != "live"]
+    connection.execute(delete(versions).where(versions.c.id.in_(old)))
+
+
+def set_status(connection: Connection, version: int, status: str) -> None:
+    connection.execute(update(versions).where(versions.c.id == version).values(status=status))
+
+
+def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | None, Version | None]:
+    """Put a version live, by default the one before the newest live one. Gives the old and the new."""
+    everything = find(connection)
+    if to is None:
+        alive = [version for version in everything if version.status == "live"]
+        if not alive:
+            raise InputError("no learned version is live, so there is nothing to roll back")
+        old: Version | None = alive[-1]
+        earlier = [v for v in line(connection, alive[-1].kind, alive[-1].subject) if v.id < alive[-1].id]
+        new = next((version for version in reversed(earlier) if version.status == "superseded"), None)
+    else:
+        new = next((version for version in everything if version.id == to), None)
+        if new is None:
+            raise InputError(f"there is no version {to}; `handraise status` lists them")
+        if new.status in ("rejected", "retired"):
+            raise InputError(f"version {to} was {new.status} and its weights are gone")
+        old = live(connection, new.kind, new.subject)
+    if old:
+        set_status(connection, old.id, "rolled back")
+    if new:
+        set_status(connection, new.id, "live")
+    new_epoch(connection)
+    return old, new

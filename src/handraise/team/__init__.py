@@ -1,0 +1,1 @@
+"""The public `Team`: wiring, scheduling and refitting."""

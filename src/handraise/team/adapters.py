@@ -1,0 +1,48 @@
+"""Adapter versions as folders. The store holds each as one zip file; the folders are a cache of it."""
+
+import io
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from handraise.store import versions
+from handraise.store.database import Database
+from handraise.store.versions import Version
+
+FILES = ("adapter_config.json", "adapter_model.safetensors")
+
+
+def pack(folder: Path) -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name in FILES:
+            archive.write(folder / name, name)
+    return packed.getvalue()
+
+
+def folder_of(database: Database, version: Version) -> Path:
+    """The version as a PEFT folder, which appears whole or not at all."""
+    folder = database.home / "adapters" / str(version.id)
+    with FileLock(database.home / "adapters.lock"):
+        if not folder.exists():
+            folder.parent.mkdir(exist_ok=True)
+            with database.read() as connection:
+                payload, _ = versions.contents(connection, version)
+            unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
+            zipfile.ZipFile(io.BytesIO(payload)).extractall(unfinished)
+            unfinished.rename(folder)
+    return folder
+
+
+def training_folder(database: Database) -> Path:
+    return database.home / "training"
+
+
+def erase_all_but(database: Database, kept: set[int]) -> None:
+    """Remove unfinished training, and every cached adapter that is not among these versions."""
+    stale = [folder for folder in database.home.glob("adapters/*") if folder.name not in map(str, kept)]
+    for folder in [*stale, training_folder(database)]:
+        if folder.exists():
+            shutil.rmtree(folder)

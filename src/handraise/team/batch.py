@@ -1,0 +1,151 @@
+"""A job's episodes in the store: admitted whole, leased to one worker, and saved as they change."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from handraise.episode.episode import Episode
+from handraise.policy.ledger import Ledger
+from handraise.policy.state import State
+from handraise.questions.types import Row, digest
+from handraise.store import episodes, lessons, questions, tables
+from handraise.store.database import Database, get_fact, set_fact
+from handraise.team.job import Terms
+
+EPISODE = TypeAdapter(Episode)
+TERMS = TypeAdapter(Terms)
+RUNS_LISTED = 5
+
+
+def item_of(row: Row) -> str:
+    """Names all of a row that shapes its episode. Rows that share it share one episode."""
+    question = row.question
+    drafts = [(draft.model, draft.text) for draft in row.drafts]
+    return digest(question.key, question.kind, question.topic, question.hint, drafts)
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    """The rows that ask one thing, with the state that they would start from."""
+
+    rows: list[Row]
+    state: State
+
+
+@dataclass(slots=True)
+class Batch:
+    database: Database
+    worker: str
+    id: str
+    episodes: list[Episode]
+    changed: set[Episode] = field(default_factory=set)
+
+    def at(self, *stages: str) -> list[Episode]:
+        return [episode for episode in self.episodes if episode.stage in stages]
+
+    def touch(self, episode: Episode) -> None:
+        self.changed.add(episode)
+
+    def save(self, connection: Connection | None = None) -> None:
+        if self.changed and connection is None:
+            with self.database.write() as connection:
+                self.save(connection)
+        elif connection is not None:
+            changed, self.changed = self.changed, set()
+            episodes.save(connection, ({"of": episode.key, **_columns(episode)} for episode in changed))
+            recalls = ((e.state.question.key, key) for e in changed if e.recalled for key in e.recalled)
+            questions.add_recalls(connection, recalls)
+
+
+def admit(
+    database: Database, worker: str, terms: Terms, settings: str, applications: Mapping[str, Application]
+) -> Batch | None:
+    """Lease an episode for each item, in their order, making those that are new. None if another run has any.
+
+    `settings` names what shapes the drafts. With the aim, it keys the episodes.
+    """
+    shaped = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
+    batch = digest(shaped, terms.scope, terms.team if terms.stream else list(applications))
+    keys = {item: uuid.uuid4().hex if terms.stream else digest(shaped, item) for item in applications}
+    works = {item: digest(settings, item) for item in applications}
+    with database.write() as connection:
+        stored = episodes.claim(connection, database.home, list(keys.values()), worker)
+        if stored is None:
+            return None
+        questions.add_questions(
+            connection, [row for each in applications.values() for row in each.rows], terms.name
+        )
+        new = [item for item in applications if keys[item] not in stored]
+        drafted = (
+            {} if terms.paper or terms.stream else episodes.same_work(connection, (works[i] for i in new))
+        )
+        admitted = {}
+        for item, application in applications.items():
+            if keys[item] in stored:
+                episode = EPISODE.validate_json(stored[keys[item]])
+            else:
+                episode = Episode(keys[item], application.state, (terms.name, application.rows[0].id))
+                if works[item] in drafted:
+                    earlier = EPISODE.validate_json(drafted[works[item]])
+                    episode.state, episode.recalled = earlier.state, earlier.recalled
+            episode.copies = len(application.rows)
+            admitted[item] = episode
+        shared = {"batch": batch, "budget": terms.aim.budget, "lease": worker}
+        episodes.add(
+            connection,
+            (
+                {"key": keys[i], "question": admitted[i].state.question.key, "item": i, "work": works[i]}
+                | shared
+                | _columns(admitted[i])
+                for i in new
+            ),
+        )
+        moved = (e for e in admitted.values() if e.key in stored)
+        episodes.save(connection, ({"of": e.key, "batch": batch, "copies": e.copies} for e in moved))
+        set_fact(connection, f"batch {batch}", TERMS.dump_python(terms, mode="json"))
+        earlier_runs = [run for run in get_fact(connection, "runs", []) if run != batch]
+        set_fact(connection, "runs", [*earlier_runs, batch][-RUNS_LISTED:])
+    return Batch(database, worker, batch, list(admitted.values()))
+
+
+def reopen(database: Database, worker: str, batch: str) -> Batch | None:
+    """Lease a stored batch, unless a run has it."""
+    with database.write() as connection:
+        keys = episodes.keys_of(connection, batch)
+        stored = episodes.claim(connection, database.home, keys, worker)
+    return (
+        None
+        if stored is None
+        else Batch(database, worker, batch, [EPISODE.validate_json(stored[k]) for k in keys])
+    )
+
+
+def terms_of(database: Database, batch: str) -> Terms:
+    return TERMS.validate_python(database.fact(f"batch {batch}"))
+
+
+def ledger_of(database: Database, batch: str) -> Ledger:
+    """The errors expected among a batch's decided episodes. An expert's answer counts before it comes."""
+    with database.read() as connection:
+        sums = episodes.totals(connection, tables.episodes.c.batch == batch)
+        audits = lessons.checks(connection, tables.lessons.c.batch == batch)
+    return Ledger(sums.count_, sums.errors, sums.doubt, sums.variance).audited(map(tuple, audits))
+
+
+def _columns(episode: Episode) -> dict[str, Any]:
+    verdict = episode.plan if episode.plan and not episode.plan.moves else None
+    by_team = episode.source == "team"
+    return {
+        "copies": episode.copies,
+        "stage": episode.stage,
+        "reason": episode.reason,
+        "estimate": verdict and verdict.confidence,
+        "gain": verdict and verdict.gain,
+        "confidence": episode.confidence if by_team else verdict.expert if verdict else 1.0,
+        "doubt": episode.doubt if by_team else 0.0,
+        "body": EPISODE.dump_json(episode).decode(),
+    }

@@ -1,0 +1,146 @@
+"""A job is a set of questions under fixed terms. It takes the snapshots that its episodes read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handraise.episode.student import STUDENT, with_guess
+from handraise.kinds.base import Kind
+from handraise.memory.student import Pool, Student
+from handraise.policy.base import Policy
+from handraise.policy.calibration import Calibration, Evidence
+from handraise.policy.gate import Aim
+from handraise.policy.paper import PaperProtocol
+from handraise.policy.state import State
+from handraise.policy.value import ValuePolicy
+from handraise.questions.types import Question
+from handraise.store import questions
+from handraise.store.versions import Version
+from handraise.team.home import Home
+from handraise.team.knowledge import Known
+from handraise.team.learner import Learned
+from handraise.team.tasks import Task, task_of
+
+STREAM_PERIODS = (30, 150)
+"""A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
+STUDENT_PERIOD = 0.35
+"""The latest share of the lessons, in which the student was most like what it is now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """All that deciding needs besides the episodes. It is stored, so that `inbox` can decide too."""
+
+    name: str
+    """The file's, or empty."""
+    stream: bool
+    scope: str
+    tasks: tuple[Task, ...]
+    team: str
+    """Names the members, their adapters and the tasks. A policy is learned for one team."""
+    policy: str
+    aim: Aim
+    paper: bool = False
+    frozen: bool = False
+    memory: bool = True
+    has_expert: bool = True
+    student: bool = False
+    embeds: bool = False
+    wave: int | None = None
+    daily_asks: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    policy: Policy
+    known: Mapping[str, Known]
+    learned: Learned
+    student: Student | None = None
+
+    def kind(self, question: Question) -> Kind:
+        return self.known[task_of(question)].kind
+
+
+class Job:
+    def __init__(self, home: Home, terms: Terms, policy: Policy | None = None) -> None:
+        """The value policy is not given, since it is whatever has been learned."""
+        self.home, self.terms, self._policy = home, terms, policy
+        self.learns_policy = policy is None and terms.policy == "value"
+        self.learner = home.learner(terms.team)
+        self.tasks = {task.name: task for task in terms.tasks}
+        self.knowledge = {task.name: home.knowledge(terms.scope, task) for task in terms.tasks}
+        self._pool: Pool | None = None
+        self.places: dict[str, int] = {}
+        """Where each question's text stands in the student's pool."""
+
+    def kind(self, question: Question) -> Kind:
+        """The question's kind, without the labels that experts have introduced."""
+        return self.knowledge[task_of(question)].kind
+
+    def gather(self, states: Sequence[State]) -> None:
+        """Let the student see all of a file's questions, since it learns from the unanswered ones too."""
+        vectors = {s.question.full_text: s.embedding for s in states if STUDENT in s.seats}
+        if len(vectors) > 1:
+            self._pool = Pool(list(vectors), np.array(list(vectors.values())))
+            self.places = {text: place for place, text in enumerate(vectors)}
+
+    def snapshot(self, *, force: bool = False) -> Snapshot:
+        """Learn from whatever has been answered since the last one."""
+        terms = self.terms
+        searched = terms.embeds and terms.memory
+        known = {name: knowledge.now(searched) for name, knowledge in self.knowledge.items()}
+        kinds = {self.tasks[name].kind: each.kind for name, each in known.items()}
+        learned = self.learner.now(kinds, value=self.learns_policy, fit=not terms.frozen, force=force)
+        policy = self._policy or ValuePolicy(learned.model)
+        student = None
+        for task in terms.tasks:
+            if terms.student and task.kind == "label":
+                until = self.home.database.fact("learned through", 0) if terms.frozen else None
+                student = self.knowledge[task.name].student(self._pool, until)
+        return Snapshot(PaperProtocol(policy, terms.seed) if terms.paper else policy, known, learned, student)
+
+    def keep(self) -> Version | None:
+        """Store what was learned."""
+        if self.terms.frozen:
+            return None
+        with self.home.database.read() as connection:
+            last = questions.last_answer(connection)
+        self.home.database.remember("learned through", last)
+        return self.learner.save()
+
+    def consult_student(self, snapshot: Snapshot, states: Sequence[State]) -> list[State]:
+        """The states with the student's present guesses, where it has a seat."""
+        seated = [i for i, state in enumerate(states) if state.seats and state.seats[0].free]
+        if not seated:
+            return list(states)
+        texts, student = [states[i].question.full_text for i in seated], snapshot.student
+        if student is None:
+            guesses = [None] * len(seated)
+        elif self._pool:
+            guesses = student.guess_pool([self.places[text] for text in texts])
+        else:
+            guesses = student.guess(texts, np.array([states[i].embedding for i in seated]))
+        kind, renewed = snapshot.kind(states[seated[0]].question), list(states)
+        for i, guess in zip(seated, guesses, strict=True):
+            renewed[i] = with_guess(states[i], guess, kind)
+        return renewed
+
+    def calibration(self, learned: Learned, batch: str) -> Calibration:
+        graded = learned.graded
+        if self.learns_policy and learned.held_out is not None:
+            confidence, right = learned.held_out.confidence, learned.held_out.right
+        else:
+            graded = tuple(g for g in graded if g.policy == self.terms.policy)
+            confidence, right = (
+                np.array([g.estimate for g in graded]),
+                np.array([g.took_right for g in graded], bool),
+            )
+        age = np.arange(len(graded))[::-1]
+        if self.terms.stream:
+            recent = [age < period for period in STREAM_PERIODS]
+        else:
+            recent = [np.array([g.batch == batch for g in graded], bool)]
+            recent += [age < STUDENT_PERIOD * len(graded)] * self.terms.student
+        return Calibration(Evidence(confidence.astype(float), right, recent))

@@ -1,0 +1,139 @@
+"""The experts' answers of one scope and task, in the forms that episodes read."""
+
+import threading
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from handraise.errors import InputError
+from handraise.kinds.base import Kind
+from handraise.kinds.label import Label
+from handraise.kinds.registry import builtin_kinds
+from handraise.memory.cases import Case, Cases, Vector
+from handraise.memory.student import Pool, Student, label_text
+from handraise.models.encoder import Encoder
+from handraise.questions.types import Question
+from handraise.store import questions
+from handraise.store.database import Database, get_fact
+from handraise.team.tasks import Task
+
+
+class Embeddings:
+    """Questions' vectors, each computed once and kept in the store."""
+
+    def __init__(self, database: Database, encoder: Encoder | None) -> None:
+        self._database, self.encoder = database, encoder
+        self._labels: dict[str, Vector] = {}
+
+    def of(self, asked: Iterable[Question]) -> dict[str, Vector]:
+        if self.encoder is None:
+            return {}
+        texts = {question.key: question.full_text for question in asked}
+        with self._database.read() as connection:
+            stored = questions.embeddings(connection, texts, self.encoder.name)
+        if missing := [key for key in texts if key not in stored]:
+            vectors = self.encoder.encode([texts[key] for key in missing])
+            new = {key: vector.tobytes() for key, vector in zip(missing, vectors, strict=True)}
+            with self._database.write() as connection:
+                questions.add_embeddings(connection, new, self.encoder.name)
+            stored |= new
+        return {key: np.frombuffer(vector, np.float32) for key, vector in stored.items()}
+
+    def of_labels(self, labels: Sequence[str]) -> dict[str, Vector]:
+        if self.encoder and (missing := [label for label in labels if label not in self._labels]):
+            self._labels.update(zip(missing, self.encoder.encode([*map(label_text, missing)]), strict=True))
+        return {label: self._labels[label] for label in labels}
+
+
+def refit_is_due(fitted: int, now: int, at: float) -> bool:
+    """Refit for a fiftieth more answers, or for any after a few seconds."""
+    return 50 * abs(now - fitted) >= fitted or time.monotonic() - at > 5
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """What was known at one moment. It never changes."""
+
+    kind: Kind
+    """For labels, with those that experts have introduced."""
+    solved: Mapping[str, Case] = field(default_factory=dict)
+    cases: Cases = field(default_factory=lambda: Cases(()))
+
+
+class Knowledge:
+    def __init__(
+        self,
+        database: Database,
+        embeddings: Embeddings,
+        scope: str,
+        task: Task,
+        own_kinds: Mapping[str, Kind],
+    ) -> None:
+        self._database, self._embeddings, self._scope, self.task = database, embeddings, scope, task
+        kinds = builtin_kinds(task.labels) | dict(own_kinds)
+        if task.kind not in kinds:
+            raise InputError(f"the kind {task.kind!r} is not built in; name it with --kind module:object")
+        self.kind = kinds[task.kind]
+        self._lock = threading.Lock()
+        self._epoch = -1
+        self._student: tuple[Student | None, Known, Pool | None, float] | None = None
+
+    def now(self, embedded: bool = False) -> Known:
+        """Catch up with the store, which other processes write to. `embedded` cases can be searched."""
+        with self._lock:
+            with self._database.read() as connection:
+                if (epoch := get_fact(connection, "epoch", 0)) != self._epoch:
+                    self._epoch, self._last, self._known, self._student = epoch, 0, Known(self.kind), None
+                    self._first: dict[str, int] = {}
+                    self._embedded = True
+                new = questions.answers_since(connection, self._last, self._scope)
+            if new or (embedded and not self._embedded):
+                self._known = self._with(new, embedded)
+            return self._known
+
+    def _with(self, new: Sequence[tuple[Question, questions.Answer]], embedded: bool) -> Known:
+        solved = dict(self._known.solved)
+        for question, given in new:
+            self._last = given.id
+            if (question.task or given.kind) == self.task.name:
+                question = replace(question, kind=given.kind)
+                if (answer := self.kind.extract_trusted(given.text, question)) is not None:
+                    self._first.setdefault(given.question, given.id)
+                    solved[given.question] = Case(question, given.text, answer)
+        self._embedded = embedded
+        if embedded:
+            vectors = self._embeddings.of(case.question for case in solved.values() if case.embedding is None)
+            solved |= {key: replace(solved[key], embedding=vector) for key, vector in vectors.items()}
+        kind = self.kind
+        if isinstance(kind, Label):
+            kind = Label([*kind.labels, *dict.fromkeys(case.answer for case in solved.values())])
+        return Known(kind, solved, Cases(list(solved.values())))
+
+    def student(self, pool: Pool | None, until: int | None = None) -> Student | None:
+        """A student fitted on the answers, or only on the questions first answered up to the id `until`."""
+        known = self.now(embedded=True)
+        with self._lock:
+            if self._student and self._student[2] is pool:
+                student, fitted, _, at = self._student
+                due = pool is not None or refit_is_due(len(fitted.solved), len(known.solved), at)
+                corrected = any(known.solved[key] is not case for key, case in fitted.solved.items())
+                if fitted is known or not (due or corrected):
+                    return student
+            cases = [case for key, case in known.solved.items() if until is None or self._first[key] <= until]
+            self._student = (self.teach(known, cases, pool), known, pool, time.monotonic())
+            return self._student[0]
+
+    def teach(self, known: Known, cases: Sequence[Case], pool: Pool | None = None) -> Student | None:
+        assert isinstance(known.kind, Label)
+        if not known.kind.labels:
+            return None
+        spelling = {
+            answer: known.kind.extract(answer, Question("")) or answer for answer in {c.answer for c in cases}
+        }
+        names = self._embeddings.of_labels(known.kind.labels)
+        width = len(next(iter(names.values())))
+        vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)
+        texts = [case.question.full_text for case in cases]
+        return Student(texts, vectors, [spelling[case.answer] for case in cases], names, pool)

@@ -1,0 +1,126 @@
+"""From names such as `openai:NAME@URL` to the models, expert and policy of a team."""
+
+import pkgutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from handraise.episode.student import STUDENT
+from handraise.errors import InputError
+from handraise.experts.base import Expert
+from handraise.experts.inbox import InboxExpert
+from handraise.experts.model import ModelExpert
+from handraise.experts.stored import StoredExpert
+from handraise.experts.terminal import TerminalExpert
+from handraise.models.base import Model
+from handraise.models.local import LocalModel
+from handraise.models.openai import OpenAIModel
+from handraise.models.recorded import RecordedModel
+from handraise.policy.backbone import BackbonePolicy
+from handraise.policy.base import Policy
+from handraise.policy.margin import MarginPolicy
+from handraise.policy.state import Seat
+from handraise.questions.types import Row
+from handraise.team.settings import Settings
+
+MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
+
+
+def load_object(name: str) -> Any:
+    """What `module:object` names, also in the working directory. A class is instantiated."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load {name}: {error}") from error
+    finally:
+        sys.path.pop()
+    return found() if isinstance(found, type) else found
+
+
+class Roster:
+    """Who is on a team. Names are resolved once, so that agents share one copy of a model."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        models: Sequence[str | Model],
+        expert: str | Expert | Model,
+        policy: str | Policy,
+        backbone: str | Model | None,
+        metered: Callable[[Model], Model],
+    ) -> None:
+        self._settings, self._metered = settings, metered
+        self.used: dict[str, Model] = {}
+        self.replays = "recorded" in models
+        self.members = [self._model(model) for model in models if model not in ("recorded", "none")]
+        self.backbone = self._model(backbone) if backbone else next(iter(self.members), None)
+        self.names = [*["recorded"] * self.replays, *(member.name for member in self.members)]
+        if len(self.members) > settings.agents:
+            raise InputError(f"{len(self.members)} models need --agents {len(self.members)} or more")
+        self._expert = self._find_expert(expert)
+        self.has_expert = expert != "none"
+        self.policy = self._find_policy(policy)
+        """None for the value policy, which is whatever has been learned."""
+
+    def expert(self, rows: Sequence[Row]) -> Expert | None:
+        return self._expert or (StoredExpert(rows) if self.has_expert else None)
+
+    def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
+        """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
+        agents, rounds = self._settings.agents, self._settings.rounds
+        recorded = row.drafts[: agents - len(self.members)] if self.replays else ()
+        live = [self.members[i % len(self.members)] for i in range(agents - len(recorded)) if self.members]
+        seats = [Seat(draft.model, 1) for draft in recorded] + [Seat(member.name, rounds) for member in live]
+        models = [*map(RecordedModel, recorded), *map(self._metered, live)]
+        return (*[STUDENT] * student, *seats), dict(enumerate(models, int(student)))
+
+    def _model(self, spec: str | Model) -> Model:
+        if not isinstance(spec, str):
+            if not hasattr(spec, "reply") or not hasattr(spec, "name"):
+                raise InputError(f"{spec!r} is no model: it needs a `name` and an async `reply`")
+            self.used[f"{spec.name} {id(spec)}"] = spec
+            return spec
+        if spec not in self.used:
+            back_end, _, name = spec.partition(":")
+            if back_end == "local" and name:
+                self.used[spec] = LocalModel(str(Path(name).resolve()) if Path(name).is_dir() else name)
+            elif back_end == "openai":
+                name, at, url = name.partition("@http")
+                limits = self._settings.model_dump(include={"concurrency", "timeout"})
+                self.used[spec] = OpenAIModel(name, f"http{url}" if at else None, **limits)
+                if not at and "@" in name[1:] and any(mark in name.rpartition("@")[2] for mark in ":/."):
+                    raise InputError(f"the server's address in {spec!r} must begin with http:// or https://")
+            else:
+                raise InputError(f"unknown model {spec!r}; write {MODEL_FORMS}, recorded or none")
+        return self.used[spec]
+
+    def _find_expert(self, spec: str | Expert | Model) -> Expert | None:
+        if spec in ("none", "stored"):
+            return None
+        if spec in ("inbox", "terminal"):
+            return InboxExpert() if spec == "inbox" else TerminalExpert()
+        if isinstance(spec, str) and ":" not in spec:
+            raise InputError(f"unknown expert {spec!r}; write inbox, terminal, stored, none, {MODEL_FORMS}")
+        if not isinstance(spec, str) and hasattr(spec, "answer"):
+            return spec  # type: ignore[return-value]
+        return ModelExpert(self._metered(self._model(spec)))
+
+    def _find_policy(self, spec: str | Policy) -> Policy | None:
+        if spec == "value":
+            return None
+        if spec == "margin":
+            return MarginPolicy()
+        if spec == "backbone":
+            if self.backbone is None:
+                raise InputError(
+                    "the backbone policy needs a model to read the state; name one with --backbone"
+                )
+            return BackbonePolicy(self._metered(self.backbone))
+        if isinstance(spec, str) and ":" not in spec:
+            raise InputError(f"unknown policy {spec!r}; write value, margin, backbone or module:object")
+        policy: Policy = load_object(spec) if isinstance(spec, str) else spec
+        if not hasattr(policy, "plan") or not hasattr(policy, "name"):
+            raise InputError(f"{spec!r} is no policy: it needs a `name` and an async `plan`")
+        return policy

@@ -1,0 +1,125 @@
+"""Settings: arguments beat the environment, which beats handraise.toml."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import (
+    BaseSettings,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    TomlConfigSettingsSource,
+)
+
+from handraise.errors import InputError
+from handraise.policy.gate import Aim
+from handraise.policy.rewards import Costs
+
+Share = Annotated[float, Field(ge=0, le=1)]
+AIMS = ("defer_cost", "target_accuracy")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="HANDRAISE_",
+        env_ignore_empty=True,
+        toml_file="handraise.toml",
+        frozen=True,
+        allow_inf_nan=False,
+    )
+
+    home: Path = Path(".handraise")
+    model: Annotated[tuple[str, ...], NoDecode] = ()
+    backbone: str | None = None
+    expert: str = "inbox"
+    policy: str = "value"
+    protocol: Literal["team", "paper"] = "team"
+    kind: str | None = None
+    labels: Path | tuple[str, ...] | None = None
+    instructions: str | None = None
+    scope: str = ""
+
+    defer_cost: Annotated[float, Field(ge=0)] | None = None
+    target_accuracy: Annotated[float, Field(gt=0, le=1)] | None = None
+    budget: Share | None = None
+    audit_rate: Share | None = None
+    wave: Annotated[int, Field(ge=1)] | None = None
+    daily_asks: Annotated[int, Field(ge=0)] | None = None
+    daily_tokens: Annotated[int, Field(ge=0)] | None = None
+    daily_spend: Annotated[float, Field(ge=0)] | None = None
+    input_price: Annotated[float, Field(ge=0)] = 0
+    output_price: Annotated[float, Field(ge=0)] = 0
+
+    frozen: bool = False
+    memory: bool | None = None
+    memory_tokens: Annotated[int, Field(ge=0)] = 600
+    encoder: str | None = None
+    agents: Annotated[int, Field(ge=1, le=20)] = 3
+    rounds: Annotated[int, Field(ge=1, le=20)] = 3
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
+    timeout: Annotated[float, Field(gt=0)] = 120
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _one_or_more(cls, value: object) -> object:
+        return value.split(",") if isinstance(value, str) else value
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+    @property
+    def aim(self) -> Aim:
+        unnamed = self.defer_cost is None and self.target_accuracy is None and self.budget is None
+        cost = (
+            Costs().defer
+            if unnamed or (self.protocol == "paper" and self.defer_cost is None)
+            else self.defer_cost
+        )
+        return Aim(cost, self.target_accuracy, self.budget, self.audit_rate)
+
+    @property
+    def remembers(self) -> bool:
+        """The paper's protocol has no memory unless it is asked for."""
+        return self.protocol != "paper" if self.memory is None else self.memory
+
+
+def load_settings(**options: Any) -> Settings:
+    """Settings from these options, of which None means not given."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if any(aim in given for aim in AIMS):  # an aim given here replaces the other one from further down
+        given = dict.fromkeys(AIMS) | given
+    try:
+        settings = Settings(**given)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"handraise.toml: {error}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(name, Settings.model_fields, 1)
+            raise InputError(
+                f"there is no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
+            ) from None
+        raise InputError(
+            f"--{name.replace('_', '-')} {problem['input']!r}: {problem['msg'].lower()}"
+        ) from None
+    if settings.defer_cost is not None and settings.target_accuracy:
+        raise InputError("give --defer-cost or --target-accuracy, not both")
+    if settings.protocol == "paper" and settings.target_accuracy:
+        raise InputError("the paper's protocol has a cost and no target; use --defer-cost")
+    if settings.daily_spend is not None and not (settings.input_price or settings.output_price):
+        raise InputError("--daily-spend needs --input-price and --output-price, per million tokens")
+    return settings

@@ -1,0 +1,86 @@
+"""What a home remembers of its tasks, and which one a question belongs to.
+
+A task is a kind or, for labels, one list of labels. Nothing that one task teaches is shown to another.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from handraise.errors import InputError
+from handraise.kinds.base import Kind
+from handraise.kinds.label import Label
+from handraise.kinds.registry import builtin_kinds
+from handraise.questions.reading import read_labels
+from handraise.questions.types import Question, Row, digest
+from handraise.store.database import Database, get_fact, set_fact
+from handraise.team.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    kind: str
+    labels: tuple[str, ...] = ()
+    instructions: str = ""
+
+
+def task_of(question: Question) -> str:
+    return question.task or question.kind or "open"
+
+
+def known_tasks(database: Database) -> dict[str, Task]:
+    """The latest used comes last."""
+    stored = database.fact("tasks", [])
+    return {task["name"]: Task(**task | {"labels": tuple(task["labels"])}) for task in stored}
+
+
+def remember_tasks(database: Database, tasks: Mapping[str, Task]) -> None:
+    if list(known_tasks(database).values())[-len(tasks) :] != list(tasks.values()):
+        with database.write() as connection:
+            others = [task for task in get_fact(connection, "tasks", []) if task["name"] not in tasks]
+            set_fact(connection, "tasks", [*others, *map(asdict, tasks.values())])
+
+
+def assign(
+    database: Database, settings: Settings, rows: Sequence[Row], own_kinds: Mapping[str, Kind]
+) -> tuple[list[Row], dict[str, Task]]:
+    """Give each row its kind, scope and task, and refuse any that its kind cannot serve."""
+    known = known_tasks(database)
+    given = read_labels(settings.labels) if isinstance(settings.labels, Path) else settings.labels
+    labelled = _label_task(
+        Label(given or ()).labels, [task for task in known.values() if task.kind == "label"]
+    )
+    kinds = builtin_kinds(labelled.labels) | dict(own_kinds)
+    usual = next((task.kind for task in reversed(known.values()) if task.kind != "choice"), "open")
+    assigned, tasks = [], {}
+    for row in rows:
+        question = row.question
+        implied = "label" if given else "choice" if question.choices else usual
+        kind = settings.kind or (question.kind or implied).lower()
+        if kind not in kinds:
+            raise InputError(f"question {row.id}: unknown kind {kind!r}; choose among {', '.join(kinds)}")
+        task = labelled.name if kind == "label" else ""
+        question = replace(question, kind=kind, scope=question.scope or settings.scope, task=task)
+        try:
+            kinds[kind].check(question, row.gold)
+        except InputError as error:
+            raise InputError(f"question {row.id}: {error}") from None
+        assigned.append(replace(row, question=question))
+        tasks[task or kind] = labelled if task else known.get(kind, Task(kind, kind))
+    if len({row.question.scope for row in assigned}) > 1:
+        raise InputError("the questions of one run must have one scope")
+    if settings.instructions is not None:
+        tasks = {name: replace(task, instructions=settings.instructions) for name, task in tasks.items()}
+    return assigned, tasks
+
+
+def _label_task(labels: tuple[str, ...], known: Sequence[Task]) -> Task:
+    """The known task that has most of these labels (with none, the latest), or a new one."""
+    new = Label(labels)
+    for task in reversed(known):
+        merged = Label([*task.labels, *labels])
+        shared = len(task.labels) + len(labels) - len(merged.labels)
+        if not labels or not task.labels or 2 * shared > min(len(task.labels), len(labels)):
+            return replace(task, labels=new.labels or task.labels)
+    return Task(f"label-{digest(sorted(labels))[:6]}", "label", labels)

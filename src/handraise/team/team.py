@@ -1,0 +1,257 @@
+"""The Python API. The command line is a thin layer on it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from handraise.errors import InputError
+from handraise.experts.base import Expert
+from handraise.kinds.base import Kind
+from handraise.learning.weights import Recipe
+from handraise.models.base import Model
+from handraise.models.local import LocalModel
+from handraise.policy.base import Policy
+from handraise.questions.reading import read_rows, rows_from
+from handraise.questions.types import Columns, Question, Result, Row
+from handraise.questions.writing import check_output, write_results
+from handraise.store import forgetting, versions
+from handraise.store.forgetting import Forgotten
+from handraise.store.versions import Version
+from handraise.team import adapters, exporting
+from handraise.team.blocking import run_blocking
+from handraise.team.home import Home
+from handraise.team.inbox import Inbox
+from handraise.team.job import Job
+from handraise.team.meter import Meter
+from handraise.team.results import Results
+from handraise.team.roster import MODEL_FORMS, Roster, load_object
+from handraise.team.settings import load_settings
+from handraise.team.status import status
+from handraise.team.tasks import assign, known_tasks, remember_tasks
+from handraise.team.training import Trained, import_answers, train_policy
+from handraise.team.weights import Loop, WeightTraining
+from handraise.team.wiring import OnProgress, Wiring
+
+File = str | PathLike[str]
+Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
+STANDARD_COLUMNS = Columns()
+
+
+class Team:
+    """Agents, an expert and a policy over one home.
+
+    Each part is a name, as on the command line, or an object. `options` are the fields of `Settings`.
+    """
+
+    def __init__(
+        self,
+        model: str | Model | Sequence[str | Model] | None = None,
+        *,
+        expert: str | Expert | Model | None = None,
+        policy: str | Policy | None = None,
+        kind: str | Kind | None = None,
+        backbone: str | Model | None = None,
+        **options: Any,
+    ) -> None:
+        self.settings = settings = load_settings(**options)
+        self._models = (
+            list(model) if isinstance(model, list | tuple) else [model] if model else list(settings.model)
+        )
+        self._parts = (expert or settings.expert, policy or settings.policy, backbone or settings.backbone)
+        kind = kind or settings.kind
+        if isinstance(kind, str) and ":" in kind:
+            kind = load_object(kind)
+        own = {} if kind is None or isinstance(kind, str) else {kind.name: kind}
+        self.settings = settings.model_copy(
+            update={"kind": kind.lower() if isinstance(kind, str) else kind and kind.name}
+        )
+        self._home = Home(settings.home, settings.encoder, own)
+        self._meter = Meter(self._home.database, settings)
+        self._adapters: dict[str, int] = {}
+        self._calls = Counter[asyncio.AbstractEventLoop]()
+        self.inbox = Inbox(self._home)
+
+    def ask(self, question: str | Question, **fields: Any) -> Result:
+        """One question of a live stream. `fields` are a row's: `choices`, `context`, `hint` and so on."""
+        return run_blocking(self.aask(question, **fields))
+
+    async def aask(self, question: str | Question, **fields: Any) -> Result:
+        if fields and not isinstance(question, str):
+            raise InputError("give fields with a question's text, not with a Question")
+        rows = rows_from([{"question": question, **fields} if isinstance(question, str) else question])
+        if "id" not in fields:
+            rows = [replace(rows[0], id=rows[0].question.key[-12:])]
+        async with self._working(rows, stream=True) as (wiring, job, rows):
+            return (await wiring.answer(job, rows, None))[0]
+
+    def run(
+        self,
+        questions: Questions,
+        out: File | None = None,
+        *,
+        columns: Columns = STANDARD_COLUMNS,
+        limit: int | None = None,
+        progress: OnProgress = None,
+    ) -> Results:
+        """A file or list of questions, decided as a whole. Run again, it resumes and takes up answers."""
+        return run_blocking(self.arun(questions, out, columns=columns, limit=limit, progress=progress))
+
+    async def arun(
+        self,
+        questions: Questions,
+        out: File | None = None,
+        *,
+        columns: Columns = STANDARD_COLUMNS,
+        limit: int | None = None,
+        progress: OnProgress = None,
+    ) -> Results:
+        name, rows = _read(questions, columns, limit)
+        if out is not None:
+            if name and Path(out).resolve() == Path(name):
+                raise InputError(f"{out} is the file of questions; write the results elsewhere")
+            check_output(out)
+        async with self._working(rows, name) as (wiring, job, rows):
+            results = await wiring.answer(job, rows, progress)
+        if out is not None:
+            write_results(out, results)
+        return results
+
+    def train(self, questions: Questions | None = None, **options: Any) -> Trained:
+        """Learn from the stored history, and from these rows' gold and `expert` answers. See `atrain`."""
+        return run_blocking(self.atrain(questions, **options))
+
+    async def atrain(
+        self,
+        questions: Questions | None = None,
+        *,
+        columns: Columns = STANDARD_COLUMNS,
+        limit: int | None = None,
+        weights: bool = False,
+        loop: Loop = "both",
+        recipe: Recipe | None = None,
+        progress: OnProgress = None,
+    ) -> Trained:
+        """With `weights`, also train an adapter, on both of HILA's loops or on one."""
+        if self.settings.frozen:
+            raise InputError("a frozen team does not train")
+        name, rows = _read(questions, columns, limit) if questions is not None else ("", [])
+        async with self._working(rows, name) as (wiring, job, rows):
+            recipe = recipe or Recipe(seed=self.settings.seed)
+            training = WeightTraining(wiring, job, loop, recipe, progress) if weights else None
+            imported, unreadable = import_answers(job, rows) if rows else (0, ())
+            lessons, policy = await train_policy(wiring, job, rows, progress)
+            adapter = await training.run(rows) if training else None
+        return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))))
+
+    def status(self) -> dict[str, Any]:
+        """Counts, the latest runs with their estimated accuracy, and the learned versions."""
+        return status(self._home.database)
+
+    def rollback(self, version: int | None = None) -> tuple[Version | None, Version | None]:
+        """Put a version live, by default the one before the newest. Returns the old and the new."""
+        with self._home.database.write() as connection:
+            return versions.roll_back(connection, version)
+
+    def export(self, out: File, *, merged: bool = False, version: int | None = None) -> int:
+        """To a .jsonl file, the experts' answers as chats; to a folder, the adapter or the merged model."""
+        if Path(out).suffix.lower() == ".jsonl":
+            return exporting.export_demonstrations(self._home, self.settings.scope, Path(out))
+        return exporting.export_adapter(self._home, Path(out), merged, version)
+
+    def forget(
+        self,
+        ids: str | Sequence[str] = (),
+        *,
+        file: File | None = None,
+        scope: str | None = None,
+        older_than: timedelta | None = None,
+    ) -> Forgotten:
+        """Erase the questions that meet every given condition, with all that was learned from them."""
+        database, origin = self._home.database, None if file is None else str(Path(file).resolve())
+        with database.write() as connection:
+            keys = forgetting.choose(
+                connection, [ids] if isinstance(ids, str) else ids, origin, scope, older_than
+            )
+            forgotten = forgetting.forget(connection, keys)
+            live = {version.id for version in versions.find(connection) if version.status == "live"}
+        adapters.erase_all_but(database, live)
+        database.scrub()
+        return forgotten
+
+    def close(self) -> None:
+        """Free local models and database connections. The team opens them again if it is used."""
+        for model in self._roster.used.values() if "_roster" in vars(self) else ():
+            if isinstance(model, LocalModel):
+                model.close()
+        self._home.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _roster(self) -> Roster:
+        models = self._models or self._home.database.fact("model")
+        if not models:
+            raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
+        return Roster(self.settings, models, *self._parts, self._meter)
+
+    @asynccontextmanager
+    async def _working(
+        self, rows: list[Row], name: str = "", stream: bool = False
+    ) -> AsyncIterator[tuple[Wiring, Job, list[Row]]]:
+        database, loop = self._home.database, asyncio.get_running_loop()
+        wiring = Wiring(self._home, self.settings, self._roster, self._load_adapters())
+        rows, tasks = assign(database, self.settings, rows, self._home.own_kinds)
+        tasks = tasks or dict(list(known_tasks(database).items())[-1:])
+        if not tasks:
+            raise InputError("this home has no history yet; give `train` a file")
+        job = wiring.job(tasks, rows[0].question.scope if rows else self.settings.scope, name, stream)
+        remember_tasks(database, tasks)
+        database.remember("encoder", self._home.encoder)
+        self._calls[loop] += 1
+        try:
+            if not database.fact("model"):
+                self._remember_model()
+            yield wiring, job, rows
+            self._remember_model()
+        finally:
+            self._meter.save()
+            self._calls -= Counter([loop])
+            for model in self._roster.used.values() if loop not in self._calls else ():
+                if hasattr(model, "aclose"):
+                    await model.aclose()
+
+    def _remember_model(self) -> None:
+        if self._models and all(isinstance(model, str) for model in self._models):
+            self._home.database.remember("model", self._roster.names or ["none"])
+
+    def _load_adapters(self) -> dict[str, int]:
+        """Run each local member with its live adapter, which another process may have changed."""
+        for model in [*self._roster.members, self._roster.backbone]:
+            if isinstance(model, LocalModel):
+                with self._home.database.read() as connection:
+                    live = versions.live(connection, "adapter", model.name)
+                if self._adapters.get(model.name) != (live and live.id):
+                    model.use_adapter(live and adapters.folder_of(self._home.database, live))
+                    self._adapters = {k: v for k, v in self._adapters.items() if k != model.name} | (
+                        {model.name: live.id} if live else {}
+                    )
+        return self._adapters
+
+
+def _read(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:
+    if isinstance(questions, str | PathLike):
+        return str(Path(questions).resolve()), read_rows(questions, columns, limit)
+    if not (rows := rows_from(questions, columns)[:limit]):
+        raise InputError("there are no questions")
+    return "", rows

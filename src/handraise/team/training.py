@@ -1,0 +1,93 @@
+"""`train`: take in past answers and gold, practise on them, and refit the policy."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from handraise.errors import InputError
+from handraise.questions.types import Row
+from handraise.store import lessons, questions
+from handraise.store.versions import Version
+from handraise.team.job import Job, Snapshot
+from handraise.team.practice import Practice
+from handraise.team.wiring import OnProgress, Wiring
+
+PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
+"""The most lessons that `train` brings a team up to from experts' answers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    imported: int
+    """Experts' answers that were new."""
+    unreadable: tuple[str, ...]
+    """The ids of the rows whose expert's text holds no answer."""
+    lessons: int
+    versions: tuple[Version, ...]
+
+
+def import_answers(job: Job, rows: Sequence[Row]) -> tuple[int, tuple[str, ...]]:
+    """An answer that was given before is skipped, so that importing a file again undoes no correction."""
+    answered = [(row, row.expert) for row in rows if row.expert is not None]
+    unreadable = tuple(
+        row.id for row, text in answered if job.kind(row.question).extract_trusted(text, row.question) is None
+    )
+    if not any(row.gold is not None for row in rows) and len(unreadable) == len(answered):
+        raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
+    skipped = set(unreadable)
+    with job.home.database.write() as connection:
+        questions.add_questions(connection, rows, job.terms.name)
+        given = questions.ever_given(connection, (row.question.key for row, _ in answered))
+        new = {
+            (row.question.key, text): row.question
+            for row, text in answered
+            if row.id not in skipped and (row.question.key, text) not in given
+        }
+        questions.add_answers(
+            connection,
+            [(question, text) for (_, text), question in new.items()],
+            f"import {job.terms.name}".strip(),
+        )
+    return len(new), unreadable
+
+
+def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
+    """Every question with an expert's answer or gold, by key. `expert` is the answer that now stands."""
+    solved = {
+        key: Row(key, case.question, expert=case.solution)
+        for known in snapshot.known.values()
+        for key, case in known.solved.items()
+    }
+    for row in rows:
+        if (key := row.question.key) in solved or row.gold is not None:
+            solved[key] = replace(row, expert=solved[key].expert if key in solved else None)
+    return solved
+
+
+async def train_policy(
+    wiring: Wiring, job: Job, rows: Sequence[Row], progress: OnProgress
+) -> tuple[int, Version | None]:
+    snapshot = await asyncio.to_thread(job.snapshot)
+    await Practice(wiring, job, snapshot, progress).study(
+        _unstudied(wiring, job, solved_rows(snapshot, rows))
+    )
+    snapshot = await asyncio.to_thread(job.snapshot, force=True)
+    return len(snapshot.learned.graded), job.keep()
+
+
+def _unstudied(wiring: Wiring, job: Job, solved: Mapping[str, Row]) -> list[Row]:
+    """All rows with gold and a sample of the others (keys are hashes), less those already studied."""
+    with job.home.database.read() as connection:
+        by_gold, by_expert = (lessons.studied(connection, job.terms.team, gold) for gold in (True, False))
+    if not wiring.roster.names and not job.terms.student:
+        return []
+    usable = {
+        key: row
+        for key, row in sorted(solved.items())
+        if key not in by_gold and (row.drafts or not wiring.roster.replays)
+    }
+    wanted = (PRACTICE_WITH_MODELS if wiring.roster.members else PRACTICE_FOR_FREE) - len(by_expert)
+    sample = [row for key, row in usable.items() if row.gold is None and key not in by_expert][
+        : max(wanted, 0)
+    ]
+    return [*(row for row in usable.values() if row.gold is not None), *sample]

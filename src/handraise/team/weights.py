@@ -1,0 +1,263 @@
+"""`train --weights`: collect, train an adapter by DLPO, examine it on held-out answers, and promote it."""
+
+import asyncio
+import random
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from handraise.episode.crew import judge
+from handraise.episode.exploring import finish_first_round, revise, wander
+from handraise.episode.prompts import solve_prompt
+from handraise.errors import InputError, QuestionError, UnavailableError
+from handraise.learning.lesson import Lesson
+from handraise.learning.promotion import adapter_is_no_worse
+from handraise.learning.weights import Demonstration, Group, Recipe, groups_from, train_adapter
+from handraise.models.local import LocalModel
+from handraise.policy.backbone import BackbonePolicy
+from handraise.policy.rewards import Costs
+from handraise.questions.types import Row
+from handraise.store import lessons, versions
+from handraise.store.database import get_fact
+from handraise.store.versions import Version
+from handraise.team import adapters
+from handraise.team.job import Job
+from handraise.team.learner import STATE
+from handraise.team.practice import AT_ONCE, Practice
+from handraise.team.scheduler import Progress
+from handraise.team.tasks import Task, known_tasks, task_of
+from handraise.team.training import solved_rows
+from handraise.team.wiring import OnProgress, Wiring
+
+Loop = Literal["both", "inner", "outer"]
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 100
+MOST_GROUPED = 400
+"""Questions whose actions are rolled out, the latest first."""
+WANDER_SHARE = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """One task's questions, split into those to train on and those to examine on."""
+
+    practice: Practice
+    taught: list[Row]
+    held_out: list[Row]
+
+
+class WeightTraining:
+    def __init__(self, wiring: Wiring, job: Job, loop: Loop, recipe: Recipe, progress: OnProgress) -> None:
+        model = wiring.roster.backbone
+        if not isinstance(model, LocalModel):
+            raise InputError(
+                "--weights trains a local: model; name one first with --model, or with --backbone"
+            )
+        if job.terms.scope:
+            raise InputError("an adapter serves every scope, so it is trained on the default scope alone")
+        self._wiring, self._job, self._model, self._database = wiring, job, model, wiring.home.database
+        self._loop, self._recipe, self._progress = loop, recipe, progress
+        self._costs = Costs(Costs().defer if job.terms.aim.defer_cost is None else job.terms.aim.defer_cost)
+        self._drafts = model in wiring.roster.members
+        self._decides = loop == "inner" or not self._drafts or job.terms.policy == "backbone"
+        """It is examined by the reward of its decisions, and otherwise by the accuracy of its drafts."""
+
+    async def run(self, rows: Sequence[Row]) -> Version:
+        try:
+            with FileLock(self._database.home / "training.lock", blocking=False, thread_local=False):
+                return await self._run(rows)
+        except Timeout:
+            raise UnavailableError("another `train --weights` is running in this home") from None
+
+    async def _run(self, rows: Sequence[Row]) -> Version:
+        with self._database.read() as connection:
+            epoch, parent = (
+                get_fact(connection, "epoch", 0),
+                versions.live(connection, "adapter", self._model.name),
+            )
+            seen = versions.contents(connection, parent)[1] if parent else {}
+        start = parent and adapters.folder_of(self._database, parent)
+        tasks = [task for task in known_tasks(self._database).values() if task.name not in self._job.tasks]
+        earlier = [self._wiring.job({task.name: task}, "") for task in tasks if self._replays(task)]
+        current = await self._course(self._job, rows, seen)
+        courses = [current, *[await self._course(job, (), seen) for job in earlier]]
+        if not current.held_out or not current.taught:
+            raise InputError("too few answers to hold some out and examine an adapter; about 20 are needed")
+
+        grouped, groups = await self._groups(current) if self._loop != "outer" else ([], [])
+        shown = [
+            (course, row)
+            for course in courses
+            for row in course.taught
+            if row.expert and self._loop != "inner"
+        ]
+        folder = adapters.training_folder(self._database)
+        train = partial(train_adapter, start=start, recipe=self._recipe, progress=self._report_step)
+        await asyncio.to_thread(
+            train, self._model.source, groups, [_demonstration(*each) for each in shown], folder
+        )
+
+        _, before = await self._examine(courses)
+        self._model.use_adapter(folder)
+        try:
+            studied, after = await self._examine(courses)
+        finally:
+            self._model.use_adapter(start)
+        before, after = _on_common_questions(before, after)
+        promoted = adapter_is_no_worse(after, before)
+        report = {
+            "groups": len(groups),
+            "demonstrations": len(shown),
+            "held_out": sum(map(len, after.values())),
+            "score": fmean(score for scores in after.values() for score in scores),
+            "before": fmean(score for scores in before.values() for score in scores),
+            "tasks": {task: {"score": fmean(after[task]), "before": fmean(before[task])} for task in after},
+        }
+        seen = (
+            seen | dict.fromkeys([*grouped, *(row.question.key for _, row in shown)], True)
+            if promoted
+            else {}
+        )
+        with self._database.write() as connection:
+            if get_fact(connection, "epoch", 0) != epoch:
+                raise UnavailableError("something was forgotten or rolled back during training; train again")
+            version = versions.add(
+                connection, "adapter", self._model.name, adapters.pack(folder), seen, report, promoted
+            )
+        shutil.rmtree(folder)
+        if promoted:
+            self._model.use_adapter(adapters.folder_of(self._database, version))
+            await self._recalibrate(version, courses, studied)
+        return version
+
+    def _replays(self, task: Task) -> bool:
+        return self._drafts and not self._wiring.roster.replays and task.kind in self._wiring.home.kinds
+
+    async def _course(self, job: Job, rows: Sequence[Row], seen: Mapping[str, Any]) -> Course:
+        """Keys are hashes, so the lowest are a random sample that stays the same as answers grow."""
+        snapshot = await asyncio.to_thread(job.snapshot)
+        solved = {
+            key: row
+            for key, row in solved_rows(snapshot, rows).items()
+            if row.drafts or not self._wiring.roster.replays
+        }
+        unseen = [
+            key for key in sorted(solved) if key not in seen and int(key[:4], 16) < HELD_OUT_SHARE * 0x10000
+        ]
+        held_out = [solved.pop(key) for key in unseen[:MOST_HELD_OUT]]
+        return Course(Practice(self._wiring, job, snapshot, self._progress), list(solved.values()), held_out)
+
+    async def _groups(self, course: Course) -> tuple[list[str], list[Group]]:
+        """Groups from the team's lessons, and the keys of their questions."""
+        rows = {row.question.key: row for row in course.taught}
+        graded = {g.question: g for g in course.practice.snapshot.learned.graded if g.question in rows}
+        latest, rolled = list(graded.values())[-MOST_GROUPED:], []
+        for start in range(0, len(latest), AT_ONCE):
+            if self._progress:
+                self._progress(Progress("rolling out actions", start, len(latest)))
+            part = latest[start : start + AT_ONCE]
+            rolled += await asyncio.gather(
+                *(self._roll_out(course.practice, rows[g.question], g.lesson) for g in part)
+            )
+        return [g.question for g in latest], [
+            group for lesson in rolled for group in groups_from(lesson, self._costs)
+        ]
+
+    async def _roll_out(self, practice: Practice, row: Row, lesson: Lesson) -> Lesson:
+        """Learn what CREATE would bring. It is stored, so that a resumed training has the same groups."""
+        state = lesson.state
+        if (
+            any(draft.revision for draft in state.drafts)
+            or not state.create()
+            or lesson.by_gold != (row.gold is not None)
+        ):
+            return lesson
+        crew = self._wiring.crew(practice.job, practice.snapshot, row, set())
+        crew, dice = replace(crew, recall=lambda state: ()), random.Random(row.question.key)
+        try:
+            state = await finish_first_round(crew, state)
+            state = await revise(
+                crew, await wander(crew, state, dice) if dice.random() < WANDER_SHARE else state
+            )
+        except QuestionError:
+            return lesson
+        lesson = await judge(crew.kind, lambda: practice.grade(row, state))
+        with self._database.write() as connection:
+            lessons.extend(
+                connection,
+                practice.job.terms.team,
+                row.question.key,
+                STATE.dump_json(state).decode(),
+                lesson.right if lesson.by_gold else None,
+            )
+        return lesson
+
+    async def _examine(
+        self, courses: Sequence[Course]
+    ) -> tuple[list[list[Lesson]], dict[str, dict[str, float]]]:
+        """Each course's held-out questions drafted afresh, and their scores by task and question."""
+        studied = [await course.practice.study(course.held_out, store=False, revised=0) for course in courses]
+        everything = [lesson for part in studied for lesson in part]
+        scores: dict[str, dict[str, float]] = {}
+        for lesson, score in zip(
+            everything, await asyncio.gather(*map(self._score, everything)), strict=True
+        ):
+            scores.setdefault(task_of(lesson.state.question), {})[lesson.state.question.key] = score
+        return studied, scores
+
+    async def _score(self, lesson: Lesson) -> float:
+        state = lesson.state
+        if not self._decides:
+            return fmean(
+                right
+                for right, d in zip(lesson.right, state.drafts, strict=True)
+                if d.member == self._model.name
+            )
+        plan = await BackbonePolicy(self._model).plan(state, self._costs.defer)
+        if plan.moves:  # as if another round changed nothing
+            return self._costs.reward("create", state.leader is not None and lesson.right[state.leader])
+        if plan.take is None or plan.gain > self._costs.defer:
+            return self._costs.reward("defer", lesson.expert_right is not False)
+        return self._costs.reward("eval", lesson.right[plan.take])
+
+    async def _recalibrate(
+        self, version: Version, courses: Sequence[Course], studied: Sequence[Sequence[Lesson]]
+    ) -> None:
+        """With a new adapter the team is another one. Its first lessons are its examination."""
+        wiring = replace(self._wiring, adapters={**self._wiring.adapters, self._model.name: version.id})
+        for course, examined in zip(courses, studied, strict=True):
+            job = wiring.job(course.practice.job.tasks, "")
+            if job.terms.team != course.practice.job.terms.team:
+                replace(course.practice, job=job).store(examined)
+                await asyncio.to_thread(job.snapshot, force=True)
+                job.keep()
+
+    def _report_step(self, done: int, total: int) -> None:
+        if self._progress:
+            self._progress(Progress("training", done, total))
+
+
+def _demonstration(course: Course, row: Row) -> Demonstration:
+    """The question unaided: no drafts, hint or remembered cases."""
+    question, practice = row.question, course.practice
+    kind, case = (
+        practice.snapshot.kind(question),
+        practice.snapshot.known[task_of(question)].solved[question.key],
+    )
+    return Demonstration(
+        solve_prompt(question, kind, practice.job.tasks[task_of(question)].instructions), case.reply(kind)
+    )
+
+
+def _on_common_questions(*exams: Mapping[str, Mapping[str, float]]) -> Iterable[dict[str, list[float]]]:
+    first, second = exams
+    common = {task: sorted(first[task].keys() & second.get(task, {}).keys()) for task in first}
+    if not any(common.values()):
+        raise InputError("no held-out question could be drafted, so the adapter cannot be examined")
+    return [
+        {task: [exam[task][key] for key in keys] for task, keys in common.items() if keys} for exam in exams
+    ]
