@@ -1,21 +1,47 @@
-"""Logistic regression that starts from a prior: an offset for each row, and a penalty for each column."""
+"""Logistic regression that shrinks to a prior: an offset for each row, and a penalty for each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import minimize
 
-from handraise.policy.panel import Array, sigmoid
+from handraise.policy.panel import sigmoid
+from handraise.policy.vocabulary import Array
+
+TOLERANCE = 0.01
+"""In standard errors of the weights."""
 
 
-def fit_logistic(
-    columns: Array, right: Array, offset: Array, weight: Array, penalty: Array, start: Array | None = None
-) -> Array:
-    """Newton's method."""
-    fitted = np.zeros(columns.shape[1]) if start is None else start
-    for _ in range(30):
-        chance = sigmoid(offset + columns @ fitted)
-        slope = columns.T @ (weight * (chance - right)) + penalty * fitted
-        curve = (columns.T * (weight * np.maximum(chance * (1 - chance), 0.05))) @ columns + np.diag(penalty)
-        step = np.linalg.solve(curve, slope)
-        fitted = fitted - step
-        if slope @ step < 1e-2:
-            break
-    return fitted
+@dataclass(frozen=True, slots=True)
+class Logistic:
+    columns: Array
+    right: Array
+    offset: Array
+    penalty: Array
+
+    def scores(self, weights: Array) -> Array:
+        return np.asarray(self.offset + self.columns @ weights.astype(np.float32))
+
+    def fit(self, importance: Array) -> Array:
+        return self.refit([importance], importance, np.zeros(len(self.penalty)))[0]
+
+    def refit(self, variants: Sequence[Array], importance: Array, start: Array) -> list[Array]:
+        """One fit for each variant of the rows' importance. Whitened by the curvature at `start`, each is quick."""
+        chance = sigmoid(self.scores(start))
+        scaled = self.columns * np.sqrt(importance * chance * (1 - chance)).astype(np.float32)[:, None]
+        root = cholesky(scaled.T @ scaled + np.diag(self.penalty))
+        basis = solve_triangular(root, np.eye(len(root)))
+
+        def loss(step: Array, importance: Array) -> tuple[float, Array]:
+            weights = start + basis @ step
+            scores = self.scores(weights)
+            errors = (importance * (sigmoid(scores) - self.right)).astype(np.float32)
+            misfit = importance @ (np.logaddexp(0, scores) - self.right * scores)
+            pull = self.penalty * weights
+            return misfit + pull @ weights / 2, (errors @ self.columns + pull) @ basis
+
+        options = {"gtol": TOLERANCE, "maxiter": 100}
+        fits = (minimize(loss, 0 * start, (v,), "L-BFGS-B", jac=True, options=options) for v in variants)
+        return [start + basis @ fit.x for fit in fits]

@@ -1,18 +1,49 @@
 """Fits the value policy to graded episodes."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from handraise.learning.lesson import Lesson
-from handraise.learning.logistic import fit_logistic
-from handraise.policy.features import evidence
-from handraise.policy.panel import Array, Panel, answers, code
-from handraise.policy.value_model import ValueModel, estimates
+from handraise.learning.logistic import Logistic
+from handraise.learning.views import Views, views_of
+from handraise.learning.vocabulary import vocabulary_of
+from handraise.policy.features import SIGNAL
+from handraise.policy.panel import Answers, Panel, answers, sigmoid
+from handraise.policy.solution import DOUBT
+from handraise.policy.value_model import (
+    EXPERT_BLOCKS,
+    EXPERT_PRIOR,
+    TEAM_BLOCKS,
+    Estimates,
+    ValueModel,
+    estimates,
+)
+from handraise.policy.vocabulary import Array
+from handraise.policy.worth import FIRST_DRAFT, NOTHING, nearness, regret
 
 FOLDS = 5
+MOST_LESSONS = 8_000
+MOST_DRAFT_PAIRS = 80_000
+"""Only the latest lessons within both limits are fitted to, which bounds time and memory."""
+
+PENALTIES = {"bias": 1, "prior": 10, "votes": 4, "stated": 10, "members": 4, "cues": 50, "member cues": 400}
+PENALTIES |= {"overlap": 10, "problem": 200, "topic": 20, "embedding": 200}
+"""The precision of each weight's normal prior around 0."""
+TRUSTED_PENALTY = 10
+"""The same for the few cues that are expected to matter: members' signals, and the sum of doubts."""
+EXPERT_PENALTIES = {"bias": 1, "prior": 20, "own cues": 300, "overlap": 10, "problem": 150, "topic": 8}
+EXPERT_PENALTIES |= {"embedding": 100}
+
+DRIFT = 4.5
+"""In standard errors, the change in a member's reliability that marks a drift."""
+FEWEST_SINCE_DRIFT = 10
+BEFORE_DRIFT = 20
+"""All the lessons before a drift together count as this many."""
+WORTH_PRIOR = 3
+"""How many lessons the prior counts as, in each row of a table of worth."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,41 +55,121 @@ class Forecasts:
 
 
 def forecast(model: ValueModel, lessons: Sequence[Lesson]) -> Forecasts:
-    if not lessons:
-        return Forecasts(np.zeros(0), np.zeros(0, bool))
-    team, _ = model.assess([lesson.state.after(lesson.decided_at) for lesson in lessons])
-    return _graded(lessons, team.take, team.confidence)
-
-
-def _graded(lessons: Sequence[Lesson], take: Array, confidence: Array) -> Forecasts:
-    right = [t >= 0 and lesson.right[t] for lesson, t in zip(lessons, take.tolist(), strict=True)]
-    return Forecasts(confidence, np.array(right, bool))
+    confidence, right = [], []
+    for start in range(0, len(lessons), 2048):
+        batch = lessons[start : start + 2048]
+        team, _ = model.assess([lesson.state.after(lesson.decided_at) for lesson in batch])
+        confidence += team.confidence.tolist()
+        right += [take >= 0 and one.right[take] for one, take in zip(batch, team.take.tolist(), strict=True)]
+    return Forecasts(np.array(confidence, float), np.array(right, bool))
 
 
 def fit_value(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     """A model fitted to the lessons, which come oldest first, and its out-of-fold forecasts for them."""
     if not lessons:
         return ValueModel.prior(), forecast(ValueModel.prior(), lessons)
-    read = [evidence(lesson.state) for lesson in lessons]
-    codes = [
-        np.array([code(name) for name, _ in Counter(n for c in rows for n in c).most_common(64)], np.int64)
-        for rows in ([c for e in read for c in e.drafts], [e.question for e in read])
+    pairs = np.cumsum([len(lesson.state.drafts) ** 2 for lesson in reversed(lessons[-MOST_LESSONS:])])
+    recent = max(1, int((pairs <= MOST_DRAFT_PAIRS).sum()))
+    model, held_out = _fit(lessons[-recent:])
+    older = forecast(model, lessons[:-recent])
+    return model, Forecasts(np.r_[older.confidence, held_out.confidence], np.r_[older.right, held_out.right])
+
+
+def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
+    states = [lesson.state for lesson in lessons]
+    known, cue_names = vocabulary_of(states)
+    panel = Panel(states, known)
+    views = views_of(lessons, panel.team.shape[1])
+    rows = answers(panel, views.lesson, views.seen)
+    right = panel.pad([right for lesson in lessons for right in lesson.right], False)
+    owner = views.lesson[rows.view]
+    gold = np.array([lesson.by_gold for lesson in lessons])
+    by_gold = bool(gold.mean() >= 0.5)
+
+    # Lessons graded by the other standard get an offset of their own, which the model then leaves out.
+    trusted = [name == DOUBT or name.startswith(SIGNAL) for name in cue_names]
+    penalties = {**PENALTIES, "cues": np.where(trusted, TRUSTED_PENALTY, PENALTIES["cues"])}
+    columns = np.column_stack([rows.columns(TEAM_BLOCKS), (gold != by_gold)[owner]])
+    penalty = np.r_[_by_column(rows, TEAM_BLOCKS, penalties), 1]
+    team = Logistic(columns, right[owner, rows.draft], rows.prior, penalty)
+
+    importance = views.importance
+    weights = team.fit(importance[rows.view])
+    if drift := _last_drift(team, weights, rows, views):
+        importance = importance * np.where(views.lesson < drift, min(1, BEFORE_DRIFT / drift), 1)
+        weights = team.fit(importance[rows.view])
+
+    fold, by_row = owner % FOLDS, importance[rows.view]
+    folds = team.refit([by_row * (fold != held) for held in range(FOLDS)], by_row, weights)
+    scores = np.choose(fold, [team.scores(np.r_[fitted[:-1], 0]) for fitted in folds])
+    held_out = estimates(rows, scores, views.seen.shape)
+    take, confidence = held_out.take[views.verdict], held_out.confidence[views.verdict]
+
+    expert = np.array([lesson.expert_right if by_gold else None for lesson in lessons], float)[owner]
+    taken = (rows.draft == held_out.take[rows.view]) & ~np.isnan(expert)
+    model = ValueModel(
+        by_gold,
+        known,
+        weights[:-1].astype(np.float32),
+        _fit_expert(rows, taken, team.right[taken], expert[taken], by_row[taken]),
+        *_fit_worth(views, importance, held_out, panel.group),
+    )
+    return model, Forecasts(confidence, (take >= 0) & right[np.arange(len(lessons)), take])
+
+
+def _by_column(rows: Answers, names: Sequence[str], penalties: Mapping[str, float | Array]) -> Array:
+    return np.concatenate([np.full(rows.blocks[name].shape[1], penalties[name], float) for name in names])
+
+
+def _last_drift(team: Logistic, weights: Array, rows: Answers, views: Views) -> int:
+    """The first lesson after the latest break in the verdicts' errors, overall or by member; or 0."""
+    lesson = views.lesson[rows.view]
+    decided = np.flatnonzero(rows.view == views.verdict[lesson])
+    chance = sigmoid(team.scores(weights)[decided])[:, None]
+    suspects = rows.columns(("bias", "members"), decided)
+    errors, variances = np.zeros((2, len(views.verdict), suspects.shape[1]))
+    np.add.at(errors, lesson[decided], (team.right[decided, None] - chance) * suspects)
+    np.add.at(variances, lesson[decided], chance * (1 - chance) * suspects**2)
+    start = 0
+    while len(errors) - start > 2 * FEWEST_SINCE_DRIFT:
+        error, variance = errors[start:].cumsum(axis=0), variances[start:].cumsum(axis=0)
+        share = variance / (variance[-1] + 1e-9)
+        surprise = np.abs(error - share * error[-1]) / np.sqrt(variance * (1 - share) + 1)
+        surprise = surprise[FEWEST_SINCE_DRIFT - 1 : -FEWEST_SINCE_DRIFT].max(axis=1)
+        if surprise.max() < DRIFT:
+            break
+        start += FEWEST_SINCE_DRIFT + int(surprise.argmax())
+    return start
+
+
+def _fit_expert(rows: Answers, taken: Array, team_right: Array, right: Array, importance: Array) -> Array:
+    """Where the expert fails: one fit for when the answer taken is wrong, and one for when it is right."""
+    if not taken.any():
+        return np.zeros(0, np.float32)
+    columns, penalty = rows.columns(EXPERT_BLOCKS, taken), _by_column(rows, EXPERT_BLOCKS, EXPERT_PENALTIES)
+    fits = [
+        Logistic(columns[case], right[case], np.array([prior]), penalty).fit(importance[case])
+        for case, prior in zip((~team_right, team_right), EXPERT_PRIOR, strict=True)
     ]
-    panel = Panel([lesson.state for lesson in lessons], *codes)
-    counts = [(i, k + 1) for i, lesson in enumerate(lessons) for k in range(len(lesson.state.drafts))]
-    decided = [(i, len(lesson.state.after(lesson.decided_at).drafts)) for i, lesson in enumerate(lessons)]
-    owner, count = np.array(decided + counts).T
-    seen = np.arange(panel.team.shape[1]) < count[:, None]
-    rows = answers(panel, owner, seen)
-    lesson_of, columns = owner[rows.view], rows.columns
-    right = np.array([lessons[i].right[d] for i, d in zip(lesson_of, rows.draft, strict=True)])
-    weight = np.array([lesson.probability**-0.5 for lesson in lessons])[lesson_of] / 2
-    penalty = np.r_[1, 1 + 20 * columns.var(axis=0)[1:]] if len(columns) else np.ones(columns.shape[1])
-    weights = fit_logistic(columns, right, rows.prior, weight, penalty)
-    scores = rows.prior.copy()
-    for fold in range(FOLDS):
-        held = lesson_of % FOLDS == fold
-        scores[held] += columns[held] @ fit_logistic(columns, right, rows.prior, weight * ~held, penalty)
-    team, n = estimates(rows, scores, seen.shape), len(lessons)
-    model = ValueModel(2 * sum(lesson.by_gold for lesson in lessons) >= n, *codes, weights)
-    return model, _graded(lessons, team.take[:n], team.confidence[:n])
+    return np.stack(fits, axis=1, dtype=np.float32)
+
+
+def _fit_worth(views: Views, importance: Array, team: Estimates, groups: Array) -> tuple[Array, Array]:
+    """The mean regret of not drafting on, in each situation. It shrinks to the prior, scaled to fit."""
+    by_situation = defaultdict(list)
+    for step in views.steps:
+        by_situation[step.situation].append(step)
+    tables = []
+    for steps in by_situation.values():
+        before, after = np.concatenate([(step.before, step.after) for step in steps], axis=1)
+        group = groups[views.lesson[before]]
+        kept = group == group[np.arange(len(before)), team.take[before], None]
+        now, same = team.confidence[before], (team.chances[after] * kept).max(axis=1)
+        weight = importance[before] * (importance[after] > 0)
+        near = nearness(now).T * weight / (weight.mean() + 1e-9)
+        observed, counts = near @ regret(now, same, team.confidence[after]), near.sum(axis=1)[:, None]
+        prior = FIRST_DRAFT if steps[0].first_draft else NOTHING
+        allowance = WORTH_PRIOR * FIRST_DRAFT.mean(axis=0).sum()
+        scale = min(1, (observed.sum() + allowance) / ((counts * prior).sum() + allowance))
+        tables.append((observed + WORTH_PRIOR * scale * prior) / (counts + WORTH_PRIOR))
+    return np.array(list(by_situation), np.int64), np.array(tables, np.float32)

@@ -1,29 +1,21 @@
 """Many states as arrays, and the rows that describe each of their distinct answers."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from handraise.policy.features import Cues, evidence
+from handraise.policy.features import evidence
 from handraise.policy.state import EXPERT, State
-from handraise.questions.types import digest
+from handraise.policy.vocabulary import Array, Vocabulary, one_hot, standardise, tabulate
 
-Array = NDArray[Any]
 DRAFT_ODDS = 3.0
 """Before any history, a draft that states no confidence is right three times in four."""
 DISSENT = 1.5
 """How much more a vote against an answer weighs than a vote for it."""
-
-
-@lru_cache(maxsize=4096)
-def code(*names: str) -> int:
-    """Stands for a cue, a topic or a member in a saved model, which so holds no user's text."""
-    return int(digest(*names)[:15], 16)
+PROFILED = 4
+"""The commonest members each get their own weight for every cue."""
 
 
 def sigmoid(score: Array) -> Array:
@@ -35,46 +27,42 @@ def logit(chance: Array) -> Array:
     return np.asarray(np.log(chance / (1 - chance)))
 
 
-def tabulate(rows: Sequence[Cues], codes: Array) -> Array:
-    """One column for each known cue, NaN where a row lacks it."""
-    column = {known: place for place, known in enumerate(codes.tolist())}
-    alike = defaultdict(list)
-    for place, cues in enumerate(rows):
-        alike[tuple(cues)].append(place)
-    table = np.full((len(rows), len(codes) + 1), np.nan, np.float32)  # unknown cues go to a spare column
-    for names, places in alike.items():
-        values = [value for place in places for value in rows[place].values()]
-        columns = np.array([column.get(code(name), -1) for name in names], int)
-        table[np.ix_(places, columns)] = np.reshape(values, (len(places), -1))
-    return table[:, :-1]
-
-
 class Panel:
     """Arrays by state and then draft, padded to the most drafts. An expert's draft counts as padding."""
 
-    def __init__(self, states: Sequence[State], draft_codes: Array, question_codes: Array) -> None:
+    def __init__(self, states: Sequence[State], known: Vocabulary) -> None:
         read = [evidence(state) for state in states]
         counts = np.array([len(state.drafts) for state in states])
-        written = np.arange(max(1, counts.max())) < counts[:, None]
-
-        def padded(values: Any, fill: Any) -> Array:
-            values = np.asarray(values, np.asarray(fill).dtype)
-            table = np.full((*written.shape, *values.shape[1:]), fill)
-            table[written] = values
-            return table
-
+        self._written = np.arange(max(1, counts.max())) < counts[:, None]
         drafts = [draft for state in states for draft in state.drafts]
-        self.team = padded([d.member != EXPERT for d in drafts], False)
-        self.agent = padded([d.agent for d in drafts], -1)
-        self.group = padded([-1 if d.group is None else d.group for d in drafts], -1)
-        self.free = padded([s.seats[d.agent].free for s in states for d in s.drafts], False)
-        self.revision = padded([d.revision for d in drafts], False)
-        stated = padded([np.nan if d.confidence is None else d.confidence for d in drafts], np.nan)
-        self.odds = np.where(np.isnan(stated), DRAFT_ODDS, np.exp(logit(stated)))
-        self.cues = padded(tabulate([c for e in read for c in e.drafts], draft_codes), np.float32(0))
-        self.question = tabulate([e.question for e in read], question_codes)
-        np.nan_to_num(self.cues, copy=False)
-        np.nan_to_num(self.question, copy=False)
+
+        self.team = self.pad([d.member != EXPERT for d in drafts], False)
+        self.agent = self.pad([d.agent for d in drafts], -1)
+        self.group = self.pad([-1 if d.group is None else d.group for d in drafts], -1)
+        self.free = self.pad([s.seats[d.agent].free for s in states for d in s.drafts], False)
+        self.revision = self.pad([d.revision for d in drafts], False)
+        self.stated = logit(self.pad([d.confidence for d in drafts], np.nan))
+        self.member = self.pad(one_hot([d.member for d in drafts], known.members), np.float32(0))
+        cues = tabulate([cues for found in read for cues in found.drafts], known.draft_cues)
+        self.cues = self.pad(standardise(cues, known.draft_scale), np.float32(0))
+
+        self.problem = standardise(
+            tabulate([e.problem for e in read], known.problem_cues), known.problem_scale
+        )
+        self.topic = one_hot([state.question.topic for state in states], known.topics)
+        self.embedding = known.locate([state.embedding for state in states])
+        self.overlap = np.zeros((*self.team.shape, self.team.shape[1], 2), np.float32)
+        if pairs := [(place, *pair) for place, found in enumerate(read) for pair in found.overlaps]:
+            table = np.array(pairs)
+            state, first, second = table[:, :3].T.astype(int)
+            self.overlap[state, first, second] = self.overlap[state, second, first] = table[:, 3:]
+
+    def pad(self, values: Any, fill: Any) -> Array:
+        """Arranges one value for each draft, in order, by state."""
+        values = np.asarray(values, np.asarray(fill).dtype)
+        table = np.full((*self._written.shape, *values.shape[1:]), fill)
+        table[self._written] = values
+        return table
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,36 +76,59 @@ class Answers:
     """The log-odds that it is right, before any history."""
     blocks: Mapping[str, Array]
 
-    @property
-    def columns(self) -> Array:
-        return np.concatenate(list(self.blocks.values()), axis=1, dtype=np.float32)
+    def columns(self, names: Iterable[str], rows: Array | slice = slice(None)) -> Array:
+        return np.concatenate([self.blocks[name][rows] for name in names], axis=1, dtype=np.float32)
 
 
 def answers(panel: Panel, states: Array, seen: Array) -> Answers:
-    """The answers among the drafts `seen[v]` of state `states[v]`, for each view v."""
-    seen = seen & panel.team[states]
-    group, agent = panel.group[states], panel.agent[states]
-    answered = seen & (group >= 0)
-    voting = answered | (seen & ~panel.free[states] & ~panel.revision[states])
-    fellow = agent[:, :, None] == agent[:, None, :]
-    own_answers = (fellow & answered[:, None, :]).sum(axis=2)
-    votes = np.where(answered, 1 / np.maximum(own_answers, 1), voting & (own_answers == 0))
-
-    agree = (group[:, :, None] == group[:, None, :]) & answered[:, None, :]
-    view, draft = np.nonzero(answered & (agree.argmax(axis=2) == np.arange(group.shape[1])))
-    state, backing = states[view], agree[view, draft]
-    pro, contra = votes[view] * backing, votes[view] * ~backing
-    ayes, noes, odds = pro.sum(axis=1), contra.sum(axis=1), panel.odds[state]
+    """The answers among the drafts `seen[v]` of the state `states[v]`, for each view v."""
+    view, draft, pro, contra = _ballots(panel, states, seen & panel.team[states])
+    state, ayes, noes = states[view], pro.sum(axis=1), contra.sum(axis=1)
+    stated = panel.stated[state]
+    odds = np.where(np.isnan(stated), DRAFT_ODDS, np.exp(stated))
     unanimity = np.where(noes == 0, (1 + np.maximum(ayes, 1)) / 2, 1)
     prior = np.log((pro * odds).sum(axis=1) * unanimity / (1 + DISSENT * (contra * odds).sum(axis=1)))
 
-    sides = np.stack([pro, contra], axis=1).astype(np.float32) @ panel.cues[state]
-    tally = np.column_stack([prior, np.log(ayes), np.log1p(noes)])
+    sides = np.stack([pro, contra], axis=1)
+    voice = sides / np.sqrt(np.maximum(np.stack([ayes, noes], axis=1), 1))[:, :, None]
+    members, cues = panel.member[state], panel.cues[state]
+    profiled = min(PROFILED, members.shape[2]) if members.shape[2] > 1 else 0
+    weighed = np.concatenate([voice, pro[:, None] * members[:, :, :profiled].swapaxes(1, 2)], axis=1) @ cues
+    shared = np.einsum("rsi,rj,rijk->rsk", voice, voice[:, 0], panel.overlap[state], optimize=True)
+    paid = ((pro + contra) * ~panel.free[state]).any(axis=1)
+
+    def flat(block: Array) -> Array:
+        return block.reshape(len(block), np.prod(block.shape[1:]))
+
     blocks = {
         "bias": np.ones((len(view), 1)),
-        "votes": tally,
-        "pro": sides[:, 0] / ayes[:, None],
-        "contra": sides[:, 1] / np.maximum(noes, 1)[:, None],
-        "question": panel.question[state],
+        "prior": prior[:, None] - np.log(DRAFT_ODDS),
+        "votes": np.column_stack([np.log(ayes), np.log1p(noes), noes > 0]),
+        "stated": (sides * np.nan_to_num(stated)[:, None]).sum(axis=2),
+        "members": flat(sides @ members),
+        "cues": weighed[:, 0] - weighed[:, 1] / 2,
+        "own cues": weighed[:, 0],
+        "member cues": flat(weighed[:, 2:]),
+        "overlap": flat(shared),
+        "problem": panel.problem[state] * paid[:, None],
+        "topic": panel.topic[state],
+        "embedding": panel.embedding[state],
     }
     return Answers(view, draft, prior, blocks)
+
+
+def _ballots(panel: Panel, states: Array, seen: Array) -> tuple[Array, Array, Array, Array]:
+    """Each answer's view and speaker, and each draft's vote for and against it.
+
+    An agent's one vote is shared among its answers, so a revision is no independent evidence. A model
+    that found no answer votes against all.
+    """
+    group, agent = panel.group[states], panel.agent[states]
+    answered = seen & (group >= 0)
+    own_answers = ((agent[:, :, None] == agent[:, None, :]) & answered[:, None, :]).sum(axis=2)
+    failed = seen & (own_answers == 0) & ~panel.free[states] & ~panel.revision[states]
+    votes = np.where(answered, 1 / np.maximum(own_answers, 1), failed).astype(np.float32)
+    agree = (group[:, :, None] == group[:, None, :]) & answered[:, None, :]
+    view, draft = np.nonzero(answered & (agree.argmax(axis=2) == np.arange(group.shape[1])))
+    backing = agree[view, draft]
+    return view, draft, votes[view] * backing, votes[view] * ~backing

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from handraise.policy.base import Odds, Plan, Policy, options
-from handraise.policy.panel import Array
 from handraise.policy.rewards import TEMPERATURE, Costs
 from handraise.policy.state import EXPERT, Move, State
 from handraise.policy.value_model import ValueModel
-from handraise.policy.worth import FIRST_DRAFT, REVISION, look_up, situation_of
+from handraise.policy.vocabulary import Array
+from handraise.policy.worth import FIRST_DRAFT, NOTHING, after, look_up, revising
 
 __all__ = ["ValueModel", "ValuePolicy"]
 
@@ -46,7 +46,7 @@ class ValuePolicy(Policy):
                 return float(expert[0])
             if not chance:
                 return 0.5
-            worth = self._worth(state, agent, team.confidence, _bar(expert, price))
+            worth = look_up(self._table(state, agent), team.confidence, _bar(expert, price))
             return min(1.0, float(team.confidence[0] + worth[0]))
 
         costs, moves = Costs(price, self.costs.create), options(state, agent)
@@ -72,23 +72,37 @@ class ValuePolicy(Policy):
 
     def _next(self, state: State, confidence: Array, expert: Array, price: float) -> list[tuple[Move, ...]]:
         """Who drafts next, if anyone, in each of the states that share this one's seats and history."""
-        open_moves = state.create()
-        if not open_moves:
+        moves = state.create()
+        if not moves:
             return []
-        scale = min(1.0, price / self.costs.defer) if self.costs.defer else 1.0
-        revises = np.array([[move.agent in state.standing] for move in open_moves])
-        cost = np.maximum(self.costs.create * scale * np.where(revises, 1, FIRST_DRAFT_SHARE), LEAST_COST)
-        bar = np.where(confidence > 0, _bar(expert, price), 0)
-        profit = np.array([self._worth(state, move.agent, confidence, bar) for move in open_moves]) - cost
-        choice = np.where((profit.max(axis=0) > 0) | (confidence == 0), profit.argmax(axis=0), -1)
-        steps: list[tuple[Move, ...]] = [*((move,) for move in open_moves), ()]
+        bar = _bar(expert, price)
+        tables = np.array([self._table(state, move.agent) for move in moves])
+        first = np.array([move.agent not in state.standing for move in moves])
+        cost = self._cost(price) * np.where(first, FIRST_DRAFT_SHARE, 1)
+        profit = look_up(tables, confidence, bar) - cost[:, None]
+        # Where no single draft would lift an answer over the bar, the rest of the round together may.
+        rest = look_up(self.model.table(after(_drafted(state), None), NOTHING), confidence, bar)
+        wanted = (profit > 0) | (first[:, None] & (rest > cost[first].sum()))
+        wanted |= (confidence == 0) & (first if first.any() else ~first)[:, None]
+        merit = profit + look_up(tables, confidence, np.zeros_like(bar))
+        choice = np.where(wanted.any(axis=0), np.where(wanted, merit, -np.inf).argmax(axis=0), -1)
+        steps: list[tuple[Move, ...]] = [*((move,) for move in moves), ()]
         return [steps[index] for index in choice.tolist()]
 
-    def _worth(self, state: State, agent: int, confidence: Array, bar: Array) -> Array:
-        table = self.model.table(situation_of(state, agent))
-        if table is None:
-            table = REVISION if agent in state.standing else FIRST_DRAFT
-        return look_up(table, confidence, bar)
+    def _cost(self, price: float) -> float:
+        """CREATE gets cheaper as asking does, so that a draft is always cheap beside an ask."""
+        scale = price / self.costs.defer if price < self.costs.defer else 1.0
+        return max(self.costs.create * scale, LEAST_COST)
+
+    def _table(self, state: State, agent: int) -> Array:
+        member = state.seats[agent].member
+        if agent in state.standing:
+            return self.model.table(revising(member), NOTHING)
+        return self.model.table(after(_drafted(state), member), FIRST_DRAFT)
+
+
+def _drafted(state: State) -> list[str]:
+    return [state.seats[agent].member for agent in state.standing]
 
 
 def _bar(expert: Array, price: float) -> Array:

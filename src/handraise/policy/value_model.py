@@ -8,16 +8,23 @@ import numpy as np
 import safetensors.numpy
 
 from handraise.errors import InputError
-from handraise.policy.panel import Answers, Array, Panel, answers, sigmoid
+from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.state import State
+from handraise.policy.vocabulary import Array, Vocabulary, empty
 
-
-def _empty() -> Array:
-    return np.zeros(0, np.int64)
+FORMAT = 1
+"""Saved with a model. It changes whenever the meaning or the order of the columns does."""
+TEAM_BLOCKS = (
+    *("bias", "prior", "votes", "stated", "members", "cues", "member cues"),
+    *("overlap", "problem", "topic", "embedding"),
+)
+EXPERT_BLOCKS = ("bias", "prior", "own cues", "overlap", "problem", "topic", "embedding")
+EXPERT_PRIOR = np.array([1.5, 3.5])
+"""The log-odds that an expert is right where the team is wrong, and where it is right."""
 
 
 class Estimates(NamedTuple):
-    """Arrays by view."""
+    """The team's chances, by view."""
 
     chances: Array
     """For each draft that speaks for an answer, the chance that it is right; 0 for the others."""
@@ -35,14 +42,17 @@ def estimates(rows: Answers, scores: Array, shape: tuple[int, ...]) -> Estimates
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ValueModel:
+    """Logistic corrections to the prior of `panel.answers`, and the worth of further drafts."""
+
     by_gold: bool = False
     """Confidence is the chance of being right by gold, not of agreeing with the expert."""
-    draft_codes: Array = field(default_factory=_empty)
-    question_codes: Array = field(default_factory=_empty)
-    weights: Array = field(default_factory=_empty)
-    expert_weights: Array = field(default_factory=_empty)
-    situations: Array = field(default_factory=_empty)
-    worth: Array = field(default_factory=_empty)
+    known: Vocabulary = field(default_factory=Vocabulary)
+    weights: Array = field(default_factory=empty)
+    expert_weights: Array = field(default_factory=empty)
+    """Two columns, as in `EXPERT_PRIOR`. Empty where the expert is taken to be right."""
+    situations: Array = field(default_factory=empty)
+    worth: Array = field(default_factory=empty)
+    """One table for each situation."""
 
     def __post_init__(self) -> None:
         for array in self._arrays().values():
@@ -53,27 +63,39 @@ class ValueModel:
         return cls()
 
     def _arrays(self) -> dict[str, Array]:
-        return {part.name: np.asarray(getattr(self, part.name)) for part in fields(self)}
+        parts = {f.name: getattr(owner, f.name) for owner in (self, self.known) for f in fields(owner)}
+        return {name: np.asarray(part) for name, part in parts.items() if name != "known"}
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({name: array.copy() for name, array in self._arrays().items()})
+        arrays = {name: array.copy(order="C") for name, array in self._arrays().items()}
+        return safetensors.numpy.save(arrays | {"format": np.array(FORMAT)})
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> "ValueModel":
         try:
             arrays = safetensors.numpy.load(saved)
-            return cls(bool(arrays.pop("by_gold")), **arrays)
+            if arrays.pop("format", None) != FORMAT:
+                raise InputError("the saved value policy is of another version; `handraise train` fits anew")
+            known = Vocabulary(**{f.name: arrays.pop(f.name) for f in fields(Vocabulary)})
+            return cls(bool(arrays.pop("by_gold")), known, **arrays)
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"the saved value policy cannot be read: {error}") from None
 
     def assess(self, states: Sequence[State]) -> tuple[Estimates, Array]:
         """The team's chances in each state, and the expert's."""
-        panel = Panel(states, self.draft_codes, self.question_codes)
+        panel = Panel(states, self.known)
         rows = answers(panel, np.arange(len(states)), panel.team)
-        scores = rows.prior + rows.columns @ self.weights if self.weights.size else rows.prior
-        return estimates(rows, scores, panel.team.shape), np.ones(len(states))
+        correction = rows.columns(TEAM_BLOCKS) @ self.weights if self.weights.size else 0
+        team = estimates(rows, rows.prior + correction, panel.team.shape)
+        if not self.expert_weights.size:
+            return team, np.ones(len(states))
+        scores = np.tile(EXPERT_PRIOR + self.expert_weights[0], (len(states), 1))
+        taken = rows.draft == team.take[rows.view]
+        scores[rows.view[taken]] = EXPERT_PRIOR + rows.columns(EXPERT_BLOCKS, taken) @ self.expert_weights
+        if_wrong, if_right = sigmoid(scores).T
+        return team, if_wrong + team.confidence * (if_right - if_wrong)
 
-    def table(self, situation: int) -> Array | None:
+    def table(self, situation: int, otherwise: Array) -> Array:
         """What history says that a draft is worth in this situation, if it says anything."""
         places = np.flatnonzero(self.situations == situation)
-        return self.worth[places[0]] if places.size else None
+        return np.asarray(self.worth[places[0]]) if places.size else otherwise

@@ -4,23 +4,25 @@ A table holds that worth by the present confidence and by the bar, which is the 
 the team would ask. Any price is a bar, so a change of price needs no new table.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from handraise.policy.panel import DISSENT, DRAFT_ODDS, Array, code, logit, sigmoid
-from handraise.policy.state import State
+from handraise.policy.panel import DISSENT, DRAFT_ODDS, logit, sigmoid
+from handraise.policy.vocabulary import Array, code
 
 KNOTS = np.linspace(-4, 6, 21)
 """The log-odds at which both axes of a table are sampled."""
 
 
-def situation(drafted: list[str], member: str, revision: bool) -> int:
-    """Names the table for one member's draft after those of others."""
-    return code("revision", member) if revision else code("first", member, *sorted(drafted))
+def after(drafted: Iterable[str], member: str | None) -> int:
+    """Names the table for a member's first draft after those of others; with None, for all the rest."""
+    return code("first", member, *sorted(drafted))
 
 
-def situation_of(state: State, agent: int) -> int:
-    drafted = [state.seats[other].member for other in state.standing]
-    return situation(drafted, state.seats[agent].member, agent in state.standing)
+def revising(member: str) -> int:
+    """Names the table for a member's revision."""
+    return code("revision", member)
 
 
 def regret(now: Array, same: Array, best: Array) -> Array:
@@ -39,8 +41,9 @@ def nearness(chance: Array) -> Array:
     return np.asarray(np.maximum(0, 1 - np.abs(score[:, None] - KNOTS) / (KNOTS[1] - KNOTS[0])))
 
 
-def look_up(table: Array, confidence: Array, bar: Array) -> Array:
-    return np.asarray(((nearness(confidence) @ table) * nearness(bar)).sum(axis=-1))
+def look_up(tables: Array, confidence: Array, bar: Array) -> Array:
+    """The worth by table and state."""
+    return np.asarray(((nearness(confidence) @ tables) * nearness(bar)).sum(axis=-1))
 
 
 def _prior() -> Array:
@@ -55,5 +58,4 @@ def _prior() -> Array:
 
 
 FIRST_DRAFT = _prior()
-REVISION = np.zeros_like(FIRST_DRAFT)
-"""Without history, a revision is taken to add nothing."""
+NOTHING = np.zeros_like(FIRST_DRAFT)
