@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
 
-from handraise.models.encoder import both_ends
+from handraise.models.encoder import excerpt
 
 Matrix = NDArray[np.float32]
 Indexes = NDArray[np.intp]
 
 WORDING_SHARE = 0.2  # of the similarity between two texts
-WORDING_WIDTH = 768
+WORDING_WIDTH = 640
 LONGEST_TEXT = 1_000  # characters
 BLOCK_ROWS = 1_024
 RARITY_SAMPLE = 4_000  # texts
@@ -34,17 +33,23 @@ class Features:
         rarity = 1 + np.log((1 + len(sample)) / (1 + texts_with))
         # A count sketch: adding n-grams into few columns with random signs keeps inner products.
         signs = np.random.default_rng(0).choice([-1, 1], ngrams)
-        rows = np.arange(ngrams)
+        rows = np.arange(ngrams, dtype=np.int32)
         self._sketch = sparse.csr_array((rarity * signs, (rows, rows % WORDING_WIDTH)), dtype=np.float32)
 
     def of(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
         vectors = np.empty((len(texts), embeddings.shape[1] + WORDING_WIDTH), np.float32)
         for rows in blocks(len(texts)):
-            wording = normalize((_ngrams(texts[rows]) @ self._sketch).toarray())
+            wording = unit((_ngrams(texts[rows]) @ self._sketch).toarray())
             vectors[rows] = np.hstack(
                 [embeddings[rows] * (1 - WORDING_SHARE) ** 0.5, wording * WORDING_SHARE**0.5]
             )
         return vectors
+
+
+def unit(vectors: Matrix) -> Matrix:
+    """Scales the rows to length 1, in place."""
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
+    return vectors
 
 
 def blocks(length: int) -> Iterator[slice]:
@@ -53,4 +58,4 @@ def blocks(length: int) -> Iterator[slice]:
 
 
 def _ngrams(texts: Sequence[str]) -> sparse.csr_matrix:
-    return _NGRAMS.transform([both_ends(text, LONGEST_TEXT) for text in texts] or [""])
+    return _NGRAMS.transform([excerpt(text, LONGEST_TEXT) for text in texts] or [""])

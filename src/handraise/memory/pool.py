@@ -1,81 +1,82 @@
 """A file's questions, answered or not, and what their likeness to each other tells."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from sklearn.cluster import MiniBatchKMeans
 
-from handraise.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks
+from handraise.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks, unit
 
 NEIGHBOURS = 10
 NEIGHBOUR_SCALE = 0.12  # a neighbour counts e times less for each such drop in similarity
-LONELY_SIMILARITY = 0.55  # a text whose neighbours are no closer than this mostly keeps to itself
-VECTOR_BLEND = 0.5
-SCORE_BLEND = 0.55
+LONELY_SIMILARITY = 0.4  # a text whose neighbours are no closer than this mostly keeps to itself
+BLEND = 0.5
+FEWEST_TEXTS = 300
 EXACT_SEARCH = 12_000  # texts; in a larger pool each text searches this many near it
 
 
 class Pool:
     """Computed once a run and shared by its students. Like texts tend to have like labels, so each
-    text's vector and scores are blended with its neighbours'.
+    text's vector is blended with its neighbours'.
 
     Answered texts that are in the pool cost nothing to prepare at each refit, so include them.
     """
 
     def __init__(self, texts: Sequence[str], embeddings: Matrix) -> None:
-        first_seen = {text: index for index, text in reversed(list(enumerate(texts)))}
-        distinct = sorted(first_seen, key=first_seen.__getitem__)
-        self._row_of = {text: row for row, text in enumerate(distinct)}
+        index_of = {text: index for index, text in enumerate(texts)}
+        self._row_of = {text: row for row, text in enumerate(index_of)}
+        # Repeats share a row.
         self.rows: Indexes = np.array([self._row_of[text] for text in texts], np.intp)
-        """The row of `vectors` for each of `texts`. Repeats share a row."""
-        self._features = Features(distinct)
-        plain = self._features.of(distinct, embeddings[[first_seen[text] for text in distinct]])
-        links = _links_within(plain)
-        self._graph = _shares(links + links.T)
-        self._plain = plain
-        self.vectors = _unit(self._blend(plain, VECTOR_BLEND))
+        self.texts = list(index_of)
+        self.embeddings = embeddings[list(index_of.values())]
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def at(self, rows: list[int]) -> tuple[list[str], Matrix]:
+        return [self.texts[row] for row in rows], self.embeddings[rows]
+
+    def represents(self, answered: Sequence[str]) -> bool:
+        """Whether the pool is large enough, beside these texts, for its neighbourhoods to help."""
+        return len(self.texts) >= max(FEWEST_TEXTS, 2 * sum(text not in self._row_of for text in answered))
+
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
-        """Vectors comparable with the pool's own, for texts in it or not."""
+        """Blended vectors for any texts, in the pool or not."""
+        features, plain, blended = self._space
         rows = np.array([self._row_of.get(text, -1) for text in texts], np.intp)
-        vectors = self.vectors[rows]
+        vectors = blended[rows]
         outside = np.flatnonzero(rows < 0)
         for block in blocks(len(outside)):
             new = outside[block]
-            plain = self._features.of([texts[index] for index in new], embeddings[new])
-            graph = _shares(2 * _links(plain @ self._plain.T, np.arange(len(self._plain)), len(self._plain)))
-            vectors[new] = _unit(_step(plain, graph, self.vectors, VECTOR_BLEND))
+            own = features.of([texts[index] for index in new], embeddings[new])
+            links = _links(own @ plain.T, np.arange(len(plain)), len(plain))
+            vectors[new] = unit(_blend(own, 2 * links, blended))  # links within the pool run both ways
         return vectors
 
-    def smooth(self, scores: Matrix) -> Matrix:
-        """Each row of scores blended with its neighbours'."""
-        return self._blend(scores, SCORE_BLEND)
+    @cached_property
+    def _space(self) -> tuple[Features, Matrix, Matrix]:
+        features = Features(self.texts)
+        plain = features.of(self.texts, self.embeddings)
+        links = _links_within(plain)
+        links += links.T
+        return features, plain, unit(_blend(plain, links, _blend(plain, links, plain)))
 
-    def _blend(self, values: Matrix, share: float) -> Matrix:
-        return _step(values, self._graph, _step(values, self._graph, values, share), share)
 
-
-def _step(own: Matrix, graph: sparse.csr_array, others: Matrix, share: float) -> Matrix:
-    blended: Matrix = (share * graph) @ others
-    blended += own * (1 - share * graph.sum(axis=1))[:, None]
+def _blend(own: Matrix, links: sparse.csr_array, others: Matrix) -> Matrix:
+    """Each row moved towards those that it links to, by up to BLEND where the links are strong."""
+    shares = sparse.csr_array(links * (BLEND / (links.sum(axis=1) + NEIGHBOURS))[:, None], dtype=np.float32)
+    blended: Matrix = shares @ others
+    blended += own * (1 - shares.sum(axis=1))[:, None]
     return blended
-
-
-def _shares(links: sparse.csr_array) -> sparse.csr_array:
-    """Link weights as shares of each row. They sum to nearly 1 where the neighbours are close."""
-    return sparse.csr_array(links / (links.sum(axis=1) + NEIGHBOURS)[:, None], dtype=np.float32)
 
 
 def _links(similarity: Matrix, columns: Indexes, width: int) -> sparse.csr_array:
     """Weights from each row to its nearest columns."""
-    count = min(NEIGHBOURS, len(columns))
-    nearest = np.argpartition(similarity, -count, axis=1)[:, -count:]
+    nearest = np.argpartition(similarity, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
     weights = np.exp((np.take_along_axis(similarity, nearest, axis=1) - LONELY_SIMILARITY) / NEIGHBOUR_SCALE)
-    starts = np.arange(len(similarity) + 1) * count
+    starts = np.arange(len(similarity) + 1) * NEIGHBOURS
     return sparse.csr_array((weights.ravel(), columns[nearest].ravel(), starts), (len(similarity), width))
 
 
@@ -102,8 +103,3 @@ def _searches(vectors: Matrix) -> Iterator[tuple[Indexes, Indexes]]:
             rows = members[block]
             around = np.argpartition(vectors @ vectors[rows].mean(axis=0), -EXACT_SEARCH)[-EXACT_SEARCH:]
             yield rows, np.union1d(rows, around)
-
-
-def _unit(vectors: Matrix) -> Matrix:
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12)
-    return vectors

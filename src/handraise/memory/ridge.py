@@ -1,60 +1,75 @@
-"""Kernel ridge regression on unit vectors, with each example's leave-one-out prediction."""
+"""A kernel ridge classifier on unit vectors."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from handraise.memory.features import Matrix, blocks
+from handraise.memory.features import Indexes, Matrix, blocks, unit
 
-SHARPNESS = 1.5
-RIDGE = 0.12
-MOST_CENTRES = 3_000
+SHARPNESS = 1.2
+RIDGE = 0.08
+MOST_EXAMPLES = 4_000  # past this, like examples of a label are merged
+
+
+class Verdicts(NamedTuple):
+    """Each field has one value per vector judged."""
+
+    label: Indexes
+    score: Matrix  # about 0 to 1
+    rival_score: Matrix
+    nearest: Matrix  # the similarity of the nearest example with this label
+    nearest_rival: Matrix  # and with any other
+    usual_nearest: Matrix  # what `nearest` is among this label's own examples
 
 
 class KernelRidge:
-    """Exact up to MOST_CENTRES examples. Past that all still count, through a sample of centres
-    (the Nyström method), so the cost grows linearly."""
+    """`labels` are the numbers from 0 up, each with at least one example."""
 
-    def __init__(self, vectors: Matrix, targets: Matrix) -> None:
-        if len(vectors) <= MOST_CENTRES:
-            self.centres = vectors
-            inverse = _ridge_inverse(self._kernel(vectors))
-            self._weights = inverse @ targets
-            self.left_out: Matrix = targets - self._weights / inverse.diagonal()[:, None]
-        else:
-            self.centres = vectors[np.random.default_rng(0).choice(len(vectors), MOST_CENTRES, replace=False)]
-            self._fit_through_centres(vectors, targets)
-
-    def predict(self, vectors: Matrix) -> tuple[Matrix, Matrix]:
-        """The predicted targets, and each vector's similarity to the nearest centre."""
-        scores = np.empty((len(vectors), self._weights.shape[1]), np.float32)
-        nearest = np.empty(len(vectors), np.float32)
-        for block in blocks(len(vectors)):
-            kernel = self._kernel(vectors[block])
-            scores[block] = kernel @ self._weights
-            nearest[block] = 1 + np.log(kernel.max(axis=1)) / SHARPNESS
-        return scores, nearest
-
-    def _kernel(self, vectors: Matrix) -> Matrix:
-        kernel: Matrix = vectors @ self.centres.T
-        kernel -= 1
-        kernel *= SHARPNESS
-        return np.exp(kernel, out=kernel)
-
-    def _fit_through_centres(self, vectors: Matrix, targets: Matrix) -> None:
-        jitter = 0.01 * np.eye(len(self.centres), dtype=np.float32)  # centres may repeat
-        whiten = linalg.inv(linalg.cholesky(self._kernel(self.centres) + jitter))
-        mapped = np.empty((len(vectors), len(self.centres)), np.float32)
-        for block in blocks(len(vectors)):
-            mapped[block] = self._kernel(vectors[block]) @ whiten
-        inverse = _ridge_inverse(mapped.T @ mapped)
-        weights = inverse @ (mapped.T @ targets)
-        self._weights = whiten @ weights
-        leverage = np.concatenate(
-            [(mapped[b] @ inverse * mapped[b]).sum(axis=1) for b in blocks(len(mapped))]
+    def __init__(self, vectors: Matrix, labels: Indexes) -> None:
+        self._examples, self._labels, counts = _condense(vectors, labels)
+        similarity = self._examples @ self._examples.T
+        gram = _kernel(similarity)
+        gram[np.diag_indices_from(gram)] += RIDGE / counts
+        # The last column has no example. It scores 0, and is the rival when only one label is known.
+        targets = (self._labels[:, None] == np.arange(labels.max() + 2)).astype(np.float32)
+        self._weights = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), targets)
+        np.fill_diagonal(similarity, 0)
+        nearest = (similarity * (self._labels == self._labels[:, None])).max(axis=1)
+        self._usual_nearest = (np.bincount(self._labels, nearest) / np.bincount(self._labels)).astype(
+            np.float32
         )
-        self.left_out = targets - (targets - mapped @ weights) / (1 - leverage)[:, None]
+
+    def judge(self, vectors: Matrix) -> Verdicts:
+        similarity = vectors @ self._examples.T
+        scores = _kernel(similarity) @ self._weights
+        best = scores[:, :-1].argmax(axis=1)
+        rival_score, score = np.partition(scores, -2, axis=1)[:, -2:].T
+        agreeing = similarity * (self._labels == best[:, None])
+        similarity -= agreeing
+        return Verdicts(
+            best, score, rival_score, agreeing.max(axis=1), similarity.max(axis=1), self._usual_nearest[best]
+        )
 
 
-def _ridge_inverse(gram: Matrix) -> Matrix:
-    gram[np.diag_indices_from(gram)] += RIDGE
-    return np.asarray(linalg.cho_solve(linalg.cho_factor(gram), np.eye(len(gram), dtype=np.float32)))
+def _kernel(similarity: Matrix) -> Matrix:
+    exponent = similarity - 1
+    exponent *= SHARPNESS
+    return np.exp(exponent, out=exponent)
+
+
+def _condense(vectors: Matrix, labels: Indexes) -> tuple[Matrix, Indexes, Indexes]:
+    """About MOST_EXAMPLES examples at most, their labels, and how many originals each stands for."""
+    if len(vectors) <= MOST_EXAMPLES:
+        return vectors, labels, np.ones_like(labels)
+    leader = np.arange(len(vectors))
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        places = max(len(members) * MOST_EXAMPLES // len(vectors), 1)
+        leaders = members[np.linspace(0, len(members) - 1, places, dtype=np.intp)]
+        for block in blocks(len(members)):
+            leader[members[block]] = leaders[(vectors[members[block]] @ vectors[leaders].T).argmax(axis=1)]
+    leaders, group, counts = np.unique(leader, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(leaders), vectors.shape[1]), np.float32)
+    np.add.at(sums, group, vectors)
+    return unit(sums), labels[leaders], counts

@@ -3,21 +3,29 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
-from handraise.memory.features import Features, Matrix
-from handraise.memory.order import cover_doubt, shortlist_size
+from handraise.errors import InputError
+from handraise.memory.confidence import WEIGHTS, confidence_of, signals_of
+from handraise.memory.features import Features, Indexes, Matrix, blocks
+from handraise.memory.order import pick_wave
 from handraise.memory.pool import Pool
 from handraise.memory.ridge import KernelRidge
 
-__all__ = ["Guess", "Pool", "Student", "label_text"]
+__all__ = ["SIGNALS", "Guess", "Pool", "Student", "label_text"]
+
+SIGNALS = tuple(WEIGHTS)
+MOST_LABELS = 5_000
 
 
 @dataclass(frozen=True, slots=True)
 class Guess:
+    """`confidence` is the probability that `label` is right, and `signals` are what it was made from.
+
+    A student that knows no label at all guesses the empty label, with confidence 0.
+    """
+
     label: str
     confidence: float
     signals: dict[str, float]
@@ -29,7 +37,11 @@ def label_text(label: str) -> str:
 
 
 class Student:
-    """Fitted on construction from `texts`, their `embeddings` and the expert's `answers`."""
+    """Fitted on construction from `texts`, their `embeddings` and the expert's `answers`.
+
+    Each listed label's name counts as one example of it, so guessing starts before any answer.
+    An answer may be a label outside the list.
+    """
 
     def __init__(
         self,
@@ -40,43 +52,57 @@ class Student:
         pool: Pool | None = None,
     ) -> None:
         self.labels = list(dict.fromkeys([*label_embeddings, *answers]))
-        self._pool = pool
+        if len(self.labels) > MOST_LABELS:
+            raise InputError(
+                f"There are {len(self.labels):,} labels; at most {MOST_LABELS:,} can be learned."
+            )
+        self._pool = pool or Pool([], embeddings[:0])
+        self._pool_guesses: dict[int, Guess] = {}
         examples = [*map(label_text, label_embeddings), *texts]
-        self._place = pool.place if pool else Features(examples).of
-        column = {label: index for index, label in enumerate(self.labels)}
-        truth = [column[label] for label in [*label_embeddings, *answers]]
-        targets = np.zeros((len(truth), len(self.labels)), np.float32)
-        targets[np.arange(len(truth)), truth] = 1
-        vectors = self._place(examples, np.vstack([*label_embeddings.values(), *embeddings]))
-        self._ridge = KernelRidge(vectors, targets - 1 / len(self.labels))
+        blend = self._pool.represents(texts)
+        self._place = self._pool.place if blend else Features([*examples, *self._pool.texts]).of
+
+        number = {label: index for index, label in enumerate(self.labels)}
+        labels = np.array([number[label] for label in [*label_embeddings, *answers]], np.intp)
+        self._answers_per_label = np.bincount(labels[len(label_embeddings) :], minlength=len(self.labels))
+        self._ridge: KernelRidge | None = None
+        if examples:
+            vectors = self._place(examples, np.vstack([*label_embeddings.values(), *embeddings]))
+            self._ridge = KernelRidge(vectors, labels)
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
-        return self._guesses(*self._ridge.predict(self._place(texts, embeddings)))
+        """Guesses for any texts, in the pool or not."""
+        if self._ridge is None:
+            return [Guess("", 0.0, dict.fromkeys(SIGNALS, 0.0)) for _ in texts]
+        guesses = []
+        for block in blocks(len(texts)):
+            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]))
+            signals = signals_of(verdicts, self._answers_per_label)
+            rows = zip(verdicts.label, confidence_of(signals).tolist(), signals.tolist(), strict=True)
+            guesses += [
+                Guess(self.labels[label], confidence, dict(zip(SIGNALS, values, strict=True)))
+                for label, confidence, values in rows
+            ]
+        return guesses
 
     def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
-        assert self._pool is not None
-        rows = self._pool.rows[list(indexes)]
-        scores, nearest = self._pool_scores
-        return self._guesses(scores[rows], nearest[rows])
+        """Guesses for the pool's texts at these positions. Each is computed once."""
+        rows: list[int] = self._pool.rows[list(indexes)].tolist()
+        new = sorted(set(rows) - self._pool_guesses.keys())
+        self._pool_guesses.update(zip(new, self.guess(*self._pool.at(new)), strict=True))
+        return [self._pool_guesses[row] for row in rows]
 
     def most_instructive(self, indexes: Sequence[int], count: int) -> list[int]:
-        assert self._pool is not None
-        rows = self._pool.rows[list(indexes)]
-        top = np.sort(self._pool_scores[0][rows], axis=1)
-        doubt = expit((top[:, -2] - top[:, -1]) / 0.07)
-        short = np.argsort(-doubt)[: shortlist_size(count)]
-        return [indexes[short[i]] for i in cover_doubt(self._pool.vectors[rows[short]], doubt[short], count)]
+        """The `count` of `indexes` to ask next, the best first. Repeats of a text come last of all."""
+        if count <= 0 or len(indexes) == 0:
+            return []
+        offered = np.array(indexes, np.intp)
+        rows, firsts = np.unique(self._pool.rows[offered], return_index=True)
+        guesses = self.guess_pool(offered[firsts].tolist())
+        margins = np.array([guess.signals["margin"] for guess in guesses], np.float32)
 
-    @cached_property
-    def _pool_scores(self) -> tuple[Matrix, Matrix]:
-        assert self._pool is not None
-        scores, nearest = self._ridge.predict(self._pool.vectors)
-        return self._pool.smooth(scores), nearest
+        def vectors_at(positions: Indexes) -> Matrix:
+            return self._place(*self._pool.at(rows[positions].tolist()))
 
-    def _guesses(self, scores: Matrix, nearest: Matrix) -> list[Guess]:
-        top = np.sort(scores, axis=1)
-        margin = top[:, -1] - top[:, -min(2, len(self.labels))]
-        return [
-            Guess(self.labels[best], float(expit(9 * m - 0.7)), {"margin": m, "familiarity": n})
-            for best, m, n in zip(scores.argmax(axis=1), margin.tolist(), nearest.tolist(), strict=True)
-        ]
+        picks = offered[firsts[pick_wave(margins, vectors_at, count)]]
+        return [int(index) for index in np.concatenate([picks, np.delete(offered, firsts)])[:count]]

@@ -70,7 +70,7 @@ class _OnnxModel:
 
     def windows(self, texts: Sequence[str]) -> list[tuple[int, list[int]]]:
         """Each window's token ids, with the position of its text."""
-        encodings = self._tokenizer.encode_batch([both_ends(text, LONGEST_TEXT) for text in texts])
+        encodings = self._tokenizer.encode_batch([excerpt(text, LONGEST_TEXT) for text in texts])
         return [
             (row, part.ids) for row, first in enumerate(encodings) for part in (first, *first.overflowing)
         ]
@@ -89,10 +89,11 @@ class _OnnxModel:
         return np.asarray((states * mask[:, :, None]).sum(axis=1), np.float32)
 
 
-def both_ends(text: str, characters: int) -> str:
-    """The text, less its middle if it is longer than `characters`."""
+def excerpt(text: str, characters: int) -> str:
+    """The text, less its middle if it is longer than `characters`, and safe to encode as UTF-8."""
     half = characters // 2
-    return text if len(text) <= characters else f"{text[:half]} {text[-half:]}"
+    kept = text if len(text) <= characters else f"{text[:half]} {text[-half:]}"
+    return kept.encode(errors="replace").decode()
 
 
 def _batches(windows: list[tuple[int, list[int]]]) -> Iterator[list[tuple[int, list[int]]]]:
