@@ -90,3 +90,30 @@ def test_gold_goes_through_extraction():
     assert not KIND.grade("600", "600 * 2 = 1200\n#### 1,200", QUESTION)
     with pytest.raises(InputError, match="no number"):
         KIND.check(QUESTION, "many")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("(4)", "4-", "4−", "4.00 -", "($4.00)", "$(1,234.50)", "( 4 )", "(4%)", "(USD 4)", "(4 million)"),
+        *("The answer is (4).", "Net income: 4- EUR", "#### 4-", "10 - 14 = (4)", "Answer: (4). We lost 4"),
+    ],
+)
+def test_an_accountants_negative_is_never_read_as_positive(text):
+    assert KIND.extract_trusted(text, QUESTION) is None
+    with pytest.raises(InputError, match="no number"):
+        KIND.check(QUESTION, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("(-4)", "-4"),
+        (r"So \(4\) are left", "4"),
+        ("The answer is 4 - she ate the rest", "4"),
+        ("a 4-day week", "4"),
+        ("Step (4) leaves 2 * 2\n#### 4", "4"),
+    ],
+)
+def test_other_brackets_and_dashes_leave_the_sign_alone(text, answer):
+    assert KIND.extract_trusted(text, QUESTION) == answer

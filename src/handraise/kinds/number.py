@@ -26,6 +26,10 @@ _LEAD_IN = re.compile(r"(?:\W|\\\w++|\b(?:about|approximately|around|exactly|rou
 # Beside these, a number is only part of an answer: 2^10, 3 + 4, 2π, √2, 3:30, "3 or 4".
 _PART_BEFORE = re.compile(r"(?:\^\{?|√|sqrt[{(]|\d(?::| ?[+*×] ?| or \$?))$")
 _PART_AFTER = re.compile(r"\^\{?-?\d|[²³]| ?(?:π|√|\\pi|\\sqrt)|(?::|-| ?[+*×/] ?| - | or \$?)\d")
+# Accountants write −4 as "(4)" or "4-", but these may also be an aside, an option's number or a dash.
+_BRACKET_BEFORE = re.compile(r"(?<!\\)\((?:[ $€£¥]|[A-Z]{3}\b){0,4}$")
+_BRACKET_AFTER = re.compile(r"(?:[ %$€£¥]|[A-Z]{3}\b|[kKmM]|bn){0,4}\)")
+_MINUS_AFTER = re.compile(r"[%$€£¥]?[-–](?![-–\w])|[ %$€£¥]{1,3}[-–](?= ?(?:[.\n]|$))")
 _LATEX_FRACTION = re.compile(r"(-?)\\[dt]?frac\{(-?\d++)\}\{(\d++)\}")
 _GROUP_SPACE = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u202f\u2009 ](?=\d{3}(?![\d/])))")
 
@@ -40,6 +44,20 @@ class Number(Kind):
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
         return find_answer(text, question, cut_off, stated=_stated_number, unstated=_last_number)
+
+    def extract_trusted(self, text: str, question: Question) -> str | None:
+        """A number whose sign is in doubt is no answer, so that its writer is asked for a plain one."""
+        answer = self.extract(text, question)
+        plain = _plain(text)
+        negated = _NUMBER.sub(_as_an_accountant_reads, plain)
+        return answer if negated == plain or self.extract(negated, question) == answer else None
+
+
+def _as_an_accountant_reads(number: re.Match[str]) -> str:
+    text, (start, end) = number.string, number.span()
+    bracketed = _BRACKET_BEFORE.search(text, max(start - 8, 0), start) and _BRACKET_AFTER.match(text, end)
+    negative = (bracketed or _MINUS_AFTER.match(text, end)) and not number["minus"]
+    return f"-{number[0]}" if negative else number[0]
 
 
 def _stated_number(statement: str) -> str | None:
