@@ -1,0 +1,1 @@
+"""Advice that a person can rely on: the HCRA loop."""

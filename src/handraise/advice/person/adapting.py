@@ -1,0 +1,121 @@
+"""Hierarchical shrinkage: a deployment departs from the study, and a person from their deployment.
+
+Each level rescales and shifts the log-odds of the level above, apart for disagreeing and agreeing advice.
+A departure is four numbers with a Gaussian prior: the two shifts, then the two changes of scale.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from handraise.advice.person.curve import Array, sigmoid
+
+DEPLOYMENT_SPREAD = np.diag([1.0, 1.0, 0.25, 0.25])
+"""An assumption, as one study cannot show how deployments differ: about 1 in log-odds and 0.5 in scale."""
+LIKENESS = 0.2
+"""The assumed correlation of one person's decisions. A busy person weighs at most as 1 / LIKENESS others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adjustment:
+    """log-odds ↦ scale × log-odds + shift, each as (disagrees, agrees). No scale is negative."""
+
+    scale: tuple[float, ...] = (1.0, 1.0)
+    shift: tuple[float, ...] = (0.0, 0.0)
+
+    @staticmethod
+    def of(scale: Array, shift: Array) -> "Adjustment":
+        return Adjustment(tuple(scale.tolist()), tuple(shift.tolist()))
+
+    def __call__(self, logits: Array, agrees: Array) -> Array:
+        side = agrees.astype(int)
+        return np.asarray(np.take(self.scale, side) * logits + np.take(self.shift, side))
+
+    def then(self, other: "Adjustment") -> "Adjustment":
+        scale = np.array(other.scale)
+        return Adjustment.of(scale * self.scale, scale * self.shift + other.shift)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Decisions, with the log-odds that the level above gives them."""
+
+    logits: Array
+    agrees: Array
+    accepted: Array
+    centre: Array
+    """The log-odds in the middle of the range, on each side. A change of scale turns about them."""
+
+    def where(self, rows: Array) -> "Evidence":
+        return Evidence(self.logits[rows], self.agrees[rows], self.accepted[rows], self.centre)
+
+    def after(self, adjust: Adjustment) -> "Evidence":
+        centre = adjust(self.centre, np.arange(2))
+        return Evidence(adjust(self.logits, self.agrees), self.agrees, self.accepted, centre)
+
+
+def for_deployment(evidence: Evidence, people: Array) -> Adjustment:
+    """The average person here. `people` numbers each decision's maker."""
+    _, pair, counts = np.unique(2 * people + evidence.agrees, return_inverse=True, return_counts=True)
+    weights = 1 / (1 + LIKENESS * (counts[pair] - 1))
+    means, _ = _posterior(evidence, np.zeros(len(people), int), DEPLOYMENT_SPREAD, weights)
+    return _adjustment(means[0], evidence.centre)
+
+
+def for_person(evidence: Evidence, spread: Array) -> Adjustment:
+    """One person, averaged over what their decisions leave uncertain. With none, nothing changes."""
+    sharpen = Adjustment.of(_blur(spread), np.zeros(2))
+    evidence = evidence.after(sharpen)
+    means, covariances = _posterior(evidence, np.zeros(len(evidence.logits), int), spread)
+    soften = Adjustment.of(1 / _blur(covariances[0]), np.zeros(2))
+    return sharpen.then(_adjustment(means[0], evidence.centre)).then(soften)
+
+
+def fit_spread(evidence: Evidence, people: Array) -> Array:
+    """The covariance of people's departures, by expectation maximisation."""
+    spread = DEPLOYMENT_SPREAD
+    _, people = np.unique(people, return_inverse=True)
+    for _ in range(20):
+        sharpened = evidence.after(Adjustment.of(_blur(spread), np.zeros(2)))
+        means, covariances = _posterior(sharpened, people, spread)
+        spread = np.cov(means.T, bias=True) + covariances.mean(axis=0)
+    return spread
+
+
+def _blur(covariance: Array) -> Array:
+    """Averaging a sigmoid over Gaussian shifts divides its log-odds by about this much."""
+    return np.asarray(np.sqrt(1 + np.pi / 8 * np.diag(covariance)[:2]))
+
+
+def _adjustment(departure: Array, centre: Array) -> Adjustment:
+    change = np.maximum(departure[2:], -1)
+    return Adjustment.of(1 + change, departure[:2] - change * centre)
+
+
+def _posterior(
+    evidence: Evidence, groups: Array, prior: Array, weights: Array | float = 1.0
+) -> tuple[Array, Array]:
+    """Each group's most likely departure and its covariance, by Newton's method on all groups at once."""
+    count, side = groups.max(initial=0) + 1, evidence.agrees.astype(int)
+    rise = evidence.logits - evidence.centre[side]
+    cell = 2 * groups + side
+
+    def total(values: Array) -> Array:
+        return np.bincount(cell, weights * values, 2 * count).reshape(count, 2)
+
+    def diagonal(values: Array) -> Array:
+        return np.asarray(total(values)[:, :, None] * np.eye(2))
+
+    precision, means = np.linalg.inv(prior), np.zeros((count, 4))
+    for _ in range(50):
+        chance = sigmoid(evidence.logits + means[groups, side] + means[groups, side + 2] * rise)
+        error, variance = evidence.accepted - chance, chance * (1 - chance)
+        gradient = np.hstack([total(error), total(error * rise)]) - means @ precision
+        flat, cross, square = (diagonal(variance * factor) for factor in (1, rise, rise * rise))
+        covariances = np.linalg.inv(np.block([[flat, cross], [cross, square]]) + precision)
+        step = np.einsum("gij,gj->gi", covariances, gradient)
+        size = np.abs(step).max(axis=1, keepdims=True)
+        means += step / np.maximum(size, 1)  # a full step overshoots where the sigmoid is flat
+        if size.max() < 1e-4:
+            break
+    return means, covariances
