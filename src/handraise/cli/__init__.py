@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from handraise.cli import answering, demo, inbox, learning
+from handraise.cli import answering, demo, inbox, learning, people
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
     learning.rollback,
     learning.export,
     learning.forget,
+    people.fit_people,
 ):
     app.command()(command)
 app.add_typer(inbox.app, name="inbox")

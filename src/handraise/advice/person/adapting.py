@@ -59,37 +59,36 @@ def for_deployment(evidence: Evidence, people: Array) -> Adjustment:
     _, pair, counts = np.unique(2 * people + evidence.agrees, return_inverse=True, return_counts=True)
     weights = 1 / (1 + LIKENESS * (counts[pair] - 1))
     means, _ = _posterior(evidence, np.zeros(len(people), int), DEPLOYMENT_SPREAD, weights)
-    return _adjustment(means[0], evidence.centre)
+    scales, shifts = _scales_and_shifts(means, evidence.centre)
+    return Adjustment.of(scales[0], shifts[0])
 
 
 def for_person(evidence: Evidence, spread: Array) -> Adjustment:
-    """One person, averaged over what their decisions leave uncertain. With none, nothing changes."""
-    sharpen = Adjustment.of(_blur(spread), np.zeros(2))
-    evidence = evidence.after(sharpen)
-    means, covariances = _posterior(evidence, np.zeros(len(evidence.logits), int), spread)
-    soften = Adjustment.of(1 / _blur(covariances[0]), np.zeros(2))
-    return sharpen.then(_adjustment(means[0], evidence.centre)).then(soften)
+    scales, shifts = for_people(evidence, np.zeros(len(evidence.logits), int), spread)
+    return Adjustment.of(scales[0], shifts[0])
 
 
-def fit_spread(evidence: Evidence, people: Array) -> Array:
-    """The covariance of people's departures, by expectation maximisation."""
-    spread = DEPLOYMENT_SPREAD
-    _, people = np.unique(people, return_inverse=True)
-    for _ in range(20):
-        sharpened = evidence.after(Adjustment.of(_blur(spread), np.zeros(2)))
-        means, covariances = _posterior(sharpened, people, spread)
-        spread = np.cov(means.T, bias=True) + covariances.mean(axis=0)
-    return spread
+def for_people(evidence: Evidence, people: Array, spread: Array) -> tuple[Array, Array]:
+    """Each person's scales and shifts, averaged over what their decisions leave uncertain.
+
+    The crowd's curve is already an average over people, so one person's starts out sharper than it.
+    """
+    sharpness = _blur(spread)
+    evidence = evidence.after(Adjustment.of(sharpness, np.zeros(2)))
+    means, covariances = _posterior(evidence, people, spread)
+    scales, shifts = _scales_and_shifts(means, evidence.centre)
+    blur = _blur(covariances)
+    return sharpness * scales / blur, shifts / blur
 
 
 def _blur(covariance: Array) -> Array:
     """Averaging a sigmoid over Gaussian shifts divides its log-odds by about this much."""
-    return np.asarray(np.sqrt(1 + np.pi / 8 * np.diag(covariance)[:2]))
+    return np.asarray(np.sqrt(1 + np.pi / 8 * covariance[..., [0, 1], [0, 1]]))
 
 
-def _adjustment(departure: Array, centre: Array) -> Adjustment:
-    change = np.maximum(departure[2:], -1)
-    return Adjustment.of(1 + change, departure[:2] - change * centre)
+def _scales_and_shifts(departures: Array, centre: Array) -> tuple[Array, Array]:
+    changes = np.maximum(departures[:, 2:], -1)
+    return 1 + changes, departures[:, :2] - changes * centre
 
 
 def _posterior(

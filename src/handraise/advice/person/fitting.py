@@ -13,9 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
-from handraise.advice.person.adapting import fit_spread
+from handraise.advice.person.adapting import Evidence, for_people
 from handraise.advice.person.curve import Array, Curve, Trait, Traits, encode, features, log_loss, sigmoid
-from handraise.advice.person.model import PersonModel, amplified, number_people
+from handraise.advice.person.model import PersonModel, number_people
+from handraise.advice.person.showing import SHIPPED, Showing, fit_showings
 from handraise.advice.person.studies import Study
 from handraise.errors import InputError
 
@@ -23,8 +24,8 @@ LOGISTIC, WITH_TRAITS, NETWORK = CANDIDATES = ("logistic", "logistic with traits
 FOLDS = 5
 TRAIT_INPUTS = 7
 MIN_PEOPLE = 10
-PULL = 1.0
-"""The weight of (g − cf)² beside the person's loss: moving by 0.1 must save 0.01 nats."""
+MAX_SPREAD_PEOPLE = 2000
+"""Enough to fit five numbers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,18 +42,6 @@ class Scores:
 
         brier, loss = (sigmoid(logits) - accepted) ** 2, log_loss(logits, accepted)
         return Scores(auc(np.ones_like(agrees)), auc(~agrees), float(brier.mean()), float(loss.mean()))
-
-
-@dataclass(frozen=True, slots=True)
-class Showing:
-    """One choice of g, and what the acceptance curve expects of it."""
-
-    alpha: float
-    beta: float
-    lowest: float
-    highest: float
-    loss: float
-    accuracy: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,11 +90,16 @@ def fit(study: Study) -> Fit:
         name: Scores.of(held_out_logits(name, rounds), rounds.agrees, rounds.accepted) for name in CANDIDATES
     }
     chosen = min(held_out, key=lambda name: held_out[name].log_loss)
-    curve = fit_curve(chosen, rounds)
-    showings = fit_showings(curve, rounds)
-    model = PersonModel(study.credit, curve, showings["bounded"].alpha, showings["bounded"].beta, [])
-    spread = fit_spread(model.evidence(study.decisions), rounds.people)
-    return Fit(replace(model, spread=_rounded(spread + 1e-3 * np.eye(4))), chosen, held_out, showings)
+    model, showings = fit_model(chosen, study)
+    return Fit(model, chosen, held_out, showings)
+
+
+def fit_model(name: str, study: Study) -> tuple[PersonModel, dict[str, Showing]]:
+    rounds = Rounds.of(study)
+    curve = fit_curve(name, rounds)
+    showings = fit_showings(curve, rounds.shown, rounds.agrees, rounds.right)
+    model = PersonModel(study.credit, curve, showings[SHIPPED].alpha, showings[SHIPPED].beta, spread=[])
+    return replace(model, spread=fit_spread(model.evidence(study.decisions), rounds.people)), showings
 
 
 def _check(rounds: Rounds) -> None:
@@ -161,41 +155,35 @@ def _is_number(text: str) -> bool:
         return False
 
 
-def fit_showings(curve: Curve, rounds: Rounds) -> dict[str, Showing]:
-    """Showing cf itself, the g that ships, and the g with neither range nor pull, for an average person.
+def fit_spread(evidence: Evidence, people: Array) -> list[list[float]]:
+    """The prior under which each half of a person's decisions best predicts the other half."""
+    _, people = np.unique(people, return_inverse=True)
+    order = np.argsort(people, kind="stable")
+    order = order[people[order] < MAX_SPREAD_PEOPLE]
+    evidence, people = evidence.where(order), people[order]
+    place = np.arange(1, len(people) + 1) - np.searchsorted(people, people)
+    half = 2 * place > np.bincount(people)[people]  # everybody has a second half, if not a first
+    other_half = (2 * people + ~half, evidence.agrees.astype(int))
 
-    The person's loss is −log p where the advice is right, and −log(1 − p) where it is wrong.
-    """
-    cases = np.column_stack([rounds.shown.round(3), rounds.agrees, rounds.right])
-    cases, counts = np.unique(cases, axis=0, return_counts=True)
-    confidence, agrees, right = cases[:, 0], cases[:, 1] > 0, cases[:, 2] > 0
-    shares, average = counts / counts.sum(), np.zeros((len(cases), len(curve.traits)))
+    def covariance(point: Array) -> Array:
+        deviations, correlations = np.exp(point[:4]), np.eye(4)
+        correlations[0, 1] = correlations[1, 0] = point[4]
+        return np.asarray(correlations * np.outer(deviations, deviations))
 
-    def outcome(point: Array, bounded: bool) -> tuple[Array, Array]:
-        shown = amplified(confidence, *point)
-        if bounded:
-            shown = np.clip(shown, curve.lowest, curve.highest)
-        return shown, log_loss((curve.logits if bounded else curve.raw_logits)(shown, agrees, average), right)
+    def loss(point: Array) -> float:
+        scales, shifts = for_people(evidence, 2 * people + half, covariance(point))
+        logits = scales[other_half] * evidence.logits + shifts[other_half]
+        return float(log_loss(logits, evidence.accepted).sum() + np.sum((point - start) ** 2))
 
-    def objective(point: Array, bounded: bool) -> float:
-        shown, losses = outcome(point, bounded)
-        return float(shares @ (losses + bounded * PULL * (shown - confidence) ** 2))
-
-    def best(bounded: bool) -> Array:
-        starts = [np.array(start) for start in ((1.0, 0.0), (0.1, 0.5), (3.0, 1.0))]
-        fits = [minimize(objective, x, (bounded,), "L-BFGS-B", bounds=[(0, None)] * 2) for x in starts]
-        return np.round(min(fits, key=lambda found: found.fun).x, 2)
-
-    def showing(point: Array, bounded: bool) -> Showing:
-        shown, losses = outcome(point, bounded)
-        figures = [*point, shown.min(), shown.max(), shares @ losses, shares @ np.exp(-losses)]
-        return Showing(*_rounded(figures))
-
-    return {
-        "cf itself": showing(np.array([1.0, 0.0]), True),
-        "bounded": showing(best(True), True),
-        "unbounded": showing(best(False), False),
-    }
+    start = np.array([0, 0, -1, -1, 0.0])
+    found = minimize(
+        loss,
+        start,
+        method="L-BFGS-B",
+        bounds=[(-2.5, 1.5)] * 4 + [(-0.9, 0.9)],
+        options={"eps": 1e-5, "maxiter": 30},
+    )
+    return list(_rounded(covariance(found.x.round(2))))
 
 
 def _rounded(values: Any) -> Any:

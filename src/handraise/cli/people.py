@@ -1,0 +1,60 @@
+"""`fit-people`: refit the model of the person."""
+
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from handraise.cli.options import HOME, Json, with_options
+from handraise.errors import InputError
+
+
+@with_options(HOME)
+def fit_people(
+    path: Annotated[Path, Argument(metavar="PATH")],
+    out: Annotated[Path | None, Option(help="Write this file instead of the home's.", metavar="FILE")] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Refit how people take advice, for `advise`.
+
+    PATH is a table, or a folder of tables, in the layout of the Human-Alignment Study or of HAIID.
+    """
+    from handraise.advice.person.fitting import fit
+    from handraise.advice.person.model import HOME_FILE
+    from handraise.advice.person.studies import read_study
+    from handraise.cli.display import print_json, say
+    from handraise.team.settings import load_settings
+
+    if out and options["home"]:
+        raise InputError("give --home or --out, not both")
+    if out and out.suffix.lower() != ".json":
+        raise InputError(f"{out}: the name must end in .json")
+    if out and out.resolve() == path.resolve():
+        raise InputError(f"{out}: is the study itself; choose another --out")
+    study = read_study(path)
+    found = fit(study)
+    if out is None:
+        out = load_settings(**options).home / HOME_FILE
+        out.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    found.model.save(out)
+
+    decisions, people = len(study.decisions), len({decision.person for decision in study.decisions})
+    if as_json:
+        print_json(asdict(found) | {"decisions": decisions, "people": people})
+        return
+    say(f"{decisions:,} decisions of {people:,} people. {found.model.credit}")
+    say(_table(["on held-out people", "AUC", "disagreeing", "Brier", "log loss"], found.held_out))
+    say(
+        _table(["shown confidence", "alpha", "beta", "lowest", "highest", "loss", "mistakes"], found.showings)
+    )
+    say(f"\nWrote {out}: {found.chosen}, with the bounded shown confidence.")
+
+
+def _table(header: list[str], rows: dict[str, Any]) -> str:
+    lines = [header] + [
+        [name, *("-" if figure is None else f"{figure:.3f}" for figure in astuple(row))]
+        for name, row in rows.items()
+    ]
+    return "".join(f"\n{name:<24}" + "".join(f"{cell:>12}" for cell in cells) for name, *cells in lines)
