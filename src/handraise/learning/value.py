@@ -29,13 +29,16 @@ MOST_LESSONS = 8_000
 MOST_DRAFT_PAIRS = 80_000
 """Only the latest lessons within both limits are fitted to, which bounds time and memory."""
 
-PENALTIES = {"bias": 1, "prior": 10, "votes": 4, "stated": 10, "members": 4, "cues": 50, "member cues": 400}
+PENALTIES = {"bias": 1, "prior": 10, "votes": 4, "stated": 10, "members": 4, "cues": 30, "member cues": 300}
 PENALTIES |= {"overlap": 10, "problem": 200, "topic": 20, "embedding": 200}
 """The precision of each weight's normal prior around 0."""
 TRUSTED_PENALTY = 10
 """The same for the few cues that are expected to matter: members' signals, and the sum of doubts."""
 EXPERT_PENALTIES = {"bias": 1, "prior": 20, "own cues": 300, "overlap": 10, "problem": 150, "topic": 8}
 EXPERT_PENALTIES |= {"embedding": 100}
+
+CAUTION = 250
+"""With fewer lessons than this, all but the bias is held close to the prior, which ranks as the vote does."""
 
 DRIFT = 4.5
 """In standard errors, the change in a member's reliability that marks a drift."""
@@ -91,6 +94,7 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     penalties = {**PENALTIES, "cues": np.where(trusted, TRUSTED_PENALTY, PENALTIES["cues"])}
     columns = np.column_stack([rows.columns(TEAM_BLOCKS), (gold != by_gold)[owner]])
     penalty = np.r_[_by_column(rows, TEAM_BLOCKS, penalties), 1]
+    penalty[1:] *= 1 + (CAUTION / len(lessons)) ** 1.5
     team = Logistic(columns, right[owner, rows.draft], rows.prior, penalty)
 
     importance = views.importance

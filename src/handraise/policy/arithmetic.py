@@ -16,6 +16,7 @@ _TIMES = re.compile(r"x(?<=[\d)] x)(?= [\d(])")
 _SIGNS = {"\\\\": "\\", "\\$": "", "$": "", "\\left": "", "\\right": "", "÷": "/", "−": "-"}
 _SIGNS |= dict.fromkeys(("\\times", "\\cdot", "\\*", "×", "·"), "*")
 _RESULT = re.compile(rf"= ?(-?(?:{_NUMERAL}))(?!\d|\.\d| ?[-+*/^(!%]|[A-Za-z\\])")
+_UNITS = re.compile(r"(?<=\d)(?: [a-z/]{2,20}){1,4}(?= [-+*/=]|$)")
 _SUM = re.compile(r"\d[ )]*[-+*/][ (]*[\d.]")
 _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -23,11 +24,11 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
 }
-LONGEST_SUM = 80
+LONGEST_SUM = 120
 
 
 class Step(NamedTuple):
-    """A calculation in plain numbers, as in `3 * (4 + 1) = 15`."""
+    """A calculation in plain numbers, as in `3 boxes * (4 + 1) = 15`."""
 
     operands: list[float]
     result: float
@@ -48,10 +49,14 @@ def numbers(text: str) -> list[float]:
 
 def steps(text: str) -> Iterator[Step]:
     for stated in _RESULT.finditer(text):
-        before = text[max(0, stated.start() - LONGEST_SUM) : stated.start()]
+        before = text[max(0, stated.start() - LONGEST_SUM) : stated.start()].rstrip(" ")
+        before = _UNITS.sub("", before)
         lead = before.rstrip("0123456789.+-*/() ")
         expression = before[len(lead) :]
-        detached = lead[-1:] in ("", "=", "\n") or expression.startswith((" ", ". "))
+        if lead:
+            detached = lead[-1] in "=\n" or expression.startswith((" ", ". "))
+        else:  # the sum may have begun before what was read
+            detached = stated.start() <= LONGEST_SUM
         expression = expression.rpartition(". ")[2].strip()
         if not detached or expression.startswith(("+", "-")) or not _SUM.search(expression):
             continue

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Set
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
 from handraise.policy.solution import Cues, Problem, Text, solution_cues
 from handraise.policy.state import Draft, State
+from handraise.questions.types import Question
 
 SIGNAL = "signal: "
 LAST_TOKENS = 8
+FAILED_EXAMPLES = 0.1
 
 
 class Evidence(NamedTuple):
@@ -35,18 +38,41 @@ def _read(state: State) -> Evidence:
     written = [i for i, draft in enumerate(state.drafts) if not state.seats[draft.agent].free]
     if not written:
         return Evidence(cues, {}, [])
-    problem, texts = Problem(state.question), {i: Text(state.drafts[i].text) for i in written}
-    for i, text in texts.items():
+    read = {i: _solution(state.question, state.drafts[i].text, state.drafts[i].answer) for i in written}
+    for i, solution in read.items():
         draft = state.drafts[i]
-        cues[i] |= solution_cues(problem, text, draft.answer)
-        cues[i] |= {"cut off": draft.cut_off, "unanswered": draft.answer is None, "revision": draft.revision}
-    words = {i: text.words - problem.text.words for i, text in texts.items()}
-    numbers = {i: text.numbers - problem.text.numbers for i, text in texts.items()}
+        cues[i] |= solution.cues | {"cut off": draft.cut_off, "unanswered": draft.answer is None}
     overlaps = [
-        (i, j, _overlap(words[i], words[j]), _overlap(numbers[i], numbers[j]))
-        for i, j in combinations(written, 2)
+        (i, j, _overlap(first.words, second.words), _overlap(first.numbers, second.numbers))
+        for (i, first), (j, second) in combinations(read.items(), 2)
     ]
-    return Evidence(cues, problem.cues(), overlaps)
+    return Evidence(cues, _problem(state.question).cues(), overlaps)
+
+
+class _Solution(NamedTuple):
+    cues: Cues
+    words: set[str]
+    numbers: set[float]
+
+
+# Each step of an episode makes a new state. These caches leave only its newest draft to be read.
+_problem = lru_cache(maxsize=64)(Problem)
+
+
+@lru_cache(maxsize=256)
+def _solution(question: Question, written: str, answer: str | None) -> _Solution:
+    problem, text = _problem(question), Text(written)
+    given = problem.text
+    return _Solution(
+        solution_cues(problem, text, answer), text.words - given.words, text.numbers - given.numbers
+    )
+
+
+def stated_confidence(draft: Draft) -> float | None:
+    """The member's own estimate or, for code that fails the question's own examples, a low one."""
+    if draft.confidence is None and draft.signals.get("examples_passed", 1) < 1:
+        return FAILED_EXAMPLES
+    return draft.confidence
 
 
 def _reported(draft: Draft) -> Cues:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from handraise.policy.features import evidence
+from handraise.policy.features import evidence, stated_confidence
 from handraise.policy.state import EXPERT, State
 from handraise.policy.vocabulary import Array, Vocabulary, one_hot, standardise, tabulate
 
@@ -14,6 +14,8 @@ DRAFT_ODDS = 3.0
 """Before any history, a draft that states no confidence is right three times in four."""
 DISSENT = 1.5
 """How much more a vote against an answer weighs than a vote for it."""
+ABSTENTION = 0.5
+"""The vote against every answer of a model that found none."""
 PROFILED = 4
 """The commonest members each get their own weight for every cue."""
 
@@ -41,7 +43,7 @@ class Panel:
         self.group = self.pad([-1 if d.group is None else d.group for d in drafts], -1)
         self.free = self.pad([s.seats[d.agent].free for s in states for d in s.drafts], False)
         self.revision = self.pad([d.revision for d in drafts], False)
-        self.stated = logit(self.pad([d.confidence for d in drafts], np.nan))
+        self.stated = logit(self.pad([stated_confidence(d) for d in drafts], np.nan))
         self.member = self.pad(one_hot([d.member for d in drafts], known.members), np.float32(0))
         cues = tabulate([cues for found in read for cues in found.drafts], known.draft_cues)
         self.cues = self.pad(standardise(cues, known.draft_scale), np.float32(0))
@@ -95,6 +97,7 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
     profiled = min(PROFILED, members.shape[2]) if members.shape[2] > 1 else 0
     weighed = np.concatenate([voice, pro[:, None] * members[:, :, :profiled].swapaxes(1, 2)], axis=1) @ cues
     shared = np.einsum("rsi,rj,rijk->rsk", voice, voice[:, 0], panel.overlap[state], optimize=True)
+    revised = (sides * panel.revision[state][:, None]).sum(axis=2)
     paid = ((pro + contra) * ~panel.free[state]).any(axis=1)
 
     def flat(block: Array) -> Array:
@@ -103,7 +106,7 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
     blocks = {
         "bias": np.ones((len(view), 1)),
         "prior": prior[:, None] - np.log(DRAFT_ODDS),
-        "votes": np.column_stack([np.log(ayes), np.log1p(noes), noes > 0]),
+        "votes": np.column_stack([np.log(ayes), np.log1p(noes), noes > 0, revised > 0]),
         "stated": (sides * np.nan_to_num(stated)[:, None]).sum(axis=2),
         "members": flat(sides @ members),
         "cues": weighed[:, 0] - weighed[:, 1] / 2,
@@ -120,14 +123,13 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
 def _ballots(panel: Panel, states: Array, seen: Array) -> tuple[Array, Array, Array, Array]:
     """Each answer's view and speaker, and each draft's vote for and against it.
 
-    An agent's one vote is shared among its answers, so a revision is no independent evidence. A model
-    that found no answer votes against all.
+    An agent's one vote is shared among its answers, so a revision is no independent evidence.
     """
     group, agent = panel.group[states], panel.agent[states]
     answered = seen & (group >= 0)
     own_answers = ((agent[:, :, None] == agent[:, None, :]) & answered[:, None, :]).sum(axis=2)
     failed = seen & (own_answers == 0) & ~panel.free[states] & ~panel.revision[states]
-    votes = np.where(answered, 1 / np.maximum(own_answers, 1), failed).astype(np.float32)
+    votes = np.where(answered, 1 / np.maximum(own_answers, 1), failed * ABSTENTION).astype(np.float32)
     agree = (group[:, :, None] == group[:, None, :]) & answered[:, None, :]
     view, draft = np.nonzero(answered & (agree.argmax(axis=2) == np.arange(group.shape[1])))
     backing = agree[view, draft]

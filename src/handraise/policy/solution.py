@@ -19,6 +19,7 @@ DOUBT = "doubt"
 _WORD = re.compile(r"[^\W\d_]{3,}|\d{1,15}(?:\.\d{1,20})?")
 _SPELLED = {"two": 2, "twice": 2, "double": 2, "half": 2, "three": 3, "third": 3, "triple": 3, "four": 4}
 _SPELLED |= {"quarter": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10, "dozen": 12}
+_RELATIONS = {"times", "twice", "half", "more", "less", "fewer", "remaining", "rest", "each", "every"}
 _PHRASES = {
     "hedges": ("assum", "likely", "probably", "perhaps", "maybe", "might", "seems", "unclear", "guess"),
     "corrections": ("mistake", "wait,", "re-eval", "reconsider", "recheck", "an error", "incorrect"),
@@ -74,6 +75,8 @@ class Problem:
             "notation": log1p(text.plain.count("\\") + text.plain.count("^")),
             "negated": bool(text.words & {"not", "except", "least", "false"}),
             "comparisons": log1p(text.plain.count(" than ") + text.plain.count(" as m")),
+            "relations": log1p(len(text.words & _RELATIONS)),
+            "asks with numbers": bool(numbers(text.plain.rpartition(". ")[2].rpartition(", ")[2])),
         }
         if count:
             cues |= {
@@ -113,6 +116,7 @@ def _prose(question: Text, text: Text) -> Cues:
         "unfinished": not short and last_line[-1] not in '.!?"}`)]*',
         "short ending": short,
         "question covered": _share(text.words, question.words),
+        "justifications": log1p(text.plain.count("since ") + text.plain.count("because ")),
         "equations": log1p(text.plain.count("=")),
     }
 

@@ -49,7 +49,7 @@ class ValuePolicy(Policy):
             worth = look_up(self._table(state, agent), team.confidence, _bar(expert, price))
             return min(1.0, float(team.confidence[0] + worth[0]))
 
-        costs, moves = Costs(price, self.costs.create), options(state, agent)
+        costs, moves = Costs(price if price < 1 else np.inf, self.costs.create), options(state, agent)
         rewards = np.array([costs.reward(move.action, right(move)) for move in moves])
         shares = np.exp((rewards - rewards.max()) / TEMPERATURE)
         return Odds(dict(zip(moves, (shares / shares.sum()).tolist(), strict=True)))

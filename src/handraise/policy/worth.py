@@ -51,7 +51,7 @@ def _prior() -> Array:
     odds, now = np.exp(KNOTS), sigmoid(KNOTS)
     backed = sigmoid(np.log(1.5 * (odds + DRAFT_ODDS)))
     doubted = sigmoid(np.log(odds / (1 + DISSENT * DRAFT_ODDS)))
-    rival = sigmoid(np.log(DRAFT_ODDS / (1 + DISSENT * odds)))
+    rival = sigmoid(np.log(2 * DRAFT_ODDS / (1 + DISSENT * odds)))  # a later draft may back it
     agrees = ((now - doubted) / (backed - doubted))[:, None]
     dissent = regret(now, doubted, np.maximum(doubted, rival))
     return np.asarray(agrees * regret(now, backed, backed) + (1 - agrees) * dissent)
