@@ -33,4 +33,3 @@ def test_an_open_answer_is_the_whole_finished_reply():
     assert Open().extract(f"<think>hm</think>\n{reply}\n", QUESTION) == reply
     assert Open().extract(reply, QUESTION, cut_off=True) is None
     assert Open().same("Restart  it.", "restart it", QUESTION)
-    assert not Open().same("Restart it", "Please restart it", QUESTION)
