@@ -1,7 +1,8 @@
 """The paper's policy: the model reads the state and picks the action."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
@@ -11,28 +12,31 @@ from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.margin import by_vote
 from handraise.policy.state import Move, State
 
-SHOWN_CHARACTERS = 400
+ROLE = "Choose the team's next action. Reply with its letter only."
+SHOWN_CHARACTERS = 200
 """Of each solution. Its end is shown, where the conclusion is."""
+CONCLUDING_TOKENS = 16
+CERTAINTY = {"certain": 0.97, "likely": 0.7, "doubtful": 0.0}
+"""By the least probability that the writer gave to the concluding tokens."""
 
 
 def action_prompt(
     state: State, agent: int, price: float, cues: Sequence[str] = tuple(CUE_GROUPS)
 ) -> tuple[tuple[Message, ...], dict[str, Move]]:
-    """The state as one agent reads it, and its moves by letter. Training and inference both call this."""
+    """The state as one agent reads it, and its moves by letter. Training and inference both call this.
+
+    Solutions are listed by their votes, so that a letter means much the same in every state, and the cues
+    come last, next to the decision. DEFER is always the last letter.
+    """
     own = state.standing[agent]
-    moves = dict(zip(ascii_uppercase, options(state, agent), strict=False))
-    lines = [f"Question: {state.question.full_text}", ""]
-    for index in sorted(set(state.standing.values())):
-        text = " ".join(state.drafts[index].text.split())
-        shown = text if len(text) <= SHOWN_CHARACTERS else "..." + text[-SHOWN_CHARACTERS:]
-        lines.append(f"Solution {index + 1}{' (yours)' if index == own else ''}: {shown}")
-    lines.append("")
-    for group in cues:
+    moves = dict(zip(ascii_uppercase, _ranked_options(state, agent), strict=False))
+    lines = [f"Question: {state.question.full_text}", "", *_menu(state, moves, own, price), ""]
+    for group in reversed(cues):
         values = CUE_GROUPS[group](state, own)
         lines.append(f"{group.title()}: " + ", ".join(f"{name}: {value}" for name, value in values.items()))
-    lines += ["", "Choose one action and reply with its letter only."]
-    lines += [f"{letter}. {_describe(move, state, price)}" for letter, move in moves.items()]
-    return ({"role": "user", "content": "\n".join(lines)},), moves
+    if words := ", ".join(_in_short(state, own, cues)):
+        lines.append(f"In short: {words}")
+    return ({"role": "system", "content": ROLE}, {"role": "user", "content": "\n".join(lines).strip()}), moves
 
 
 def deciding_agent(state: State) -> int:
@@ -40,13 +44,37 @@ def deciding_agent(state: State) -> int:
     return state.drafts[state.leader or 0].agent
 
 
-def _describe(move: Move, state: State, price: float) -> str:
-    if move.draft is not None:
-        answer = " ".join((state.drafts[move.draft].answer or "none").split())[:40]
-        return f"EVAL: keep solution {move.draft + 1} (answer: {answer})"
-    if move.action == "create":
-        return "CREATE: write a new solution"
-    return f"DEFER: ask the expert, at a cost of {price:.2f}"
+def _ranked_options(state: State, agent: int) -> list[Move]:
+    groups = [*(state.drafts[speaker].group for speaker, _ in state.votes()), None]
+    return sorted(
+        options(state, agent),
+        key=lambda move: len(groups) if move.draft is None else groups.index(state.drafts[move.draft].group),
+    )
+
+
+def _menu(state: State, moves: dict[str, Move], own: int, price: float) -> Iterator[str]:
+    """One line for each action. Of the solutions that agree, only the first is spelled out."""
+    first_letters: dict[int, str] = {}
+    for letter, move in moves.items():
+        if move.draft is not None:
+            draft = state.drafts[move.draft]
+            first = letter if draft.group is None else first_letters.setdefault(draft.group, letter)
+            text = " ".join(draft.text.split()) if first == letter else f"agrees with {first}"
+            shown = text if len(text) <= SHOWN_CHARACTERS else "..." + text[-SHOWN_CHARACTERS:]
+            yield f"{letter}. EVAL, keep {'yours' if move.draft == own else 'this'}: {shown}"
+        elif move.action == "create":
+            yield f"{letter}. CREATE a new solution"
+        else:
+            yield f"{letter}. DEFER to the expert, at a cost of {price:.2f}"
+
+
+def _in_short(state: State, own: int, cues: Sequence[str]) -> Iterator[str]:
+    """The strongest cues as single words, which a small model tells apart sooner than numbers."""
+    if "monitoring" in cues and (logprobs := state.drafts[own].logprobs):
+        chance = math.exp(sum(logprobs[-CONCLUDING_TOKENS:]))
+        yield next(word for word, least in CERTAINTY.items() if chance >= least)
+    if "consensus" in cues:
+        yield {0.0: "deadlock", 1.0: "unanimous"}.get(state.margin, "majority")
 
 
 class BackbonePolicy(Policy):

@@ -1,4 +1,4 @@
-"""The two terms of DLPO, each for one example."""
+"""The terms of DLPO, each for one example."""
 
 import torch
 
@@ -13,6 +13,11 @@ def inner_loss(logits: torch.Tensor, reference_logits: torch.Tensor, rewards: to
     kl = policy @ (log_policy - reference_logits.log_softmax(-1))
     entropy = -policy @ log_policy
     return -policy @ advantages + KL_WEIGHT * kl - ENTROPY_WEIGHT * entropy
+
+
+def barrier(logits: torch.Tensor) -> torch.Tensor:
+    """Keeps every action in play. Its gradient, unlike L_inner's, does not vanish where π has saturated."""
+    return -logits.log_softmax(-1).mean()
 
 
 def sft_loss(logits: torch.Tensor, reply: torch.Tensor) -> torch.Tensor:

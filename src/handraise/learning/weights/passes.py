@@ -10,7 +10,7 @@ from transformers import GradientCheckpointingLayer
 from handraise.learning.weights.examples import Example
 from handraise.models.local.packed import can_pack
 
-CPU_PASS_TOKENS = 384
+CPU_PASS_TOKENS = 192
 GPU_PASS_TOKENS = 2048
 """What a pass may hold beyond its first example. Attention costs the square of a pass's length."""
 CPU_ACTIVATION_BYTES = 2**30

@@ -13,7 +13,7 @@ from handraise.errors import InputError
 from handraise.learning.weights import adapter
 from handraise.learning.weights.checkpoint import Checkpoint
 from handraise.learning.weights.examples import Example, batches, encode
-from handraise.learning.weights.losses import inner_loss, sft_loss
+from handraise.learning.weights.losses import barrier, inner_loss, sft_loss
 from handraise.learning.weights.passes import Passes
 from handraise.learning.weights.types import Job, Progress, Recipe
 from handraise.models.local.generation import Vocabulary
@@ -23,6 +23,7 @@ from handraise.questions.types import digest
 RATE_AT_UNIT_WIDTH = 0.012
 """Over the root of the hidden size, the default learning rate: 5e-4 at 576, 1.9e-4 at 4096."""
 WARM_UP_SHARE = 0.1
+EXPLORING_SHARE = 0.9
 MAX_GRADIENT_NORM = 1.0
 CHECKPOINT_SECONDS = 15.0
 
@@ -107,9 +108,10 @@ class Trainer:
         }
         if step < len(self.batches) // self._recipe.epochs:
             self._note_reference(batch, share)
+        exploration = self._recipe.exploration * max(0.0, 1 - step / (EXPLORING_SHARE * len(self.batches)))
         self._gradient.zero_()
         for logits in self._passes.logits(share):
-            loss = torch.stack([self._loss(i, each) for i, each in logits.items()]).sum()
+            loss = torch.stack([self._loss(i, each, exploration) for i, each in logits.items()]).sum()
             torch.autograd.backward(loss / self._recipe.batch_size)
         self._gradient.copy_(self._accelerator.reduce(self._gradient, "sum"))
         if not torch.nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM).isfinite():
@@ -127,12 +129,13 @@ class Trainer:
                     self._reference[i, : len(groups[i].targets)] = each[0, groups[i].targets]
         self._reference[batch] = self._accelerator.reduce(self._reference[batch], "sum")
 
-    def _loss(self, index: int, logits: torch.Tensor) -> torch.Tensor:
+    def _loss(self, index: int, logits: torch.Tensor, exploration: float) -> torch.Tensor:
         example = self._examples[index]
         targets = torch.tensor(example.targets, device=logits.device)
         if example.rewards:
-            reference = self._reference[index, : len(targets)]
-            return inner_loss(logits[0, targets], reference, logits.new_tensor(example.rewards))
+            actions, reference = logits[0, targets], self._reference[index, : len(targets)]
+            rewards = logits.new_tensor(example.rewards)
+            return inner_loss(actions, reference, rewards) + exploration * barrier(actions)
         return self._sft_weight * sft_loss(logits, targets)
 
     def _rate(self, step: int) -> float:

@@ -35,10 +35,12 @@ class Recipe:
     epochs: int = 3
     learning_rate: float | None = None
     """The peak. By default it follows the model's width."""
-    batch_size: int = 8
+    batch_size: int = 4
     """The most groups, and the most demonstrations, in one optimiser step of all processes together."""
-    sft_weight: float = 1.0
+    sft_weight: float = 0.3
     """λ, for a demonstration's loss per token."""
+    exploration: float = 0.2
+    """The first weight of a log barrier on the actions, which fades out. With 0, the loss is DLPO's alone."""
     seed: int = 0
     processes: int = 1
     dtype: Literal["float32", "bfloat16"] | None = None
@@ -48,8 +50,9 @@ class Recipe:
         for name in ("epochs", "learning_rate", "batch_size", "processes"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be above 0, not {value}")
-        if not 0 <= self.sft_weight < math.inf:
-            raise InputError(f"sft_weight must be 0 or more, not {self.sft_weight}")
+        for name in ("sft_weight", "exploration"):
+            if not 0 <= (value := getattr(self, name)) < math.inf:
+                raise InputError(f"{name} must be 0 or more, not {value}")
 
 
 @dataclass(frozen=True, slots=True)
