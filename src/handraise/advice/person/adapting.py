@@ -54,13 +54,13 @@ class Evidence:
         return Evidence(adjust(self.logits, self.agrees), self.agrees, self.accepted, centre)
 
 
-def for_deployment(evidence: Evidence, people: Array) -> Adjustment:
-    """The average person here. `people` numbers each decision's maker."""
+def for_deployment(evidence: Evidence, people: Array) -> tuple[Adjustment, Array]:
+    """The average person here, and the covariance of what is still unknown. `people` numbers the makers."""
     _, pair, counts = np.unique(2 * people + evidence.agrees, return_inverse=True, return_counts=True)
     weights = 1 / (1 + LIKENESS * (counts[pair] - 1))
-    means, _ = _posterior(evidence, np.zeros(len(people), int), DEPLOYMENT_SPREAD, weights)
+    means, covariances = _posterior(evidence, np.zeros(len(people), int), DEPLOYMENT_SPREAD, weights)
     scales, shifts = _scales_and_shifts(means, evidence.centre)
-    return Adjustment.of(scales[0], shifts[0])
+    return Adjustment.of(scales[0], shifts[0]), covariances[0]
 
 
 def for_person(evidence: Evidence, spread: Array) -> Adjustment:

@@ -72,8 +72,8 @@ class PersonModel:
             return replace(self, adjustment=Adjustment(), decisions=0)
         evidence = self.evidence(decisions)
         own = np.array([person is not None and decision.person == person for decision in decisions])
-        adjustment = for_deployment(evidence.where(~own), number_people(decisions)[~own])
-        personal = for_person(evidence.where(own).after(adjustment), np.array(self.spread))
+        adjustment, doubt = for_deployment(evidence.where(~own), number_people(decisions)[~own])
+        personal = for_person(evidence.where(own).after(adjustment), doubt + self.spread)
         return replace(self, adjustment=adjustment.then(personal), decisions=len(decisions))
 
     def evidence(self, decisions: Sequence[Decision]) -> Evidence:

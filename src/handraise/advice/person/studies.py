@@ -116,7 +116,7 @@ LAYOUTS = (
             "survey_q5_AI_in_life",
         ),
         _haiid_round,
-        "Fitted on rows in the layout of HAIID (Vodrahalli et al. 2022; kailas-v/human-ai-interactions, MIT).",
+        "Fitted on rows in HAIID's layout (Vodrahalli et al. 2022; kailas-v/human-ai-interactions, MIT).",
     ),
 )
 
