@@ -12,14 +12,14 @@ from scipy.special import expit
 from handraise.memory.features import Indexes, Matrix
 from handraise.memory.ridge import Verdicts
 
-INTERCEPT = 1.88
+INTERCEPT = 2.01
 WEIGHTS = {
-    "margin": 3.56,  # the best label's lead in score
-    "strength": 1.33,  # the logarithm of its score
-    "closeness": 1.55,  # its lead in similarity, by nearest example
-    "strangeness": -5.22,  # how much farther the question is from its examples than they are apart
-    "dominance": -0.73,  # its share of the answers: a label that has most of them wins too easily
-    "discovery": -0.88,  # the Good–Turing chance that the next answer is a label not yet answered
+    "margin": 3.33,  # the best label's lead in score
+    "strength": 1.39,  # the logarithm of its score
+    "closeness": 1.51,  # its lead in similarity, by nearest example
+    "strangeness": -5.55,  # how much farther the question is from its examples than they are apart
+    "dominance": -0.82,  # its share of the answers: a label that has most of them wins too easily
+    "discovery": -0.71,  # the Good–Turing chance that the next answer is a label not yet answered
 }
 
 

@@ -19,7 +19,7 @@ BLOCK_ROWS = 1_024
 RARITY_SAMPLE = 4_000  # texts
 
 _NGRAMS = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(2, 5), n_features=2**18, binary=True, norm=None, dtype=np.float32
+    analyzer="char_wb", ngram_range=(1, 3), n_features=2**18, binary=True, norm=None, dtype=np.float32
 )
 
 
