@@ -49,11 +49,12 @@ def rounds_of(study):
 def test_the_card_layout_is_read_with_its_survey_and_without_attention_checks(tmp_path):
     rows = "07,-2,,Red,Red,Red\n07,1,80,Black,Red,Black\n7,1,30,black,Black,Black\n7,2,50,Red,Red,Red\n"
     (tmp_path / "group_A.csv").write_text(CARDS + rows)
-    (tmp_path / "survey.csv").write_text("participant_id,age,gender\n07,46,\n")
+    (tmp_path / "survey.csv").write_text("Participant ID,Age,gender\n07,46,\n")
     (tmp_path / "columns.csv").write_text("column_name,meaning\nage,years\n")
     study = read_study(tmp_path)
     assert rounds_of(study) == [("07", 0.8, False, True, False), ("7", 0.7, True, True, True)]
     assert [each.traits for each in study.decisions] == [{"age": "46"}, {}]
+    assert study.skipped == ("columns.csv",)
 
 
 @pytest.mark.parametrize("spell", [str, lambda text: text.replace(",", ";").replace(".", ",")])

@@ -42,9 +42,11 @@ def fit_people(
 
     decisions, people = len(study.decisions), len({decision.person for decision in study.decisions})
     if as_json:
-        print_json(asdict(found) | {"decisions": decisions, "people": people})
+        print_json(asdict(found) | {"decisions": decisions, "people": people, "skipped": study.skipped})
         return
     say(f"{decisions:,} decisions of {people:,} people. {found.model.credit}")
+    if study.skipped:
+        say(f"Skipped, as they hold neither rounds nor traits: {', '.join(study.skipped)}")
     say(_table(["on held-out people", "AUC", "disagreeing", "Brier", "log loss"], found.held_out))
     say(
         _table(["shown confidence", "alpha", "beta", "lowest", "highest", "loss", "mistakes"], found.showings)

@@ -23,13 +23,15 @@ class Study:
     decisions: list[Decision]
     right: list[bool]
     """Whether each decision's advice was right."""
+    skipped: tuple[str, ...] = ()
+    """A folder's tables that hold neither rounds nor traits."""
 
 
 class Row:
-    """A record's cells, by names in any case. A cell that cannot be used is a `ValueError`."""
+    """A record's cells, by names in any case and spacing. A cell that cannot be used is a `ValueError`."""
 
     def __init__(self, record: Record) -> None:
-        self.cells = {name.strip().casefold(): cell for name, cell in record.cells.items()}
+        self.cells = {"_".join(name.casefold().split()): cell for name, cell in record.cells.items()}
         self.decimal_commas = record.decimal_commas
 
     def optional(self, name: str) -> str:
@@ -126,14 +128,17 @@ def read_study(path: Path) -> Study:
     files = sorted(filter(_is_table, path.iterdir())) if path.is_dir() else [path]
     rounds: dict[Layout, list[tuple[str, Round]]] = {}
     traits: dict[str, dict[str, str]] = {}
+    skipped = []
     for file in files:
         records = read_table(file)
         if (first := next(records, None)) is None:
+            skipped.append(file.name)
             continue
         with _placed(file, first):
             layout = _layout_of(Row(first), alone=file == path)
         names = [name for each in LAYOUTS for name in each.traits if not Row(first).lacks((PERSON, name))]
         if layout is None and not names:
+            skipped.append(file.name)
             continue
         for record in chain([first], records):
             with _placed(file, record):
@@ -154,7 +159,7 @@ def read_study(path: Path) -> Study:
         for person, known in traits.items()
     }
     decisions = [Decision(who, shown, agrees, took, people[who]) for who, (shown, agrees, took, _) in rows]
-    return Study(layout.credit, decisions, [right for _, (*_, right) in rows])
+    return Study(layout.credit, decisions, [right for _, (*_, right) in rows], tuple(skipped))
 
 
 _NEEDED = "a table needs the columns " + ", or else ".join(", ".join(each.columns) for each in LAYOUTS)
