@@ -1,5 +1,7 @@
 """The public names. Import them from `handraise`."""
 
+from handraise.advice.catalogue import Catalogue
+from handraise.advice.types import Advice, Method, Wish
 from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
 from handraise.experts.base import Expert, Ticket
 from handraise.kinds.base import Kind
@@ -13,12 +15,15 @@ from handraise.team.scheduler import Progress
 from handraise.team.team import Team
 
 __all__ = [
+    "Advice",
+    "Catalogue",
     "Columns",
     "Draft",
     "Expert",
     "HandraiseError",
     "InputError",
     "Kind",
+    "Method",
     "Model",
     "Move",
     "Plan",
@@ -36,4 +41,5 @@ __all__ = [
     "Team",
     "Ticket",
     "UnavailableError",
+    "Wish",
 ]

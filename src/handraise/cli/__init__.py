@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from handraise.cli import answering, demo, inbox, learning, people
+from handraise.cli import advise, answering, demo, inbox, learning, people
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ for command in (
     demo.demo,
     answering.ask,
     answering.run,
+    advise.advise,
+    advise.decide,
     learning.train,
     learning.status,
     learning.rollback,

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 from handraise.errors import UnavailableError
 from handraise.store.tables import facts
 
-FORMAT = "0001"
+FORMAT = "0002"
 """The newest migration."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, select, update
 
 from handraise.errors import InputError
+from handraise.store.advice import advice
 from handraise.store.database import chunks, new_epoch
 from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
 from handraise.store.versions import find, line, live, set_status
@@ -59,6 +60,7 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
         connection.execute(delete(episodes).where(episodes.c.question.in_(echoes)))
         connection.execute(delete(lessons).where(lessons.c.question.in_(echoes)))
+        connection.execute(delete(advice).where(advice.c.question.in_(echoes)))
         connection.execute(update(tickets).where(tickets.c.question.in_(echoes)).values(drafts=[]))
         connection.execute(delete(questions).where(questions.c.key.in_(part)))
     seen = connection.execute(select(versions.c.id, versions.c.seen))

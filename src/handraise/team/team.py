@@ -11,6 +11,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from handraise.advice.types import Advice, Method, Wish
+from handraise.advice.wishes import Wishes
 from handraise.errors import InputError
 from handraise.experts.base import Expert
 from handraise.kinds.base import Kind
@@ -25,7 +27,9 @@ from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
 from handraise.team import adapters, exporting
+from handraise.team.advising import Adviser, Constraints, listed
 from handraise.team.blocking import run_blocking
+from handraise.team.catalogues import Catalog, Catalogues
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
 from handraise.team.job import Job
@@ -61,9 +65,8 @@ class Team:
         **options: Any,
     ) -> None:
         self.settings = settings = load_settings(**options)
-        self._models = (
-            list(model) if isinstance(model, list | tuple) else [model] if model else list(settings.model)
-        )
+        models = model or settings.model
+        self._models = [*models] if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         self._parts = (expert or settings.expert, policy or settings.policy, backbone or settings.backbone)
         kind = kind or settings.kind
         if isinstance(kind, str) and ":" in kind:
@@ -74,8 +77,9 @@ class Team:
         )
         self._home = Home(settings.home, settings.encoder, own)
         self._meter = Meter(self._home.database, settings)
-        self._adapters: dict[str, int] = {}
+        self._adapters: dict[str, int | None] = {}
         self._calls = Counter[asyncio.AbstractEventLoop]()
+        self._catalogues = Catalogues(self._home.embeddings.encoder)
         self.inbox = Inbox(self._home)
 
     def ask(self, question: str | Question, **fields: Any) -> Result:
@@ -122,6 +126,51 @@ class Team:
         if out is not None:
             write_results(out, results)
         return results
+
+    def advise(self, request: str, **options: Any) -> Advice:
+        """A recommendation that meets a person's constraints. See `aadvise`."""
+        return run_blocking(self.aadvise(request, **options))
+
+    async def aadvise(
+        self,
+        request: str,
+        *,
+        catalog: Catalog | None = None,
+        require: Constraints = (),
+        prefer: Constraints = (),
+        person: str | None = None,
+        traits: Mapping[str, Any] | None = None,
+        method: str | Method = "handraise",
+    ) -> Advice:
+        wish = Wish(request, listed(require), listed(prefer), person, traits)
+        async with self._advising() as adviser:
+            return await adviser.advise(wish, catalog, method)
+
+    def advise_all(self, requests: Wishes, out: File | None = None, **options: Any) -> list[Advice]:
+        """Advice on a file or list of requests. Run again, it resumes. See `Adviser.advise_all`."""
+        return run_blocking(self.aadvise_all(requests, out, **options))
+
+    async def aadvise_all(self, requests: Wishes, out: File | None = None, **options: Any) -> list[Advice]:
+        async with self._advising() as adviser:
+            return await adviser.advise_all(requests, out, **options)
+
+    def advice(self, id: str, catalog: Catalog | None = None) -> Advice:
+        """Earlier advice. One that waits takes up the expert's answer, if it has come."""
+        return run_blocking(self.aadvice(id, catalog))
+
+    async def aadvice(self, id: str, catalog: Catalog | None = None) -> Advice:
+        async with self._advising() as adviser:
+            return await adviser.current(id, catalog)
+
+    def decide(self, id: str, accepted: bool, reason: str = "", catalog: Catalog | None = None) -> Advice:
+        """Record a person's decision on advice. Returns that advice if they accepted, or else the next."""
+        return run_blocking(self.adecide(id, accepted, reason, catalog))
+
+    async def adecide(
+        self, id: str, accepted: bool, reason: str = "", catalog: Catalog | None = None
+    ) -> Advice:
+        async with self._advising() as adviser:
+            return await adviser.decide(id, accepted, reason, catalog)
 
     def train(self, questions: Questions | None = None, **options: Any) -> Trained:
         """Learn from the stored history, and from these rows' gold and `expert` answers. See `atrain`."""
@@ -209,7 +258,7 @@ class Team:
     async def _working(
         self, rows: list[Row], name: str = "", stream: bool = False
     ) -> AsyncIterator[tuple[Wiring, Job, list[Row]]]:
-        database, loop = self._home.database, asyncio.get_running_loop()
+        database = self._home.database
         wiring = Wiring(self._home, self.settings, self._roster, self._load_adapters())
         rows, tasks = assign(database, self.settings, rows, self._home.own_kinds)
         tasks = tasks or dict(list(known_tasks(database).items())[-1:])
@@ -217,12 +266,24 @@ class Team:
             raise InputError("this home has no history yet; give `train` a file")
         job = wiring.job(tasks, rows[0].question.scope if rows else self.settings.scope, name, stream)
         remember_tasks(database, tasks)
+        async with self._using_models():
+            yield wiring, job, rows
+
+    @asynccontextmanager
+    async def _advising(self) -> AsyncIterator[Adviser]:
+        self._load_adapters()
+        async with self._using_models():
+            yield Adviser(self._home, self.settings, self._roster, self._catalogues)
+
+    @asynccontextmanager
+    async def _using_models(self) -> AsyncIterator[None]:
+        database, loop = self._home.database, asyncio.get_running_loop()
         database.remember("encoder", self._home.encoder)
         self._calls[loop] += 1
         try:
             if not database.fact("model"):
                 self._remember_model()
-            yield wiring, job, rows
+            yield
             self._remember_model()
         finally:
             self._meter.save()
@@ -235,18 +296,16 @@ class Team:
         if self._models and all(isinstance(model, str) for model in self._models):
             self._home.database.remember("model", self._roster.names or ["none"])
 
-    def _load_adapters(self) -> dict[str, int]:
+    def _load_adapters(self) -> dict[str, int | None]:
         """Run each local member with its live adapter, which another process may have changed."""
         for model in [*self._roster.members, self._roster.backbone]:
             if isinstance(model, LocalModel):
                 with self._home.database.read() as connection:
                     live = versions.live(connection, "adapter", model.name)
-                if self._adapters.get(model.name) != (live and live.id):
-                    model.use_adapter(live and adapters.folder_of(self._home.database, live))
-                    self._adapters = {k: v for k, v in self._adapters.items() if k != model.name} | (
-                        {model.name: live.id} if live else {}
-                    )
-        return self._adapters
+                if self._adapters.get(model.name) != (version := live.id if live else None):
+                    model.use_adapter(adapters.folder_of(self._home.database, live) if live else None)
+                    self._adapters[model.name] = version
+        return dict(self._adapters)
 
 
 def _read(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:

@@ -1,0 +1,81 @@
+"""A text as tokens and clauses, of which a reader claims one stretch after another."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from handraise.advice.constraints import Condition, How, Wording
+from handraise.advice.english import BREAKS, FILLERS, NEGATION
+from handraise.advice.words import NUMBER, fold, stem
+
+_TOKEN = re.compile(
+    rf"\w+-free\b|(?:{NUMBER})(?![^\W\d]+\d)|[^\W_]+?(?=n['’]t\b)|n['’]t\b|[^\W_]+|(?<!\w)-|[.,;:!?()/+£$€¥₹%—–\n]",
+    re.I,
+)
+_CONTRACTED = re.compile(r"(?:do|does|is|are|wo|ca)nt")
+
+
+@dataclass(slots=True)
+class Mention:
+    """A stretch of tokens that states a condition."""
+
+    span: range
+    condition: Condition | Wording
+    how: How = "literal"
+    closest: str | None = None
+    """Of several values that will do, the one to prefer."""
+    negated: bool = False
+
+
+class Sentence:
+    def __init__(self, text: str) -> None:
+        self._text, self._found = text, list(_TOKEN.finditer(text))
+        spelling = {"n't": "not", "—": "-", "–": "-", "": "."}
+        folded = [fold(found[0]).replace(" ", "") for found in self._found]
+        self.tokens = ["not" if _CONTRACTED.fullmatch(t) else spelling.get(t, t) for t in folded]
+        self.stems = [stem(token) for token in self.tokens]
+        self._line = " ".join(self.tokens)
+        self._claimed: set[int] = set()
+        self._bound = {i for span in self.find(NEGATION) for i in span}  # "but" in "anything but"
+
+    def find(self, pattern: str, within: range | None = None) -> Iterator[range]:
+        """The unclaimed stretches that match."""
+        for found in re.finditer(rf"(?<!\S)(?:{pattern})(?!\S)", self._line):
+            start = self._line.count(" ", 0, found.start())
+            span = range(start, start + found[0].count(" ") + 1)
+            if self.is_free(span) and (within is None or start in within):
+                yield span
+
+    def says(self, pattern: str, within: range) -> bool:
+        return any(self.find(pattern, within))
+
+    def is_free(self, span: range) -> bool:
+        return self._claimed.isdisjoint(span)
+
+    def claim(self, span: range) -> range:
+        self._claimed.update(span)
+        return span
+
+    def is_content(self, place: int) -> bool:
+        """An unclaimed word that says something."""
+        if place not in range(len(self.tokens)) or place in self._claimed or place in self._bound:
+            return False
+        token = self.tokens[place]
+        return token[0].isalpha() and not any(
+            word in FILLERS or word in BREAKS for word in (token, stem(token))
+        )
+
+    def is_capitalised(self, place: int) -> bool:
+        return place > 0 and self.tokens[place - 1] not in ".!?" and self._found[place][0].istitle()
+
+    def clause(self, span: range) -> range:
+        def breaks(place: int) -> bool:
+            return self.tokens[place] in BREAKS and place not in self._bound and place not in self._claimed
+
+        start = next((i + 1 for i in reversed(range(span.start)) if breaks(i)), 0)
+        return range(start, next(filter(breaks, range(span.stop, len(self.tokens))), len(self.tokens)))
+
+    def quote(self, span: range) -> str:
+        """As the person wrote it."""
+        start = span.start - (fold(self._found[span.start][0]) == "n't" and span.start > 0)
+        return self._text[self._found[start].start() : self._found[span.stop - 1].end()]

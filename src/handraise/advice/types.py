@@ -1,0 +1,170 @@
+"""A request for advice, the advice, and the options of the loop that leads from one to the other."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from handraise.errors import InputError
+
+MAX_CHARACTERS = 4_000
+MAX_CONSTRAINTS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    recommendation: str
+    reason: str = ""
+    item: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """What a person asks for."""
+
+    request: str
+    require: tuple[str, ...] = ()
+    prefer: tuple[str, ...] = ()
+    person: str | None = None
+    traits: Mapping[str, Any] | None = None
+    id: str | None = None
+    rejections: tuple[Rejection, ...] = ()
+
+    def __post_init__(self) -> None:
+        stated = (self.request, *self.require, *self.prefer)
+        if not all(isinstance(text, str) and text.strip() for text in stated):
+            raise InputError("a request and each of its constraints must be text, and not empty")
+        texts = (*stated, *(rejection.reason for rejection in self.rejections), self.person or "")
+        if max(map(len, texts)) > MAX_CHARACTERS:
+            raise InputError(
+                f"a request, constraint or reason may have {MAX_CHARACTERS:,} characters at most"
+            )
+        if len(stated) - 1 + len(self.rejections) > MAX_CONSTRAINTS:
+            raise InputError(f"a request may have {MAX_CONSTRAINTS} constraints and rejections at most")
+        if any("\ud800" <= character <= "\udfff" for text in texts for character in text):
+            raise InputError("the request is not valid Unicode text")
+
+    def text(self, constraints: bool = True) -> str:
+        """The request, enriched by what the person has turned down."""
+        lines = [self.request.strip()]
+        if constraints:
+            lines += [f"Required: {text}" for text in self.require]
+            lines += [f"Preferred: {text}" for text in self.prefer]
+        lines += [f"Turned down: {r.recommendation} {r.reason}".strip() for r in self.rejections]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    text: str
+    hard: bool
+    met: bool | None
+    """None where it is unknown, which never counts as met."""
+    understood: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One iteration: a recommendation and what was made of it."""
+
+    recommendation: str
+    item: Mapping[str, Any] | None
+    right: bool
+    """As the evaluator judged its facts."""
+    checks: tuple[Check, ...]
+    confidence: float
+    shown_confidence: float
+    acceptance: float
+    loss: float
+    reflection: str = ""
+
+    @property
+    def agrees(self) -> bool:
+        return all(check.met for check in self.checks)
+
+    @property
+    def sound(self) -> bool:
+        """Fit to recommend."""
+        return self.right and all(check.met for check in self.checks if check.hard)
+
+    @property
+    def merit(self) -> tuple[bool, int, bool, int]:
+        hard, soft = (sum(bool(c.met) for c in self.checks if c.hard is which) for which in (True, False))
+        return self.sound, hard, self.right, soft
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """A row that comes near."""
+
+    name: str
+    item: Mapping[str, Any]
+    unmet: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    status: Literal["recommended", "none", "waiting", "failed"]
+    """`failed` occurs only among several requests, where one must not stop the others."""
+    recommendation: str | None = None
+    item: Mapping[str, Any] | None = None
+    constraints: tuple[Check, ...] = ()
+    confidence: float | None = None
+    """The probability that it is right and meets the hard constraints as they were meant."""
+    shown_confidence: float | None = None
+    """How strongly to put it to the person. It is not a probability."""
+    acceptance: float | None = None
+    iterations: int = 0
+    model_calls: int = 0
+    id: str = ""
+    request_id: str | None = None
+    request: str = ""
+    acceptance_is_prior: bool = True
+    """`acceptance` comes from a card-guessing study, since this home has no decisions yet."""
+    verified: bool = False
+    """The facts were checked against a catalogue."""
+    source: Literal["team", "catalogue", "expert", "memory"] | None = None
+    relax: tuple[str, ...] = ()
+    nearest: tuple[Option, ...] = ()
+    notes: tuple[str, ...] = ()
+    ticket: str | None = None
+    expert_calls: int = 0
+    tokens: int = 0
+    trials: tuple[Trial, ...] = field(default=(), repr=False)
+
+    def as_record(self, trials: bool = False) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if trials or name != "trials"}
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    """How the loop runs. The defaults are Handraise's; `METHODS` has the baselines and ablations."""
+
+    paper: bool = False
+    """As HCRA's authors run it: a model judges everything, their rule stops, and the last trial stands."""
+    iterations: int = 10
+    patience: int = 2
+    """The loop has stalled after so many trials in a row that are no better."""
+    shows_constraints: bool = True
+    evaluates: bool = True
+    reflects: bool = True
+    calibrates: bool = True
+    """Without g, the person is shown the plain confidence."""
+    remembers: bool = True
+    noise: float = 0.0
+    """The chance that a verdict of the evaluator is flipped. Checks of constraints by code never are."""
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.iterations <= 100 and self.patience >= 1 and 0 <= self.noise <= 1):
+            raise InputError("a method needs 1 to 100 iterations, a patience from 1, and noise from 0 to 1")
+
+
+METHODS = {
+    "handraise": Method(),
+    "single-shot": Method(paper=True, iterations=1, evaluates=False, reflects=False, remembers=False),
+    "paper": Method(paper=True, shows_constraints=False),
+    "paper-shown": Method(paper=True),
+    "no-reflection": Method(reflects=False),
+    "no-calibration": Method(calibrates=False),
+    "no-memory": Method(remembers=False),
+    "noisy-evaluator": Method(noise=0.5),
+}

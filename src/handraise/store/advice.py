@@ -1,0 +1,105 @@
+"""Advice that was given, which is also its long-term memory, and what people decided about it."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    Float,
+    ForeignKey,
+    Integer,
+    Row,
+    Table,
+    Text,
+    func,
+    select,
+)
+from sqlalchemy.dialects.sqlite import insert
+
+from handraise.store.tables import metadata, questions
+
+advice = Table(
+    "advice",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("question", Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, index=True),
+    Column("follows", Text, ForeignKey("advice.id", ondelete="CASCADE"), index=True),  # a rejected one
+    Column(
+        "subject", Text, nullable=False, index=True
+    ),  # memory stays within one scope and kind of catalogue
+    Column("catalogue", Text),  # its path, or a name for rows in memory
+    Column("budget", Float, index=True),
+    Column("wish", JSON, nullable=False),
+    Column("method", JSON, nullable=False),
+    Column("body", JSON, nullable=False),
+    Column("answer", Text),
+    Column("lesson", Text, nullable=False),
+    Column("created", Float, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("advice", Text, ForeignKey("advice.id", ondelete="CASCADE"), nullable=False, unique=True),
+    Column("person", Text),
+    Column("shown", Float, nullable=False),
+    Column("agrees", Boolean, nullable=False),
+    Column("verified", Boolean, nullable=False),
+    Column("accepted", Boolean, nullable=False),
+    Column("traits", JSON(none_as_null=True)),
+    Column("reason", Text, nullable=False),
+    Column("created", Float, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+
+def add(connection: Connection, **values: Any) -> None:
+    """Add advice, unless its id is taken."""
+    connection.execute(insert(advice).values(**values, created=time.time()).on_conflict_do_nothing())
+
+
+def change(connection: Connection, id: str, **values: Any) -> None:
+    connection.execute(advice.update().where(advice.c.id == id).values(values))
+
+
+def get(connection: Connection, id: str) -> Row[Any] | None:
+    """With its scope, and `accepted` and `reason` if it was decided."""
+    query = (
+        select(advice, questions.c.scope, decisions.c.accepted, decisions.c.reason)
+        .select_from(advice.join(questions).outerjoin(decisions))
+        .where(advice.c.id == id)
+    )
+    return connection.execute(query).first()
+
+
+def latest(connection: Connection, subject: str, count: int) -> Sequence[Row[Any]]:
+    """The newest that left something to learn from, with their questions and decisions."""
+    query = (
+        select(questions.c.body, advice.c.question, advice.c.answer, advice.c.lesson)
+        .add_columns(decisions.c.accepted, decisions.c.reason)
+        .select_from(advice.join(questions).outerjoin(decisions))
+        .where(advice.c.subject == subject, advice.c.answer.is_not(None))
+    )
+    return connection.execute(query.order_by(advice.c.created.desc()).limit(count)).all()
+
+
+def add_decision(connection: Connection, **values: Any) -> None:
+    """The first decision on a piece of advice stands."""
+    connection.execute(insert(decisions).values(**values, created=time.time()).on_conflict_do_nothing())
+
+
+def latest_decisions(connection: Connection, count: int) -> Sequence[Row[Any]]:
+    return connection.execute(select(decisions).order_by(decisions.c.id.desc()).limit(count)).all()
+
+
+def admitted_under(connection: Connection, budget: float) -> int:
+    """How many distinct requests have come in under this budget."""
+    return (
+        connection.scalar(select(func.count(advice.c.question.distinct())).where(advice.c.budget == budget))
+        or 0
+    )

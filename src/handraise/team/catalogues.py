@@ -1,0 +1,52 @@
+"""The catalogues that a team has read and indexed, so that each request need not."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from handraise.advice.catalogue import Catalogue
+from handraise.advice.reader import Reader
+from handraise.advice.search import Search
+from handraise.errors import InputError
+from handraise.models.encoder import Encoder
+
+Catalog = str | PathLike[str] | Catalogue | Iterable[Mapping[str, Any]]
+IN_MEMORY = "rows:"
+KEPT = 4
+
+
+def source_of(catalogue: Catalogue) -> str:
+    """What `Catalogues.again` finds it by."""
+    return str(catalogue.path or IN_MEMORY + catalogue.fingerprint)
+
+
+class Catalogues:
+    def __init__(self, encoder: Encoder | None) -> None:
+        self._encoder, self._lock = encoder, threading.Lock()
+        self._readers: dict[str, Reader] = {}
+
+    def open(self, catalog: Catalog) -> Reader:
+        """A file is read again once it has changed."""
+        with self._lock:
+            if isinstance(catalog, str | PathLike):
+                path = Path(catalog).resolve()
+                about = path.stat() if path.is_file() else None
+                key = f"{path} {about and (about.st_mtime_ns, about.st_size)}"
+                catalogue = None if key in self._readers else Catalogue.read(catalog)
+            else:
+                catalogue = catalog if isinstance(catalog, Catalogue) else Catalogue(catalog)
+                key = IN_MEMORY + catalogue.fingerprint
+            if catalogue and key not in self._readers:
+                self._readers[key] = Reader(Search(catalogue, self._encoder))
+            reader = self._readers.pop(key)
+            self._readers = dict([*self._readers.items(), (key, reader)][-KEPT:])
+            return reader
+
+    def again(self, source: str) -> Reader:
+        if not source.startswith(IN_MEMORY):
+            return self.open(source)
+        if source not in self._readers:
+            raise InputError("this advice came from rows in memory; give them again as `catalog`")
+        return self._readers[source]
