@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from tiny_model import ask, request, write_tiny_model
@@ -129,7 +130,7 @@ import os, signal, sys
 from handraise.learning.weights import train_adapter, trainer
 from handraise.learning.weights.types import Job
 job = Job.from_json(sys.stdin.read())
-trainer.CHECKPOINT_SECONDS = 0
+trainer.CHECKPOINT_PAUSE = 0
 kill = lambda done, total: done == 4 and os.kill(os.getpid(), signal.SIGKILL)
 train_adapter(job.source, job.groups, job.demonstrations, job.folder, recipe=job.recipe, progress=kill)
 """
@@ -195,6 +196,15 @@ def test_bad_input_is_refused_in_one_line(source, tmp_path):
         train_adapter(source, [], DEMONSTRATIONS, tmp_path, recipe=Recipe(sft_weight=0))
     with pytest.raises(InputError, match="no adapter_model"):
         train_adapter(source, [], DEMONSTRATIONS, tmp_path, start=tmp_path)
+    for name in ("adapter_config.json", "adapter_model.safetensors"):
+        (tmp_path / name).write_text("torn")
+    with pytest.raises(InputError, match="cannot continue from"):
+        train_adapter(source, [], DEMONSTRATIONS, tmp_path, start=tmp_path)
+    for out in (tmp_path, Path(source)):
+        with pytest.raises(InputError, match="another folder"):
+            export_merged(source, tmp_path, out)
+    with pytest.raises(InputError, match="a reward for each"):
+        Group(user("state"), ("A", "B"), (1.0,))
     with pytest.raises(InputError, match="processes need"):
         train_adapter(source, [], DEMONSTRATIONS, tmp_path, recipe=Recipe(processes=10_000))
     with pytest.raises(InputError, match="epochs must be above 0"):

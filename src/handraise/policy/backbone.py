@@ -46,10 +46,12 @@ def deciding_agent(state: State) -> int:
 
 def _ranked_options(state: State, agent: int) -> list[Move]:
     groups = [*(state.drafts[speaker].group for speaker, _ in state.votes()), None]
-    return sorted(
+    ranked = sorted(
         options(state, agent),
         key=lambda move: len(groups) if move.draft is None else groups.index(state.drafts[move.draft].group),
     )
+    del ranked[len(ascii_uppercase) - 2 : -2]  # a huge team leaves letters for CREATE and DEFER
+    return ranked
 
 
 def _menu(state: State, moves: dict[str, Move], own: int, price: float) -> Iterator[str]:

@@ -10,6 +10,7 @@ from peft.tuners.lora import LoraLayer
 from transformers import PreTrainedModel
 
 from handraise.errors import InputError
+from handraise.models.local.loading import first_line
 
 RANK = 16
 ALPHA = 32
@@ -18,12 +19,10 @@ FILES = ("adapter_model.safetensors", "adapter_config.json")
 
 def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftModel:
     """The adapter's weights are float32 whatever the model's are, so that small updates add up."""
-    if start and (missing := [name for name in FILES if not (start / name).is_file()]):
-        raise InputError(f"cannot continue from {start}: it has no {missing[0]}")  # PEFT would try a pickle
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         if start:
-            adapted = PeftModel.from_pretrained(model, start, is_trainable=True)
+            adapted = _read(model, start)
         else:
             config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules="all-linear")
             adapted = cast(PeftModel, get_peft_model(model, config))
@@ -31,6 +30,15 @@ def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftMode
         if isinstance(layer, LoraLayer):  # autocast narrows the weights; PEFT would widen every input
             layer.cast_input_dtype_enabled = False
     return adapted.eval()
+
+
+def _read(model: PreTrainedModel, folder: Path) -> PeftModel:
+    try:
+        if missing := [name for name in FILES if not (folder / name).is_file()]:
+            raise FileNotFoundError(f"it has no {missing[0]}")  # PEFT would try the hub, or a pickle
+        return PeftModel.from_pretrained(model, folder, is_trainable=True)
+    except Exception as error:
+        raise InputError(f"cannot continue from {folder}: {first_line(error)}") from error
 
 
 def save(model: PeftModel, folder: Path) -> None:

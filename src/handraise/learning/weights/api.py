@@ -43,6 +43,8 @@ def train_adapter(
 
 def export_merged(source: str, adapter: Path, out: Path) -> None:
     """Write the model with the adapter merged in, and its tokenizer, for plain Transformers."""
+    if out.resolve() == Path(source).resolve() or (out / "adapter_config.json").exists():
+        raise InputError(f"{out} holds the model or an adapter; export to another folder")
     _require_extra()
     import torch
 

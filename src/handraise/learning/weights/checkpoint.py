@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -31,7 +32,7 @@ class Checkpoint:
     def restore(self) -> int:
         """How many steps were done."""
         try:
-            saved = safe_open(self._file, "pt")
+            saved: Any = safe_open(self._file, "pt")
         except (FileNotFoundError, SafetensorError):
             return 0
         with saved:

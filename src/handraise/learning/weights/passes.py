@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import cast
 
 import torch
 from peft import PeftModel
-from transformers import GradientCheckpointingLayer
+from transformers import GradientCheckpointingLayer, PreTrainedModel
 
 from handraise.learning.weights.examples import Example
 from handraise.models.local.packed import can_pack
@@ -57,7 +58,7 @@ class Tree:
 class Passes:
     def __init__(self, model: PeftModel) -> None:
         self._model = model
-        self._base = base = model.get_base_model()
+        base = cast(PreTrainedModel, model.get_base_model())
         self._device, self._dtype = base.device, base.dtype
         cuda = self._device.type == "cuda"
         self._room = (GPU_PASS_TOKENS if cuda else CPU_PASS_TOKENS) if can_pack(base) else None
@@ -69,14 +70,14 @@ class Passes:
         self._tokens_that_fit = memory // per_token
         if base.supports_gradient_checkpointing:
             base.activation_checkpointing_enable()
-            base.disable_input_require_grads()
+            base.disable_input_require_grads()  # type: ignore[no-untyped-call]
         self._layers = [layer for layer in base.modules() if isinstance(layer, GradientCheckpointingLayer)]
 
     def logits(self, examples: Mapping[int, Example]) -> Iterator[dict[int, torch.Tensor]]:
         """For each pass, its examples' logits: [scored, vocabulary]."""
         for tree in self._trees(examples):
             places = [place for i, path in tree.paths.items() for place in path[-examples[i].scored :]]
-            parts = self._forward(tree, places).split([examples[i].scored for i in tree.paths])
+            parts = torch.split(self._forward(tree, places), [examples[i].scored for i in tree.paths])
             yield dict(zip(tree.paths, parts, strict=True))
 
     def _trees(self, examples: Mapping[int, Example]) -> list[Tree]:

@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from typing import cast
 
 import torch
 from accelerate import Accelerator
 from peft import PeftModel
+from transformers import PreTrainedModel
 
 from handraise.errors import InputError
 from handraise.learning.weights import adapter
@@ -25,7 +27,8 @@ RATE_AT_UNIT_WIDTH = 0.012
 WARM_UP_SHARE = 0.1
 EXPLORING_SHARE = 0.9
 MAX_GRADIENT_NORM = 1.0
-CHECKPOINT_SECONDS = 15.0
+CHECKPOINT_PAUSE = 100
+"""Between checkpoints, this many times as long as one takes to write."""
 
 
 def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) -> int:
@@ -34,7 +37,7 @@ def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) ->
     dtype = getattr(torch, job.recipe.dtype) if job.recipe.dtype else None
     base, tokenizer = load(job.source, str(accelerator.device), dtype)
     vocabulary = Vocabulary(base, tokenizer)
-    encoded = [encode(item, vocabulary) for item in (*job.groups, *job.demonstrations)]
+    encoded = [encode(item, vocabulary) for item in job.groups + job.demonstrations]
     examples = [example for example in encoded if len(example.tokens) < vocabulary.context]
     if not examples:
         raise InputError(f"every example is too long for the model's context of {vocabulary.context} tokens")
@@ -43,13 +46,13 @@ def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) ->
 
     job.folder.mkdir(parents=True, exist_ok=True)
     checkpoint = Checkpoint(job.folder / "checkpoint", _digest_inputs(model, examples, job), trainer.state())
-    done, total, saved_at = checkpoint.restore(), len(trainer.batches), -math.inf
+    done, total, due = checkpoint.restore(), len(trainer.batches), -math.inf
     progress(done, total)
     for step in range(done, total):
         trainer.step(step)
-        if accelerator.is_main_process and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        if accelerator.is_main_process and (began := time.monotonic()) >= due:
             checkpoint.save(step + 1)
-            saved_at = time.monotonic()
+            due = began + CHECKPOINT_PAUSE * (time.monotonic() - began)
         progress(step + 1, total)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
@@ -72,7 +75,7 @@ class Trainer:
         self.batches = list(batches(examples, recipe))
         self._model, self._examples, self._recipe, self._accelerator = model, examples, recipe, accelerator
         self._passes = Passes(model)
-        base = model.get_base_model()
+        base = cast(PreTrainedModel, model.get_base_model())
         width = base.config.get_text_config(decoder=True).hidden_size
         self._peak_rate = recipe.learning_rate or RATE_AT_UNIT_WIDTH / math.sqrt(width)
         replies = [len(example.targets) for example in examples if not example.rewards]
@@ -85,7 +88,9 @@ class Trainer:
         self._weights = torch.nn.utils.parameters_to_vector(parameters).detach()
         self._weights.grad = self._gradient = torch.zeros_like(self._weights)
         sizes = [each.numel() for each in parameters]
-        views = zip(parameters, self._weights.split(sizes), self._gradient.split(sizes), strict=True)
+        views = zip(
+            parameters, torch.split(self._weights, sizes), torch.split(self._gradient, sizes), strict=True
+        )
         for parameter, weights, gradient in views:
             parameter.data, parameter.grad = weights.view_as(parameter), gradient.view_as(parameter)
         self._optimiser = torch.optim.AdamW([self._weights], 0.0, (0.9, 0.95), weight_decay=0.0, fused=True)

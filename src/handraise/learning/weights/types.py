@@ -21,7 +21,10 @@ class Group:
     messages: tuple[Message, ...]
     letters: tuple[str, ...]
     rewards: tuple[float, ...]
-    """One for each letter."""
+
+    def __post_init__(self) -> None:
+        if not self.letters or len(self.letters) != len(self.rewards):
+            raise InputError("a group needs actions, and a reward for each")
 
 
 @dataclass(frozen=True, slots=True)
