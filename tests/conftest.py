@@ -15,3 +15,11 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets; set PUBLIC_DATA to their folder")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _own_surroundings(tmp_path, monkeypatch):
+    """Each test has its own working directory, and so its own default home and no handraise.toml."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith(("HANDRAISE_", "OPENAI_"))]:
+        monkeypatch.delenv(name)

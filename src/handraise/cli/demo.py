@@ -19,7 +19,7 @@ MARKS = {"expert": ("█", "red"), "model": ("▓", "yellow"), "student": ("░"
 def demo(
     model: Annotated[str, Option(help="The team's model.", metavar="MODEL")] = MODEL, limit: Limit = None
 ) -> None:
-    """See the whole idea on a bundled example, with a small local model."""
+    """See the whole idea on a bundled example."""
     from rich.text import Text
 
     from handraise.cli.display import console, progress_bar, say
@@ -29,7 +29,7 @@ def demo(
         rows = read_rows(path, handraise.Columns(gold="queue", expert="queue"))
     labels, rows = sorted({row.gold for row in rows if row.gold}), rows[:limit]
     say(
-        f"{len(rows)} support messages arrive, {A_DAY} a day, and each belongs in one of {len(labels)} queues."
+        f"{len(rows)} support messages arrive, {A_DAY} a day, each for one of {len(labels)} queues."
     )
     say(f"The team is {model} and a student that learns from the expert.")
     say("The messages and their queues are model-written; the stored queues stand in for the expert.\n")
@@ -59,9 +59,7 @@ def demo(
             asked.append(summary.asked)
             right += correct
     say(f"\nThe team asked {asked[0]} times on the first day and {asked[-1]} on the last.")
-    say(
-        f"In all it asked {sum(asked)} of {len(rows)} questions, and {right / len(rows):.0%} were answered right."
-    )
+    say(f"In all it asked {sum(asked)} of {len(rows)} questions, and {right / len(rows):.0%} ended right.")
     say("Try your own: handraise run tickets.csv --labels queues.txt --model openai:gpt-4o-mini")
 
 

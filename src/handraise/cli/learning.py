@@ -70,11 +70,11 @@ def train(
         print_json(asdict(trained))
         return
     say(
-        f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions to learn from."
+        f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions."
     )
     if trained.unreadable:
         say(
-            f"Skipped {len(trained.unreadable):,} rows whose expert's text holds no answer, first {trained.unreadable[0]}.",
+            f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",
             "yellow",
         )
     for version in trained.versions:
@@ -83,7 +83,7 @@ def train(
 
 @with_options(HOME)
 def status(as_json: Json = False, **options: Any) -> None:
-    """Show what waits, the estimated accuracy, and the learned versions."""
+    """Show what waits, the accuracy and the versions."""
     from handraise.cli.display import describe_estimate, print_json, say
     from handraise.team.results import Estimate
 
@@ -98,7 +98,7 @@ def status(as_json: Json = False, **options: Any) -> None:
         say(f"Task        {task['kind']}" + f", {len(task['labels'])} labels" * bool(task["labels"]))
     say(f"Questions   {now['questions']:,}, of which {now['expert_answers']:,} have an expert's answer")
     say(
-        f"Tickets     {now['asked']:,}, of which {now['open_tickets']:,} are open; {now['held']:,} more questions are held"
+        f"Tickets     {now['asked']:,}, {now['open_tickets']:,} open; {now['held']:,} more questions are held"
     )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
     for run in now["runs"]:
@@ -141,7 +141,7 @@ def export(
     version: Annotated[int | None, Option(help="Default: the live adapter.", metavar="N")] = None,
     **options: Any,
 ) -> None:
-    """Write the experts' answers as chat JSONL, or the adapter for PEFT."""
+    """Write the answers as chat JSONL, or the adapter."""
     from handraise.cli.display import say
 
     with open_home(**options) as team:
@@ -164,7 +164,7 @@ def forget(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Erase questions, their answers and all that was learned from them."""
+    """Erase questions and all that was learned from them."""
     from handraise.cli.display import print_json, say
 
     with open_home(**options) as team:
@@ -175,7 +175,7 @@ def forget(
         print_json(asdict(forgotten))
     else:
         say(
-            f"Forgot {forgotten.questions:,} questions, and retired {len(forgotten.retired)} versions that had seen them."
+            f"Forgot {forgotten.questions:,} questions and retired {len(forgotten.retired)} versions."
         )
 
 

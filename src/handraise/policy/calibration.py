@@ -66,4 +66,4 @@ def information(basis: Floats, chance: Floats, weight: Floats | float) -> Floats
 
 
 def _sigmoid(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logit))
+    return np.asarray(1 / (1 + np.exp(-logit)))

@@ -60,7 +60,7 @@ def last_lesson(connection: Connection) -> int:
     return connection.scalar(select(func.max(lessons.c.id))) or 0
 
 
-def checks(connection: Connection, where: ColumnElement[bool]) -> Sequence[Row[Any]]:
+def checks(connection: Connection, where: ColumnElement[bool]) -> Sequence[Row[float, float, bool]]:
     """The graded audits that were drawn from answers as they were released."""
     query = select(lessons.c.checks, lessons.c.probability, lessons.c.took_right)
     return connection.execute(

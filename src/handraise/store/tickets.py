@@ -55,7 +55,7 @@ def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Row[Any]]
 def open_within(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> set[str]:
     """Open as many of these new tickets as the caps allow, in order, and give their questions' keys."""
     room = int(min(len(wanted), caps.budget_left(connection), caps.left_today(connection)))
-    shared = {"budget": caps.budget, "opened": time.time(), "unreadable": {}}
+    shared: dict[str, Any] = {"budget": caps.budget, "opened": time.time(), "unreadable": {}}
     for part in chunks(wanted[:room]):
         connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
     return {ticket["question"] for ticket in wanted[:room]}

@@ -7,7 +7,7 @@ import numpy as np
 
 from handraise.episode.student import STUDENT, with_guess
 from handraise.kinds.base import Kind
-from handraise.memory.student import Pool, Student
+from handraise.memory.student import Guess, Pool, Student
 from handraise.policy.base import Policy
 from handraise.policy.calibration import Calibration, Evidence
 from handraise.policy.gate import Aim
@@ -116,11 +116,10 @@ class Job:
         if not seated:
             return list(states)
         texts, student = [states[i].question.full_text for i in seated], snapshot.student
-        if student is None:
-            guesses = [None] * len(seated)
-        elif self._pool:
+        guesses: Sequence[Guess | None] = [None] * len(seated)
+        if student and self._pool:
             guesses = student.guess_pool([self.places[text] for text in texts])
-        else:
+        elif student:
             guesses = student.guess(texts, np.array([states[i].embedding for i in seated]))
         kind, renewed = snapshot.kind(states[seated[0]].question), list(states)
         for i, guess in zip(seated, guesses, strict=True):

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
+from sqlalchemy import Connection
 
 from handraise.kinds.base import Kind
 from handraise.learning import grading
@@ -55,7 +56,14 @@ class Learner:
     def __init__(self, database: Database, embeddings: Embeddings, team: str) -> None:
         self._database, self._embeddings, self.team = database, embeddings, team
         self._lock = threading.RLock()
-        self._epoch = -1
+        self._epoch, self._pulse = -1, (-1, -1)
+        self._learned = Learned(ValueModel.prior())
+        self._seen: dict[str, tuple[float, bool]] = {}
+        """The live model's held-out forecast for each lesson."""
+        self._contents = self._fitted_on = ""
+        """Name the lessons that there are, and those that the latest fit saw."""
+        self._fitted, self._fitted_at = 0, 0.0
+        self._unsaved: tuple[bool, dict[str, Any], dict[str, Any]] | None = None
 
     def now(self, kinds: Mapping[str, Kind], *, value: bool, fit: bool, force: bool = False) -> Learned:
         """Catch up with the store. With `value`, forecast the lessons; with `fit`, learn from them too."""
@@ -79,7 +87,7 @@ class Learner:
     @property
     def by_gold(self) -> bool:
         """Whether confidence means being right by gold, rather than agreeing with the expert."""
-        return self._epoch >= 0 and self._learned.model.by_gold
+        return self._learned.model.by_gold
 
     def save(self) -> Version | None:
         """Store the latest fit as a version: live if it was promoted, else rejected."""
@@ -96,8 +104,8 @@ class Learner:
                 set_fact(connection, f"fitted {self.team}", self._fitted_on)
             return version
 
-    def _start(self, connection: Any, epoch: int) -> None:
-        model, self._seen = ValueModel.prior(), dict[str, tuple[float, bool]]()
+    def _start(self, connection: Connection, epoch: int) -> None:
+        model, self._seen = ValueModel.prior(), {}
         if version := versions.live(connection, "policy", self.team):
             payload, seen = versions.contents(connection, version)
             model = ValueModel.from_bytes(payload)
@@ -106,8 +114,7 @@ class Learner:
             }
         self._epoch, self._pulse, self._learned = epoch, (-1, -1), Learned(model)
         self._fitted_on = get_fact(connection, f"fitted {self.team}")
-        self._fitted, self._fitted_at = 0, 0.0
-        self._unsaved: tuple[bool, dict[str, Any], dict[str, Any]] | None = None
+        self._fitted, self._unsaved = 0, None
 
     def _grade(
         self, standards: Mapping[int, int | None], kinds: Mapping[str, Kind], embed: bool
@@ -138,7 +145,7 @@ class Learner:
                 expert_right=row.expert_right,
                 probability=row.probability,
                 decided_at=row.decided_at,
-                demonstration=given and given.text,
+                demonstration=given.text if given else None,
             )
             took_right = row.take is not None and grades[row.take]
             name = names[row.id]
@@ -154,7 +161,7 @@ class Learner:
         made = np.array([self._seen[g.name] for g in self._learned.graded], float).reshape(-1, 2)
         return Forecasts(made[:, 0], made[:, 1].astype(bool))
 
-    def _note(self, graded: Any, made: Forecasts) -> None:
+    def _note(self, graded: Sequence[Graded], made: Forecasts) -> None:
         pairs = zip(made.confidence.tolist(), made.right.tolist(), strict=True)
         self._seen.update(zip((g.name for g in graded), pairs, strict=True))
 

@@ -80,7 +80,7 @@ class WeightTraining:
                 versions.live(connection, "adapter", self._model.name),
             )
             seen = versions.contents(connection, parent)[1] if parent else {}
-        start = parent and adapters.folder_of(self._database, parent)
+        start = adapters.folder_of(self._database, parent) if parent else None
         tasks = [task for task in known_tasks(self._database).values() if task.name not in self._job.tasks]
         earlier = [self._wiring.job({task.name: task}, "") for task in tasks if self._replays(task)]
         current = await self._course(self._job, rows, seen)
@@ -101,13 +101,13 @@ class WeightTraining:
             train, self._model.source, groups, [_demonstration(*each) for each in shown], folder
         )
 
-        _, before = await self._examine(courses)
+        _, incumbent = await self._examine(courses)
         self._model.use_adapter(folder)
         try:
-            studied, after = await self._examine(courses)
+            studied, candidate = await self._examine(courses)
         finally:
             self._model.use_adapter(start)
-        before, after = _on_common_questions(before, after)
+        before, after = _on_common_questions(incumbent, candidate)
         promoted = adapter_is_no_worse(after, before)
         report = {
             "groups": len(groups),

@@ -30,7 +30,7 @@ class Wiring:
     home: Home
     settings: Settings
     roster: Roster
-    adapters: Mapping[str, int]
+    adapters: Mapping[str, int | None]
     """The version that each local model runs with."""
 
     def job(self, tasks: Mapping[str, Task], scope: str, name: str = "", stream: bool = False) -> Job:
@@ -38,7 +38,7 @@ class Wiring:
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
         labels = any(task.kind == "label" for task in tasks.values()) and "label" not in self.home.own_kinds
         student = labels and encodes and settings.remembers and roster.policy is None and not paper
-        members = sorted(f"{name} {self.adapters.get(name, '')}" for name in set(roster.names))
+        members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
         terms = Terms(
             name,
             stream,
@@ -127,7 +127,7 @@ def _report(
         if result.source == "team":
             unaided.append(result.correct)
         elif episode.state.drafts and not job.terms.paper:
-            unaided.append(is_right(episode.taken and episode.taken.answer, row, kind))
+            unaided.append(is_right(episode.taken.answer if episode.taken else None, row, kind))
     estimate = estimate_of(ledger_of(batch.database, batch.id), job.learner.by_gold and job.learns_policy)
     notes = shortfalls(job.terms.aim, estimate, Counter(r.reason for r in results), job.terms.has_expert)
     results.summary = summarise(results, unaided, estimate, notes, time.monotonic() - began)

@@ -1,0 +1,158 @@
+"""Does --target-accuracy hold from a cold start, and how many expert questions does it take?
+
+    python benchmarks/targets.py DATA mmlu-pro
+    python benchmarks/targets.py DATA banking77 [--variant arrival|sorted|waves|noisy] [--baselines]
+
+DATA holds recorded/mmlu-pro.jsonl.gz (TIGER-AI-Lab/MMLU-Pro, Apache-2.0) and streams/banking77-*.csv
+(PolyAI-LDN/task-specific-datasets, CC BY 4.0; Casanueva et al. 2020). Each shuffle is a whole run through
+`Team` in a new home. Embeddings are computed once and kept in --cache, so the times leave them out.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from cached_encoder import cache_embeddings
+
+from handraise import Columns, Team
+from handraise.kinds.registry import builtin_kinds
+from handraise.questions.reading import read_rows
+
+NOISE = 0.1
+
+
+def recorded(data, name):
+    """The rows whose expert gave an answer, with that answer as the standard."""
+    rows, kinds = read_rows(data / "recorded" / f"{name}.jsonl.gz"), builtin_kinds()
+    answers = [kinds[row.question.kind].extract_trusted(row.expert, row.question) for row in rows]
+    return [(replace(row, gold=None), answer) for row, answer in zip(rows, answers, strict=True) if answer]
+
+
+def hindsight_asks(confidence, right, target):
+    """The fewest asks, least confident first, that reach the target when the outcomes are known."""
+    errors_left = (~right).sum() - np.cumsum(np.r_[0, ~right[np.argsort(confidence)]])
+    return int(np.argmax(errors_left <= (1 - target) * len(right)))
+
+
+def run_recorded(pairs, seed, home, options):
+    pairs = random.Random(seed).sample(pairs, len(pairs))
+    rows, answers = [row for row, _ in pairs], np.array([answer for _, answer in pairs])
+    results = Team("recorded", expert="stored", home=home, seed=seed, target_accuracy=options.target).run(rows)
+    # The baseline has the finished policy and every draft, and picks its threshold knowing the outcomes.
+    unaided = Team("recorded", expert="none", home=home, seed=seed, frozen=True, memory=False, policy=final_policy(home))
+    own = unaided.run(rows)
+    right = np.array([result.answer for result in own]) == answers
+    return {
+        "asked": results.summary.asked,
+        "audits": results.summary.audits,
+        "delivered": float((np.array([result.answer for result in results]) == answers).mean()),
+        "estimate": results.summary.estimate.accuracy,
+        "hindsight": hindsight_asks(np.array([r.confidence or 0 for r in own]), right, options.target),
+    }
+
+
+def final_policy(home):
+    from handraise import Plan
+    from handraise.policy.value import ValueModel, ValuePolicy
+    from handraise.store import versions
+    from handraise.store.database import Database
+
+    class AllDrafts(ValuePolicy):
+        name = "hindsight"
+
+        async def plan(self, state, price):
+            return Plan(state.create()) if state.create() else await super().plan(state, price)
+
+    with Database(Path(home)).read() as connection:
+        live = next(version for version in versions.find(connection) if version.status == "live")
+        return AllDrafts(ValueModel.from_bytes(versions.contents(connection, live)[0]))
+
+
+def run_labels(rows, seed, home, options):
+    dice, labels = random.Random(seed), sorted({row.gold for row in rows})
+    rows = dice.sample(rows, len(rows))
+    if options.variant == "sorted":
+        rows.sort(key=lambda row: row.gold)
+    if options.variant == "noisy":
+        wrong = {row.id: dice.choice([x for x in labels if x != row.gold]) for row in rows if dice.random() < NOISE}
+        rows = [replace(row, expert=wrong.get(row.id, row.expert)) for row in rows]
+    wave = 200 if options.variant == "waves" else None
+    team = Team("none", expert="stored", home=home, kind="label", labels=labels, seed=seed, wave=wave, target_accuracy=options.target)
+    if options.variant in ("arrival", "sorted"):
+        results = [team.ask(row.question.text, gold=row.gold, expert=row.expert) for row in rows]
+    else:
+        results = team.run(rows)
+    return {
+        "asked": sum(result.expert_calls for result in results),
+        "audits": sum(result.expert_calls for result in results if result.reason == "audit"),
+        "delivered": statistics.fmean(bool(result.correct) for result in results),
+        "agreement": statistics.fmean(r.answer == row.expert for r, row in zip(results, rows, strict=True)),
+        "estimate": team.status()["runs"][-1]["estimate"]["accuracy"],
+    }
+
+
+def similarity_cache(rows, encode, target):
+    """Asks of a cache that reuses the nearest asked message's label, with its threshold picked in hindsight."""
+    vectors, truth = encode([row.question.text for row in rows]), np.array([row.gold for row in rows])
+
+    def simulate(threshold):
+        nearest, label, asked, wrong = np.full(len(rows), -1.0), truth.copy(), 0, 0
+        for i in range(len(rows)):
+            if nearest[i] >= threshold:
+                wrong += label[i] != truth[i]
+                continue
+            asked += 1
+            similarity = vectors[i:] @ vectors[i]
+            closer = i + np.flatnonzero(similarity > nearest[i:])
+            nearest[closer], label[closer] = similarity[closer - i], truth[i]
+        return asked, 1 - wrong / len(rows)
+
+    low, high = 0.5, 1.0
+    for _ in range(9):
+        middle = (low + high) / 2
+        low, high = (low, middle) if simulate(middle)[1] >= target else (middle, high)
+    return simulate(high)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("set", help="banking77, banking77-test, or the name of a recorded set")
+    parser.add_argument("--target", type=float)
+    parser.add_argument("--variant", choices=["arrival", "sorted", "waves", "noisy"])
+    parser.add_argument("--shuffles", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--baselines", action="store_true")
+    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "handraise-embeddings")
+    options = parser.parse_args()
+    encode, labelled = cache_embeddings(options.cache), options.set.startswith("banking77")
+    options.target = options.target or (0.95 if labelled else 0.80)
+    if labelled:
+        name = options.set if options.set.endswith("test") else "banking77-train"
+        rows = read_rows(options.data / "streams" / f"{name}.csv", Columns(gold="category", expert="category"))
+    else:
+        rows = recorded(options.data, options.set)
+    runs = []
+    for seed in range(options.first_seed, options.first_seed + options.shuffles):
+        with tempfile.TemporaryDirectory() as home:
+            began = time.monotonic()
+            runs.append((run_labels if labelled else run_recorded)(rows, seed, home, options))
+        figures = runs[-1] | {"seconds": time.monotonic() - began}
+        print(seed, json.dumps({name: round(value, 4) for name, value in figures.items()}), flush=True)
+    print(f"{len(rows)} questions; target met in {sum(r['delivered'] >= options.target for r in runs)} of {len(runs)}")
+    print("medians:", {name: round(statistics.median(run[name] for run in runs), 4) for name in runs[0]})
+    if not labelled:
+        ratios = [run["asked"] / max(run["hindsight"], 1) for run in runs]
+        print(f"asks over hindsight: median {statistics.median(ratios):.2f}, largest {max(ratios):.2f}")
+    elif options.baselines:
+        print("similarity cache: {} asks for {:.1%}".format(*similarity_cache(rows, encode, options.target)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,145 @@
+import json
+import random
+import re
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from fake_openai import FakeOpenAI, error
+from scripted import synthetic
+
+COMMAND = [sys.executable, "-m", "handraise"]
+PLAIN = ["--kind", "number", "--policy", "margin", "--encoder", "none", "--frozen"]
+
+
+def handraise(*arguments, typed=""):
+    return subprocess.run([*COMMAND, *arguments], input=typed, capture_output=True, text=True, check=False)
+
+
+def write(rows, name="questions.jsonl"):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return name
+
+
+def results():
+    return [json.loads(line) for line in Path("results.jsonl").read_text().splitlines()]
+
+
+def split(number):
+    drafts = [{"model": "m", "text": f"[bold]\x1b[2J It is #### {n}"} for n in (1, 2, 3)]
+    return {"id": f"h{number}", "question": f"Hard {number}?", "drafts": drafts}
+
+
+def test_run_then_inbox_then_run():
+    file = write([*synthetic(1, hard=0), *map(split, range(3))])
+    first = handraise("run", file, "--model", "recorded", *PLAIN)
+    assert first.returncode == 0 and "3, on 3 open tickets" in first.stdout
+    tickets = json.loads(handraise("inbox", "list", "--json").stdout)
+    assert handraise("inbox", "answer", tickets[0]["ticket"], "-4").returncode == 0
+    typed = handraise("inbox", typed="nonsense\n/2\n")
+    assert "found no number answer" in typed.stdout and "1 answered, 1 still open" in typed.stdout
+    assert "[bold]" in typed.stdout and "\x1b" not in typed.stdout
+    last = handraise("run", file, *PLAIN, "--expert", "terminal", "--json", "--trace", "t.jsonl", typed="8\n")
+    assert json.loads(last.stdout)["answered"] == 4
+    assert sorted(result["answer"] for result in results()) == ["-4", "0", "2", "8"]
+    assert json.loads(Path("t.jsonl").read_text().splitlines()[0])["trace"][0]["cues"].keys() == {
+        "consensus",
+        "monitoring",
+        "control",
+    }
+    assert "agreement with the expert (95% interval" in handraise("status").stdout
+    assert "Forgot 1 " in handraise("forget", "h0").stdout
+
+
+def test_errors_are_one_line_and_set_the_exit_status():
+    Path("bad.jsonl").write_text('{"question": "fine?"}\n{"question": \n')
+    for arguments, cause in [
+        (["run", "bad.jsonl", "--model", "none"], "line 2"),
+        (["status", "--home", "typo"], "no home"),
+    ]:
+        refused = handraise(*arguments)
+        assert refused.returncode == 2 and cause in refused.stderr and refused.stderr.count("\n") == 1
+    too_long = error(400, "This model's maximum context length is 8 tokens")
+    with FakeOpenAI(lambda call: too_long if "long?" in str(call) else "#### 1") as server:
+        failed = handraise(
+            "run",
+            write([{"question": "long?"}, {"question": "ok?"}]),
+            "--model",
+            f"openai:m@{server.url}",
+            *PLAIN,
+        )
+        assert failed.returncode == 1 and [r["status"] for r in results()] == ["failed", "answered"]
+        assert "Answer: 1" in handraise("ask", "One?", *PLAIN).stdout
+
+
+def test_a_policy_from_the_working_directory():
+    Path("mine.py").write_text(
+        "from handraise import Plan, Policy\n"
+        "class Last(Policy):\n"
+        "    name = 'last'\n"
+        "    async def plan(self, state, price):\n"
+        "        return Plan(take=0, confidence=0.9, gain=0) if state.drafts else Plan(state.create([2]))\n"
+    )
+    handraise("run", write([split(0)]), "--model", "recorded", *PLAIN, "--policy", "mine:Last")
+    assert results()[0]["answer"] == "3"
+
+
+def test_killed_at_random_moments_nothing_finished_is_redone_and_nobody_is_asked_twice():
+    """A question's drafts arrive together, so a kill can cost only those of the questions under way."""
+    dice, count = random.Random(0), 400
+    Path("person.py").write_text(
+        "import sys, handraise\n"
+        "class Person:\n"
+        "    name = 'person'\n"
+        "    async def answer(self, ticket):\n"
+        "        print(ticket.question.text, flush=True)\n"
+        "        return '7'\n"
+        "team = handraise.Team(sys.argv[1], expert=Person(), kind='number', policy='margin', encoder='none')\n"
+        "team.run('questions.jsonl', 'results.jsonl')\n"
+    )
+    write([{"question": f"Q{number}?"} for number in range(count)])
+
+    def number_in(call):
+        return int(re.search(r"Q(\d+)\?", str(call))[1])
+
+    def stored(query):
+        with sqlite3.connect(".handraise/handraise.db") as connection:
+            return {number_in(body) for (body,) in connection.execute(query)}
+
+    with FakeOpenAI(
+        lambda call: f"#### {dice.randrange(99) if number_in(call) % 2 else 1}", latency=0.02
+    ) as server:
+        command, drafted, answered = [sys.executable, "person.py", f"openai:m@{server.url}"], set(), set()
+        for last in [False] * 4 + [True]:
+            before = len(server.calls)
+            process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+            enough = before + dice.randint(150, 300)
+            while not last and len(server.calls) < enough and process.poll() is None:
+                time.sleep(0.005)
+            if not last:
+                process.send_signal(signal.SIGKILL)
+            asked = Counter(map(number_in, process.communicate()[0].split()))
+            time.sleep(0.1)
+            assert drafted.isdisjoint(map(number_in, server.calls[before:]))
+            assert answered.isdisjoint(asked) and max(asked.values(), default=1) == 1
+            drafted = stored("SELECT body FROM episodes WHERE stage != 'drafting'")
+            answered = stored("SELECT body FROM questions JOIN answers ON question = key")
+            assert len(asked.keys() - answered) <= 1  # the one that the kill interrupted
+    assert process.returncode == 0 and [r["status"] for r in results()] == ["answered"] * count
+    assert sum(r["expert_calls"] for r in results()) == len(answered) >= count / 2 - 2
+
+
+def test_the_demo_asks_less_as_it_learns():
+    demo = handraise("demo", "--limit", "160")
+    asked = [int(count) for count in re.findall(r"asked +(\d+), ", demo.stdout)]
+    assert demo.returncode == 0 and len(asked) == 4 and asked[-1] < asked[0] / 2
+    assert not Path(".handraise").exists()
+
+
+def test_the_base_install_never_imports_torch():
+    program = "import sys, handraise; handraise.Team('none', labels=['a', 'b']).ask('q?'); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

@@ -1,0 +1,215 @@
+import asyncio
+import json
+import threading
+from pathlib import Path
+
+import pytest
+from fake_openai import FakeOpenAI
+from scripted import Person, Scripted, plain_team, prompt_of, saying, synthetic
+
+from handraise import InputError, Kind, QuestionError, Reply, Team, UnavailableError
+
+SPLIT = ("#### 1", "#### 2", "#### 2")
+
+
+def test_a_ticket_waits_for_days_and_running_again_completes_the_results():
+    model = Scripted(lambda request, n: SPLIT[n % 3] if "hard" in request.question.text else "#### 4")
+    rows = [{"id": "a", "question": "easy?", "gold": "4"}, {"id": "b", "question": "hard?", "gold": "3"}]
+    easy, hard = plain_team(model).run(rows)
+    assert (easy.status, easy.correct) == ("answered", True)
+    assert (hard.status, hard.answer, hard.provisional, hard.correct) == ("waiting", None, "2", None)
+    inbox = Team().inbox
+    with pytest.raises(InputError, match="no number answer"):
+        inbox.answer(hard.ticket, "no idea")
+    assert inbox.answer(hard.ticket, "Count them: 3") == "3" and inbox.list() == []
+    results = plain_team(model).run(rows, "out.jsonl")
+    assert results[0] == easy and len(model.requests) == 6
+    written = json.loads(Path("out.jsonl").read_text().splitlines()[1])
+    assert (
+        written
+        | {"answer": "3", "solution": "Count them: 3", "source": "expert", "expert_calls": 1, "correct": True}
+        == written
+    )
+    assert (results.summary.accuracy, results.summary.unaided_accuracy) == (1.0, 0.5)
+
+
+def test_rows_without_a_readable_stored_answer_wait():
+    rows = [{"question": "a?", "expert": "5"}, {"question": "b?"}, {"question": "c?", "expert": "pass"}]
+    team = plain_team(saying(*SPLIT), expert="stored")
+    assert [result.status for result in team.run(rows)] == ["answered", "waiting", "waiting"]
+    assert len(team.inbox.list()) == 2
+
+
+def test_changed_questions_and_settings_give_no_stale_result_and_answers_outlive_both():
+    model = Scripted(
+        lambda request, n: SPLIT[n % 3] if "hard" in prompt_of(request) else len(prompt_of(request))
+    )
+    expert, rows = Person("9"), [{"id": "1", "question": "easy?"}, {"id": "2", "question": "hard?"}]
+    first = plain_team(model, expert=expert).run(rows)
+    changed = plain_team(model, expert=expert).run(
+        [{"id": "1", "question": "easier?"}, {"id": "7", "question": "hard?"}]
+    )
+    instructed = plain_team(model, expert=expert, instructions="Be brief.", agents=2).run(rows)
+    assert len({first[0].answer, changed[0].answer, instructed[0].answer}) == 3
+    assert [(r[1].answer, r[1].source, r[1].expert_calls) for r in (changed, instructed)] == [
+        ("9", "memory", 0)
+    ] * 2
+    assert len(expert.tickets) == 1
+
+
+def test_a_new_aim_decides_again_on_the_same_drafts():
+    model = saying(*SPLIT)
+    assert plain_team(model, defer_cost=0.9).run(["q?"])[0].status == "answered"
+    assert plain_team(model, defer_cost=0.1).run(["q?"])[0].status == "waiting"
+    assert len(model.requests) == 3
+
+
+def test_repeats_share_one_ticket_and_scopes_share_nothing():
+    model = saying(*SPLIT)
+    results = plain_team(model).run(["q?", "q?", {"question": "q?", "hint": "think"}])
+    assert len({r.ticket for r in results}) == 1 and results.summary.asked == 1
+    late = plain_team(model).ask("q?")
+    assert (late.ticket, late.expert_calls, late.tokens) == (results[0].ticket, 0, 0)
+    Team().inbox.answer(late.ticket, "5")
+    repeat = plain_team(model).ask("q?")
+    assert (repeat.answer, repeat.source, repeat.tokens) == ("5", "memory", 0)
+    other = plain_team(model, scope="another customer").ask("q?")
+    assert other.status == "waiting" and other.ticket != late.ticket
+
+
+def test_a_question_fails_alone_and_is_tried_again():
+    broken = {"b?"}
+
+    def script(request, n):
+        if request.question.text in broken:
+            raise QuestionError("too long")
+        return "#### 1"
+
+    model = Scripted(script)
+    results = plain_team(model).run(["a?", "b?", "c?"])
+    assert [(r.status, r.error) for r in results] == [
+        ("answered", None),
+        ("failed", "too long"),
+        ("answered", None),
+    ]
+    broken.clear()
+    assert plain_team(model).run(["a?", "b?", "c?"]).summary.answered == 3 and len(model.requests) == 12
+
+
+def test_a_failed_expert_fails_the_question_and_keeps_its_ticket():
+    [result] = plain_team(saying(*SPLIT), expert=Person(lambda ticket: 1 / 0)).run(["q?"])
+    assert result.status == "failed" and "ZeroDivisionError" in result.error
+    [again] = plain_team(saying(*SPLIT), expert=Person("3")).run(["q?"])
+    assert (again.answer, again.ticket, again.expert_calls) == ("3", result.ticket, 1)
+
+
+@pytest.mark.parametrize("policy", ["margin", "value"])
+def test_a_slow_question_holds_up_no_other(policy):
+    """The slow one ends only once the expert has been asked about the others."""
+
+    async def main():
+        others_asked = asyncio.Event()
+
+        async def script(request, n):
+            if request.question.text == "slow?":
+                await others_asked.wait()
+            return f"#### {n}"
+
+        expert = Person(lambda ticket: (len(expert.tickets) >= 99 and others_asked.set()) or "7")
+        return await plain_team(Scripted(script), expert=expert, policy=policy, defer_cost=0.01).arun(
+            ["slow?", *(f"{n}?" for n in range(99))]
+        )
+
+    assert asyncio.run(asyncio.wait_for(main(), 60)).summary.answered == 100
+
+
+def test_the_sync_api_works_inside_a_running_loop():
+    async def notebook_cell():
+        return plain_team(saying("#### 4")).ask("2+2?")
+
+    assert asyncio.run(notebook_cell()).answer == "4"
+
+
+def test_two_runs_of_one_file_share_the_work_and_ask_once():
+    async def slowly(request, n):
+        await asyncio.sleep(0.01)
+        return SPLIT[n % 3]
+
+    model, expert, outcomes = Scripted(slowly), Person("3"), []
+    rows = [f"{n}?" for n in range(30)]
+    threads = [
+        threading.Thread(target=lambda: outcomes.append(plain_team(model, expert=expert).run(rows)))
+        for _ in range(2)
+    ]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert outcomes[0] == outcomes[1] and (len(model.requests), len(expert.tickets)) == (90, 30)
+
+
+def test_a_mixed_team_and_a_model_as_the_expert_over_http():
+    with (
+        FakeOpenAI("#### 1") as small,
+        FakeOpenAI("#### 2") as other,
+        FakeOpenAI("So it is #### 3") as strong,
+    ):
+        models = [f"openai:small@{small.url}", f"openai:other@{other.url}"]
+        result = plain_team(models, expert=f"openai:strong@{strong.url}").ask("q?")
+        assert (result.answer, result.source) == ("3", "expert")
+        assert [len(server.calls) for server in (small, other, strong)] == [2, 1, 1]
+        assert "#### 2" in str(strong.calls[0])
+
+
+def test_a_model_experts_cut_off_reply_is_no_answer_and_is_not_bought_twice():
+    strong = Scripted(lambda request, n: Reply("First take 12 and", cut_off=True), "strong")
+    for _ in range(2):
+        assert plain_team(saying(*SPLIT), expert=strong).run(["q?"])[0].status == "waiting"
+    assert len(strong.requests) == 1
+
+
+def test_a_wrong_key_stops_the_run():
+    with FakeOpenAI("#### 1", key="right") as server, pytest.raises(UnavailableError, match="HANDRAISE_KEY"):
+        plain_team(f"openai:m@{server.url}").run([f"{n}?" for n in range(500)])
+    assert len(server.calls) < 50
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"gold": "many"}, "question 2: the gold"),
+        ({"kind": "essay"}, "unknown kind 'essay'"),
+        ({"kind": "choice"}, "choices"),
+    ],
+)
+def test_a_bad_row_is_refused_before_any_token(row, cause):
+    model = saying("#### 1")
+    with pytest.raises(InputError, match=cause):
+        plain_team(model, kind="number" if "gold" in row else None).run(["fine?", {"question": "q?", **row}])
+    assert not model.requests
+
+
+def test_recorded_drafts_are_revealed_only_as_needed():
+    results = Team("recorded", expert="none", encoder="none").run(synthetic(60, hard=0))
+    drafts = [sum(event["event"] == "move" for event in result.trace()) for result in results]
+    assert sum(drafts) < 2.4 * 60 and results.summary.accuracy > 0.9
+
+
+def test_a_users_own_kind():
+    class Shout(Kind):
+        name = "shout"
+
+        def instruction(self, question):
+            return "Shout."
+
+        def extract(self, text, question, *, cut_off=False):
+            return text.upper()
+
+    assert plain_team(saying("yes", "Yes"), kind=Shout()).ask("q?").answer == "YES"
+    ticket = plain_team(saying("yes", "no"), kind=Shout()).ask("r?").ticket
+    Team().inbox.answer(ticket, "maybe")
+    assert plain_team(saying("yes"), kind=Shout()).ask("r?").answer == "MAYBE"
+
+
+def test_an_answer_that_is_none_of_a_new_kind_reopens_its_ticket():
+    plain_team(saying("a", "b"), kind="text", expert=Person("many")).ask("How many?")
+    [result] = plain_team(saying(*SPLIT), expert=Person("12")).run(["How many?"])
+    assert result.answer == "12"
