@@ -184,13 +184,12 @@ async def cross_validate(name, cases):
             f"calibration error {calibration_error(stated, team[rows]):.3f}; "
             f"a perfectly calibrated model stays under {np.quantile(perfect, 0.95):.3f} in 95% of draws"
         )
-    print(
-        f"one decision: median {np.median(times):.1f} ms of CPU, 99th percentile {np.quantile(times, 0.99):.1f}"
-    )
+    median, slowest = np.quantile(times, [0.5, 0.99])
+    print(f"one decision: median {median:.1f} ms of CPU, 99th percentile {slowest:.1f}")
 
 
 async def little_history(cases, size, seed):
-    """The lead in APGR over vote margin after live use: split votes and a few audits, graded by the expert."""
+    """The lead in APGR over vote margin after live use: split votes and a few audits, with no gold."""
     dice, lessons = np.random.default_rng(seed), []
     order = dice.permutation(len(cases))
     stream, test = order[: len(order) // 2], [cases[i] for i in order[len(order) // 2 :][:1000]]
@@ -213,8 +212,8 @@ async def report(name, cases):
         leads = np.array([await little_history(cases, size, seed) for seed in range(DRAWS)])
         if not np.isnan(leads).any():
             print(
-                f"{size:3} biased lessons: APGR {leads.mean():+.3f} beside vote margin, worst {leads.min():+.3f}, "
-                f"behind in {(leads < -1e-9).sum()} of {DRAWS} draws"
+                f"{size:3} biased lessons: APGR {leads.mean():+.3f} beside vote margin, "
+                f"worst {leads.min():+.3f}, behind in {(leads < -1e-9).sum()} of {DRAWS} draws"
             )
 
 

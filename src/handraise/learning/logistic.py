@@ -28,7 +28,7 @@ class Logistic:
         return self.refit([importance], importance, np.zeros(len(self.penalty)))[0]
 
     def refit(self, variants: Sequence[Array], importance: Array, start: Array) -> list[Array]:
-        """One fit for each variant of the rows' importance. Whitened by the curvature at `start`, each is quick."""
+        """One fit for each variant of the rows' importance. The curvature at `start` speeds up all."""
         chance = sigmoid(self.scores(start))
         scaled = self.columns * np.sqrt(importance * chance * (1 - chance)).astype(np.float32)[:, None]
         root = cholesky(scaled.T @ scaled + np.diag(self.penalty))

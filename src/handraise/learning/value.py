@@ -91,9 +91,9 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
 
     # Lessons graded by the other standard get an offset of their own, which the model then leaves out.
     trusted = [name == DOUBT or name.startswith(SIGNAL) for name in cue_names]
-    penalties = {**PENALTIES, "cues": np.where(trusted, TRUSTED_PENALTY, PENALTIES["cues"])}
+    cue_penalties = np.where(trusted, TRUSTED_PENALTY, PENALTIES["cues"])
     columns = np.column_stack([rows.columns(TEAM_BLOCKS), (gold != by_gold)[owner]])
-    penalty = np.r_[_by_column(rows, TEAM_BLOCKS, penalties), 1]
+    penalty = np.r_[_by_column(rows, TEAM_BLOCKS, {**PENALTIES, "cues": cue_penalties}), 1]
     penalty[1:] *= 1 + (CAUTION / len(lessons)) ** 1.5
     team = Logistic(columns, right[owner, rows.draft], rows.prior, penalty)
 

@@ -88,7 +88,7 @@ def _other_order(turns: Sequence[Turn], seats: int, dice: random.Random) -> tupl
 def _links(
     turns: Sequence[Turn], order: Sequence[int]
 ) -> list[tuple[int, frozenset[int], frozenset[int], bool]]:
-    """Each paid draft's situation and the drafts in sight before and after it, and likewise for the rest of the round."""
+    """For each paid draft, and the rest of the round: the situation, and the drafts seen before and after."""
     links = []
     firsts = [i for i in order if not turns[i].revision]
     for place, i in enumerate(order):

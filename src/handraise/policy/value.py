@@ -14,9 +14,11 @@ from handraise.policy.worth import FIRST_DRAFT, NOTHING, after, look_up, revisin
 
 __all__ = ["ValueModel", "ValuePolicy"]
 
-FIRST_DRAFT_SHARE = 0.5
+FIRST_DRAFT_SHARE = 0.25
 """Of the cost of CREATE, what an agent's first draft costs: its prompt holds no other solutions."""
-LEAST_COST = 0.001
+DEAREST_CREATE = 1 / 3
+"""CREATE costs at most this share of an ask, so that drafting stays the cheaper when the price falls."""
+LEAST_COST = 0.004
 STATES_AT_ONCE = 2048
 
 
@@ -78,7 +80,8 @@ class ValuePolicy(Policy):
         bar = _bar(expert, price)
         tables = np.array([self._table(state, move.agent) for move in moves])
         first = np.array([move.agent not in state.standing for move in moves])
-        cost = self._cost(price) * np.where(first, FIRST_DRAFT_SHARE, 1)
+        create = max(min(self.costs.create, price * DEAREST_CREATE), LEAST_COST)
+        cost = create * np.where(first, FIRST_DRAFT_SHARE, 1)
         profit = look_up(tables, confidence, bar) - cost[:, None]
         # Where no single draft would lift an answer over the bar, the rest of the round together may.
         rest = look_up(self.model.table(after(_drafted(state), None), NOTHING), confidence, bar)
@@ -88,11 +91,6 @@ class ValuePolicy(Policy):
         choice = np.where(wanted.any(axis=0), np.where(wanted, merit, -np.inf).argmax(axis=0), -1)
         steps: list[tuple[Move, ...]] = [*((move,) for move in moves), ()]
         return [steps[index] for index in choice.tolist()]
-
-    def _cost(self, price: float) -> float:
-        """CREATE gets cheaper as asking does, so that a draft is always cheap beside an ask."""
-        scale = price / self.costs.defer if price < self.costs.defer else 1.0
-        return max(self.costs.create * scale, LEAST_COST)
 
     def _table(self, state: State, agent: int) -> Array:
         member = state.seats[agent].member

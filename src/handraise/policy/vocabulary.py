@@ -44,7 +44,7 @@ def tabulate(rows: Sequence[Cues], codes: Array) -> Array:
     for names, places in alike.items():
         values = np.fromiter(chain.from_iterable(rows[place].values() for place in places), np.float32)
         columns = np.array([column.get(code(name), -1) for name in names], int)
-        table[np.ix_(places, columns)] = values.reshape(len(places), -1)
+        table[np.array(places)[:, None], columns] = values.reshape(len(places), -1)
     table[np.isinf(table)] = np.nan
     return table[:, :-1]
 

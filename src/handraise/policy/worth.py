@@ -50,7 +50,7 @@ def _prior() -> Array:
     """An unknown member agrees or dissents, as often as leaves the expected confidence unchanged."""
     odds, now = np.exp(KNOTS), sigmoid(KNOTS)
     backed = sigmoid(np.log(1.5 * (odds + DRAFT_ODDS)))
-    doubted = sigmoid(np.log(odds / (1 + DISSENT * DRAFT_ODDS)))
+    doubted = sigmoid(np.log(odds / (1 + DRAFT_ODDS)))
     rival = sigmoid(np.log(2 * DRAFT_ODDS / (1 + DISSENT * odds)))  # a later draft may back it
     agrees = ((now - doubted) / (backed - doubted))[:, None]
     dissent = regret(now, doubted, np.maximum(doubted, rival))
