@@ -55,7 +55,7 @@ def synthetic(count, seed=0, hard=0.35, deceptive=0.0, start=0):
         rows.append(
             {
                 "id": f"q{number}",
-                "question": f"Which is number {number}?",
+                "question": f"Which number is called {''.join(chr(97 + int(digit)) for digit in str(number))}?",
                 "kind": "number",
                 "gold": str(number),
                 "expert": str(number),

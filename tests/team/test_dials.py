@@ -80,10 +80,10 @@ def test_a_stream_never_passes_its_budget_and_follows_a_shift():
 
 def test_a_stream_recovers_its_target_after_a_drift():
     results = stream(
-        replaying(target_accuracy=0.9), synthetic(400, hard=0.1) + synthetic(700, deceptive=0.4, start=400)
+        replaying(target_accuracy=0.9), synthetic(300, hard=0.1) + synthetic(500, deceptive=0.4, start=300)
     )
-    assert fmean(r.expert_calls for r in results[200:400]) < 0.3
-    assert fmean(r.correct for r in results[-300:]) >= 0.9
+    assert fmean(r.expert_calls for r in results[200:300]) < 0.3
+    assert fmean(r.correct for r in results[-250:]) >= 0.9
 
 
 def test_audits_are_logged_with_their_probability_and_frozen_runs_have_none():

@@ -103,14 +103,14 @@ def test_a_correction_replaces_the_answer_everywhere():
 def test_forget_erases_text_embedding_echoes_and_versions():
     secret = {
         "id": "s",
-        "question": "Which is number Zanzibar-Quux?",
+        "question": "Which number is called Zanzibar-Quux?",
         "expert": "It is the okapi's, 4242",
         "gold": "4242",
     }
     parrot = Scripted(lambda request, n: f"{prompt_of(request)} #### {request.seed % 5}")
     team = Team(parrot, kind="number", expert="stored", defer_cost=0.01, memory_tokens=5000)
     team.run([secret, *synthetic(8)])
-    team.run([{"question": "Which is number Zanzibar?", "expert": "1"}])
+    team.run([{"question": "Which number is called Zanzibar?", "expert": "1"}])
     vector = team._home.embeddings.encoder.encode([secret["question"]])[0]
     stored = team._home.embeddings.of(
         [replace(team.inbox.get(team.run([secret])[0].ticket).question)]
@@ -153,7 +153,7 @@ def test_a_frozen_student_does_not_learn():
 def test_rollback_goes_back_one_version_at_a_time_and_holds():
     team = Team("recorded", expert="stored", encoder="none")
     for start in (0, 1000):
-        team.train(synthetic(300, start=start, deceptive=0.3))
+        team.train(synthetic(300, start=start, deceptive=0.7))
     assert [version["status"] for version in team.status()["versions"]] == ["superseded", "live"]
 
     def confidence(number):

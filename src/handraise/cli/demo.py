@@ -28,9 +28,7 @@ def demo(
     with as_file(files("handraise.cli") / "demo.csv") as path:
         rows = read_rows(path, handraise.Columns(gold="queue", expert="queue"))
     labels, rows = sorted({row.gold for row in rows if row.gold}), rows[:limit]
-    say(
-        f"{len(rows)} support messages arrive, {A_DAY} a day, each for one of {len(labels)} queues."
-    )
+    say(f"{len(rows)} support messages arrive, {A_DAY} a day, each for one of {len(labels)} queues.")
     say(f"The team is {model} and a student that learns from the expert.")
     say("The messages and their queues are model-written; the stored queues stand in for the expert.\n")
     console.print(Text("  ").join(Text(f"{mark} {who}", colour) for who, (mark, colour) in MARKS.items()))

@@ -69,9 +69,7 @@ def train(
     if as_json:
         print_json(asdict(trained))
         return
-    say(
-        f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions."
-    )
+    say(f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions.")
     if trained.unreadable:
         say(
             f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",
@@ -174,9 +172,7 @@ def forget(
     if as_json:
         print_json(asdict(forgotten))
     else:
-        say(
-            f"Forgot {forgotten.questions:,} questions and retired {len(forgotten.retired)} versions."
-        )
+        say(f"Forgot {forgotten.questions:,} questions and retired {len(forgotten.retired)} versions.")
 
 
 def _age(text: str) -> timedelta:

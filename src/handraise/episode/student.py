@@ -1,17 +1,20 @@
 """The student's seat. Its draft is free, so it is written again whenever the student has learned."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from handraise.episode.crew import group_of
 from handraise.kinds.base import Kind
-from handraise.memory.student import Guess
 from handraise.policy.state import Draft, Move, Seat, State
+
+if TYPE_CHECKING:
+    from handraise.memory.student import Guess
 
 STUDENT = Seat("student", tries=1, free=True)
 FIRST_STEP = ((Move(0, "create", 0),),)
 
 
-def with_guess(state: State, guess: Guess | None, kind: Kind) -> State:
+def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
     """The state with this guess as its first draft. A student that knows no label yet has none."""
     if guess is None:
         drafts = [Draft(0, STUDENT.member, "", None, None)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, create_engine, event, inspect, select, text
+from sqlalchemy import URL, Connection, bindparam, create_engine, event, inspect, select, text
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
@@ -17,6 +17,8 @@ from handraise.store.tables import facts
 FORMAT = "0002"
 """The newest migration."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+_GET_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))
+_SET_FACT = insert(facts).prefix_with("OR REPLACE")
 
 
 class Database:
@@ -58,7 +60,7 @@ class Database:
             raise UnavailableError(f"the database in {self.home} failed: {error.orig}") from error
 
     def fact(self, name: str, default: Any = None) -> Any:
-        with self.read() as connection:
+        with self._engine.connect() as connection:
             return get_fact(connection, name, default)
 
     def remember(self, name: str, value: Any) -> None:
@@ -98,13 +100,12 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
 
 
 def get_fact(connection: Connection, name: str, default: Any = None) -> Any:
-    value = connection.scalar(select(facts.c.value).where(facts.c.name == name))
+    value = connection.scalar(_GET_FACT, {"name": name})
     return default if value is None else value
 
 
 def set_fact(connection: Connection, name: str, value: Any) -> None:
-    statement = insert(facts).values(name=name, value=value)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+    connection.execute(_SET_FACT, {"name": name, "value": value})
 
 
 def new_epoch(connection: Connection) -> None:

@@ -63,7 +63,11 @@ class Inbox:
             terms = terms_of(self._database, name)
             readable = all(task.kind in self._home.kinds for task in terms.tasks)
             with leases.worker(self._home.path) as worker:
-                if readable and not terms.paper and (batch := reopen(self._database, worker, name)):
+                if (
+                    readable
+                    and not (terms.paper or terms.stream)
+                    and (batch := reopen(self._database, worker, name))
+                ):
                     run_blocking(Scheduler(Job(self._home, terms), batch, InboxExpert()).run())
         return bool(batches)
 

@@ -1,18 +1,21 @@
 """A job is a set of questions under fixed terms. It takes the snapshots that its episodes read."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from handraise.episode.student import STUDENT, with_guess
 from handraise.kinds.base import Kind
-from handraise.memory.student import Guess, Pool, Student
 from handraise.policy.base import Policy
 from handraise.policy.calibration import Calibration, Evidence
 from handraise.policy.gate import Aim
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import State
+from handraise.policy.together import Together
 from handraise.policy.value import ValuePolicy
 from handraise.questions.types import Question
 from handraise.store import questions
@@ -21,6 +24,9 @@ from handraise.team.home import Home
 from handraise.team.knowledge import Known
 from handraise.team.learner import Learned
 from handraise.team.tasks import Task, task_of
+
+if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat
+    from handraise.memory.student import Guess, Pool, Student
 
 STREAM_PERIODS = (30, 150)
 """A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
@@ -81,6 +87,8 @@ class Job:
 
     def gather(self, states: Sequence[State]) -> None:
         """Let the student see all of a file's questions, since it learns from the unanswered ones too."""
+        from handraise.memory.student import Pool
+
         vectors = {s.question.full_text: s.embedding for s in states if STUDENT in s.seats}
         if len(vectors) > 1:
             self._pool = Pool(list(vectors), np.array(list(vectors.values())))
@@ -93,12 +101,11 @@ class Job:
         known = {name: knowledge.now(searched) for name, knowledge in self.knowledge.items()}
         kinds = {self.tasks[name].kind: each.kind for name, each in known.items()}
         learned = self.learner.now(kinds, value=self.learns_policy, fit=not terms.frozen, force=force)
-        policy = self._policy or ValuePolicy(learned.model)
+        policy = self._policy or Together(ValuePolicy(learned.model))
         student = None
         for task in terms.tasks:
             if terms.student and task.kind == "label":
-                until = self.home.database.fact("learned through", 0) if terms.frozen else None
-                student = self.knowledge[task.name].student(self._pool, until)
+                student = self.knowledge[task.name].student(self._pool, self._learns_through())
         return Snapshot(PaperProtocol(policy, terms.seed) if terms.paper else policy, known, learned, student)
 
     def keep(self) -> Version | None:
@@ -127,19 +134,24 @@ class Job:
         return renewed
 
     def calibration(self, learned: Learned, batch: str) -> Calibration:
-        graded = learned.graded
+        graded, through = learned.graded, self._learns_through()
+        usable = np.array([through is None or g.answer <= through for g in graded], bool)
         if self.learns_policy and learned.held_out is not None:
             confidence, right = learned.held_out.confidence, learned.held_out.right
         else:
-            graded = tuple(g for g in graded if g.policy == self.terms.policy)
+            usable &= np.array([g.policy == self.terms.policy for g in graded], bool)
             confidence, right = (
                 np.array([g.estimate for g in graded]),
                 np.array([g.took_right for g in graded], bool),
             )
-        age = np.arange(len(graded))[::-1]
+        age = np.arange(usable.sum())[::-1]
         if self.terms.stream:
             recent = [age < period for period in STREAM_PERIODS]
         else:
-            recent = [np.array([g.batch == batch for g in graded], bool)]
-            recent += [age < STUDENT_PERIOD * len(graded)] * self.terms.student
-        return Calibration(Evidence(confidence.astype(float), right, recent))
+            recent = [np.array([g.batch == batch for g in graded], bool)[usable]]
+            recent += [age < STUDENT_PERIOD * len(age)] * self.terms.student
+        return Calibration(Evidence(confidence[usable], right[usable], recent))
+
+    def _learns_through(self) -> int | None:
+        """A frozen job fits nothing to the answers after this one."""
+        return self.home.database.fact("learned through", 0) if self.terms.frozen else None

@@ -1,9 +1,12 @@
 """The experts' answers of one scope and task, in the forms that episodes read."""
 
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,12 +15,14 @@ from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
 from handraise.kinds.registry import builtin_kinds
 from handraise.memory.cases import Case, Cases, Vector
-from handraise.memory.student import Pool, Student, label_text
 from handraise.models.encoder import Encoder
 from handraise.questions.types import Question
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
 from handraise.team.tasks import Task
+
+if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat
+    from handraise.memory.student import Pool, Student
 
 
 class Embeddings:
@@ -42,6 +47,8 @@ class Embeddings:
         return {key: np.frombuffer(vector, np.float32) for key, vector in stored.items()}
 
     def of_labels(self, labels: Sequence[str]) -> dict[str, Vector]:
+        from handraise.memory.student import label_text
+
         if self.encoder and (missing := [label for label in labels if label not in self._labels]):
             self._labels.update(zip(missing, self.encoder.encode([*map(label_text, missing)]), strict=True))
         return {label: self._labels[label] for label in labels}
@@ -126,6 +133,8 @@ class Knowledge:
             return self._student[0]
 
     def teach(self, known: Known, cases: Sequence[Case], pool: Pool | None = None) -> Student | None:
+        from handraise.memory.student import Student
+
         assert isinstance(known.kind, Label)
         if not known.kind.labels:
             return None

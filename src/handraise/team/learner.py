@@ -35,6 +35,8 @@ class Graded:
     name: str
     """Changes when a correction changes the grades."""
     question: str
+    answer: int
+    """The id of the answer that grades it, or 0 if gold does."""
     lesson: Lesson
     batch: str
     policy: str
@@ -149,7 +151,16 @@ class Learner:
             )
             took_right = row.take is not None and grades[row.take]
             name = names[row.id]
-            graded[name] = Graded(name, row.question, lesson, row.batch, row.policy, row.estimate, took_right)
+            graded[name] = Graded(
+                name,
+                row.question,
+                0 if row.by_gold else standards[row.id] or 0,
+                lesson,
+                row.batch,
+                row.policy,
+                row.estimate,
+                took_right,
+            )
         if regraded:
             with self._database.write() as connection:
                 lessons.save(connection, regraded)

@@ -111,7 +111,8 @@ class Scheduler:
         self.desk.take_up(self._job.kind, busy)
         before = len(self._batch.at("held"))
         if before or self._batch.at("drafting", "waiting") or not self._job.terms.stream:
-            self.snapshot = await asyncio.to_thread(self._job.snapshot)
+            if not (self._job.terms.stream and before):  # one question keeps the snapshot that it began with
+                self.snapshot = await asyncio.to_thread(self._job.snapshot)
             await self._replan(busy)
             before = len(self._batch.at("held"))
             self._call()
