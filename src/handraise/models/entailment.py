@@ -70,9 +70,8 @@ class _Deberta:
         }
 
     def entailment(self, premise: str, claim: str) -> float:
-        encoding = self._tokenizer.encode(
-            *(text.encode(errors="replace").decode() for text in (premise, claim))
-        )
+        premise, claim = (text.encode(errors="replace").decode() for text in (premise, claim))
+        encoding = self._tokenizer.encode(premise, claim)
         if len(encoding) > self._longest:
             return 0.0
         states = self._norm("deberta.embeddings", self._words[encoding.ids].astype(np.float32))
