@@ -1,10 +1,10 @@
 """Held-out reward of the backbone policy after cost-aware GRPO, beside untrained and constant policies.
 
-    python benchmarks/grpo.py DATA [--costs 0.1 0.8]
+    python benchmarks/grpo.py DATA [--costs 0.2 0.8]
 
 DATA/recorded/gsm8k.jsonl.gz holds three models' solutions to GSM8K questions and GPT-4o's, which stands in
 for the expert (WildEval/ZeroEval, Apache-2.0). A replay cannot CREATE, so the actions are EVAL of each
-solution and DEFER. The rows are shuffled once; training draws on the first 400, and the others are scored.
+solution and DEFER. The rows are shuffled once; training draws on the first 400, and the next 300 are scored.
 """
 
 import argparse
@@ -28,7 +28,8 @@ from handraise.questions.reading import read_rows
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TRAINING = 400
-PER_MARGIN = 28
+HELD_OUT = 300
+PER_MARGIN = 24
 KINDS = builtin_kinds()
 
 
@@ -74,7 +75,8 @@ def balanced(lessons):
 def compare(training, held_out, costs, arguments):
     groups = [group for lesson in balanced(training) for group in groups_from(lesson, costs)]
     with tempfile.TemporaryDirectory() as folder:
-        train_adapter(arguments.model, groups, [], Path(folder), recipe=Recipe(seed=arguments.seed))
+        recipe = Recipe(epochs=arguments.epochs, seed=arguments.seed)
+        train_adapter(arguments.model, groups, [], Path(folder), recipe=recipe)
         policies = {"trained": by_backbone(held_out, costs, arguments.model, Path(folder))}
     if not arguments.skip_untrained:
         policies["untrained"] = by_backbone(held_out, costs, arguments.model)
@@ -97,13 +99,14 @@ def compare(training, held_out, costs, arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--costs", type=float, nargs="+", default=[0.1, 0.8], help="one adapter for each")
+    parser.add_argument("--costs", type=float, nargs="+", default=[0.2, 0.8], help="one adapter for each")
     parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--skip-untrained", action="store_true")
     arguments = parser.parse_args()
     rows = read_rows(arguments.data / "recorded" / "gsm8k.jsonl.gz")
     random.Random(0).shuffle(rows)
-    lessons = [asyncio.run(lesson_from(row)) for row in rows]
+    lessons = [asyncio.run(lesson_from(row)) for row in rows[: TRAINING + HELD_OUT]]
     for cost in arguments.costs:
         compare(lessons[:TRAINING], lessons[TRAINING:], Costs(defer=cost), arguments)

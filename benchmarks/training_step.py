@@ -99,13 +99,14 @@ TRAINERS = {  # With the steps to time. The baseline's are all alike; our first 
 
 
 def measure(name, group):
+    """Seconds of wall time and of user CPU time, which leaves out waiting and page faults; then GiB."""
     build, steps = TRAINERS[name]
     step, tokens = build(group)
-    began = time.perf_counter()
+    began, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF)
     for index in range(steps):
         step(index)
-    seconds = (time.perf_counter() - began) / steps
-    return tokens, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    seconds, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF)
+    return tokens, seconds / steps, (after.ru_utime - before.ru_utime) / steps, after.ru_maxrss / 2**20
 
 
 def compare(data, whole_solutions):
@@ -113,11 +114,11 @@ def compare(data, whole_solutions):
     baseline = None
     for name in TRAINERS:
         command = [sys.executable, __file__, str(data), "--trainer", name]
-        tokens, seconds, memory = json.loads(subprocess.check_output(command, input=group, text=True))
-        baseline = baseline or (seconds, memory)
+        tokens, *figures = json.loads(subprocess.check_output(command, input=group, text=True))
+        baseline = baseline or figures
+        cells = [f"{own:.2f} ({base / own:.1f}x)" for own, base in zip(figures, baseline, strict=True)]
         prompt = f"{'whole solutions' if whole_solutions else 'as in use'}, {tokens} tokens"
-        ratios = f"{baseline[0] / seconds:.1f}x | 1/{baseline[1] / memory:.1f}"
-        print(f"| {prompt} | {name} | {seconds:.2f} | {memory:.2f} | {ratios} |", flush=True)
+        print(f"| {prompt} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -128,6 +129,6 @@ if __name__ == "__main__":
     if arguments.trainer:
         print(json.dumps(measure(arguments.trainer, Group(**json.load(sys.stdin)))))
     else:
-        print("| prompt | trainer | s a state | peak GiB | speed | memory |\n" + "| --- " * 6 + "|")
+        print("| prompt | trainer | wall s a state | CPU s a state | peak GiB |\n" + "| --- " * 5 + "|")
         for whole in (False, True):
             compare(arguments.data, whole)
