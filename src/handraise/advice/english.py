@@ -31,17 +31,17 @@ NEGATION = (
     r"|(?:tired|sick|enough|clear|out|bored) of|(?:fed up|done|bored) with|allergic to|rul(?:e|ing) out"
     r"|(?<!why )(?<!if )not(?! (?:only|just|sure|wait|know))|no(?! (?:idea|matter|problem))|non|never|neither"
     r"|nor|none|nothing(?! but)|nowhere|cannot|without|except|excluding|exclude|avoid\w*|outside|beyond"
-    r"|besides|skip\w*|hates?|dislikes?|detests?|loathes?|forget"
+    r"|besides|skip\w*|hates?|dislikes?|detests?|loathes?|forget|(?:had|seen) enough"
 )
 REFUSAL = (
-    r""
-    r"(?:is|are|s|re) (?:\w+ )?(?:out|off)(?: of the question| the (?:table|list|cards)| limits)?(?= [.,;!]|$)"
+    r"(?:is|are|s|re) (?:\w+ )?(?:out|off)(?: of the question| the \w+| limits)?(?= [.,;!]|$)"
     r"|(?:is|are|s) (?:not|no) (?:an option|for (?:me|us)|my thing|ok|okay|good|wanted|acceptable)"
     r"|(?:wo|will|does|would) not (?:do|work|suit)|(?:is|are) (?:a no|excluded|ruled out)|excluded"
 )
 """A negation that follows what it negates."""
 INDIFFERENCE = r"not (?:\w+ )?(?:mind|care|matter|fussy|fussed|bothered|have to|need to be)|no preference"
 SOFTENING = r"ideally|preferably|prefer\w*|if possible|if you can|bonus|nice to have|optional\w*"
+WHEREABOUTS = r"staying|live|living|based|coming from|am in|m in|re in"
 INSISTENCE = r"must|ha(?:s|ve) to|needs? to (?:be|have|allow|offer)|essential|required?"
 
 BEFORE_NUMBER = {
@@ -87,12 +87,17 @@ PRICE_VALUES = {
 _PAY = r"(?:pay|spend|cost|charge)\w*(?: me| us| you)?"
 PRICES: tuple[tuple[str, tuple[int, ...]], ...] = (
     (
-        rf"(?:not|without)(?: \w+){{0,3}} {_PAY} (?:anything|a (?:penny|thing|cent|dime)|to (?:get in|enter))"
+        rf"(?:not|without)(?: \w+){{0,3}} {_PAY} "
+        r"(?:anything|an?y? (?:penny|thing|cent|dime|money|fee)|to (?:get in|enter)"
+        r"|(?:for )?(?:entry|admission))"
+        r"|(?:not|without)(?: \w+){0,3} (?:pay|charge)(?= [.,;?!]|$)"
+        r"|(?:do|does) not charge(?! (?:much|more|over|a))"
         rf"|{_PAY} nothing|nothing to pay|without paying"
         r"|(?:no|without an?|without)(?: \w+)? (?:charge|fee|cost)s?"
         r"|free of charge|gratis|for nothing"
         r""
-        r"|(?<!feel )(?<!m )(?<!we re )(?<!we are )free(?! (?:time|day|afternoon|evening|hour|wi\w*|parking))",
+        r"|(?<!feel )(?<!m )(?<!we re )(?<!we are )free"
+        r"(?! (?:time|day|afternoon|evening|hour|wi\w*|parking))",
         (FREE,),
     ),
     (
@@ -107,6 +112,7 @@ PRICES: tuple[tuple[str, tuple[int, ...]], ...] = (
         r"|inexpensive\w*|(?:tight|low|small|limited|student|modest|on a) budget"
         r"|budget(?: friendly)?(?! (?:is|of|:))"
         r"|low(?:est)? (?:cost|price\w*|end)|shoestring|bargain|economical|thrifty|frugal|skint|broke"
+        r"|keep\w* (?:\w+ )?(?:costs?|prices?|bill|spending) (?:down|low)|(?:save|saving) money"
         r"|(?:wallet|pocket) friendly|(?:easy|light|kind|gentle) (?:on|to) \w+ (?:wallet|pocket|purse)"
         r"|(?:money|cash|budget) (?:is|s) (?:\w+ )?tight|(?:short|low) (?:of|on) (?:cash|money|funds)",
         (LOW, FREE),
@@ -115,11 +121,14 @@ PRICES: tuple[tuple[str, tuple[int, ...]], ...] = (
         r"expensive|pric[e]?y|priciest|costly|(?<!^)dear|up ?(?:market|scale)"
         r"|(?:high|top|upper) (?:end|price\w*)"
         r"|top of the range|premium|luxur\w+|lavish|posh|swanky|classy|deluxe|extravagant|splurg\w+"
-        r"|splash\w* out|a fortune|(?:money|price|cost|expense) (?:is |s )?no object|no expense spared"
+        r"|splash\w* out|(?:spend|pay|cost)s? a lot|a fortune"
+        r"|(?:money|price|cost|expense) (?:is |s )?no object|no expense spared"
         r"|spare no expense|(?:(?<= a )|(?<=^a )|(?<=thing )|(?<=where )|(?<=too ))fancy",
         (HIGH,),
     ),
 )
 """Ways to speak of a price, with the grades that they allow, the closest first."""
 TOO_DEAR = r"too (?:expensive|pric[e]?y|costly|dear|much)|cheaper(?! than)|less expensive|overpriced"
-PROPER_ADJECTIVE = r"\w{3,}(?:ian|ese|ish|can)"
+PROPER_ADJECTIVE = r"\w{3,}(?:an|ese|ish)"
+KIND_NAMES = _set("type category kind class genre")
+"""Attributes that say what a thing is."""

@@ -20,7 +20,7 @@ from handraise.advice.words import fold
 RIGHT_FROM = 0.7
 OPTIONS, NEAREST = 5, 3
 OPTIONS_UNFILTERED = 10
-UNREAD_WORD, LEAST_READ = 0.95, 0.75
+UNREAD_WORD, LEAST_READ = 0.98, 0.85
 """Each word of the request that was not understood may have been a constraint."""
 
 

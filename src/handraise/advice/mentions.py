@@ -119,6 +119,7 @@ class Vocabulary:
         if not (unit or (operator and word == number) or (adjacent and word != "one")):
             return None
         suffixed = bool(unit) and text.tokens[place - 1] not in CURRENCIES
+        suffixed |= attribute is None and text.is_content(place + 1)
         span = text.claim(range(min(cue.start, place), max(cue.stop, place + 1 + suffixed)))
         if attribute is None or (money and attribute.unit not in ("", unit)):
             return Mention(span, Wording(tuple(text.tokens[span.start : span.stop])), "wording")

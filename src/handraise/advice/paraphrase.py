@@ -1,11 +1,11 @@
 """Words that stand for a value without naming it: "a couch" for sofa, or a value that no row has.
 
-No one witness is trusted unless it is clear. The witnesses are the sentence encoder, the rows that use
-the word, and the model.
+There are three witnesses: the rows that use the word, the sentence encoder, and the model. One is believed
+alone only where it is clear. The model never is, since a small one answers anything.
 """
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from handraise.advice.catalogue import Attribute
 from handraise.advice.constraints import Condition, Wording
-from handraise.advice.english import PROPER_ADJECTIVE
+from handraise.advice.english import KIND_NAMES, PROPER_ADJECTIVE
 from handraise.advice.search import Search
 from handraise.advice.sentence import Mention, Sentence
 from handraise.memory.cases import Vector
@@ -21,29 +21,42 @@ from handraise.memory.cases import Vector
 Choose = Callable[[str, str, Sequence[str]], Awaitable[str | None]]
 """Asks a model which of an attribute's values a word stands for."""
 
-# Cosines, set for MiniLM-class encoders.
-CLEAR, CLEAR_LEAD, PLAUSIBLE, REMOTE = 0.62, 0.15, 0.45, 0.3
-ROWS_AGREE = 0.6
-MOST_VALUES, MOST_WORDS, MOST_OPTIONS = 500, 40, 8
+# Cosines, set for MiniLM-class encoders: of a word with a value, and with what sets the value apart.
+GENERAL, NEAR, REMOTE = 0.53, 0.45, 0.3
+CLEAR, CLEAR_LEAD, HINT = 0.3, 0.08, 0.14
+ROWS_AGREE, ROWS_SUFFICE = 0.6, 3
+MOST_VALUES, MOST_WORDS, MOST_OPTIONS, MOST_QUESTIONS = 500, 40, 8, 2
 
 
 @dataclass(frozen=True, slots=True)
 class Likeness:
-    """How one word resembles one attribute's values."""
+    """How the word at one place resembles one attribute's values."""
 
     place: int
     attribute: Attribute
-    values: list[str]
-    """The likest first."""
-    cosines: Vector
-    to_name: float
+    pointed_to: dict[str, float]
+    """By what sets each value apart from the others, the likest first."""
+    closeness: float
+    """To the nearest value as a whole."""
+    is_general: bool
+    """It speaks of the attribute as a whole, as "meal" does of food."""
     belongs: bool
     """It is as like the values as they are like each other."""
+    in_rows: str | None
+    """The value that most rows which use the word have, and most others lack."""
+    rows: int
 
     @property
-    def is_general(self) -> bool:
-        """It speaks of the attribute as a whole, as "meal" does of food."""
-        return bool(self.to_name > self.cosines[0])
+    def hinted(self) -> list[str]:
+        return [value for value, cosine in list(self.pointed_to.items())[:2] if cosine >= HINT]
+
+    def clear(self) -> str | None:
+        (value, first), (_, second), *_ = self.pointed_to.items()
+        return value if first >= CLEAR and first - second >= CLEAR_LEAD and not self.is_general else None
+
+    def by_rows(self) -> str | None:
+        enough = self.rows >= ROWS_SUFFICE and self.closeness >= NEAR - 0.1
+        return self.in_rows if enough or self.in_rows in self.hinted else None
 
 
 class Paraphrases:
@@ -61,99 +74,107 @@ class Paraphrases:
         self, text: Sentence, is_open: Callable[[str, int], bool], choose: Choose | None
     ) -> list[Mention]:
         """`is_open` says whether the word at a place may still speak of an attribute."""
-        likenesses = sorted(self._likenesses(text), key=lambda likeness: -likeness.cosines[0])
+        likenesses = sorted(self._likenesses(text), key=lambda each: -max(each.pointed_to.values()))
         found: list[Mention] = []
         settled: dict[str, int] = {}
 
-        def remains(likeness: Likeness) -> bool:
-            name, place = likeness.attribute.name, likeness.place
-            listed = name not in settled or {"or", "nor"} & {
-                *text.tokens[min(place, settled[name]) : max(place, settled[name])]
-            }
-            return bool(listed) and text.is_content(place) and is_open(name, place)
+        def remaining() -> Iterator[Likeness]:
+            for each in likenesses:
+                name, place = each.attribute.name, each.place
+                first, last = sorted((place, settled.get(name, place)))
+                listed = name not in settled or text.says("or|nor|not|no", range(first, last))
+                if listed and text.is_content(place) and is_open(name, place):
+                    yield each
 
-        def settle(likeness: Likeness, condition: Condition | Wording) -> None:
-            settled[likeness.attribute.name] = likeness.place
-            span = text.claim(range(likeness.place, likeness.place + 1))
-            found.append(
-                Mention(span, condition, "wording" if isinstance(condition, Wording) else "paraphrase")
-            )
+        def settle(each: Likeness, value: str | None) -> None:
+            """With no value, the word itself must be in the row."""
+            settled[each.attribute.name] = each.place
+            span = text.claim(range(each.place, each.place + 1))
+            if value:
+                found.append(Mention(span, Condition(each.attribute.name, "=", (value,)), "paraphrase"))
+            else:
+                found.append(Mention(span, Wording((text.tokens[each.place],)), "wording"))
 
-        for read in (self._foreign, self._clear, self._by_rows):
-            for likeness in filter(remains, likenesses):
-                if value := read(text, likeness):
-                    settle(likeness, Condition(likeness.attribute.name, "=", (value,)))
-        doubtful = [each for each in likenesses if each.cosines[0] >= PLAUSIBLE and not each.is_general]
-        for likeness in filter(remains, doubtful[:3]):
-            name, word = likeness.attribute.name, text.tokens[likeness.place]
-            if choose and not text.is_capitalised(likeness.place):
-                value = await choose(word, name, sorted(likeness.values[:MOST_OPTIONS]))
-                if (
-                    value in likeness.values[:2]
-                    and likeness.cosines[likeness.values.index(value)] >= PLAUSIBLE
-                ):
-                    settle(likeness, Condition(name, "=", (value,)))
-                    continue
-            if _is_head(text, likeness.place):
-                settle(likeness, Wording((word,)))
-        for likeness in filter(remains, likenesses):
-            qualifies = likeness.place + 1 < len(text.tokens) and not text.is_free(
-                range(likeness.place + 1, likeness.place + 2)
-            )
-            if qualifies and likeness.belongs and likeness.to_name - likeness.cosines.mean() < 0.2:
-                settle(likeness, Condition(likeness.attribute.name, "=", (text.tokens[likeness.place],)))
+        for each in remaining():  # a proper name among its like means itself: Danish is not Swedish
+            if (
+                _is_proper(text, each.place)
+                and each.belongs
+                and each.closeness >= 0.5
+                and not each.is_general
+            ):
+                settle(each, text.tokens[each.place])
+        for witness in (Likeness.by_rows, Likeness.clear):
+            for each in remaining():
+                if (value := witness(each)) and not text.is_capitalised(each.place):
+                    settle(each, value)
+        questions = MOST_QUESTIONS
+        for each in remaining():
+            backed = [value for value in (each.in_rows, *each.hinted) if value]
+            doubtful = backed and each.closeness >= REMOTE and not text.is_capitalised(each.place)
+            if choose and questions and doubtful and not each.is_general:
+                questions -= 1
+                options = sorted({*backed, *list(each.pointed_to)[:MOST_OPTIONS]})
+                if (value := await choose(text.tokens[each.place], each.attribute.name, options)) in backed:
+                    settle(each, value)
+        for each in remaining():
+            is_kind = not KIND_NAMES.isdisjoint(each.attribute.words)
+            if is_kind and each.closeness >= NEAR and not each.is_general and _is_head(text, each.place):
+                settle(each, None)
+            elif not is_kind and each.belongs and each.closeness >= 0.6 and _is_adjective(text, each.place):
+                settle(each, text.tokens[each.place])
         return found
 
-    def _likenesses(self, text: Sentence) -> list[Likeness]:
+    def is_general(self, words: Sequence[str]) -> bool:
+        """They only speak of some attribute as a whole, as "part of town" does of an area."""
+        if not (self._categories and self._search.encoder):
+            return False
+        names = np.array([vectors[0] for vectors in self._vectors])
+        return bool(((self._search.encoder.encode(words) @ names.T).max(1) >= GENERAL).all())
+
+    def _likenesses(self, text: Sentence) -> Iterator[Likeness]:
         places = list(filter(text.is_content, range(len(text.tokens))))[:MOST_WORDS]
         if not (places and self._categories and self._search.encoder):
-            return []
-        words, found = self._search.encoder.encode([text.tokens[place] for place in places]), []
+            return
+        words = self._search.encoder.encode([text.tokens[place] for place in places])
         for attribute, vectors in zip(self._categories, self._vectors, strict=True):
             name, values, count = vectors[0], vectors[1:], len(attribute.values)
             cohesion = ((values @ values.T).sum() - count) / (count * (count - 1))
+            apart = values - np.outer(values @ name, name)
+            apart -= apart.mean(0)
+            apart /= np.linalg.norm(apart, axis=1, keepdims=True).clip(min=1e-9)
             for place, word in zip(places, words, strict=True):
-                order = np.argsort(-(cosines := values @ word))
-                ranked, belongs = [attribute.values[i] for i in order], bool(cosines.mean() >= 0.9 * cohesion)
-                found.append(Likeness(place, attribute, ranked, cosines[order], float(name @ word), belongs))
-        return found
+                whole, distinct = values @ word, apart @ word
+                yield Likeness(
+                    place,
+                    attribute,
+                    {attribute.values[i]: float(distinct[i]) for i in np.argsort(-distinct)},
+                    float(whole.max()),
+                    bool(name @ word > whole.max()),
+                    bool(whole.mean() >= 0.9 * cohesion),
+                    *self._in_rows(text.tokens[place], attribute),
+                )
 
-    def _foreign(self, text: Sentence, likeness: Likeness) -> str | None:
-        """A proper name among its like means itself: Danish is not Swedish, however near."""
-        word = text.tokens[likeness.place]
-        proper = text.is_capitalised(likeness.place) or re.fullmatch(PROPER_ADJECTIVE, word)
-        near = likeness.belongs and likeness.cosines[0] >= 0.5 and not likeness.is_general
-        return word if proper and near else None
-
-    def _clear(self, text: Sentence, likeness: Likeness) -> str | None:
-        first, second = likeness.cosines[:2]
-        clear = first >= CLEAR and first - second >= CLEAR_LEAD and not likeness.is_general
-        return likeness.values[0] if clear else None
-
-    def _by_rows(self, text: Sentence, likeness: Likeness) -> str | None:
-        """The value that most rows which use the word have, and most others lack."""
-        attribute = likeness.attribute
-        codes = attribute.codes[self._search.saying(text.tokens[likeness.place])]
+    def _in_rows(self, word: str, attribute: Attribute) -> tuple[str | None, int]:
+        codes = attribute.codes[self._search.saying(word)]
         if not codes.size or not (code := int(np.bincount(codes).argmax())):
-            return None
-        value, share = attribute.cells[code][0], (codes == code).mean()
-        telling = share >= max(ROWS_AGREE, 2 * (attribute.codes == code).mean())
-        rank = likeness.values.index(value)
-        if codes.size >= 3:
-            return value if telling and rank < 4 and likeness.cosines[rank] >= REMOTE else None
-        return (
-            value
-            if telling and rank < 2 and likeness.cosines[rank] >= PLAUSIBLE and not likeness.is_general
-            else None
-        )
+            return None, 0
+        telling = (codes == code).mean() >= max(ROWS_AGREE, 2 * (attribute.codes == code).mean())
+        return attribute.cells[code][0] if telling else None, codes.size
+
+
+def _is_proper(text: Sentence, place: int) -> bool:
+    return text.is_capitalised(place) or bool(re.fullmatch(PROPER_ADJECTIVE, text.tokens[place]))
+
+
+def _is_adjective(text: Sentence, place: int) -> bool:
+    """As in "a purple sofa"."""
+    return text.is_content(place + 1) or not text.is_free(range(place + 1, place + 2))
 
 
 def _is_head(text: Sentence, place: int) -> bool:
-    """It names the thing that is wanted: "a zoo", or "a cheap zoo"."""
-    clause = text.clause(range(place, place + 1))
-    articles = [i for i in range(max(clause.start, place - 2), place) if text.tokens[i] in ("a", "an", "any")]
-    return (
-        bool(articles)
-        and not text.is_content(place + 1)
-        and not text.says("for|with|after", range(articles[0] - 1, articles[0]))
-    )
+    """It names the thing that is wanted: "a zoo" or "a cheap zoo", but not "for a walk"."""
+    before = range(max(text.clause(range(place, place + 1)).start, place - 2), place)
+    article = next(text.find("a|an|any", before), None)
+    if article is None or text.is_content(place + 1):
+        return False
+    return not text.says("for|with|after|catch|see|watch|have|take", range(article.start - 1, article.start))

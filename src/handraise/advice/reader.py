@@ -13,6 +13,7 @@ from handraise.advice.english import (
     NEGATION,
     REFUSAL,
     SOFTENING,
+    WHEREABOUTS,
 )
 from handraise.advice.mentions import Vocabulary
 from handraise.advice.paraphrase import Choose, Paraphrases
@@ -83,16 +84,12 @@ class Reader:
         mentions = await self._mentions(sentence, None, set(), choose)
         for run in _unread(sentence):
             words = tuple(sentence.tokens[run.start : run.stop])
-            beside = any(m.span.stop == run.start or run.stop == m.span.start for m in mentions)
-            apart = not any(m.span.start in sentence.clause(run) for m in mentions)
-            if apart or (
-                not beside and sentence.says("with|without|has|have", range(run.start - 2, run.start))
-            ):
-                mentions.append(
-                    Mention(run, Wording(words), "wording", negated=_is_negated(sentence, run, mentions))
-                )
-            else:
+            follows = any(run.start == m.span.stop for m in mentions)  # "Thai cooking" adds nothing to Thai
+            if follows or (mentions and self._paraphrases.is_general(words)):
                 reading.unread += words
+            else:
+                negated = _is_negated(sentence, run, mentions)
+                mentions.append(Mention(run, Wording(words), "wording", negated=negated))
         mentions = mentions or [Mention(range(0), Wording(tuple(sentence.tokens) or (text,)), "wording")]
         how = max((m.how for m in mentions), key=["literal", "paraphrase", "wording"].index)
         reading.constraints.append(Constraint(text, hard, how, [self._condition(m) for m in mentions]))
@@ -169,21 +166,22 @@ class Reader:
         return self._alternatives(sentence, mentions)
 
     def _alternatives(self, sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
-        """Join "a sofa, or failing that a chair". Other values of one attribute must all hold."""
+        """Settle two wanted values of one attribute: "a sofa, or failing that a chair" is a choice."""
         kept: list[Mention] = []
         for mention in mentions:
-            rival = next(
-                (m for m in kept if _same_attribute(m, mention) and not (m.negated or mention.negated)), None
-            )
-            if rival and "or" in _between(sentence, rival.span, mention.span):
-                _join(rival, mention)
-            elif not (
-                rival
-                and mention.how == "paraphrase" != rival.how
-                and mention.closest is None
-                and not self.search.judge([rival.condition, mention.condition])[0].any()
-            ):
-                kept.append(mention)
+            rival = next((m for m in kept if _same_attribute(m, mention) and not m.negated), None)
+            if rival and not mention.negated:
+                if "or" in _between(sentence, rival.span, mention.span):
+                    _join(rival, mention)
+                    continue
+                if not self.search.judge([rival.condition, mention.condition])[0].any():
+                    if sentence.says(WHEREABOUTS, sentence.clause(rival.span)):
+                        kept.remove(rival)
+                    elif mention.how != "literal" or sentence.says(
+                        WHEREABOUTS, sentence.clause(mention.span)
+                    ):
+                        continue
+            kept.append(mention)
         return kept
 
     def _names_row(self, mention: Mention) -> bool:
@@ -195,7 +193,7 @@ class Reader:
         if not mention.negated:
             return condition
         if isinstance(condition, Wording):
-            bound = any(word[0].isdigit() for word in condition.words)  # unchecked, whichever way it points
+            bound = any(word[:1].isdigit() for word in condition.words)  # unchecked, whichever way it points
             return replace(condition, wanted=bound)
         values = condition.values
         if condition.operator == "=" and not self._names_row(mention):  # no "blue" is also no "dark blue"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from handraise.advice.memory import Note
 from handraise.advice.types import Trial
-from handraise.advice.words import fold
+from handraise.advice.words import stems
 from handraise.models.base import Message, Model, Reply, Request
 from handraise.questions.types import Question, digest
 
@@ -80,13 +80,12 @@ class Roles:
         return "" if reply.cut_off else reply.text.strip().strip("*\"'").removesuffix(".")
 
     async def choose(self, word: str, attribute: str, values: Sequence[str]) -> str | None:
-        allowed = {value.capitalize(): value for value in values}
-        question = f'Someone asks for "{word}". Which {attribute} do they want: {", ".join(allowed)}?'
-        parts = [f'{question} Reply with only one of these, or "{NOTHING}".']
-        reply = await self._call(
-            self.seats[0], "You know what words mean.", parts, VERDICT_TOKENS, 0, (*allowed, NOTHING)
-        )
-        return next((value for value in values if value == fold(reply.text).strip(".*\"'")), None)
+        """The value that a word stands for, if the model gives it at least even odds."""
+        allowed = (*(value.capitalize() for value in values), "None")
+        parts = [f'Which {attribute} is "{word}" most associated with? Answer in one word.']
+        reply = await self._call(self.seats[0], "", parts, VERDICT_TOKENS, 0, allowed)
+        said = (value for value in values if "".join(stems(value)) == "".join(stems(reply.text)))
+        return next(said, None) if math.exp(sum(reply.logprobs)) >= 0.5 else None
 
     async def reflect(
         self, request: str, trials: Sequence[Trial], findings: str, notes: Sequence[Note]
@@ -110,7 +109,7 @@ class Roles:
     ) -> Reply:
         self.calls += 1
         user = "\n\n".join(filter(None, parts))
-        messages = (Message(role="system", content=system), Message(role="user", content=user))
+        messages = (Message(role="system", content=system), Message(role="user", content=user))[not system :]
         seed = int(digest(self._seed, self._question.key, self.calls)[:7], 16)
         limit = self._max_tokens or tokens
         reply = await model.reply(

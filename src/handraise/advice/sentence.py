@@ -66,7 +66,7 @@ class Sentence:
         )
 
     def is_capitalised(self, place: int) -> bool:
-        return place > 0 and self.tokens[place - 1] not in ".!?" and self._found[place][0].istitle()
+        return place > 0 and self.tokens[place - 1] not in ".!?" and self._found[place][0][0].isupper()
 
     def clause(self, span: range) -> range:
         def breaks(place: int) -> bool:
