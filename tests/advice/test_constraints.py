@@ -42,6 +42,8 @@ def fitting(request="a laptop", *require, reader=SHOP):
         ("backlit keyboard", {"Aero 13"}),
         ("an Acer with a backlit keyboard", {"Aero 13"}),
         ("a quiet Acer", {"Aero 13"}),
+        ("no backlit keyboard", {"Aero 13 Plus"}),
+        ("nickel-free", set()),
         ("waterproof", set()),
         ("a waterproof Dell", set()),
         ("under 3 inches", set()),

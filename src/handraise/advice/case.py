@@ -12,6 +12,7 @@ from handraise.advice.person import PersonModel
 from handraise.advice.reader import Reader, read_alone
 from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.types import Advice, Check, Method, Trial, Wish
+from handraise.advice.words import fold
 
 EXPERT_TRUST = 0.9
 """The chance that an expert's recommendation is good, where no catalogue can confirm it."""
@@ -38,8 +39,7 @@ class Case:
         """Read the constraints. `reader` is the catalogue's, if there is one."""
         ground: AsPublished | Grounded | Unverified
         if method.paper:
-            shown = wish.text(method.shows_constraints)
-            ground = AsPublished(roles, wish, reader.search if reader else None, shown, method.evaluates)
+            ground = AsPublished(roles, wish, reader.search if reader else None, method)
         elif reader:
             ground = Grounded(
                 reader.search, wish, await reader.read(wish, roles.choose if roles.seats else None)
@@ -58,7 +58,7 @@ class Case:
             return self.nothing()
         self.trials = await replace(self._loop, notes=notes).run()
         if self._loop.method.paper:
-            refused = self.trials[-1].recommendation == NOTHING
+            refused = fold(self.trials[-1].recommendation).startswith(fold(NOTHING))
             return self.nothing() if refused else self._recommend(self.trials[-1], "team")
         best = best_of(self.trials)
         return (

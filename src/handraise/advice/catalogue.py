@@ -134,9 +134,8 @@ class Catalogue:
     def rows_like(self, item: Mapping[str, Any]) -> list[int]:
         name = [fold(text) for key, text in _leaves(item) if key == self.title.name]
         codes = [code for code, cell in enumerate(self.title.cells) if list(cell) == name]
-        return [
-            int(row) for row in np.flatnonzero(np.isin(self.title.codes, codes)) if self.item(row) == item
-        ]
+        rows = np.flatnonzero(np.isin(self.title.codes, codes)).tolist()
+        return [row for row in rows if self.item(row) == item]
 
     def facts(self, row: int) -> dict[str, str]:
         facts: dict[str, list[str]] = {}

@@ -22,12 +22,13 @@ FILLERS = _set(
     want wanted was way we weekend well were what whatever when where which while who will with within
     wo would you your admission entry ticket price priced cost pay spend money range"""
 )
-BREAKS = _set(". , ; : ! ? - ( ) but and so because though although however yet since while")
+BREAKS = _set(". , ; : ! ? - ( ) but and so because though although however yet since while provided")
 LINKS = _set(", / or nor and to the a an in on at either maybe perhaps even else one any of")
 """What may stand between the values of one list."""
 
 NEGATION = (
-    r"(?:any\w+|all|every\w+) (?:but|bar)|(?:other|rather) than|instead of|(?:apart|aside|away|far) from"
+    r"(?:any\w*|every\w+)(?: (?!is |s )\w+)? (?:but|bar)(?! not| no)|all but|(?:other|rather) than"
+    r"|instead of|(?:apart|aside|away|far) from"
     r"|(?:tired|sick|enough|clear|out|bored) of|(?:fed up|done|bored) with|allergic to|rul(?:e|ing) out"
     r"|(?<!why )(?<!if )not(?! (?:only|just|sure|wait|know))|no(?! (?:idea|matter|problem))|non|never|neither"
     r"|nor|none|nothing(?! but)|nowhere|cannot|without|except|excluding|exclude|avoid\w*|outside|beyond"
@@ -40,7 +41,9 @@ REFUSAL = (
 )
 """A negation that follows what it negates."""
 INDIFFERENCE = r"not (?:\w+ )?(?:mind|care|matter|fussy|fussed|bothered|have to|need to be)|no preference"
-SOFTENING = r"ideally|preferably|prefer\w*|if possible|if you can|bonus|nice to have|optional\w*"
+SOFTENING = (
+    r"ideally|preferably|prefer\w*(?! (?:not|to avoid))|if possible|if you can|bonus|nice to have|optional\w*"
+)
 WHEREABOUTS = r"staying|live|living|based|coming from|am in|m in|re in"
 INSISTENCE = r"must|ha(?:s|ve) to|needs? to (?:be|have|allow|offer)|essential|required?"
 

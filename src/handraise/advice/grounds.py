@@ -14,7 +14,7 @@ from handraise.advice.constraints import CERTAINTY, Condition, Constraint, Wordi
 from handraise.advice.reader import Reading, stated
 from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.search import Search
-from handraise.advice.types import Check, Option, Wish
+from handraise.advice.types import Check, Method, Option, Wish
 from handraise.advice.words import fold
 
 RIGHT_FROM = 0.7
@@ -217,18 +217,17 @@ class AsPublished:
 
     exhaustive = False
 
-    def __init__(self, roles: Roles, wish: Wish, search: Search | None, shown: str, evaluates: bool) -> None:
-        self._roles, self._wish, self._search, self._evaluates = roles, wish, search, evaluates
+    def __init__(self, roles: Roles, wish: Wish, search: Search | None, method: Method) -> None:
+        self._roles, self._wish, self._search, self._method = roles, wish, search, method
+        shown = wish.text(method.shows_constraints)
         self._rows = search.best(shown, search.everything, OPTIONS_UNFILTERED) if search else []
 
     def offer(self, tried: Sequence[str]) -> tuple[list[str], list[str]]:
         if not self._search:
             return [], []
         catalogue = self._search.catalogue
-        return [*map(catalogue.describe, self._rows)], [
-            *dict.fromkeys(map(catalogue.name, self._rows)),
-            NOTHING,
-        ]
+        names = [*dict.fromkeys(map(catalogue.name, self._rows)), *[NOTHING] * self._method.may_refuse]
+        return [*map(catalogue.describe, self._rows)], names
 
     def identify(self, said: str) -> str:
         return fold(said)
@@ -237,7 +236,7 @@ class AsPublished:
         item = None
         if self._search and (rows := named_rows(said, self._search.catalogue, self._rows)):
             said, item = self._search.catalogue.describe(rows[0]), self._search.catalogue.item(rows[0])
-        if not self._evaluates:
+        if not self._method.evaluates:
             return Finding(said, item, True, (), 0.5)
         wanted = "; ".join(text for text, _ in stated(self._wish)) or self._wish.request
         right, agrees = await asyncio.gather(

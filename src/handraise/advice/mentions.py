@@ -34,7 +34,8 @@ class Vocabulary:
         for attribute in [*named, catalogue.title]:
             for value in attribute.values:
                 words = stems(value)
-                if attribute is not catalogue.title or any(word not in FILLERS for word in words):
+                is_common = attribute is catalogue.title and FILLERS.issuperset(words)
+                if not is_common and (attribute, value) != (self._scale, "free"):
                     self._values.setdefault("".join(words), []).append((attribute, value))
                 for word in words if attribute in self.categories and len(words) > 1 else ():
                     self._parts.setdefault(word, []).append((attribute, value))

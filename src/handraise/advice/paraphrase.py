@@ -24,7 +24,7 @@ Choose = Callable[[str, str, Sequence[str]], Awaitable[str | None]]
 # Cosines, set for MiniLM-class encoders: of a word with a value, and with what sets the value apart.
 GENERAL, NEAR, REMOTE = 0.53, 0.45, 0.3
 CLEAR, CLEAR_LEAD, HINT = 0.3, 0.08, 0.14
-ROWS_AGREE, ROWS_SUFFICE = 0.6, 3
+ROWS_AGREE, ROWS_SUFFICE = 0.75, 3
 MOST_VALUES, MOST_WORDS, MOST_OPTIONS, MOST_QUESTIONS = 500, 40, 8, 2
 
 

@@ -84,12 +84,12 @@ class Reader:
         mentions = await self._mentions(sentence, None, set(), choose)
         for run in _unread(sentence):
             words = tuple(sentence.tokens[run.start : run.stop])
-            follows = any(run.start == m.span.stop for m in mentions)  # "Thai cooking" adds nothing to Thai
-            if follows or (mentions and self._paraphrases.is_general(words)):
+            if mentions and self._paraphrases.is_general(words):
                 reading.unread += words
+            elif _is_negated(sentence, run, mentions):  # silence does not show that there are no nuts
+                mentions.append(Mention(run, Wording(tuple(f"no {word}" for word in words)), "wording"))
             else:
-                negated = _is_negated(sentence, run, mentions)
-                mentions.append(Mention(run, Wording(words), "wording", negated=negated))
+                mentions.append(Mention(run, Wording(words), "wording"))
         mentions = mentions or [Mention(range(0), Wording(tuple(sentence.tokens) or (text,)), "wording")]
         how = max((m.how for m in mentions), key=["literal", "paraphrase", "wording"].index)
         reading.constraints.append(Constraint(text, hard, how, [self._condition(m) for m in mentions]))
@@ -109,7 +109,7 @@ class Reader:
             alone = not any(m.span.start in clause for m in mentions)
             if _is_negated(sentence, run, mentions) and rejected is None:
                 mentions.append(Mention(run, Wording(words), "wording", negated=True))
-            elif alone and sentence.says(INSISTENCE, range(clause.start, run.start)):
+            elif words[-1].endswith("-free") or (alone and sentence.says(INSISTENCE, clause)):
                 mentions.append(Mention(run, Wording(words), "wording"))
             else:
                 reading.unread += words
@@ -121,20 +121,12 @@ class Reader:
             if self._names_row(mention) and not mention.negated:  # it may be a landmark, and not the wish
                 reading.leanings.append(mention.condition)
                 continue
-            alone = range(clause.stop + 1, clause.stop + 2)  # "..., ideally."
-            trailing = any(sentence.clause(cue) == cue for cue in sentence.find(SOFTENING, alone))
-            hard = not (
-                trailing
-                or sentence.says(SOFTENING, range(clause.start, mention.span.start))
-                or sentence.says("if possible|if you can|bonus", clause)
+            cues = sentence.find(NEGATION, range(clause.start, mention.span.start))
+            start = next(cues, mention.span).start if mention.negated else mention.span.start
+            quote, hard = (
+                sentence.quote(range(start, mention.span.stop)),
+                not _is_soft(sentence, mention.span),
             )
-            cues = (
-                sentence.find(NEGATION, range(clause.start, mention.span.start))
-                if mention.negated
-                else iter(())
-            )
-            start = next(cues, mention.span).start
-            quote = sentence.quote(range(start, mention.span.stop))
             constraint = Constraint(quote, hard, mention.how, [self._condition(mention)])
             if all((c.conditions, c.hard) != (constraint.conditions, hard) for c in reading.constraints):
                 reading.constraints.append(constraint)
@@ -258,6 +250,15 @@ def _is_negated(sentence: Sentence, span: range, mentions: list[Mention]) -> boo
         return bool(cues) and (stop == clause.stop or _takes_noun(sentence, cues[-1], stop))
     cues = [cue for cue in cues if not _takes_noun(sentence, cue, span.start)]
     return len(cues) % 2 == 1 or sentence.says(REFUSAL, range(span.stop, stop))
+
+
+def _is_soft(sentence: Sentence, span: range) -> bool:
+    """As in "ideally blue", "blue if possible" and "blue, ideally"."""
+    clause = sentence.clause(span)
+    following = sentence.find(SOFTENING, range(clause.stop + 1, clause.stop + 2))
+    ends = any(cue.stop == clause.stop for cue in sentence.find(SOFTENING, clause))
+    leads = sentence.says(SOFTENING, range(clause.start, span.start))
+    return leads or ends or any(sentence.clause(cue) == cue for cue in following)
 
 
 def _takes_noun(sentence: Sentence, cue: range, stop: int) -> bool:

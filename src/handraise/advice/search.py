@@ -17,7 +17,8 @@ from handraise.models.encoder import Encoder
 SHORTLIST = 24
 """Only so many rows are embedded for one request."""
 _DENIED = re.compile(
-    r"\b(?:no|not|non|never|without)\b[ -](?:[\w']+[ -]?){1,3}|(?:[\w']+ ){1,2}(?:not|forbidden)\b"
+    r"\b(?:no|not|non|never|without)[ -](?:[\w']+[ -]?){1,3}|\b\w+[ -]free\b"
+    r"|\b\w+ (?:is |are )?(?:not (?:allowed|permitted|available|included)|forbidden)"
 )
 
 
@@ -32,8 +33,8 @@ class Search:
         for attribute in catalogue.attributes.values():
             if attribute.is_flag:
                 cells = [attribute.words if cell and cell[0] not in NO else [] for cell in attribute.cells]
-            else:  # a row that says "no dogs" is not found by "dogs"
-                cells = [stems(_DENIED.sub(" ", ", ".join(cell))) for cell in attribute.cells]
+            else:
+                cells = [_terms(", ".join(cell)) for cell in attribute.cells]
             for words, code in zip(said, attribute.codes.tolist(), strict=True):
                 words += cells[code]
         self._weights = self._words.fit_transform(said).tocsc()
@@ -44,7 +45,9 @@ class Search:
 
     def saying(self, word: str) -> Mask:
         found = ~self.everything
-        if (column := self._words.vocabulary_.get(stem(word))) is not None:
+        denied = re.fullmatch(r"no (.+)|(.+)-free", word)
+        term = f"no {stem(denied[1] or denied[2])}" if denied else stem(word)
+        if (column := self._words.vocabulary_.get(term)) is not None:
             found[self._weights[:, column].indices] = True
         return found
 
@@ -77,3 +80,9 @@ class Search:
         facts = [text for text in self.catalogue.facts(row).values() if re.search(r"[^\W\d]{3}", text)]
         vector: Vector = self.encoder.encode([". ".join([self.catalogue.name(row), *facts])[:400]])[0]
         return vector
+
+
+def _terms(text: str) -> list[str]:
+    """A text that says "no dogs" is found by "no dog", and not by "dog"."""
+    denied = [f"no {word}" for phrase in _DENIED.findall(text) for word in stems(phrase)]
+    return stems(_DENIED.sub(" ", text) if denied else text) + denied

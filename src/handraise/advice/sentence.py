@@ -9,7 +9,8 @@ from handraise.advice.english import BREAKS, FILLERS, NEGATION
 from handraise.advice.words import NUMBER, fold, stem
 
 _TOKEN = re.compile(
-    rf"\w+-free\b|(?:{NUMBER})(?![^\W\d]+\d)|[^\W_]+?(?=n['’]t\b)|n['’]t\b|[^\W_]+|(?<!\w)-|[.,;:!?()/+£$€¥₹%—–\n]",
+    rf"\b(?:\w+-|(?:gluten|dairy|sugar|nut|smoke|step|alcohol) )free\b|\b[as][so] long as\b"
+    rf"|(?:{NUMBER})(?![^\W\d]+\d)|[^\W_]+?(?=n['’]t\b)|n['’]t\b|[^\W_]+|(?<!\w)-|[.,;:!?()/+£$€¥₹%—–\n]",
     re.I,
 )
 _CONTRACTED = re.compile(r"(?:do|does|is|are|wo|ca)nt")
@@ -30,8 +31,8 @@ class Mention:
 class Sentence:
     def __init__(self, text: str) -> None:
         self._text, self._found = text, list(_TOKEN.finditer(text))
-        spelling = {"n't": "not", "—": "-", "–": "-", "": "."}
-        folded = [fold(found[0]).replace(" ", "") for found in self._found]
+        spelling = {"n't": "not", "—": "-", "–": "-", "as-long-as": "so", "so-long-as": "so", "": "."}
+        folded = [fold(found[0]).replace(" ", "-") for found in self._found]
         self.tokens = ["not" if _CONTRACTED.fullmatch(t) else spelling.get(t, t) for t in folded]
         self.stems = [stem(token) for token in self.tokens]
         self._line = " ".join(self.tokens)

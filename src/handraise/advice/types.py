@@ -1,7 +1,7 @@
 """A request for advice, the advice, and the options of the loop that leads from one to the other."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from handraise.errors import InputError
@@ -146,6 +146,8 @@ class Method:
     """The loop has stalled after so many trials in a row that are no better."""
     shows_constraints: bool = True
     evaluates: bool = True
+    may_refuse: bool = False
+    """With `paper`, the actor may say that no row fits. The authors' always recommends."""
     reflects: bool = True
     calibrates: bool = True
     """Without g, the person is shown the plain confidence."""
@@ -158,9 +160,11 @@ class Method:
             raise InputError("a method needs 1 to 100 iterations, a patience from 1, and noise from 0 to 1")
 
 
+_ONCE = Method(paper=True, iterations=1, evaluates=False, reflects=False, remembers=False)
 METHODS = {
     "handraise": Method(),
-    "single-shot": Method(paper=True, iterations=1, evaluates=False, reflects=False, remembers=False),
+    "single-shot": _ONCE,
+    "single-shot-may-refuse": replace(_ONCE, may_refuse=True),
     "paper": Method(paper=True, shows_constraints=False),
     "paper-shown": Method(paper=True),
     "no-reflection": Method(reflects=False),
