@@ -26,7 +26,9 @@ def cache_embeddings(folder):
     @atexit.register
     def save():
         if new:
-            np.savez(folder / f"{digest(list(new))}.npz", keys=list(new), vectors=np.array(list(new.values())))
+            np.savez(
+                folder / f"{digest(list(new))}.npz", keys=list(new), vectors=np.array(list(new.values()))
+            )
 
     Encoder.encode = encode
     return Encoder().encode

@@ -43,9 +43,13 @@ def hindsight_asks(confidence, right, target):
 def run_recorded(pairs, seed, home, options):
     pairs = random.Random(seed).sample(pairs, len(pairs))
     rows, answers = [row for row, _ in pairs], np.array([answer for _, answer in pairs])
-    results = Team("recorded", expert="stored", home=home, seed=seed, target_accuracy=options.target).run(rows)
+    results = Team("recorded", expert="stored", home=home, seed=seed, target_accuracy=options.target).run(
+        rows
+    )
     # The baseline has the finished policy and every draft, and picks its threshold knowing the outcomes.
-    unaided = Team("recorded", expert="none", home=home, seed=seed, frozen=True, memory=False, policy=final_policy(home))
+    unaided = Team(
+        "recorded", expert="none", home=home, seed=seed, frozen=True, memory=False, policy=final_policy(home)
+    )
     own = unaided.run(rows)
     right = np.array([result.answer for result in own]) == answers
     return {
@@ -80,10 +84,21 @@ def run_labels(rows, seed, home, options):
     if options.variant == "sorted":
         rows.sort(key=lambda row: row.gold)
     if options.variant == "noisy":
-        wrong = {row.id: dice.choice([x for x in labels if x != row.gold]) for row in rows if dice.random() < NOISE}
+        wrong = {
+            row.id: dice.choice([x for x in labels if x != row.gold]) for row in rows if dice.random() < NOISE
+        }
         rows = [replace(row, expert=wrong.get(row.id, row.expert)) for row in rows]
     wave = 200 if options.variant == "waves" else None
-    team = Team("none", expert="stored", home=home, kind="label", labels=labels, seed=seed, wave=wave, target_accuracy=options.target)
+    team = Team(
+        "none",
+        expert="stored",
+        home=home,
+        kind="label",
+        labels=labels,
+        seed=seed,
+        wave=wave,
+        target_accuracy=options.target,
+    )
     if options.variant in ("arrival", "sorted"):
         results = [team.ask(row.question.text, gold=row.gold, expert=row.expert) for row in rows]
     else:
@@ -135,7 +150,9 @@ def main():
     options.target = options.target or (0.95 if labelled else 0.80)
     if labelled:
         name = options.set if options.set.endswith("test") else "banking77-train"
-        rows = read_rows(options.data / "streams" / f"{name}.csv", Columns(gold="category", expert="category"))
+        rows = read_rows(
+            options.data / "streams" / f"{name}.csv", Columns(gold="category", expert="category")
+        )
     else:
         rows = recorded(options.data, options.set)
     runs = []
@@ -145,7 +162,9 @@ def main():
             runs.append((run_labels if labelled else run_recorded)(rows, seed, home, options))
         figures = runs[-1] | {"seconds": time.monotonic() - began}
         print(seed, json.dumps({name: round(value, 4) for name, value in figures.items()}), flush=True)
-    print(f"{len(rows)} questions; target met in {sum(r['delivered'] >= options.target for r in runs)} of {len(runs)}")
+    print(
+        f"{len(rows)} questions; target met in {sum(r['delivered'] >= options.target for r in runs)} of {len(runs)}"
+    )
     print("medians:", {name: round(statistics.median(run[name] for run in runs), 4) for name in runs[0]})
     if not labelled:
         ratios = [run["asked"] / max(run["hindsight"], 1) for run in runs]

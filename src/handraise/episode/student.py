@@ -16,7 +16,7 @@ FIRST_STEP = ((Move(0, "create", 0),),)
 
 def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
     """The state with this guess as its first draft. A student that knows no label yet has none."""
-    if guess is None:
+    if guess is None or not guess.label:
         drafts = [Draft(0, STUDENT.member, "", None, None)]
     else:
         drafts = [

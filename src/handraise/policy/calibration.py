@@ -1,7 +1,7 @@
 """What the experts' answers say of a policy's confidence, and how sure that finding is.
 
-A Bayesian logistic regression bends the confidence's logit. Its prior leaves the confidence as it is, so
-with no evidence nothing changes but the doubt, which is what makes a target ask for audits.
+A Bayesian logistic regression shifts, tilts and bends the confidence's logit. Its prior leaves the confidence
+as it is, so with no evidence nothing changes but the doubt, which is what makes a target ask for audits.
 """
 
 from collections.abc import Sequence
@@ -12,40 +12,46 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 KNOTS = np.array([-2.0, 0.0, 1.5, 3.0, 5.0])
-"""Logits between which the curve is straight, so that unsure questions do not speak for sure ones."""
-SHIFT_SPREAD, KNOT_SPREAD, RECENT_SPREAD = 0.8, 0.6, 0.3
+"""Logits at which the curve may bend, so that unsure questions do not speak for sure ones."""
+
+# The prior's standard deviations, in logits.
+SHIFT, TILT, RECENT = 0.8, 0.15, 0.3
+SUPPLE, STIFF = 0.6, 0.15
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """Held-out confidences with their outcomes, oldest first."""
+    """Held-out confidences with their outcomes."""
 
     confidence: Floats
     right: NDArray[np.bool_]
+    weight: Floats | float = 1.0
     recent: Sequence[NDArray[np.bool_]] = ()
     """Each mask marks the evidence that shares something with the present: its file, or its time."""
 
 
 class Calibration:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, bend: float = SUPPLE) -> None:
         self._periods = len(evidence.recent)
         logit, basis = self._features(evidence.confidence)
         for period, mask in enumerate(evidence.recent):
-            first = 1 + len(KNOTS) + 2 * period
+            first = 2 + len(KNOTS) + 2 * period
             basis[~mask, first : first + 2] = 0
-        spreads = [SHIFT_SPREAD, *[KNOT_SPREAD] * len(KNOTS), *[RECENT_SPREAD] * 2 * self._periods]
-        prior = np.diag(1 / np.square(spreads))
-        self._weights = np.zeros(len(prior))
+        spreads = np.array([SHIFT, TILT, *[bend] * len(KNOTS), *[RECENT] * 2 * self._periods])
+        prior, weights = np.diag(spreads**-2), np.zeros(len(spreads))
         for _ in range(50):  # Newton's method, with steps short enough not to overshoot
-            chance = _sigmoid(logit + basis @ self._weights)
-            self.precision: Floats = prior + information(basis, chance, 1.0)
-            step = np.linalg.solve(
-                self.precision, basis.T @ (evidence.right - chance) - prior @ self._weights
-            )
-            size = float(np.abs(step).max())
-            self._weights += step / max(1.0, size)
+            chance = _sigmoid(logit + basis @ weights)
+            self.precision: Floats = prior + information(basis, chance, evidence.weight)
+            pull = basis.T @ (evidence.weight * (evidence.right - chance)) - prior @ weights
+            step = np.linalg.solve(self.precision, pull)
+            weights += step / max(1.0, size := float(np.abs(step).max()))
             if size < 1e-4:
                 break
+        self._weights = weights
+        fit = np.sum(evidence.weight * np.log(np.where(evidence.right, chance, 1 - chance)))
+        complexity = weights @ prior @ weights + np.linalg.slogdet(self.precision * spreads**2)[1]
+        self.plausibility = float(fit - complexity / 2)
+        """The log of the evidence's marginal likelihood, by Laplace's approximation."""
 
     def apply(self, confidence: Floats) -> tuple[Floats, Floats]:
         """The calibrated confidences, and the features through which each depends on the weights."""
@@ -56,8 +62,14 @@ class Calibration:
         bounded = np.clip(confidence, 0.002, 0.999)
         logit = np.log(bounded / (1 - bounded))
         hats = [np.interp(logit, KNOTS, peak) for peak in np.eye(len(KNOTS))]
-        basis = np.column_stack([np.ones_like(logit), *hats, *[bounded, 1 - bounded] * self._periods])
+        periods = [bounded, 1 - bounded] * self._periods
+        basis = np.column_stack([np.ones_like(logit), (logit - 1) / 2, *hats, *periods])
         return logit, basis * (confidence > 0)[:, None]
+
+
+def of_student(evidence: Evidence) -> Calibration:
+    """The student's confidence has about the right shape, so it keeps it until the evidence objects."""
+    return max((Calibration(evidence, bend) for bend in (STIFF, SUPPLE)), key=lambda fit: fit.plausibility)
 
 
 def information(basis: Floats, chance: Floats, weight: Floats | float) -> Floats:

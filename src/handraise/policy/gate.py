@@ -28,6 +28,11 @@ class Aim:
     budget: float | None = None
     audit_rate: float | None = None
 
+    @property
+    def cost(self) -> float:
+        """The price of an ask: the given one, or else the usual one to start from."""
+        return Costs().defer if self.defer_cost is None else self.defer_cost
+
     def audit_share(self, population: float) -> float:
         """The share of sure answers to audit. It falls as they grow, since evidence is a count."""
         if self.audit_rate is not None:
@@ -118,7 +123,7 @@ def rule(aim: Aim, ranking: Ranking, ledger: Ledger, room: float) -> Ruling:
         asks, needed = (ranking.asks_for(allowed, ledger, safety) for safety in (SAFETY, 0))
         return _split(ranking, ranking.order, asks, room, needed)
     if aim.defer_cost is None:
-        asks = max(int(min(ranking.gaining, room)), int((ranking.gain > Costs().defer).sum()))
+        asks = max(int(min(ranking.gaining, room)), int((ranking.gain > aim.cost).sum()))
         return _split(ranking, ranking.order, asks, room, asks)
     unsure = ranking.gain[ranking.order] > aim.defer_cost
     order, asks = np.concatenate([ranking.order[unsure], ranking.order[~unsure]]), int(unsure.sum())

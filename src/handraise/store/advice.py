@@ -20,7 +20,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
-from handraise.store.tables import metadata, questions
+from handraise.store.database import chunks
+from handraise.store.tables import metadata, questions, recalls
 
 advice = Table(
     "advice",
@@ -86,6 +87,19 @@ def latest(connection: Connection, subject: str, count: int) -> Sequence[Row[Any
         .where(advice.c.subject == subject, advice.c.answer.is_not(None))
     )
     return connection.execute(query.order_by(advice.c.created.desc()).limit(count)).all()
+
+
+def follow_ups(connection: Connection, keys: set[str]) -> set[str]:
+    """The requests that grew out of these, or out of advice that recalled them. They quote that advice."""
+    found: set[str] = set()
+    for part in chunks(keys):
+        echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
+        roots = select(advice.c.id).where(advice.c.question.in_(part) | advice.c.question.in_(echoes))
+        columns = select(advice.c.id, advice.c.question)
+        chain = columns.where(advice.c.follows.in_(roots)).cte(recursive=True)
+        chain = chain.union(columns.join(chain, advice.c.follows == chain.c.id))
+        found.update(connection.scalars(select(chain.c.question)))
+    return found
 
 
 def add_decision(connection: Connection, **values: Any) -> None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, delete, select, update
 
 from handraise.errors import InputError
-from handraise.store.advice import advice
+from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks, new_epoch
 from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
 from handraise.store.versions import find, line, live, set_status
@@ -55,6 +55,7 @@ def choose(
 
 
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
+    keys = keys | follow_ups(connection, keys)
     for part in chunks(keys):
         # Drafts that were written with a forgotten case in the prompt may repeat it.
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))

@@ -83,13 +83,14 @@ def set_status(connection: Connection, version: int, status: str) -> None:
 def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | None, Version | None]:
     """Put a version live, by default the one before the newest live one. Gives the old and the new."""
     everything = find(connection)
+    old: Version | None
     if to is None:
         alive = [version for version in everything if version.status == "live"]
         if not alive:
             raise InputError("no learned version is live, so there is nothing to roll back")
-        old: Version | None = alive[-1]
-        earlier = [v for v in line(connection, alive[-1].kind, alive[-1].subject) if v.id < alive[-1].id]
-        new = next((version for version in reversed(earlier) if version.status == "superseded"), None)
+        steps = [(version, _predecessor(version, everything)) for version in reversed(alive)]
+        # A policy's first fit goes with the adapter that it was fitted for, so that is what is undone.
+        old, new = next((step for step in steps if step[1] or step[0].kind == "adapter"), steps[0])
     else:
         new = next((version for version in everything if version.id == to), None)
         if new is None:
@@ -103,3 +104,9 @@ def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | 
         set_status(connection, new.id, "live")
     new_epoch(connection)
     return old, new
+
+
+def _predecessor(version: Version, everything: list[Version]) -> Version | None:
+    same = (version.kind, version.subject, "superseded")
+    earlier = [v for v in everything if v.id < version.id and (v.kind, v.subject, v.status) == same]
+    return earlier[-1] if earlier else None

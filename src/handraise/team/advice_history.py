@@ -77,11 +77,8 @@ class History:
         """File requests before any is worked on, so that the budget counts them all."""
         with self._database.write() as connection:
             for entry in entries:
-                # `forget` finds a request by any id that it, or one that it follows, came under.
-                names, earlier = [entry.id, entry.wish.id], entry.follows
-                while earlier and (row := store.get(connection, earlier)):
-                    names, earlier = [*names, row.id], row.follows
-                questions.add_questions(connection, [Row(n, entry.question) for n in names if n], origin)
+                names = filter(None, (entry.id, entry.wish.id))
+                questions.add_questions(connection, [Row(name, entry.question) for name in names], origin)
                 failed = Advice("failed", id=entry.id, request=entry.wish.request, notes=("Interrupted.",))
                 store.add(
                     connection,

@@ -90,7 +90,7 @@ class Adviser:
         advice, wish = ADVICE.validate_python(row.body), WISH.validate_python(row.wish)
         reason = reason.strip() if row.reason is None else row.reason
         rejection = Rejection(advice.recommendation or "", reason, advice.item)
-        enriched = replace(wish, rejections=(*wish.rejections, rejection))
+        enriched = replace(wish, id=None, rejections=(*wish.rejections, rejection))
         sitting = None if accepted else await self._sitting_of(row, catalog)
         record_decision(self.home, row, accepted, reason)
         return await sitting.one(sitting.entry(enriched, digest(row.id)[:12], row.id)) if sitting else advice
@@ -138,7 +138,7 @@ class Sitting:
         settings = self._settings.model_dump(
             include={"scope", "seed", "max_tokens", "instructions", "memory"}
         )
-        models = [seat.name for seat in self._seats]
+        models = [*(seat.name for seat in self._seats), self._referrals.expert is None]
         return digest(settings, models, asdict(self._method), self._catalogue and self._catalogue.fingerprint)
 
     def entry(self, wish: Wish, id: str, follows: str | None = None) -> Entry:

@@ -11,7 +11,7 @@ import numpy as np
 from handraise.episode.student import STUDENT, with_guess
 from handraise.kinds.base import Kind
 from handraise.policy.base import Policy
-from handraise.policy.calibration import Calibration, Evidence
+from handraise.policy.calibration import Calibration, Evidence, of_student
 from handraise.policy.gate import Aim
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import State
@@ -30,8 +30,6 @@ if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the 
 
 STREAM_PERIODS = (30, 150)
 """A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
-STUDENT_PERIOD = 0.35
-"""The latest share of the lessons, in which the student was most like what it is now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,8 +147,10 @@ class Job:
             recent = [age < period for period in STREAM_PERIODS]
         else:
             recent = [np.array([g.batch == batch for g in graded], bool)[usable]]
-            recent += [age < STUDENT_PERIOD * len(age)] * self.terms.student
-        return Calibration(Evidence(confidence[usable], right[usable], recent))
+        if not self.terms.student:
+            return Calibration(Evidence(confidence[usable], right[usable], recent=recent))
+        likeness = 1 - age / max(len(age), 1)  # of the student that was asked about to the present one
+        return of_student(Evidence(confidence[usable], right[usable], likeness, recent))
 
     def _learns_through(self) -> int | None:
         """A frozen job fits nothing to the answers after this one."""

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the 
 
 
 class Embeddings:
-    """Questions' vectors, each computed once and kept in the store."""
+    """Questions' vectors, each computed once and kept in the store. Choices are left out, for speed."""
 
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database, self.encoder = database, encoder
@@ -35,7 +35,7 @@ class Embeddings:
     def of(self, asked: Iterable[Question]) -> dict[str, Vector]:
         if self.encoder is None:
             return {}
-        texts = {question.key: question.full_text for question in asked}
+        texts = {question.key: replace(question, choices=()).full_text for question in asked}
         with self._database.read() as connection:
             stored = questions.embeddings(connection, texts, self.encoder.name)
         if missing := [key for key in texts if key not in stored]:
@@ -55,8 +55,8 @@ class Embeddings:
 
 
 def refit_is_due(fitted: int, now: int, at: float) -> bool:
-    """Refit for a fiftieth more answers, or for any after a few seconds."""
-    return 50 * abs(now - fitted) >= fitted or time.monotonic() - at > 5
+    """Refit for a twentieth more answers, or for any after a few seconds."""
+    return 20 * abs(now - fitted) >= fitted or time.monotonic() - at > 5
 
 
 @dataclass(frozen=True, slots=True)

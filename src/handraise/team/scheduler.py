@@ -18,7 +18,7 @@ from handraise.experts.inbox import InboxExpert
 from handraise.experts.terminal import TerminalExpert
 from handraise.team.batch import Batch
 from handraise.team.desk import Desk
-from handraise.team.gatekeeper import LEAST_TO_RANK, Gatekeeper
+from handraise.team.gatekeeper import LEAST_TO_RANK, Gatekeeper, Outlook
 from handraise.team.job import Job, Snapshot
 
 PATIENCE = 1.0
@@ -120,7 +120,7 @@ class Scheduler:
             open_tickets = {e.ticket for e in self._batch.at("waiting")}
             out = len(open_tickets) if isinstance(self._expert, InboxExpert) else self._unanswered + calling
             drafting = bool(self._crew_for and self._batch.at("drafting"))
-            self._gate.decide(self.snapshot, drafting=drafting, out=out, calling=calling > 0)
+            self._gate.decide(self.snapshot, Outlook(drafting, calling > 0, out))
             self._call()
         self._enqueue(busy)
         self._next_ruling = (now := time.monotonic()) + max(PATIENCE, 10 * (now - began))

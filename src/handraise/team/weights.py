@@ -61,7 +61,7 @@ class WeightTraining:
             raise InputError("an adapter serves every scope, so it is trained on the default scope alone")
         self._wiring, self._job, self._model, self._database = wiring, job, model, wiring.home.database
         self._loop, self._recipe, self._progress = loop, recipe, progress
-        self._costs = Costs(Costs().defer if job.terms.aim.defer_cost is None else job.terms.aim.defer_cost)
+        self._costs = Costs(job.terms.aim.cost)
         self._drafts = model in wiring.roster.members
         self._decides = loop == "inner" or not self._drafts or job.terms.policy == "backbone"
         """It is examined by the reward of its decisions, and otherwise by the accuracy of its drafts."""

@@ -1,0 +1,71 @@
+"""One sitting of the gate: held episodes with their ranking, and what can be done with each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handraise.episode.episode import Episode
+from handraise.policy.calibration import Floats
+from handraise.policy.gate import Ranking, Ruling
+from handraise.policy.state import EXPERT
+from handraise.questions.types import Reason
+from handraise.team.batch import Batch
+from handraise.team.desk import Desk
+
+
+@dataclass(slots=True)
+class Sitting:
+    batch: Batch
+    desk: Desk
+    dice: np.random.Generator
+    held: Sequence[Episode]
+    """The first of the ranking's verdicts. A stream's ranking goes on with its earlier ones."""
+    ranking: Ranking
+    ruling: Ruling
+
+    def note(self, chosen: Iterable[int]) -> None:
+        """Give these episodes their calibrated confidence."""
+        doubts = self.ranking.doubts(np.concatenate([self.ruling.sure, self.ruling.refused]))
+        for i in chosen:
+            episode = self.held[i]
+            episode.confidence, episode.doubt = float(self.ranking.confidence[i]), float(doubts[i])
+            episode.price = self.ruling.price
+
+    def ask(self, chosen: Sequence[int]) -> int:
+        """Returns how many the caps allowed."""
+        return self._open(dict.fromkeys(chosen, 1.0), "unsure", checks=False)
+
+    def audit(self, chances: Floats, *, checks: bool = False) -> int:
+        """Systematic sampling: each is drawn with exactly its chance, and their number hardly varies."""
+        order = self.dice.permutation(len(self.held))
+        passed = np.floor(np.concatenate([[0], np.cumsum(chances[order])]) + self.dice.random())
+        return self._open(
+            {i: float(chances[i]) for i in order[np.diff(passed) > 0].tolist()}, "audit", checks
+        )
+
+    def release(self, chosen: Iterable[int], reason: Reason, chances: Floats | None = None) -> None:
+        """Deliver the team's answers. `chances` are those that they had of being audited instead."""
+        self.note(still_held := [i for i in chosen if self.held[i].stage == "held"])
+        for i in still_held:
+            self.held[i].ask_probability = None if chances is None else float(chances[i])
+            settle(self.batch, self.held[i], reason)
+
+    def _open(self, chances: dict[int, float], reason: Reason, checks: bool) -> int:
+        self.note(chances)
+        for i, chance in chances.items():
+            self.held[i].reason, self.held[i].ask_probability = reason, chance
+        refused = self.desk.ask([self.held[i] for i in chances], checks=checks)
+        for episode in refused:
+            episode.reason, episode.ask_probability = "budget_spent" if reason == "unsure" else None, None
+        return len(chances) - len(refused)
+
+
+def settle(batch: Batch, episode: Episode, reason: Reason) -> None:
+    episode.reason, taken = reason, episode.taken
+    if taken is None:
+        cause = "the budget is spent" if reason == "budget_spent" else "no expert was asked"
+        episode.stage, episode.error = "failed", f"no answer found: no draft holds one, and {cause}"
+    else:
+        episode.stage, episode.source = "answered", "expert" if taken.member == EXPERT else "team"
+    batch.touch(episode)
