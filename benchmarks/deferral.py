@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -28,6 +29,7 @@ from handraise.learning.value import fit_value
 from handraise.models.encoder import Encoder
 from handraise.models.recorded import RecordedModel
 from handraise.policy.cues import CUE_GROUPS
+from handraise.policy.features import evidence
 from handraise.policy.state import Seat, State
 from handraise.policy.value import ValuePolicy
 from handraise.questions.reading import rows_from
@@ -110,18 +112,18 @@ def by_plans(cases, states, plans):
 
 
 def by_cues(cases, team, folds):
-    """Logistic regression on HILA's cues for the vote's winner, who backs it, and each text's length."""
+    """Logistic regression for the vote's winner, on HILA's cues, who backs it, and the policy's text cues."""
 
     def cues(state):
-        leader = state.leader or 0
-        return [
-            *(value for group in CUE_GROUPS.values() for value in group(state, leader).values()),
-            *(draft.group == state.drafts[leader].group for draft in state.drafts),
-            *np.log1p([len(state.question.text), *(len(draft.text) for draft in state.drafts)]),
-        ]
+        leader, read = state.leader or 0, evidence(state)
+        found = read.drafts[leader] | read.problem
+        found |= {draft.member: draft.group == state.drafts[leader].group for draft in state.drafts}
+        for group in CUE_GROUPS.values():
+            found |= group(state, leader)
+        return found
 
-    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    table = np.array([cues(case.lesson.state) for case in cases], float)
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.03, max_iter=1000))
+    table = DictVectorizer(sparse=False).fit_transform(cues(case.lesson.state) for case in cases)
     return cross_val_predict(model, table, team, cv=PredefinedSplit(folds), method="predict_proba")[:, 0]
 
 
@@ -170,14 +172,13 @@ async def cross_validate(name, cases):
         if not rows.any():
             continue
         some, asked = pick(cases, rows), int(BUDGET * rows.sum())
-        print(
-            f"\n{name}, {part} rows ({rows.sum()})\n{'':30} APGR  CPT(50%)  accuracy at {BUDGET:.0%}  drafts"
-        )
+        print(f"\n{name}, {part} rows ({rows.sum()})")
+        print(f"{'':30}   APGR  CPT(50%)  accuracy at {BUDGET:.0%}  drafts")
         for method, (urgency, right) in {**methods, "value policy, drafting at need": frugal}.items():
             apgr, cpt = apgr_and_cpt(some, urgency[rows], right[rows])
             accuracy = curve(some, urgency[rows], right[rows])[asked]
             used = drafts[rows].mean() if right is frugal[1] else len(states[0].seats)
-            print(f"{method:30}{apgr:6.3f}{cpt:9.1%}{accuracy:17.2%}{used:8.2f}")
+            print(f"{method:30}{apgr:7.4f}{cpt:9.1%}{accuracy:17.2%}{used:8.2f}")
         stated, dice = confidence[rows], np.random.default_rng(0)
         perfect = [calibration_error(stated, dice.random(len(stated)) < stated) for _ in range(1000)]
         print(
