@@ -129,7 +129,7 @@ def test_forget_erases_text_embedding_echoes_and_versions():
 
 
 def test_forget_by_scope_and_age_and_never_by_an_ambiguous_id():
-    for name, scope in (("a.txt.jsonl", "ann"), ("b.jsonl", "bob")):
+    for name, scope in (("a.jsonl", "ann"), ("b.jsonl", "bob")):
         Path(name).write_text(json.dumps({"question": f"{scope}'s question"}))
         plain_team(saying("#### 1"), scope=scope).run(name)
     team = Team()
@@ -138,7 +138,7 @@ def test_forget_by_scope_and_age_and_never_by_an_ambiguous_id():
             team.forget(**call)
     assert team.forget(older_than=timedelta(days=1)).questions == 0
     assert team.forget(scope="ann").questions == 1
-    assert b"ann's question" not in bytes_of() and b"bob's question" in bytes_of()
+    assert b'"ann"' not in bytes_of() and b"ann's question" not in bytes_of() and b"bob's question" in bytes_of()
     assert team.forget(older_than=timedelta(0)).questions == 1
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select, update
 from handraise.errors import InputError
 from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks, new_epoch
-from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
+from handraise.store.tables import aliases, episodes, facts, lessons, questions, recalls, tickets, versions
 from handraise.store.versions import find, line, live, set_status
 
 
@@ -74,5 +74,7 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
         clean = [v for v in line(connection, version.kind, version.subject) if v.status == "superseded"]
         if version.status == "live" and clean and not live(connection, version.kind, version.subject):
             set_status(connection, clean[-1].id, "live")
+    terms = select("batch " + episodes.c.batch).distinct()  # a batch's terms name its scope and file
+    connection.execute(delete(facts).where(facts.c.name.startswith("batch "), facts.c.name.not_in(terms)))
     new_epoch(connection)
     return Forgotten(len(keys), [version.id for version in retired])

@@ -62,6 +62,7 @@ class WeightTraining:
         self._wiring, self._job, self._model, self._database = wiring, job, model, wiring.home.database
         self._loop, self._recipe, self._progress = loop, recipe, progress
         self._costs = Costs(job.terms.aim.cost)
+        self._stopped = False
         self._drafts = model in wiring.roster.members
         self._decides = loop == "inner" or not self._drafts or job.terms.policy == "backbone"
         """It is examined by the reward of its decisions, and otherwise by the accuracy of its drafts."""
@@ -72,6 +73,8 @@ class WeightTraining:
                 return await self._run(rows)
         except Timeout:
             raise UnavailableError("another `train --weights` is running in this home") from None
+        finally:
+            self._stopped = True
 
     async def _run(self, rows: Sequence[Row]) -> Version:
         with self._database.read() as connection:
@@ -237,6 +240,8 @@ class WeightTraining:
                 job.keep()
 
     def _report_step(self, done: int, total: int) -> None:
+        if self._stopped:  # the call was interrupted, and only its own thread can end the training
+            raise asyncio.CancelledError
         if self._progress:
             self._progress(Progress("training", done, total))
 
