@@ -52,10 +52,11 @@ def synthetic(count, seed=0, hard=0.35, deceptive=0.0, start=0):
         said = [number if dice.random() < skill else number + dice.randint(1, 4) for _ in range(3)]
         said = [number + 1] * 3 if dice.random() < deceptive else said
         drafts = [{"model": name, "text": f"The answer is {n}."} for name, n in zip("abc", said, strict=True)]
+        name = "".join(chr(ord("a") + int(digit)) for digit in str(number))
         rows.append(
             {
                 "id": f"q{number}",
-                "question": f"Which number is called {''.join(chr(97 + int(digit)) for digit in str(number))}?",
+                "question": f"Which number is called {name}?",
                 "kind": "number",
                 "gold": str(number),
                 "expert": str(number),

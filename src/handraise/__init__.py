@@ -12,3 +12,7 @@ def __getattr__(name: str) -> Any:
     if not name[0].isupper() and name != "__all__":
         raise AttributeError(f"module 'handraise' has no attribute {name!r}")
     return getattr(import_module("handraise.api"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__getattr__("__all__"))

@@ -37,7 +37,7 @@ def split(number):
 def test_run_then_inbox_then_run():
     file = write([*synthetic(1, hard=0), *map(split, range(3))])
     first = handraise("run", file, "--model", "recorded", *PLAIN)
-    assert first.returncode == 0 and "3, on 3 open tickets" in first.stdout
+    assert first.returncode == 0 and "3; open tickets: 3" in first.stdout
     tickets = json.loads(handraise("inbox", "list", "--json").stdout)
     assert handraise("inbox", "answer", tickets[0]["ticket"], "-4").returncode == 0
     typed = handraise("inbox", typed="nonsense\n/2\n")
@@ -52,7 +52,7 @@ def test_run_then_inbox_then_run():
         "control",
     }
     assert "agreement with the expert (95% interval" in handraise("status").stdout
-    assert "Forgot 1 " in handraise("forget", "h0").stdout
+    assert "Questions forgotten: 1" in handraise("forget", "h0").stdout
 
 
 def test_errors_are_one_line_and_set_the_exit_status():
@@ -74,6 +74,8 @@ def test_errors_are_one_line_and_set_the_exit_status():
         )
         assert failed.returncode == 1 and [r["status"] for r in results()] == ["failed", "answered"]
         assert "Answer: 1" in handraise("ask", "One?", *PLAIN).stdout
+    dead = handraise("run", write([{"question": f"{n}?"} for n in range(40)]), *PLAIN)
+    assert dead.returncode == 2 and dead.stderr.count("\n") == 1
 
 
 def test_a_policy_from_the_working_directory():
@@ -82,7 +84,7 @@ def test_a_policy_from_the_working_directory():
         "class Last(Policy):\n"
         "    name = 'last'\n"
         "    async def plan(self, state, price):\n"
-        "        return Plan(take=0, confidence=0.9, gain=0) if state.drafts else Plan(state.create([2]))\n"
+        "        return Plan(take=0, gain=0) if state.drafts else Plan(state.create([2]))\n"
     )
     handraise("run", write([split(0)]), "--model", "recorded", *PLAIN, "--policy", "mine:Last")
     assert results()[0]["answer"] == "3"
@@ -98,7 +100,8 @@ def test_killed_at_random_moments_nothing_finished_is_redone_and_nobody_is_asked
         "    async def answer(self, ticket):\n"
         "        print(ticket.question.text, flush=True)\n"
         "        return '7'\n"
-        "team = handraise.Team(sys.argv[1], expert=Person(), kind='number', policy='margin', encoder='none')\n"
+        "options = dict(kind='number', policy='margin', encoder='none')\n"
+        "team = handraise.Team(sys.argv[1], expert=Person(), **options)\n"
         "team.run('questions.jsonl', 'results.jsonl')\n"
     )
     write([{"question": f"Q{number}?"} for number in range(count)])

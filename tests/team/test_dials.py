@@ -2,7 +2,7 @@ import asyncio
 from statistics import fmean
 
 import pytest
-from scripted import plain_team, saying, synthetic
+from scripted import Scripted, plain_team, saying, synthetic
 
 from handraise import Team
 from handraise.store import spending
@@ -139,3 +139,51 @@ def test_late_answers_in_any_order_are_learned_from():
             team.inbox.answer(ticket.id, answers[ticket.question.text])
     summary = team.run(rows).summary
     assert summary.answered == 150 and team.status()["versions"][-1]["report"]["lessons"] >= 50
+
+
+def test_the_inbox_asks_nothing_more_for_an_abandoned_aim():
+    rows = synthetic(300, hard=0.8)
+    replaying(expert="inbox", target_accuracy=0.99).run(rows)
+    team = replaying(expert="inbox", budget=0.1)
+    team.run(rows)
+    assert len([team.inbox.answer(ticket, "1") for ticket in team.inbox.review()]) <= 30
+
+
+def test_skipped_tickets_do_not_hold_the_next_wave_back():
+    team = replaying(expert="inbox", audit_rate=0)
+    team.run(synthetic(100, hard=1))
+    for ticket in (first := team.inbox.list()):
+        team.inbox.skip(ticket)
+    assert len(team.inbox.list()) > len(first) == 25
+
+
+def test_a_target_that_was_never_audited_says_so():
+    summary = replaying(frozen=True, target_accuracy=0.9).run(synthetic(300, deceptive=0.35)).summary
+    assert "nothing was audited" in summary.notes[0]
+
+
+def test_status_counts_an_audit_as_soon_as_it_is_answered():
+    team = replaying(expert="inbox", audit_rate=0.2, policy="margin", defer_cost=0.9)
+    before = team.run(synthetic(150, hard=0)).summary.estimate.accuracy
+    for ticket in team.inbox.list():
+        team.inbox.answer(ticket, "-1")
+    assert team.status()["runs"][0]["estimate"]["accuracy"] < before - 0.2
+
+
+def test_calls_at_once_wait_for_room_under_the_daily_cap():
+    async def slowly(request, n):
+        await asyncio.sleep(0.01)
+        return "#### 1"
+
+    assert (
+        plain_team(Scripted(slowly), daily_tokens=5000).run([f"{n}?" for n in range(30)]).summary.failed == 0
+    )
+
+
+def test_a_target_spends_none_of_its_tolerance_on_questions_without_an_answer():
+    rows = [{"question": f"{n}?", "expert": "1"} for n in range(40)]
+    assert plain_team("none", expert="stored", target_accuracy=0.8).run(rows).summary.answered == 40
+
+
+def test_a_budget_that_binds_buys_no_extra_audits():
+    assert replaying(target_accuracy=0.99, budget=0.2).run(synthetic(100, hard=0.8)).summary.audits <= 2

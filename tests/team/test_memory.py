@@ -133,12 +133,14 @@ def test_forget_by_scope_and_age_and_never_by_an_ambiguous_id():
         Path(name).write_text(json.dumps({"question": f"{scope}'s question"}))
         plain_team(saying("#### 1"), scope=scope).run(name)
     team = Team()
-    for call, cause in (({}, "say what"), ({"ids": "9"}, "no question"), ({"ids": "1"}, "--file")):
+    for call, cause in (({}, "say what"), ({"ids": "9"}, "no question"), ({"ids": "1"}, "choose among")):
         with pytest.raises(InputError, match=cause):
             team.forget(**call)
     assert team.forget(older_than=timedelta(days=1)).questions == 0
     assert team.forget(scope="ann").questions == 1
-    assert b'"ann"' not in bytes_of() and b"ann's question" not in bytes_of() and b"bob's question" in bytes_of()
+    assert (
+        b'"ann"' not in bytes_of() and b"ann's question" not in bytes_of() and b"bob's question" in bytes_of()
+    )
     assert team.forget(older_than=timedelta(0)).questions == 1
 
 
@@ -164,3 +166,38 @@ def test_rollback_goes_back_one_version_at_a_time_and_holds():
     assert [version and version.id for version in team.rollback()] == [2, 1]
     assert team.rollback()[1] is None and confidence(5001) > trained + 0.05
     assert team.rollback(2)[1].id == 2
+
+
+def test_a_sentence_about_an_introduced_label_is_read_as_that_label():
+    team = Team("none", labels=["billing", "delivery"], encoder="none")
+    first, second = team.run(["Money back!", "Pay me back!"])
+    team.inbox.answer(first.ticket, "refunds")
+    team.inbox.answer(second.ticket, "This one really belongs in refunds")
+    assert [result.answer for result in team.run(["Money back!", "Pay me back!"])] == ["refunds"] * 2
+
+
+def test_forget_keeps_to_its_file_and_an_interrupted_one_is_finished(monkeypatch):
+    team = plain_team(saying("#### 1"))
+    for name in ("kept", "erased"):
+        Path(f"{name}.jsonl").write_text(json.dumps({"question": f"Text to be {name}"}))
+        team.run(f"{name}.jsonl")
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr("handraise.store.database.Database.scrub", lambda self: 1 / 0)
+        team.forget(file="erased.jsonl", older_than=timedelta(0))
+    with pytest.raises(InputError, match="no question"):
+        team.forget("1", file="erased.jsonl")
+    assert b"Text to be erased" not in bytes_of() and b"Text to be kept" in bytes_of()
+
+
+def test_a_label_that_leaves_the_list_is_no_longer_given():
+    Team("none", labels=LABELS).train(ROWS[:100])
+    renamed = Team("none", labels=[label.replace("billing", "payments") for label in LABELS], expert="none")
+    answers = {result.answer for result in renamed.run([row for row in ROWS[100:] if row.gold == "billing"])}
+    assert "payments" in answers and "billing" not in answers
+
+
+def test_the_teams_own_answer_is_corrected_by_its_rows_id():
+    team, rows = plain_team(saying("#### 1")), [{"id": "T-7", "question": "q?"}]
+    assert team.run(rows)[0].source == "team"
+    team.inbox.answer("T-7", "2")
+    assert [(result.answer, result.expert_calls) for result in team.run(rows)] == [("2", 0)]

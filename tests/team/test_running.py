@@ -213,3 +213,52 @@ def test_an_answer_that_is_none_of_a_new_kind_reopens_its_ticket():
     plain_team(saying("a", "b"), kind="text", expert=Person("many")).ask("How many?")
     [result] = plain_team(saying(*SPLIT), expert=Person("12")).run(["How many?"])
     assert result.answer == "12"
+
+
+def test_an_answer_that_a_users_kind_cannot_read_reopens_its_ticket():
+    class Digits(Kind):
+        name = "digits"
+
+        def instruction(self, question):
+            return ""
+
+        def extract(self, text, question, *, cut_off=False):
+            return text if text.isdigit() else None
+
+    team = plain_team(saying("1", "2"), kind=Digits())
+    [waiting] = team.run(["q?"])
+    for text, status in (("5", "answered"), ("five", "waiting"), ("6", "answered")):
+        Team().inbox.answer(waiting.ticket, text)
+        assert team.run(["q?"])[0].status == status
+        assert len(team.inbox.list()) == (status == "waiting")
+
+
+def test_each_kind_keeps_its_own_answer():
+    for _ in range(2):
+        assert (
+            plain_team(saying("a", "b"), kind="text", expert=Person("Paris")).run(["q?"])[0].answer == "Paris"
+        )
+        assert plain_team(saying(*SPLIT), expert=Person("42")).run(["q?"])[0].answer == "42"
+
+
+def test_neither_a_model_nor_an_import_overrides_a_person():
+    def meanwhile_a_person_answers(request, n):
+        Team().inbox.answer(Team().inbox.list()[0], "7")
+        return "#### 9"
+
+    team = plain_team(saying(*SPLIT), expert=Scripted(meanwhile_a_person_answers))
+    assert team.run(["q?"])[0].answer == "7"
+    assert team.train([{"question": "q?", "expert": "8"}]).imported == 0
+    assert team.run(["q?"])[0].answer == "7"
+
+
+def test_identical_questions_at_once_share_one_ask():
+    async def slowly(request, n):
+        await asyncio.sleep(0.2)
+        return "#### 9"
+
+    async def main():
+        return await asyncio.gather(team.aask("q?"), team.aask("q?"))
+
+    team = plain_team(Scripted(lambda request, n: f"#### {n}"), expert=(strong := Scripted(slowly)))
+    assert [result.answer for result in asyncio.run(main())] == ["9", "9"] and len(strong.requests) == 1

@@ -66,7 +66,10 @@ def run(
     if trace and trace.resolve() in (file.resolve(), out.resolve()):
         raise handraise.InputError(f"{trace} is in use; write the traces elsewhere")
     columns = pop_columns(options)
-    with handraise.Team(**options) as team, progress_bar(team.settings.expert != "terminal") as progress:
+    with (
+        handraise.Team(**options) as team,
+        progress_bar((options["expert"] or team.settings.expert) != "terminal") as progress,
+    ):
         results = team.run(file, out, columns=columns, limit=limit, progress=progress)
     if trace:
         with trace.open("w") as lines:

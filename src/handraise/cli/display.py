@@ -68,7 +68,7 @@ def show_summary(summary: Summary) -> None:
         + f", of which audits: {s.audits:,}" * bool(s.audits),
     }
     if s.waiting:
-        lines["Waiting"] = f"{s.waiting:,}, on {s.open_tickets:,} open tickets"
+        lines["Waiting"] = f"{s.waiting:,}; open tickets: {s.open_tickets:,}"
     if s.failed:
         lines["Failed"] = f"{s.failed:,}"
     if s.accuracy is not None:
@@ -99,6 +99,8 @@ def show_decision(result: Result) -> None:
             )
             if event["text"].strip() != answer:
                 say(event["text"].strip(), "dim")
+        elif event["event"] == "verdict" and event["take"] is not None:
+            say(f"Draft {event['take'] + 1} is the best. The gain from asking is {event['gain']:.2f}.")
         elif event["event"] == "gate" and result.source != "memory":
             say(f"The team is {REASONS[event['reason']]}.")
     if result.status == "failed":

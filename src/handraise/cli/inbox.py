@@ -61,6 +61,7 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
                         name: getattr(ticket.question, name)
                         for name in ("kind", "choices", "context", "scope")
                     },
+                    "allowed": ticket.kind.allowed(ticket.question),
                     "reason": ticket.reason,
                     "drafts": [asdict(draft) for draft in ticket.drafts],
                     "opened": ticket.opened,
@@ -84,7 +85,7 @@ def answer(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Answer one ticket. Answering it again corrects the answer."""
+    """Answer a ticket, or correct any answer by its ticket's or its row's id."""
     from handraise.cli.display import print_json, say
 
     with _team(context, options) as team:
@@ -98,3 +99,11 @@ def answer(
             f"Stored: {read[:80]}"
             + " (a new label; answer again if it was a slip)" * bool(listed and read not in listed)
         )
+
+
+@app.command()
+@with_options(HOME)
+def skip(context: Context, ticket: Annotated[str, Argument(metavar="TICKET")], **options: Any) -> None:
+    """Leave a ticket open without holding back the next wave."""
+    with _team(context, options) as team:
+        team.inbox.skip(ticket)

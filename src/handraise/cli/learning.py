@@ -1,8 +1,7 @@
 """`train`, and the commands that show and manage what was learned."""
 
-import re
 from dataclasses import asdict
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,7 +20,6 @@ from handraise.cli.options import (
     pop_columns,
     with_options,
 )
-from handraise.errors import InputError
 
 VERSIONS_SHOWN = 12
 
@@ -101,7 +99,7 @@ def status(as_json: Json = False, **options: Any) -> None:
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
     for run in now["runs"]:
         aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
-        say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} decided", "bold")
+        say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} answered or asked", "bold")
         if run["estimate"]:
             say(f"  {describe_estimate(Estimate(**run['estimate']))}")
         for note in run["notes"]:
@@ -154,7 +152,7 @@ def export(
 @with_options(HOME)
 def forget(
     ids: Annotated[list[str] | None, Argument(metavar="[ID]...", help="Ids of questions or tickets.")] = None,
-    file: Annotated[Path | None, Option(help="The file that the ids are from.", metavar="FILE")] = None,
+    file: Annotated[Path | None, Option(help="Only this file's questions.", metavar="FILE")] = None,
     scope: Annotated[str | None, Option(help="Only this scope's questions.", metavar="NAME")] = None,
     older_than: Annotated[
         str | None, Option(help="Only those older than this: 90d, 12h.", metavar="AGE")
@@ -166,20 +164,11 @@ def forget(
     from handraise.cli.display import print_json, say
 
     with open_home(**options) as team:
-        forgotten = team.forget(
-            ids or (), file=file, scope=scope, older_than=None if older_than is None else _age(older_than)
-        )
+        forgotten = team.forget(ids or (), file=file, scope=scope, older_than=older_than)
     if as_json:
         print_json(asdict(forgotten))
     else:
-        say(f"Forgot {forgotten.questions:,} questions and retired {len(forgotten.retired)} versions.")
-
-
-def _age(text: str) -> timedelta:
-    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-    if not (age := re.fullmatch(r"(\d{1,7})([smhdw])", text.strip())):
-        raise InputError(f"--older-than {text!r}: write a number and a unit, such as 90d, 12h or 2w")
-    return timedelta(**{units[age[2]]: int(age[1])})
+        say(f"Questions forgotten: {forgotten.questions:,}. Versions retired: {len(forgotten.retired)}.")
 
 
 def _describe(version: dict[str, Any]) -> str:

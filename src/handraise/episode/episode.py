@@ -23,6 +23,7 @@ class Episode:
     """The file and id under which it first came."""
     copies: int = 1
     """How many rows of the file ask exactly this."""
+    team: str = ""
     stage: Stage = "drafting"
     plan: Plan | None = None
     """The verdict or, under the paper's protocol, a round that waits for the expert."""

@@ -14,13 +14,20 @@ from handraise.errors import InputError
 from handraise.experts.base import Ticket
 
 WHY = {"unsure": "the team is unsure", "audit": "a random check of a confident answer"}
-HELP = "Type the answer, /1 to accept draft 1, /more for several lines, nothing to skip, /quit to stop."
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def inert(text: str, style: str = "") -> Text:
     """Text that a terminal shows as it is: no markup and no escape sequences."""
     return Text(_CONTROLS.sub("", text), style)
+
+
+def _help(ticket: Ticket) -> str:
+    keys = ["/1 to accept draft 1"] if ticket.drafts else []
+    keys.append(
+        "? or ?WORD to list answers" if ticket.kind.allowed(ticket.question) else "/more for several lines"
+    )
+    return f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop."
 
 
 class TerminalExpert:
@@ -57,7 +64,7 @@ class TerminalExpert:
                 if not text or self._confirm(ticket, ticket.read(text)):
                     return text or None
             except InputError as error:
-                self.console.print(inert(str(error), "red"))
+                self.console.print(inert(str(error), "yellow"))
             except EOFError:
                 self.left = True
                 return None
@@ -71,7 +78,7 @@ class TerminalExpert:
             )
             if draft.text.strip() != draft.answer or len(draft.text) > 80:
                 self.console.print(inert(draft.text.strip(), "dim"))
-        self.console.print(f"\n{HELP}", style="dim", highlight=False)
+        self.console.print(inert(f"\n{_help(ticket)}", "dim"))
 
     def _read(self, ticket: Ticket) -> str:
         line = self.console.input("answer> ").strip()
@@ -85,6 +92,11 @@ class TerminalExpert:
             if (draft := drafts.get(int(accepted[1]))) is None or draft.answer is None:
                 raise InputError(f"there is no draft {accepted[1]} with an answer")
             return draft.text
+        if line.startswith("?") and (listed := ticket.kind.allowed(ticket.question)):
+            found = [answer for answer in listed if line[1:].strip().lower() in answer.lower()]
+            raise InputError(", ".join(found) or "none of the answers has those letters")
+        if line in ("?", "/help"):
+            raise InputError(_help(ticket))
         return line
 
     def _confirm(self, ticket: Ticket, answer: str) -> bool:

@@ -17,5 +17,3 @@ class Lesson:
     """The chance that the question had of being graded. It is below 1 for an audit."""
     decided_at: int | None = None
     """How many steps the verdict saw, where later ones were taken only to learn from."""
-    demonstration: str | None = None
-    """The expert's answer in full."""

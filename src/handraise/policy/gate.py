@@ -57,7 +57,10 @@ class Ranking:
         self.gain = np.array([verdict.gain for verdict in verdicts], float)
         self.expert = np.array([verdict.expert for verdict in verdicts], float)
         self.confidence, self.basis = calibration.apply(np.array([v.confidence for v in verdicts], float))
-        self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies))
+        blank = np.array([verdict.take is None for verdict in verdicts], bool) & (self.gain > 0)
+        self._blank = int(blank.sum())
+        """Verdicts with no answer to release. They come first, and no target leaves them unasked."""
+        self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
         self._slopes = self.basis * (self.confidence * (1 - self.confidence))[:, None]
 
     def doubts(self, released: Indexes) -> Floats:
@@ -84,7 +87,7 @@ class Ranking:
         doubt = ledger.doubt + np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0))
         relative = np.sqrt(doubt**2 + variance + ledger.variance) / (errors + 1)
         enough = np.flatnonzero((errors + 1) * np.exp(safety * relative) - 1 <= allowed + 1e-9)
-        return min(int(enough[0]) if len(enough) else len(copies), self.gaining)
+        return min(max(int(enough[0]), self._blank) if len(enough) else len(copies), self.gaining)
 
     @property
     def gaining(self) -> int:
@@ -152,14 +155,14 @@ def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Rulin
 
 def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int) -> bool:
     """Whether `count` audits would shrink a target's margin of safety by more asks than they cost."""
-    if not aim.target_accuracy or ruling.needed >= len(ranking.order):
+    if not aim.target_accuracy or len(ruling.refused) or ruling.needed >= len(ranking.order):
         return False
     chances = ranking.audit_chances(ranking.order[ruling.needed :], count)
     sharper = ranking.calibration.precision + information(ranking.basis, ranking.confidence, chances)
     allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
     corrected = float(chances @ (ranking.copies * (ranking.expert - ranking.confidence)))
     after = ranking.asks_for(allowed + corrected, ledger, SAFETY, sharper)
-    return after + float(chances.sum()) < len(ruling.wanted) + len(ruling.refused)
+    return after + float(chances.sum()) < len(ruling.wanted)
 
 
 def _split(ranking: Ranking, order: Indexes, asks: int, room: float, needed: int) -> Ruling:

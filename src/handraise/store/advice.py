@@ -15,7 +15,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
-    func,
+    exists,
     select,
 )
 from sqlalchemy.dialects.sqlite import insert
@@ -111,9 +111,7 @@ def latest_decisions(connection: Connection, count: int) -> Sequence[Row[Any]]:
     return connection.execute(select(decisions).order_by(decisions.c.id.desc()).limit(count)).all()
 
 
-def admitted_under(connection: Connection, budget: float) -> int:
-    """How many distinct requests have come in under this budget."""
-    return (
-        connection.scalar(select(func.count(advice.c.question.distinct())).where(advice.c.budget == budget))
-        or 0
+def was_admitted(connection: Connection, question: str, budget: float) -> bool:
+    return bool(
+        connection.scalar(select(exists().where(advice.c.question == question, advice.c.budget == budget)))
     )

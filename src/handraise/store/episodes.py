@@ -44,25 +44,44 @@ def same_work(connection: Connection, works: Iterable[str]) -> dict[str, str]:
     }
 
 
+def supersede(connection: Connection, batch: str, keys: Iterable[str]) -> None:
+    """Withdraw these questions from other batches that hold them, so that an abandoned aim asks no more."""
+    others = update(episodes).where(episodes.c.batch != batch, episodes.c.stage == "held")
+    for part in chunks(keys):
+        connection.execute(others.where(episodes.c.question.in_(part)).values(stage="drafting"))
+
+
 def keys_of(connection: Connection, batch: str) -> list[str]:
-    return list(
-        connection.scalars(select(episodes.c.key).where(episodes.c.batch == batch).order_by(episodes.c.id))
-    )
+    """The batch's episodes that have come as far as a verdict."""
+    query = select(episodes.c.key).where(episodes.c.batch == batch, episodes.c.stage != "drafting")
+    return list(connection.scalars(query.order_by(episodes.c.id)))
 
 
 def batches_with_held(connection: Connection) -> list[str]:
     return list(connection.scalars(select(episodes.c.batch).where(episodes.c.stage == "held").distinct()))
 
 
-def admitted_under(connection: Connection, budget: float) -> int:
-    """How many questions have come in under this budget. One that is run again counts once."""
-    items = (
-        select(func.max(episodes.c.copies).label("copies"))
+def newly_admitted(connection: Connection, budget: float, copies: Mapping[str, int]) -> int:
+    """How many of these items' copies have not yet come in under this budget."""
+    query = (
+        select(episodes.c.item, func.max(episodes.c.copies))
         .where(episodes.c.budget == budget)
         .group_by(episodes.c.item)
-        .subquery()
     )
-    return connection.scalar(select(func.sum(items.c.copies))) or 0
+    before = {
+        item: count
+        for part in chunks(copies)
+        for item, count in connection.execute(query.where(episodes.c.item.in_(part)))
+    }
+    return sum(max(0, count - before.get(item, 0)) for item, count in copies.items())
+
+
+def latest(connection: Connection, batch: str, count: int) -> ColumnElement[bool]:
+    """Selects a batch's latest episodes."""
+    query = select(episodes.c.id).where(episodes.c.batch == batch).order_by(episodes.c.id.desc())
+    return (episodes.c.batch == batch) & (
+        episodes.c.id > (connection.scalar(query.offset(count).limit(1)) or 0)
+    )
 
 
 def recent_verdicts(connection: Connection, batch: str, count: int) -> list[tuple[float, float]]:

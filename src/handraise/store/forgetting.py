@@ -9,7 +9,8 @@ from sqlalchemy import Connection, delete, select, update
 
 from handraise.errors import InputError
 from handraise.store.advice import advice, follow_ups
-from handraise.store.database import chunks, new_epoch
+from handraise.store.database import chunks, new_epoch, set_fact
+from handraise.store.questions import named
 from handraise.store.tables import aliases, episodes, facts, lessons, questions, recalls, tickets, versions
 from handraise.store.versions import find, line, live, set_status
 
@@ -24,34 +25,19 @@ class Forgotten:
 def choose(
     connection: Connection, ids: Sequence[str], origin: str | None, scope: str | None, age: timedelta | None
 ) -> set[str]:
-    """The questions that meet every given condition. An id is a row's or a ticket's."""
-    if not ids and scope is None and age is None:
-        raise InputError("say what to forget: ids, a scope or an age")
+    """The questions that meet every given condition."""
+    if not ids and origin is None and scope is None and age is None:
+        raise InputError("say what to forget: ids, a file, a scope or an age")
     query = select(questions.c.key)
+    if origin is not None:
+        query = query.where(questions.c.key.in_(select(aliases.c.question).where(aliases.c.origin == origin)))
     if scope is not None:
         query = query.where(questions.c.scope == scope)
     if age is not None:
         query = query.where(questions.c.created <= time.time() - age.total_seconds())
     if not ids:
         return set(connection.scalars(query))
-    chosen: set[str] = set()
-    for name in ids:
-        named = select(aliases.c.question, aliases.c.origin).where(
-            aliases.c.id == name, aliases.c.question.in_(query)
-        )
-        found = connection.execute(named if origin is None else named.where(aliases.c.origin == origin)).all()
-        keys = {row.question for row in found}
-        if len(keys) > 1 and len(origins := sorted({row.origin for row in found})) > 1:
-            raise InputError(f"the id {name!r} names different questions in {origins}; choose with --file")
-        keys.update(
-            connection.scalars(
-                select(tickets.c.question).where(tickets.c.id == name, tickets.c.question.in_(query))
-            )
-        )
-        if not keys:
-            raise InputError(f"no question or ticket has the id {name!r}; nothing was forgotten")
-        chosen |= keys
-    return chosen
+    return {key for name in ids for key in named(connection, query, name, origin)}
 
 
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
@@ -76,5 +62,6 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
             set_status(connection, clean[-1].id, "live")
     terms = select("batch " + episodes.c.batch).distinct()  # a batch's terms name its scope and file
     connection.execute(delete(facts).where(facts.c.name.startswith("batch "), facts.c.name.not_in(terms)))
+    set_fact(connection, "scrub due", True)
     new_epoch(connection)
     return Forgotten(len(keys), [version.id for version in retired])

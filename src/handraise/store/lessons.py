@@ -60,6 +60,11 @@ def last_lesson(connection: Connection) -> int:
     return connection.scalar(select(func.max(lessons.c.id))) or 0
 
 
+def checks_of(connection: Connection, question: str) -> Sequence[Row[Any]]:
+    query = select(lessons).where(lessons.c.question == question, lessons.c.checks.is_not(None))
+    return connection.execute(query.where(lessons.c.take.is_not(None))).all()
+
+
 def checks(connection: Connection, where: ColumnElement[bool]) -> Sequence[Row[float, float, bool]]:
     """The graded audits that were drawn from answers as they were released."""
     query = select(lessons.c.checks, lessons.c.probability, lessons.c.took_right)

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
+from handraise.errors import InputError
 from handraise.questions.types import Question, Row
 from handraise.store.database import chunks
 from handraise.store.tables import aliases, answers, questions, recalls, tickets
 
+ID_LENGTH = 12
+"""A ticket's id is this much of its question's key."""
 QUESTION = TypeAdapter(Question)
 
 
@@ -82,13 +85,21 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
         connection.execute(update(tickets).where(waited).values(closed=now))
 
 
-def answers_to(connection: Connection, keys: Iterable[str]) -> dict[str, Answer]:
-    query = select(answers).order_by(answers.c.id)
-    return {
-        row.question: Answer(*row)
-        for part in chunks(keys)
-        for row in connection.execute(query.where(answers.c.question.in_(part)))
-    }
+def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Answer]:
+    """The latest answer to each question, where one that was given under its kind comes first."""
+    kinds, found = {question.key: question.kind for question in asked}, dict[str, Answer]()
+    for part in chunks(kinds):
+        for row in connection.execute(
+            select(answers).where(answers.c.question.in_(part)).order_by(answers.c.id)
+        ):
+            kind = kinds[row.question]
+            if row.kind == kind or row.question not in found or found[row.question].kind != kind:
+                found[row.question] = Answer(*row)
+    return found
+
+
+def answered_since(connection: Connection, after: int) -> set[str]:
+    return set(connection.scalars(select(answers.c.question).where(answers.c.id > after)))
 
 
 def answers_since(connection: Connection, after: int, scope: str) -> list[tuple[Question, Answer]]:
@@ -113,3 +124,31 @@ def ever_given(connection: Connection, keys: Iterable[str]) -> set[tuple[str, st
 
 def last_answer(connection: Connection) -> int:
     return connection.scalar(select(func.max(answers.c.id))) or 0
+
+
+def named(connection: Connection, among: Select[str], name: str, origin: str | None) -> set[str]:
+    """An id is a row's, or the start of a question's key, as a ticket's is."""
+    rows = select(aliases.c.question, aliases.c.origin).where(
+        aliases.c.id == name, aliases.c.question.in_(among)
+    )
+    found = connection.execute(rows if origin is None else rows.where(aliases.c.origin == origin)).all()
+    keys = {row.question for row in found}
+    if len(keys) > 1 and (name.isdigit() or len({row.origin for row in found}) > 1):  # a position, perhaps
+        bodies = connection.execute(
+            select(questions.c.key, questions.c.body).where(questions.c.key.in_(sorted(keys)[:5]))
+        )
+        shown = ", ".join(
+            f"{key[:ID_LENGTH]} ({QUESTION.validate_json(body).text[:30]!r})" for key, body in bodies
+        )
+        raise InputError(f"the id {name!r} names {len(keys)} questions; choose among {shown}")
+    if len(name) == ID_LENGTH:
+        keys.update(connection.scalars(among.where(questions.c.key.between(name, f"{name}g"))))
+    if not keys:
+        raise InputError(f"no question or ticket has the id {name!r}")
+    return keys
+
+
+def load(connection: Connection, key: str) -> Question:
+    return QUESTION.validate_json(
+        connection.execute(select(questions.c.body).where(questions.c.key == key)).scalar_one()
+    )

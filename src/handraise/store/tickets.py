@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from handraise.store.database import chunks
-from handraise.store.episodes import admitted_under
+from handraise.store.database import chunks, get_fact, set_fact
 from handraise.store.leases import is_held
+from handraise.store.questions import ID_LENGTH
 from handraise.store.tables import questions, tickets
 
 DAY = 86400
 IS_OPEN = tickets.c.closed.is_(None)
+SKIPPED = "(skipped)"
+"""Stands among a ticket's unreadable replies once a reviewer has passed it over."""
 
 
 def ticket_id(question_key: str) -> str:
-    return question_key[:12]
+    return question_key[:ID_LENGTH]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +29,17 @@ class Caps:
     budget: float | None = None
     daily_asks: int | None = None
 
+    def admit(self, connection: Connection, questions: int) -> None:
+        """Count new questions, each of which adds its share to the budget."""
+        if self.budget is not None and questions:
+            name = f"admitted {self.budget}"
+            set_fact(connection, name, get_fact(connection, name, 0) + questions)
+
     def budget_left(self, connection: Connection) -> float:
         """Asks that the budget still allows, over all runs that named it."""
         if self.budget is None:
             return math.inf
-        allowed = math.floor(self.budget * admitted_under(connection, self.budget) + 1e-9)
+        allowed = math.floor(self.budget * get_fact(connection, f"admitted {self.budget}", 0) + 1e-9)
         return max(0, allowed - count(connection, tickets.c.budget == self.budget))
 
     def left_today(self, connection: Connection) -> float:
@@ -59,6 +67,11 @@ def open_within(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str
     for part in chunks(wanted[:room]):
         connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
     return {ticket["question"] for ticket in wanted[:room]}
+
+
+def drop_closed(connection: Connection, keys: Iterable[str]) -> None:
+    for part in chunks(keys):
+        connection.execute(delete(tickets).where(tickets.c.question.in_(part), ~IS_OPEN))
 
 
 def change(connection: Connection, ticket: str, **values: Any) -> None:

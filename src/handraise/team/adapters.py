@@ -40,8 +40,10 @@ def training_folder(database: Database) -> Path:
     return database.home / "training"
 
 
-def erase_all_but(database: Database, kept: set[int]) -> None:
-    """Remove unfinished training, and every cached adapter that is not among these versions."""
+def erase_unused(database: Database) -> None:
+    """Remove unfinished training, and every cached adapter that is not live."""
+    with database.read() as connection:
+        kept = {version.id for version in versions.find(connection) if version.status == "live"}
     stale = [folder for folder in database.home.glob("adapters/*") if folder.name not in map(str, kept)]
     for folder in [*stale, training_folder(database)]:
         if folder.exists():

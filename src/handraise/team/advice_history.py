@@ -16,6 +16,7 @@ from handraise.errors import InputError
 from handraise.questions.types import Question, Row
 from handraise.store import advice as store
 from handraise.store import questions
+from handraise.store.tickets import Caps
 from handraise.team.home import Home
 
 ADVICE, WISH = TypeAdapter(Advice), TypeAdapter(Wish)
@@ -73,12 +74,14 @@ class History:
         known = np.array([vectors[key] for key in rows])
         return [nearest(notes, known, vectors[question.key], tokens) for question in asked]
 
-    def admit(self, entries: Sequence[Entry], origin: str, **shared: Any) -> None:
+    def admit(self, entries: Sequence[Entry], origin: str, budget: float | None, **shared: Any) -> None:
         """File requests before any is worked on, so that the budget counts them all."""
         with self._database.write() as connection:
             for entry in entries:
                 names = filter(None, (entry.id, entry.wish.id))
                 questions.add_questions(connection, [Row(name, entry.question) for name in names], origin)
+                if budget is not None and not store.was_admitted(connection, entry.question.key, budget):
+                    Caps(budget).admit(connection, 1)
                 failed = Advice("failed", id=entry.id, request=entry.wish.request, notes=("Interrupted.",))
                 store.add(
                     connection,
@@ -89,6 +92,7 @@ class History:
                     wish=WISH.dump_python(entry.wish, mode="json"),
                     body=asdict(failed),
                     lesson="",
+                    budget=budget,
                     **shared,
                 )
 

@@ -21,11 +21,12 @@ from handraise.advice.wishes import Wishes, read_wishes
 from handraise.errors import InputError, QuestionError
 from handraise.questions.types import Question, Row, digest
 from handraise.store import advice as store
+from handraise.store.tickets import Caps
 from handraise.team.advice_files import check_advice_output, write_advice
 from handraise.team.advice_history import ADVICE, WISH, Entry, History, find, record_decision
 from handraise.team.catalogues import Catalog, Catalogues, source_of
 from handraise.team.home import Home
-from handraise.team.referral import TASK, AdviceCaps, Referrals
+from handraise.team.referral import TASK, Referrals
 from handraise.team.roster import Roster
 from handraise.team.scheduler import Progress
 from handraise.team.settings import Settings
@@ -128,7 +129,7 @@ class Sitting:
             self._context = f"Name a row of the catalogue {name}."
         self._history = History(home, digest(settings.scope, self._context, self._method.paper))
         expert = None if settings.expert == "stored" else roster.expert([])
-        caps = AdviceCaps(settings.budget, settings.daily_asks)
+        caps = Caps(settings.budget, settings.daily_asks)
         self._referrals = Referrals(home, expert, caps, settings.instructions or "")
         self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
 

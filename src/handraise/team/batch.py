@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exists
 
 from handraise.episode.episode import Episode
 from handraise.policy.ledger import Ledger
@@ -14,11 +14,14 @@ from handraise.policy.state import State
 from handraise.questions.types import Row, digest
 from handraise.store import episodes, lessons, questions, tables
 from handraise.store.database import Database, get_fact, set_fact
+from handraise.store.tickets import Caps
 from handraise.team.job import Terms
 
 EPISODE = TypeAdapter(Episode)
 TERMS = TypeAdapter(Terms)
 RUNS_LISTED = 5
+STREAM_WINDOW = 10_000
+"""A stream's target and estimate concern its latest so many questions."""
 
 
 def item_of(row: Row) -> str:
@@ -71,7 +74,7 @@ def admit(
     shaped = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
     batch = digest(shaped, terms.scope, terms.team if terms.stream else list(applications))
     keys = {item: uuid.uuid4().hex if terms.stream else digest(shaped, item) for item in applications}
-    works = {item: digest(settings, item) for item in applications}
+    works = {item: digest(settings, terms.team, item) for item in applications}
     with database.write() as connection:
         stored = episodes.claim(connection, database.home, list(keys.values()), worker)
         if stored is None:
@@ -79,6 +82,12 @@ def admit(
         questions.add_questions(
             connection, [row for each in applications.values() for row in each.rows], terms.name
         )
+        if terms.aim.budget is not None:
+            copies = {item: len(application.rows) for item, application in applications.items()}
+            arrived = 1 if terms.stream else episodes.newly_admitted(connection, terms.aim.budget, copies)
+            Caps(terms.aim.budget).admit(connection, arrived)
+        if not terms.stream:
+            episodes.supersede(connection, batch, (each.state.question.key for each in applications.values()))
         new = [item for item in applications if keys[item] not in stored]
         drafted = (
             {} if terms.paper or terms.stream else episodes.same_work(connection, (works[i] for i in new))
@@ -87,12 +96,14 @@ def admit(
         for item, application in applications.items():
             if keys[item] in stored:
                 episode = EPISODE.validate_json(stored[keys[item]])
+                if episode.team != terms.team and episode.stage in ("drafting", "held"):  # a new adapter
+                    episode.state, episode.stage, episode.plan = application.state, "drafting", None
             else:
                 episode = Episode(keys[item], application.state, (terms.name, application.rows[0].id))
                 if works[item] in drafted:
                     earlier = EPISODE.validate_json(drafted[works[item]])
                     episode.state, episode.recalled = earlier.state, earlier.recalled
-            episode.copies = len(application.rows)
+            episode.copies, episode.team = len(application.rows), terms.team
             admitted[item] = episode
         shared = {"batch": batch, "budget": terms.aim.budget, "lease": worker}
         episodes.add(
@@ -117,22 +128,23 @@ def reopen(database: Database, worker: str, batch: str) -> Batch | None:
     with database.write() as connection:
         keys = episodes.keys_of(connection, batch)
         stored = episodes.claim(connection, database.home, keys, worker)
-    return (
-        None
-        if stored is None
-        else Batch(database, worker, batch, [EPISODE.validate_json(stored[k]) for k in keys])
-    )
+    if not stored:
+        return None
+    return Batch(database, worker, batch, [EPISODE.validate_json(stored[key]) for key in keys])
 
 
 def terms_of(database: Database, batch: str) -> Terms:
     return TERMS.validate_python(database.fact(f"batch {batch}"))
 
 
-def ledger_of(database: Database, batch: str) -> Ledger:
+def ledger_of(database: Database, batch: str, stream: bool) -> Ledger:
     """The errors expected among a batch's decided episodes. An expert's answer counts before it comes."""
     with database.read() as connection:
-        sums = episodes.totals(connection, tables.episodes.c.batch == batch)
-        audits = lessons.checks(connection, tables.lessons.c.batch == batch)
+        counted, audited = tables.episodes.c.batch == batch, tables.lessons.c.batch == batch
+        if stream:
+            counted = episodes.latest(connection, batch, STREAM_WINDOW)
+            audited &= exists().where(counted, tables.episodes.c.question == tables.lessons.c.question)
+        sums, audits = episodes.totals(connection, counted), lessons.checks(connection, audited)
     return Ledger(sums.count_, sums.errors, sums.doubt, sums.variance).audited(map(tuple, audits))
 
 

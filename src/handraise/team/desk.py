@@ -1,32 +1,23 @@
 """Where a batch's episodes meet tickets: asking once, sharing, and taking the answers up."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Connection
 
 from handraise.episode.episode import Episode
-from handraise.errors import InputError
-from handraise.experts.base import Expert, ShownDraft, Ticket
-from handraise.experts.stored import StoredExpert
+from handraise.experts.base import Expert, ShownDraft
 from handraise.kinds.base import Kind
-from handraise.models.base import Reply
 from handraise.policy.margin import by_vote
 from handraise.policy.state import EXPERT
-from handraise.questions.types import Question
 from handraise.store import lessons, questions, tickets
 from handraise.store.tickets import Caps, ticket_id
 from handraise.team.batch import Batch
+from handraise.team.consulting import consult
 from handraise.team.job import Job, Snapshot
 from handraise.team.learner import STATE
 from handraise.team.tasks import task_of
-
-
-def to_ticket(row: Row[Any], kind: Kind, instructions: str) -> Ticket:
-    question = replace(questions.QUESTION.validate_json(row.body), kind=row.kind)
-    drafts = tuple(ShownDraft(**draft) for draft in row.drafts)
-    return Ticket(row.id, question, kind, row.reason, drafts, instructions, row.opened)
 
 
 def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
@@ -52,31 +43,56 @@ class Desk:
         self.ticketed: set[str] = set()
         """The questions that have a ticket, from any run."""
         self.just_asked: set[Episode] = set()
-        self._last_answer = -1
+        self._questions = {key: episode.state.question for episode, key in self.key.items()}
+        self._last_answer = 0
+        self._unreadable: set[str] = set()
         with self._database.read() as connection:
-            found = tickets.existing(connection, self.key.values())
+            found = tickets.existing(connection, self._questions)
         self.ticketed.update(found)
         self._open = {key for key, ticket in found.items() if ticket.closed is None}
 
-    def take_up(self, kind_of: Callable[[Question], Kind], busy: Container[Episode] = ()) -> None:
+    def take_up(self, busy: Container[Episode] = ()) -> None:
         """Give episodes the answers and the open tickets that exist for them."""
         with self._database.read() as connection:
-            last = questions.last_answer(connection)
-            wanted = (key for key in self.key.values() if key not in self.answers)
-            given = questions.answers_to(connection, wanted) if last != self._last_answer else {}
-        self._last_answer = last
+            self._read_answers(connection, self._job.kinds())
         for episode, key in self.key.items():
-            question = episode.state.question
-            if key in given and kind_of(question).extract_trusted(given[key].text, question) is not None:
-                self.answers[key] = given[key].text
-                self._open.discard(key)
             if episode in busy:
                 continue
             if key in self.answers:
                 self._answered(episode, self.answers[key])
+            elif key in self._unreadable and (episode.ticket or episode.source == "memory"):
+                self._ask_again(episode)
             elif key in self._open and self._joins(episode):
                 episode.stage, episode.ticket, episode.reason = "waiting", ticket_id(key), "unsure"
-                self._batch.changed.add(episode)
+                self._batch.touch(episode)
+
+    def _read_answers(self, connection: Connection, kinds: Mapping[str, Kind]) -> None:
+        """Catch up with new answers and corrections."""
+        last, keys = questions.last_answer(connection), self._questions.keys()
+        if last == self._last_answer:
+            return
+        news = keys & questions.answered_since(connection, self._last_answer) if self._last_answer else keys
+        self._last_answer = last
+        for key, given in questions.standing(connection, [self._questions[key] for key in news]).items():
+            question = self._questions[key]
+            if kinds[task_of(question)].extract_trusted(given.text, question) is not None:
+                self.answers[key] = given.text
+                self._open.discard(key)
+                self._unreadable.discard(key)
+            elif given.kind == question.kind:
+                self.answers.pop(key, None)
+                self._unreadable.add(key)
+
+    def _ask_again(self, episode: Episode) -> None:
+        """This kind cannot read the standing answer, as when the inbox lacked the user's own kind."""
+        key = self.key[episode]
+        if episode.ticket and key not in self._open:
+            with self._database.write() as connection:
+                if questions.last_answer(connection) == self._last_answer:
+                    tickets.change(connection, episode.ticket, closed=None)
+                    self._open.add(key)
+        episode.stage, episode.source = "waiting" if episode.ticket else "drafting", None
+        self._batch.touch(episode)
 
     def _joins(self, episode: Episode) -> bool:
         return self._terms.has_expert and not self._terms.paper and episode.stage in ("drafting", "held")
@@ -103,21 +119,18 @@ class Desk:
         if not wanted:
             return []
         first = {self.key[episode]: episode for episode in reversed(wanted)}
+        kinds = self._job.kinds()
         with self._database.write() as connection:
-            existing = tickets.existing(connection, first)
-            given = questions.answers_to(connection, first)
+            self._read_answers(connection, kinds)
+            unanswered = [key for key in first if key not in self.answers]
+            tickets.drop_closed(connection, unanswered)  # their answers are none of this kind
+            existing = tickets.existing(connection, unanswered)
             new = [
                 e
                 for e in wanted
-                if first[self.key[e]] is e and self.key[e] not in existing and self.key[e] not in self.answers
+                if first[self.key[e]] is e and self.key[e] not in self.answers and self.key[e] not in existing
             ]
             opened = tickets.open_within(connection, self.caps, [self._ticket(episode) for episode in new])
-            for key, ticket in existing.items():
-                kind = first[key].state.question.kind
-                if key in given and key not in self.answers and given[key].kind != kind:
-                    tickets.change(
-                        connection, ticket.id, closed=None, kind=kind
-                    )  # its answer is none of this kind
             refused, granted = [], []
             for episode in wanted:
                 key = self.key[episode]
@@ -136,7 +149,6 @@ class Desk:
             self.just_asked.update(episode for episode in granted if episode.asked)
             self._batch.changed.update(granted)
             self._batch.save(connection)
-        self._last_answer = -1 if given.keys() - self.answers.keys() else self._last_answer
         return refused
 
     def _ticket(self, episode: Episode) -> dict[str, Any]:
@@ -166,6 +178,13 @@ class Desk:
             "by_gold": False,
         }
 
+    def outstanding(self) -> tuple[int, int]:
+        """The batch's open tickets, and how many of those a reviewer has skipped."""
+        waiting = {self.key[episode] for episode in self._batch.at("waiting")}
+        with self._database.read() as connection:
+            found = tickets.existing(connection, waiting).values()
+        return len(waiting), sum(tickets.SKIPPED in ticket.unreadable for ticket in found)
+
     def add_drafts(self, episode: Episode) -> None:
         """Give a waiting episode's further drafts to its ticket and its lesson."""
         key = self.key[episode]
@@ -176,33 +195,13 @@ class Desk:
             self._batch.save(connection)
 
     async def consult(self, episode: Episode, expert: Expert, snapshot: Snapshot) -> bool:
-        """Put an episode's ticket to the expert, and store the answer at once. Returns whether one came."""
+        """Put an episode's ticket to the expert. Returns whether an answer came."""
         question = episode.state.question
-        with self._database.write() as connection:
-            row = tickets.claim(
-                connection, self._database.home, ticket_id(self.key[episode]), self._batch.worker
-            )
-        if row is None or (expert.name in row.unreadable and not isinstance(expert, StoredExpert)):
-            return False
-        ticket = to_ticket(row, snapshot.kind(question), self._job.tasks[task_of(question)].instructions)
-        reply = await expert.answer(replace(ticket, question=question))
-        if isinstance(reply, Reply):
-            tokens = episode.state.tokens + reply.prompt_tokens + reply.completion_tokens
-            episode.state, reply = replace(episode.state, tokens=tokens), reply.text
-            self._batch.changed.add(episode)
-        readable = reply is not None and _reads(ticket, reply)
-        with self._database.write() as connection:
-            if reply is not None and readable:
-                questions.add_answers(connection, [(question, reply)], expert.name)
-            else:
-                unreadable = row.unreadable | ({} if reply is None else {expert.name: reply})
-                tickets.change(connection, ticket.id, lease=None, unreadable=unreadable)
-        return readable
-
-
-def _reads(ticket: Ticket, text: str) -> bool:
-    try:
-        ticket.read(text)
-    except InputError:
-        return False
-    return True
+        instructions = self._job.tasks[task_of(question)].instructions
+        outcome = await consult(
+            self._database, self._batch.worker, expert, question, snapshot.kind(question), instructions
+        )
+        if outcome.tokens:
+            episode.state = replace(episode.state, tokens=episode.state.tokens + outcome.tokens)
+            self._batch.touch(episode)
+        return outcome.answered

@@ -11,7 +11,7 @@ from handraise.policy import gate, waves
 from handraise.policy.base import Plan
 from handraise.policy.gate import Indexes, Ranking, Ruling
 from handraise.policy.ledger import Ledger
-from handraise.store import episodes
+from handraise.store import episodes, lessons
 from handraise.team.batch import Batch, ledger_of
 from handraise.team.desk import Desk
 from handraise.team.job import Job, Snapshot
@@ -88,13 +88,22 @@ class Gatekeeper:
         database, by_gold = self._batch.database, snapshot.learned.model.by_gold
         with database.read() as connection:
             recent = episodes.recent_verdicts(connection, self._batch.id, gate.HORIZON)
-            room = self._desk.caps.budget_left(connection)
+            room, last_lesson = self._desk.caps.budget_left(connection), lessons.last_lesson(connection)
         earlier = [
-            Plan(confidence=sure, gain=gain, expert=min(1.0, sure + gain) if by_gold else 1.0)
+            Plan(
+                take=0 if sure else None,
+                confidence=sure,
+                gain=gain,
+                expert=min(1.0, sure + gain) if by_gold else 1.0,
+            )
             for sure, gain in recent
         ]
-        ranking, ledger = self._rank(snapshot, held, earlier), ledger_of(database, self._batch.id)
+        ranking, ledger = (
+            self._rank(snapshot, held, earlier),
+            ledger_of(database, self._batch.id, stream=True),
+        )
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
+        self._dice = np.random.default_rng([self._dice.integers(2**32), int(ledger.count), last_lesson])
         sitting = self._sit(held, ranking, ruling)
         database.remember(f"price {self._batch.id}", round(20 * ruling.price) / 20)
         if 0 in ruling.sure:
@@ -105,7 +114,10 @@ class Gatekeeper:
 
     def _decide_file(self, snapshot: Snapshot, held: list[Episode], outlook: Outlook) -> None:
         self._batch.save()
-        ranking, ledger = self._rank(snapshot, held), ledger_of(self._batch.database, self._batch.id)
+        ranking, ledger = (
+            self._rank(snapshot, held),
+            ledger_of(self._batch.database, self._batch.id, stream=False),
+        )
         population = ledger.count + ranking.copies.sum()
         room = self._room(population / 2 if outlook.drafting else population)
         planned = waves.audits_planned(self._aim, population) if self._learns and not self.eager else 0
@@ -146,7 +158,7 @@ class Gatekeeper:
             sure, self._learns * self._aim.audit_share(population) * len(sure)
         )
         sitting.audit(chances, checks=not snapshot.learned.model.by_gold)
-        sitting.release(chosen, "sure", chances)
+        sitting.release(chosen, "sure")
 
     def _release_rest(self, sitting: Sitting, unfinished: bool) -> None:
         """No more can be asked for now. Hold back what the outstanding answers may yet change."""

@@ -4,18 +4,21 @@ import getpass
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
 from handraise.errors import InputError
 from handraise.experts.base import Ticket
 from handraise.experts.inbox import InboxExpert
+from handraise.kinds.base import Kind
 from handraise.kinds.open import Open
-from handraise.store import episodes, leases, questions, tables, tickets
+from handraise.questions.types import Question
+from handraise.store import episodes, leases, lessons, questions, tables, tickets
 from handraise.team.batch import reopen, terms_of
 from handraise.team.blocking import run_blocking
-from handraise.team.desk import to_ticket
+from handraise.team.consulting import to_ticket
 from handraise.team.home import Home
 from handraise.team.job import Job
+from handraise.team.learner import STATE
 from handraise.team.scheduler import Scheduler
 from handraise.team.tasks import known_tasks
 
@@ -25,15 +28,29 @@ class Inbox:
         self._home, self._database = home, home.database
 
     def list(self) -> list[Ticket]:
-        """The open tickets, the most valuable first. With none left, the next wave is opened."""
-        return [self._ticket(row) for row in self._open() or (self._open() if self.advance() else ())]
+        """The open tickets, the most valuable first. With none left to do, the next wave is opened."""
+        if all(tickets.SKIPPED in row.unreadable for row in self._open()):
+            self.advance()
+        return [self._ticket(row) for row in self._open()]
 
     def get(self, ticket: str) -> Ticket:
+        """By its id or its row's. A question that the team answered is given as one, to be corrected."""
         with self._database.read() as connection:
-            found = tickets.find(connection, tables.tickets.c.id == ticket.strip().lower())
-        if not found:
-            raise InputError(f"there is no ticket {ticket!r} in {self._home.path}")
-        return self._ticket(found[0])
+            keys = questions.named(connection, select(tables.questions.c.key), ticket.strip(), None)
+            if len(keys) > 1:
+                raise InputError(
+                    f"the id {ticket!r} names several questions: {', '.join(map(tickets.ticket_id, keys))}"
+                )
+            found = tickets.find(connection, tables.tickets.c.question.in_(keys))
+            question = questions.load(connection, *keys)
+        if found:
+            return self._ticket(found[0])
+        return Ticket(
+            tickets.ticket_id(question.key),
+            question,
+            reason="sure",
+            kind=self._task(question, question.kind or "")[0],
+        )
 
     def answer(self, ticket: str | Ticket, text: str, author: str | None = None) -> str:
         """Store an answer, and return what was read from it. A second answer corrects the first."""
@@ -41,7 +58,15 @@ class Inbox:
         answer = ticket.read(text)
         with self._database.write() as connection:
             questions.add_answers(connection, [(ticket.question, text)], author or getpass.getuser())
+        self._grade_audits(ticket, answer)
         return answer
+
+    def skip(self, ticket: str | Ticket) -> None:
+        """Leave a ticket open without letting it hold back the next wave."""
+        name = self.get(ticket if isinstance(ticket, str) else ticket.id).id
+        with self._database.write() as connection:
+            for row in tickets.find(connection, tables.tickets.c.id == name):
+                tickets.change(connection, name, unreadable=row.unreadable | {tickets.SKIPPED: ""})
 
     def review(self) -> Iterator[Ticket]:
         """Each open ticket in turn, wave after wave, leased so that no one else is shown it meanwhile."""
@@ -54,6 +79,7 @@ class Inbox:
                         row = tickets.claim(connection, self._home.path, ticket, worker)
                     if row is not None:
                         yield self._ticket(row)
+                        self.skip(ticket)  # it matters only if it is still open
 
     def advance(self) -> bool:
         """Decide the held questions again on the answers so far, calling no model. False if none is held."""
@@ -79,11 +105,25 @@ class Inbox:
         return tuple(row.id for row in self._open() if row.id not in seen)
 
     def _ticket(self, row: Row[Any]) -> Ticket:
-        question = questions.QUESTION.validate_json(row.body)
-        task = known_tasks(self._database)[question.task or row.kind]
+        return to_ticket(row, *self._task(questions.QUESTION.validate_json(row.body), row.kind))
+
+    def _task(self, question: Question, kind: str) -> tuple[Kind, str]:
+        """The kind that reads answers to this question, and its task's instructions."""
+        if (task := known_tasks(self._database).get(question.task or kind)) is None:
+            raise InputError("that is a request for advice; see `handraise decide`")
         if task.kind not in self._home.kinds:  # a user's own kind, which reads the text at the next run
-            return to_ticket(row, Open(), task.instructions)
-        knowledge = self._home.knowledge(question.scope, task)
-        return to_ticket(
-            row, knowledge.now().kind if task.kind == "label" else knowledge.kind, task.instructions
-        )
+            return Open(), task.instructions
+        return self._home.knowledge(question.scope, task).current_kind(), task.instructions
+
+    def _grade_audits(self, ticket: Ticket, answer: str) -> None:
+        """So that `status` takes an audit into account before the next run does."""
+        with self._database.read() as connection:
+            audits = lessons.checks_of(connection, ticket.question.key)
+        taken = {row.id: STATE.validate_json(row.state).drafts[row.take].answer or "" for row in audits}
+        if taken and ticket.question.kind in self._home.kinds:
+            graded = [
+                {"of": id, "took_right": ticket.kind.same(answer, own, ticket.question)}
+                for id, own in taken.items()
+            ]
+            with self._database.write() as connection:
+                lessons.save(connection, graded)

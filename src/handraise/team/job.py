@@ -79,9 +79,8 @@ class Job:
         self.places: dict[str, int] = {}
         """Where each question's text stands in the student's pool."""
 
-    def kind(self, question: Question) -> Kind:
-        """The question's kind, without the labels that experts have introduced."""
-        return self.knowledge[task_of(question)].kind
+    def kinds(self) -> dict[str, Kind]:
+        return {name: knowledge.current_kind() for name, knowledge in self.knowledge.items()}
 
     def gather(self, states: Sequence[State]) -> None:
         """Let the student see all of a file's questions, since it learns from the unanswered ones too."""

@@ -82,17 +82,21 @@ class Knowledge:
         kinds = builtin_kinds(task.labels) | dict(own_kinds)
         if task.kind not in kinds:
             raise InputError(f"the kind {task.kind!r} is not built in; name it with --kind module:object")
-        self.kind = kinds[task.kind]
-        self._lock = threading.Lock()
+        self._kind = kinds[task.kind]
+        self._lock = threading.RLock()
         self._epoch = -1
         self._student: tuple[Student | None, Known, Pool | None, float] | None = None
+
+    def current_kind(self) -> Kind:
+        """With the labels that experts have introduced so far."""
+        return self.now().kind if isinstance(self._kind, Label) else self._kind
 
     def now(self, embedded: bool = False) -> Known:
         """Catch up with the store, which other processes write to. `embedded` cases can be searched."""
         with self._lock:
             with self._database.read() as connection:
                 if (epoch := get_fact(connection, "epoch", 0)) != self._epoch:
-                    self._epoch, self._last, self._known, self._student = epoch, 0, Known(self.kind), None
+                    self._epoch, self._last, self._known, self._student = epoch, 0, Known(self._kind), None
                     self._first: dict[str, int] = {}
                     self._embedded = True
                 new = questions.answers_since(connection, self._last, self._scope)
@@ -101,31 +105,39 @@ class Knowledge:
             return self._known
 
     def _with(self, new: Sequence[tuple[Question, questions.Answer]], embedded: bool) -> Known:
-        solved = dict(self._known.solved)
+        solved, reader = dict(self._known.solved), self._known.kind
         for question, given in new:
             self._last = given.id
             if (question.task or given.kind) == self.task.name:
                 question = replace(question, kind=given.kind)
-                if (answer := self.kind.extract_trusted(given.text, question)) is not None:
+                if (answer := reader.extract_trusted(given.text, question)) is not None:
                     self._first.setdefault(given.question, given.id)
                     solved[given.question] = Case(question, given.text, answer)
+                    if isinstance(reader, Label) and answer not in reader.labels:
+                        reader = Label([*reader.labels, answer])
+        if retired := self.task.retired:
+            solved = {
+                key: case
+                for key, case in solved.items()
+                if not any(reader.same(label, case.answer, case.question) for label in retired)
+            }
         self._embedded = embedded
         if embedded:
             vectors = self._embeddings.of(case.question for case in solved.values() if case.embedding is None)
             solved |= {key: replace(solved[key], embedding=vector) for key, vector in vectors.items()}
-        kind = self.kind
+        kind = self._kind
         if isinstance(kind, Label):
             kind = Label([*kind.labels, *dict.fromkeys(case.answer for case in solved.values())])
         return Known(kind, solved, Cases(list(solved.values())))
 
     def student(self, pool: Pool | None, until: int | None = None) -> Student | None:
         """A student fitted on the answers, or only on the questions first answered up to the id `until`."""
-        known = self.now(embedded=True)
         with self._lock:
+            known = self.now(embedded=True)
             if self._student and self._student[2] is pool:
                 student, fitted, _, at = self._student
                 due = pool is not None or refit_is_due(len(fitted.solved), len(known.solved), at)
-                corrected = any(known.solved[key] is not case for key, case in fitted.solved.items())
+                corrected = any(known.solved.get(key) is not case for key, case in fitted.solved.items())
                 if fitted is known or not (due or corrected):
                     return student
             cases = [case for key, case in known.solved.items() if until is None or self._first[key] <= until]

@@ -125,8 +125,8 @@ class Learner:
         graded = {g.name: g for g in self._learned.graded}
         with self._database.read() as connection:
             rows = lessons.load(connection, [id for id, name in names.items() if name not in graded])
-            answers = questions.answers_to(connection, [row.question for row in rows])
-        states = [STATE.validate_json(row.state) for row in rows]
+            states = [STATE.validate_json(row.state) for row in rows]
+            answers = questions.standing(connection, [state.question for state in states])
         vectors = self._embeddings.of(state.question for state in states) if embed else {}
         regraded = []
         for row, state in zip(rows, states, strict=True):
@@ -147,7 +147,6 @@ class Learner:
                 expert_right=row.expert_right,
                 probability=row.probability,
                 decided_at=row.decided_at,
-                demonstration=given.text if given else None,
             )
             took_right = row.take is not None and grades[row.take]
             name = names[row.id]

@@ -1,7 +1,9 @@
 """Counts what the models use, and holds it under the daily caps."""
 
+import asyncio
 import math
 import threading
+import time
 from dataclasses import dataclass
 
 from handraise.errors import QuestionError
@@ -18,7 +20,10 @@ class Meter:
         self._most_money = math.inf if settings.daily_spend is None else settings.daily_spend
         self.capped = min(self._most_tokens, self._most_money) < math.inf
         self._lock = threading.Lock()
-        self._unsaved = (0, 0)
+        self._unsaved, self._next_save = (0, 0), 0.0
+        self.unsettled: set[object] = set()
+        """The calls that hold a reservation."""
+        self.settled = 0
 
     def __call__(self, model: Model) -> Model:
         return _Metered(model.name, model, self)
@@ -26,20 +31,33 @@ class Meter:
     def count(self, prompt: int, completion: int) -> None:
         with self._lock:
             self._unsaved = (self._unsaved[0] + prompt, self._unsaved[1] + completion)
+        if time.monotonic() > self._next_save:
+            self.save()
 
     def save(self) -> None:
         with self._lock:
-            unsaved, self._unsaved = self._unsaved, (0, 0)
+            unsaved, self._unsaved, self._next_save = self._unsaved, (0, 0), time.monotonic() + 1
         if any(unsaved):
             self.charge(spending.today(), *unsaved)
 
-    def charge(self, day: int, prompt: int, completion: int, *, refuse: bool = False) -> None:
+    async def reserve(self, day: int, prompt: int, completion: int) -> None:
+        """Charge the most that a call can use. If that does not fit, wait for other calls to settle."""
+        while cap := self.charge(day, prompt, completion, within_caps=True):
+            if not self.unsettled:
+                raise QuestionError(f"today's {cap} is used up; run again tomorrow (UTC) or raise it")
+            settled = self.settled
+            while self.unsettled and self.settled == settled:
+                await asyncio.sleep(0.02)
+
+    def charge(self, day: int, prompt: int, completion: int, *, within_caps: bool = False) -> str | None:
+        """With `within_caps`, a charge that would pass a cap is not made, and the cap is named."""
         money = (prompt * self._settings.input_price + completion * self._settings.output_price) / 1e6
         with self._database.write() as connection:
-            tokens, money = spending.spend(connection, day, prompt + completion, money)
-            if refuse and (tokens > self._most_tokens or money > self._most_money):
-                cap = "--daily-tokens" if tokens > self._most_tokens else "--daily-spend"
-                raise QuestionError(f"today's {cap} is used up; run again tomorrow (UTC) or raise it")
+            tokens, total = spending.spend(connection, day, prompt + completion, money)
+            if not within_caps or (tokens <= self._most_tokens and total <= self._most_money):
+                return None
+            connection.rollback()
+        return "--daily-tokens" if tokens > self._most_tokens else "--daily-spend"
 
 
 @dataclass
@@ -56,10 +74,13 @@ class _Metered:
         # Reserve the most that the call can use, so that calls at once cannot pass the cap together.
         day, used = spending.today(), (0, 0)
         most = (sum(len(m["content"].encode()) // 2 + 16 for m in request.messages), request.max_tokens)
-        self.meter.charge(day, *most, refuse=True)
+        await self.meter.reserve(day, *most)
+        self.meter.unsettled.add(call := object())
         try:
             reply = await self.model.reply(request)
             used = (reply.prompt_tokens, reply.completion_tokens)
             return reply
         finally:
+            self.meter.unsettled.remove(call)
+            self.meter.settled += 1
             self.meter.charge(day, used[0] - most[0], used[1] - most[1])

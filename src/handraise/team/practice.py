@@ -98,10 +98,10 @@ class Practice:
         answer = kind.extract_trusted(row.expert, row.question) if row.expert else None
         if row.gold is None:
             assert answer is not None
-            return Lesson(state, grading.by_expert(state, answer, kind), demonstration=row.expert)
+            return Lesson(state, grading.by_expert(state, answer, kind))
         expert_right = None if answer is None else kind.grade(answer, row.gold, row.question)
         right = grading.by_gold(state, row.gold, kind)
-        return Lesson(state, right, by_gold=True, expert_right=expert_right, demonstration=row.expert)
+        return Lesson(state, right, by_gold=True, expert_right=expert_right)
 
     def _first_states(self, rows: Sequence[Row]) -> list[State]:
         """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""

@@ -1,34 +1,22 @@
 """A stalled request for advice goes to the expert, through the same tickets and caps as any question."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection
 
-from handraise.errors import InputError
 from handraise.experts.base import Expert, ShownDraft
+from handraise.experts.inbox import InboxExpert
 from handraise.kinds.open import Open
-from handraise.models.base import Reply
 from handraise.questions.types import Question
-from handraise.store import advice, episodes, leases, questions, tables, tickets
+from handraise.store import leases, questions, tickets
 from handraise.store.database import get_fact, set_fact
-from handraise.store.tickets import Caps, ticket_id
-from handraise.team.desk import to_ticket
+from handraise.store.tickets import Caps
+from handraise.team.consulting import Consultation, consult
 from handraise.team.home import Home
 from handraise.team.tasks import Task
 
 TASK = Task("advice", "open")
-
-
-class AdviceCaps(Caps):
-    def budget_left(self, connection: Connection) -> float:
-        """Requests for advice count towards the budget as questions do."""
-        if self.budget is None:
-            return math.inf
-        admitted = sum(each.admitted_under(connection, self.budget) for each in (episodes, advice))
-        spent = tickets.count(connection, tables.tickets.c.budget == self.budget)
-        return max(0, math.floor(self.budget * admitted + 1e-9) - spent)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,13 +33,13 @@ class Outcome:
 class Referrals:
     home: Home
     expert: Expert | None
-    caps: AdviceCaps
+    caps: Caps
     instructions: str
 
     def standing(self, question: Question) -> Outcome:
         """What has come of asking this before."""
         with self.home.database.read() as connection:
-            given = questions.answers_to(connection, [question.key]).get(question.key)
+            given = questions.standing(connection, [question]).get(question.key)
             ticket = tickets.existing(connection, [question.key]).get(question.key)
         return Outcome(given.text if given else None, ticket.id if ticket else None)
 
@@ -60,28 +48,17 @@ class Referrals:
         before = self.standing(question)
         if before.answer is not None or self.expert is None:
             return before if before.answer else Outcome()
-        database, name = self.home.database, ticket_id(question.key)
+        database = self.home.database
         with leases.worker(self.home.path) as worker:
             with database.write() as connection:
                 exists = bool(tickets.existing(connection, [question.key]))
                 asked = not exists and self._open(connection, question, drafts)
-                row = tickets.claim(connection, self.home.path, name, worker)
-            if row is None or self.expert.name in row.unreadable:
-                return self.standing(question)
-            ticket = to_ticket(row, Open(), self.instructions)
-            reply = await self.expert.answer(ticket)
-            text = reply.text if isinstance(reply, Reply) else reply
-            tokens = reply.prompt_tokens + reply.completion_tokens if isinstance(reply, Reply) else 0
-            if text is None:
-                return Outcome(None, name, asked)
-            with database.write() as connection:
-                try:
-                    ticket.read(text)
-                except InputError:
-                    tickets.change(connection, name, unreadable=row.unreadable | {self.expert.name: text})
-                    return Outcome(None, name, asked, tokens)
-                questions.add_answers(connection, [(question, text)], self.expert.name)
-        return Outcome(text, name, asked, tokens)
+            if not (exists or asked):
+                return Outcome()
+            outcome = Consultation()
+            if not isinstance(self.expert, InboxExpert):
+                outcome = await consult(database, worker, self.expert, question, Open(), self.instructions)
+        return replace(self.standing(question), asked=asked, tokens=outcome.tokens)
 
     def _open(self, connection: Connection, question: Question, drafts: Sequence[str]) -> bool:
         tasks = get_fact(connection, "tasks", [])

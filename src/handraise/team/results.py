@@ -100,16 +100,17 @@ def shortfalls(
     if refused and (aim.target_accuracy or aim.defer_cost is not None):
         notes.append(f"The caps conflict with the aim, and win: {refused} more would have been asked.")
     if aim.target_accuracy and estimate:
-        cause = (
-            "there is no expert" if not has_expert else "the caps allow no more asking" if refused else None
-        )
         target = f"The target of {aim.target_accuracy * 100:g}%"
+        causes = {
+            "there is no expert": not has_expert,
+            "the caps allow no more asking": refused,
+            "nothing was audited": not reasons.get("audit"),
+        }
+        cause = next((cause for cause, holds in causes.items() if holds), None)
         if estimate.accuracy < aim.target_accuracy - 1e-9:
-            cause = cause or (
-                "the expert errs too often"
-                if estimate.meaning == "accuracy"
-                else "audits found more errors than expected"
-            )
+            if estimate.meaning == "accuracy" and has_expert and not refused:
+                cause = "the expert errs too often"
+            cause = cause or "audits found more errors than expected"
             notes.append(f"{target} is not met (estimate {estimate.accuracy:.1%}): {cause}.")
         elif cause and estimate.low < aim.target_accuracy:
             notes.append(f"{target} may not be met (estimate {estimate.accuracy:.1%}): {cause}.")

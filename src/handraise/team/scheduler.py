@@ -16,6 +16,7 @@ from handraise.errors import HandraiseError, QuestionError
 from handraise.experts.base import Expert
 from handraise.experts.inbox import InboxExpert
 from handraise.experts.terminal import TerminalExpert
+from handraise.policy.waves import LARGEST_FOR_PEOPLE
 from handraise.team.batch import Batch
 from handraise.team.desk import Desk
 from handraise.team.gatekeeper import LEAST_TO_RANK, Gatekeeper, Outlook
@@ -57,6 +58,8 @@ class Scheduler:
         self._queue: deque[Episode] = deque()
         self._drafting: dict[asyncio.Task[Any], Episode] = {}
         self._calling: dict[asyncio.Task[Any], Episode] = {}
+        self._turns = asyncio.Semaphore(1 if isinstance(expert, TerminalExpert) else at_once)
+        """A ticket is leased only when its turn comes, so that other reviewers can take the rest."""
         self._consulted: set[str] = set()
         self._unanswered = 0
         """Tickets that the expert has left since last answering one."""
@@ -76,7 +79,7 @@ class Scheduler:
             await asyncio.gather(*tasks, return_exceptions=True)
             self._batch.changed.update(self._batch.at("held"))
             self._batch.save()
-        self._job.keep()
+        await asyncio.to_thread(self._job.keep)
 
     async def _prepare(self) -> None:
         for episode in self._batch.episodes if self._crew_for else ():
@@ -86,7 +89,7 @@ class Scheduler:
             if episode.stage == "failed":
                 episode.stage, episode.reason = "drafting", None
             episode.error = None
-        self.desk.take_up(self._job.kind)
+        self.desk.take_up()
         undecided = self._batch.at("drafting", "held")
         if undecided and self._job.terms.student:
             await self._embed(self._batch.episodes)
@@ -108,7 +111,7 @@ class Scheduler:
         """Learn from the new answers, let the gate rule, and start what follows. False once nothing does."""
         began, busy = time.monotonic(), {*self._drafting.values(), *self._calling.values()}
         self._drafted = self._answers = 0
-        self.desk.take_up(self._job.kind, busy)
+        self.desk.take_up(busy)
         before = len(self._batch.at("held"))
         if before or self._batch.at("drafting", "waiting") or not self._job.terms.stream:
             if not (self._job.terms.stream and before):  # one question keeps the snapshot that it began with
@@ -116,17 +119,25 @@ class Scheduler:
             await self._replan(busy)
             before = len(self._batch.at("held"))
             self._call()
-            calling = len(self._calling)
-            open_tickets = {e.ticket for e in self._batch.at("waiting")}
-            out = len(open_tickets) if isinstance(self._expert, InboxExpert) else self._unanswered + calling
             drafting = bool(self._crew_for and self._batch.at("drafting"))
-            self._gate.decide(self.snapshot, Outlook(drafting, calling > 0, out))
+            self._gate.decide(self.snapshot, Outlook(drafting, bool(self._calling), self._out()))
             self._call()
         self._enqueue(busy)
         self._next_ruling = (now := time.monotonic()) + max(PATIENCE, 10 * (now - began))
         self._report()
         held = len(self._batch.at("held"))
         return bool(self._queue or self._drafting or self._calling or 0 < held < before)
+
+    def _out(self) -> int:
+        """The tickets that hold the next wave back. Those passed over do not, until there are many."""
+        open_tickets, skipped = self.desk.outstanding()
+        if open_tickets - len(self._calling) >= LARGEST_FOR_PEOPLE:
+            return open_tickets
+        return (
+            open_tickets - skipped
+            if isinstance(self._expert, InboxExpert)
+            else self._unanswered + len(self._calling)
+        )
 
     async def _replan(self, busy: set[Episode]) -> None:
         """The value policy costs nothing, so it looks again at all that is undecided."""
@@ -174,8 +185,8 @@ class Scheduler:
                 self._drafted += self._drafting.pop(task, None) is not None
                 self._answers += self._calling.pop(task, None) is not None
             self._batch.save()
-            for task in done:
-                task.result()
+            if errors := [error for task in done if (error := task.exception())]:
+                raise errors[0]
             self._report()
             if self._drafted >= enough or (
                 (self._drafted or self._answers) and time.monotonic() > self._next_ruling
@@ -203,7 +214,8 @@ class Scheduler:
         try:
             await self._explore(episode)
             if not isinstance(self._expert, InboxExpert):
-                answered = await self.desk.consult(episode, self._expert, self.snapshot)
+                async with self._turns:
+                    answered = await self.desk.consult(episode, self._expert, self.snapshot)
                 self._unanswered = 0 if answered else self._unanswered + 1
         except Exception as error:
             episode.error = f"the expert failed: {_alone(error)}"

@@ -34,31 +34,33 @@ class Sitting:
 
     def ask(self, chosen: Sequence[int]) -> int:
         """Returns how many the caps allowed."""
-        return self._open(dict.fromkeys(chosen, 1.0), "unsure", checks=False)
+        return self._open(chosen, "unsure", checks=False)
 
     def audit(self, chances: Floats, *, checks: bool = False) -> int:
         """Systematic sampling: each is drawn with exactly its chance, and their number hardly varies."""
         order = self.dice.permutation(len(self.held))
         passed = np.floor(np.concatenate([[0], np.cumsum(chances[order])]) + self.dice.random())
-        return self._open(
-            {i: float(chances[i]) for i in order[np.diff(passed) > 0].tolist()}, "audit", checks
-        )
+        for i in np.flatnonzero(chances[: len(self.held)]).tolist():  # a held episode may face several draws
+            spared = (1 - (self.held[i].ask_probability or 0)) * (1 - float(chances[i]))
+            self.held[i].ask_probability = 1 - spared
+        return self._open(order[np.diff(passed) > 0].tolist(), "audit", checks)
 
-    def release(self, chosen: Iterable[int], reason: Reason, chances: Floats | None = None) -> None:
-        """Deliver the team's answers. `chances` are those that they had of being audited instead."""
+    def release(self, chosen: Iterable[int], reason: Reason) -> None:
+        """Deliver the team's answers."""
         self.note(still_held := [i for i in chosen if self.held[i].stage == "held"])
         for i in still_held:
-            self.held[i].ask_probability = None if chances is None else float(chances[i])
             settle(self.batch, self.held[i], reason)
 
-    def _open(self, chances: dict[int, float], reason: Reason, checks: bool) -> int:
-        self.note(chances)
-        for i, chance in chances.items():
-            self.held[i].reason, self.held[i].ask_probability = reason, chance
-        refused = self.desk.ask([self.held[i] for i in chances], checks=checks)
+    def _open(self, chosen: Sequence[int], reason: Reason, checks: bool) -> int:
+        self.note(chosen)
+        for i in chosen:
+            self.held[i].reason = reason
+            if reason == "unsure":
+                self.held[i].ask_probability = 1.0
+        refused = self.desk.ask([self.held[i] for i in chosen], checks=checks)
         for episode in refused:
             episode.reason, episode.ask_probability = "budget_spent" if reason == "unsure" else None, None
-        return len(chances) - len(refused)
+        return len(chosen) - len(refused)
 
 
 def settle(batch: Batch, episode: Episode, reason: Reason) -> None:

@@ -57,7 +57,7 @@ def _run(database: Database, batch: str) -> dict[str, Any] | None:
         terms = terms_of(database, batch)
         live = versions.live(connection, "policy", terms.team)
     by_gold = terms.policy == "value" and live is not None and live.report["by_gold"]
-    ledger = ledger_of(database, batch)
+    ledger = ledger_of(database, batch, terms.stream)
     estimate = estimate_of(ledger, by_gold)
     return {
         "name": terms.name or ("single questions" if terms.stream else "a list of questions"),

@@ -23,6 +23,8 @@ class Task:
     kind: str
     labels: tuple[str, ...] = ()
     instructions: str = ""
+    retired: tuple[str, ...] = ()
+    """Labels that an earlier list had and this one lacks. Answers with them teach nothing."""
 
 
 def task_of(question: Question) -> str:
@@ -32,7 +34,10 @@ def task_of(question: Question) -> str:
 def known_tasks(database: Database) -> dict[str, Task]:
     """The latest used comes last."""
     stored = database.fact("tasks", [])
-    return {task["name"]: Task(**task | {"labels": tuple(task["labels"])}) for task in stored}
+    return {
+        task["name"]: Task(**task | {name: tuple(task[name]) for name in ("labels", "retired")})
+        for task in stored
+    }
 
 
 def remember_tasks(database: Database, tasks: Mapping[str, Task]) -> None:
@@ -77,10 +82,10 @@ def assign(
 
 def _label_task(labels: tuple[str, ...], known: Sequence[Task]) -> Task:
     """The known task that has most of these labels (with none, the latest), or a new one."""
-    new = Label(labels)
     for task in reversed(known):
         merged = Label([*task.labels, *labels])
         shared = len(task.labels) + len(labels) - len(merged.labels)
         if not labels or not task.labels or 2 * shared > min(len(task.labels), len(labels)):
-            return replace(task, labels=new.labels or task.labels)
+            retired = Label([*labels, *task.labels, *task.retired]).labels[len(labels) :]
+            return replace(task, labels=labels, retired=retired) if labels else task
     return Task(f"label-{digest(sorted(labels))[:6]}", "label", labels)

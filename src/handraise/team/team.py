@@ -1,6 +1,7 @@
 """The Python API. The command line is a thin layer on it."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -46,6 +47,7 @@ from handraise.team.wiring import OnProgress, Wiring
 File = str | PathLike[str]
 Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
 STANDARD_COLUMNS = Columns()
+ROW_FIELDS = {"id", "kind", "choices", "context", "topic", "hint", "gold", "expert", "drafts"}
 
 
 class Team:
@@ -89,6 +91,10 @@ class Team:
     async def aask(self, question: str | Question, **fields: Any) -> Result:
         if fields and not isinstance(question, str):
             raise InputError("give fields with a question's text, not with a Question")
+        if unknown := fields.keys() - ROW_FIELDS:
+            raise InputError(
+                f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(ROW_FIELDS))}"
+            )
         rows = rows_from([{"question": question, **fields} if isinstance(question, str) else question])
         if "id" not in fields:
             rows = [replace(rows[0], id=rows[0].question.key[-12:])]
@@ -220,19 +226,21 @@ class Team:
         *,
         file: File | None = None,
         scope: str | None = None,
-        older_than: timedelta | None = None,
+        older_than: timedelta | str | None = None,
     ) -> Forgotten:
         """Erase the questions that meet every given condition, with all that was learned from them."""
         database, origin = self._home.database, None if file is None else str(Path(file).resolve())
-        with database.write() as connection:
-            keys = forgetting.choose(
-                connection, [ids] if isinstance(ids, str) else ids, origin, scope, older_than
-            )
-            forgotten = forgetting.forget(connection, keys)
-            live = {version.id for version in versions.find(connection) if version.status == "live"}
-        adapters.erase_all_but(database, live)
-        database.scrub()
-        return forgotten
+        try:
+            with database.write() as connection:
+                keys = forgetting.choose(
+                    connection, [ids] if isinstance(ids, str) else ids, origin, scope, _age(older_than)
+                )
+                return forgetting.forget(connection, keys)
+        finally:
+            if database.fact("scrub due"):  # from this call, or from one that was interrupted
+                adapters.erase_unused(database)
+                database.scrub()
+                database.remember("scrub due", False)
 
     def close(self) -> None:
         """Free local models and database connections. The team opens them again if it is used."""
@@ -314,3 +322,12 @@ def _read(questions: Questions, columns: Columns, limit: int | None) -> tuple[st
     if not (rows := rows_from(questions, columns)[:limit]):
         raise InputError("there are no questions")
     return "", rows
+
+
+def _age(age: timedelta | str | None) -> timedelta | None:
+    if not isinstance(age, str):
+        return age
+    if not (parts := re.fullmatch(r"(\d{1,7})([smhdw])", age.strip())):
+        raise InputError(f"--older-than {age!r}: write a number and a unit, such as 90d, 12h or 2w")
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    return timedelta(**{units[parts[2]]: int(parts[1])})

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from handraise.errors import InputError
+from handraise.experts.stored import StoredExpert
 from handraise.questions.types import Row
 from handraise.store import lessons, questions
 from handraise.store.versions import Version
 from handraise.team.job import Job, Snapshot
 from handraise.team.practice import Practice
+from handraise.team.tasks import task_of
 from handraise.team.wiring import OnProgress, Wiring
 
+IMPORTED = "imported"
 PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
 """The most lessons that `train` brings a team up to from experts' answers."""
 
@@ -27,28 +30,29 @@ class Trained:
 
 
 def import_answers(job: Job, rows: Sequence[Row]) -> tuple[int, tuple[str, ...]]:
-    """An answer that was given before is skipped, so that importing a file again undoes no correction."""
-    answered = [(row, row.expert) for row in rows if row.expert is not None]
-    unreadable = tuple(
-        row.id for row, text in answered if job.kind(row.question).extract_trusted(text, row.question) is None
-    )
-    if not any(row.gold is not None for row in rows) and len(unreadable) == len(answered):
+    """An import replaces only what came from a file, and never with what was given before."""
+    kinds, readable, unreadable = job.kinds(), [], []
+    for row in rows:
+        if row.expert is None:
+            continue
+        if kinds[task_of(row.question)].extract_trusted(row.expert, row.question) is None:
+            unreadable.append(row.id)
+        else:
+            readable.append((row.question, row.expert))
+    if not readable and all(row.gold is None for row in rows):
         raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
-    skipped = set(unreadable)
     with job.home.database.write() as connection:
         questions.add_questions(connection, rows, job.terms.name)
-        given = questions.ever_given(connection, (row.question.key for row, _ in answered))
+        standing = questions.standing(connection, (question for question, _ in readable))
+        kept = {key for key, answer in standing.items() if answer.author not in (IMPORTED, StoredExpert.name)}
+        given = questions.ever_given(connection, standing)
         new = {
-            (row.question.key, text): row.question
-            for row, text in answered
-            if row.id not in skipped and (row.question.key, text) not in given
+            (q.key, text): (q, text)
+            for q, text in readable
+            if q.key not in kept and (q.key, text) not in given
         }
-        questions.add_answers(
-            connection,
-            [(question, text) for (_, text), question in new.items()],
-            f"import {job.terms.name}".strip(),
-        )
-    return len(new), unreadable
+        questions.add_answers(connection, list(new.values()), IMPORTED)
+    return len(new), tuple(unreadable)
 
 
 def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
@@ -72,7 +76,7 @@ async def train_policy(
         _unstudied(wiring, job, solved_rows(snapshot, rows))
     )
     snapshot = await asyncio.to_thread(job.snapshot, force=True)
-    return len(snapshot.learned.graded), job.keep()
+    return len(snapshot.learned.graded), await asyncio.to_thread(job.keep)
 
 
 def _unstudied(wiring: Wiring, job: Job, solved: Mapping[str, Row]) -> list[Row]:

@@ -237,7 +237,7 @@ class WeightTraining:
             if job.terms.team != course.practice.job.terms.team:
                 replace(course.practice, job=job).store(examined)
                 await asyncio.to_thread(job.snapshot, force=True)
-                job.keep()
+                await asyncio.to_thread(job.keep)
 
     def _report_step(self, done: int, total: int) -> None:
         if self._stopped:  # the call was interrupted, and only its own thread can end the training

@@ -119,7 +119,7 @@ class Wiring:
 def _report(
     job: Job, batch: Batch, pairs: Sequence[tuple[Row, Episode]], answers: Mapping[str, str], began: float
 ) -> Results:
-    kinds = {name: knowledge.now().kind for name, knowledge in job.knowledge.items()}
+    kinds = job.kinds()
     results, unaided = Results(), []
     for row, episode in pairs:
         kind, repeat = kinds[task_of(row.question)], episode.row != (job.terms.name, row.id)
@@ -128,7 +128,9 @@ def _report(
             unaided.append(result.correct)
         elif episode.state.drafts and not job.terms.paper:
             unaided.append(is_right(episode.taken.answer if episode.taken else None, row, kind))
-    estimate = estimate_of(ledger_of(batch.database, batch.id), job.learner.by_gold and job.learns_policy)
+    estimate = estimate_of(
+        ledger_of(batch.database, batch.id, job.terms.stream), job.learner.by_gold and job.learns_policy
+    )
     notes = shortfalls(job.terms.aim, estimate, Counter(r.reason for r in results), job.terms.has_expert)
     results.summary = summarise(results, unaided, estimate, notes, time.monotonic() - began)
     return results

@@ -1,0 +1,72 @@
+"""Putting one ticket to an expert, and storing the answer at once."""
+
+import asyncio
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Row
+
+from handraise.errors import InputError
+from handraise.experts.base import Expert, ShownDraft, Ticket
+from handraise.experts.model import ModelExpert
+from handraise.experts.stored import StoredExpert
+from handraise.experts.terminal import TerminalExpert
+from handraise.kinds.base import Kind
+from handraise.models.base import Reply
+from handraise.questions.types import Question
+from handraise.store import questions, tables, tickets
+from handraise.store.database import Database
+
+LONGEST_WAIT = 60
+"""Seconds for which a call waits on another that is asking the same thing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Consultation:
+    answered: bool = False
+    tokens: int = 0
+
+
+def to_ticket(row: Row[Any], kind: Kind, instructions: str) -> Ticket:
+    question = replace(questions.QUESTION.validate_json(row.body), kind=row.kind)
+    drafts = tuple(ShownDraft(**draft) for draft in row.drafts)
+    return Ticket(row.id, question, kind, row.reason, drafts, instructions, row.opened)
+
+
+async def consult(
+    database: Database, worker: str, expert: Expert, question: Question, kind: Kind, instructions: str
+) -> Consultation:
+    """Ask about the question's open ticket, unless someone else has it or this expert has failed on it."""
+    name, give_up = tickets.ticket_id(question.key), time.monotonic() + LONGEST_WAIT
+    is_open = (tables.tickets.c.id == name, tickets.IS_OPEN)
+    while True:
+        with database.write() as connection:
+            if (row := tickets.claim(connection, database.home, name, worker)) is not None:
+                break
+            if not tickets.count(connection, *is_open):
+                return Consultation(answered=True)
+        if isinstance(expert, StoredExpert | TerminalExpert) or time.monotonic() > give_up:
+            return Consultation()
+        await asyncio.sleep(0.1)
+    ticket = replace(to_ticket(row, kind, instructions), question=question)
+    has_failed = expert.name in row.unreadable and isinstance(expert, ModelExpert)
+    reply = None if has_failed else await expert.answer(ticket)
+    tokens = reply.prompt_tokens + reply.completion_tokens if isinstance(reply, Reply) else 0
+    text = reply.text if isinstance(reply, Reply) else reply
+    readable = text is not None and _reads(ticket, text)
+    with database.write() as connection:
+        if text is None or not readable:
+            unreadable = row.unreadable | ({} if text is None else {expert.name: text})
+            tickets.change(connection, name, lease=None, unreadable=unreadable)
+        elif tickets.count(connection, *is_open) or not isinstance(expert, ModelExpert):
+            questions.add_answers(connection, [(question, text)], expert.name)  # a model yields to a person
+    return Consultation(readable, tokens)
+
+
+def _reads(ticket: Ticket, text: str) -> bool:
+    try:
+        ticket.read(text)
+    except InputError:
+        return False
+    return True
