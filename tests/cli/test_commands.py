@@ -144,5 +144,6 @@ def test_the_demo_asks_less_as_it_learns():
 
 
 def test_the_base_install_never_imports_torch():
-    program = "import sys, handraise; handraise.Team('none', labels=['a', 'b']).ask('q?'); sys.exit('torch' in sys.modules)"
+    ask = "handraise.Team('none', labels=['a', 'b']).ask('q?')"
+    program = f"import sys, handraise; {ask}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

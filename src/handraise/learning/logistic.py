@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import minimize
 
 from handraise.policy.panel import sigmoid
 from handraise.policy.vocabulary import Array
@@ -29,6 +27,9 @@ class Logistic:
 
     def refit(self, variants: Sequence[Array], importance: Array, start: Array) -> list[Array]:
         """One fit for each variant of the rows' importance. The curvature at `start` speeds up all."""
+        from scipy.linalg import cholesky, solve_triangular  # slow to import, and most commands fit nothing
+        from scipy.optimize import minimize
+
         chance = sigmoid(self.scores(start))
         scaled = self.columns * np.sqrt(importance * chance * (1 - chance)).astype(np.float32)[:, None]
         root = cholesky(scaled.T @ scaled + np.diag(self.penalty))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
 
 from handraise.policy.features import evidence
 from handraise.policy.solution import Cues
@@ -68,6 +67,8 @@ def _axes(embeddings: Sequence[Any]) -> tuple[Array, Array]:
     vectors = np.array(latest, np.float32)
     centre, size = vectors.mean(axis=0), vectors.shape[1]
     vectors -= centre
+    from scipy.linalg import eigh
+
     variances, axes = eigh(
         vectors.T @ vectors / len(vectors), subset_by_index=(max(0, size - AXES), size - 1)
     )

@@ -16,7 +16,7 @@ KNOTS = np.array([-2.0, 0.0, 1.5, 3.0, 5.0])
 
 # The prior's standard deviations, in logits.
 SHIFT, TILT, RECENT = 0.8, 0.15, 0.3
-SUPPLE, STIFF = 0.6, 0.15
+SUPPLE, STIFF = 0.6, 0.25
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,11 @@ from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
 
 Indexes = NDArray[np.intp]
-SAFETY = 1.7
-"""Standard deviations kept between the expected accuracy and the target: it is met about 19 times in 20."""
+SAFETY = 2.0
+"""Standard deviations kept between the expected accuracy and the target.
+
+One look would need 1.65 to be right 19 times in 20, but the gate looks again after every wave.
+"""
 HORIZON = 200
 """A stream plans for this many more questions, taking them to resemble as many before."""
 
@@ -67,7 +70,7 @@ class Ranking:
         """Each verdict's part in the standard error of the errors among the released ones."""
         total = self.copies[released] @ self._slopes[released]
         pull = np.linalg.solve(self.calibration.precision, total)
-        return self._slopes @ pull / max(math.sqrt(max(total @ pull, 0)), 1e-12)  # type: ignore[no-any-return]
+        return self._slopes @ pull / max(math.sqrt(max(total @ pull, 0)), 1e-12)
 
     def worst_case(self) -> Floats:
         """Each verdict's chance of being wrong, at the far end of what the evidence allows."""

@@ -16,7 +16,7 @@ def wave_size(answers: int, people: bool) -> int:
 def audits_planned(aim: Aim, population: float) -> int:
     """The audits that a file gets, whatever earlier files have shown. A target may buy more."""
     if aim.target_accuracy and aim.audit_rate is None:
-        return int(min(1.5 * math.sqrt(population), population * min(0.05, (aim.budget or 1) / 10)))
+        return int(min(2.5 * math.sqrt(population), population * min(0.05, (aim.budget or 1) / 10)))
     return int(aim.audit_share(population) * population)
 
 
@@ -42,7 +42,8 @@ def compose(
         if audits := max(paying, min(audits_due, (size + 1) // 2)):
             return 0, audits
     if student and aim.target_accuracy:
-        audits = 0  # they would measure a student that is about to be replaced
+        # Earlier audits would measure a student that is about to be replaced.
+        audits = min(audits_due, size // 3) if not early and ruling.needed <= 5 * size else 0
     else:
         audits = min(audits_due, size // 5 if early or wanted > size else size)
     asks = min(size - audits, wanted, max(wanted // (3 if student else 2), FIRST_WAVE))

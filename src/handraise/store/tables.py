@@ -123,7 +123,6 @@ lessons = Table(
     Column("state", Text, nullable=False),
     Column("decided_at", Integer),
     Column("probability", Float, nullable=False),
-    Column("audit", Boolean, nullable=False),
     Column("policy", Text, nullable=False),
     Column("estimate", Float, nullable=False),
     Column("take", Integer),

@@ -145,7 +145,7 @@ def ledger_of(database: Database, batch: str, stream: bool) -> Ledger:
             counted = episodes.latest(connection, batch, STREAM_WINDOW)
             audited &= exists().where(counted, tables.episodes.c.question == tables.lessons.c.question)
         sums, audits = episodes.totals(connection, counted), lessons.checks(connection, audited)
-    return Ledger(sums.count_, sums.errors, sums.doubt, sums.variance).audited(map(tuple, audits))
+    return Ledger(sums.count_, sums.errors, sums.doubt, sums.variance).audited(audits)
 
 
 def _columns(episode: Episode) -> dict[str, Any]:

@@ -170,7 +170,6 @@ class Desk:
             "state": STATE.dump_json(episode.state).decode(),
             "decided_at": len(episode.state.history),
             "probability": episode.ask_probability or 1.0,
-            "audit": audit,
             "policy": self._terms.policy,
             "estimate": verdict.confidence,
             "take": verdict.take,

@@ -103,7 +103,7 @@ class Gatekeeper:
             ledger_of(database, self._batch.id, stream=True),
         )
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
-        self._dice = np.random.default_rng([self._dice.integers(2**32), int(ledger.count), last_lesson])
+        self._dice = np.random.default_rng([int(self._dice.integers(2**32)), int(ledger.count), last_lesson])
         sitting = self._sit(held, ranking, ruling)
         database.remember(f"price {self._batch.id}", round(20 * ruling.price) / 20)
         if 0 in ruling.sure:

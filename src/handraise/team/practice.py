@@ -56,7 +56,6 @@ class Practice:
             "batch": "practice",
             "policy": "margin",
             "probability": 1.0,
-            "audit": False,
         }
         verdicts = [by_vote(lesson.state.after(lesson.decided_at)) for lesson in studied]
         with self.wiring.home.database.write() as connection:

@@ -103,7 +103,6 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("decided_at", sa.Integer()),
         sa.Column("probability", sa.Float(), nullable=False),
-        sa.Column("audit", sa.Boolean(), nullable=False),
         sa.Column("policy", sa.Text(), nullable=False),
         sa.Column("estimate", sa.Float(), nullable=False),
         sa.Column("take", sa.Integer()),
