@@ -17,13 +17,14 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from handraise import Columns, Team
+from handraise import Columns, Recipe, Team
 from handraise.episode.prompts import solve_prompt
 from handraise.kinds.label import Label
 from handraise.questions.reading import read_rows
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INTENTS, UNSEEN = 10, 200
+RECIPE = Recipe(epochs=2, groups=48)  # sized for two CPU cores
 
 
 def alone(source, rows, labels):
@@ -54,7 +55,7 @@ def cycle(team, rows, name, loop=None):
         "unaided": summary.unaided_accuracy,
     }
     if loop:
-        adapter = team.train(weights=True, loop=loop).versions[-1]
+        adapter = team.train(weights=True, loop=loop, recipe=RECIPE).versions[-1]
         figures |= {"adapter": adapter.status, **adapter.report}
     print(name, json.dumps(figures | {"seconds": round(time.monotonic() - began)}), flush=True)
 
@@ -64,10 +65,9 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("home", type=Path, help="a new folder")
     parser.add_argument("--loop", choices=["both", "inner", "outer"], default="both")
-    parser.add_argument("--policy", default="backbone")
     parser.add_argument("--target", type=float, default=0.85)
     parser.add_argument("--cycles", type=int, default=3)
-    parser.add_argument("--size", type=int, default=160)
+    parser.add_argument("--size", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     columns, size = Columns(gold="category", expert="category"), options.size
@@ -77,8 +77,8 @@ def main():
     intents = random.Random(options.seed).sample(sorted({row.gold for row in train}), 2 * INTENTS)
     first, second = sorted(intents[:INTENTS]), sorted(intents[INTENTS:])
 
-    def team(labels):
-        settings = {"policy": options.policy, "target_accuracy": options.target, "seed": options.seed}
+    def team(labels, policy="backbone"):
+        settings = {"policy": policy, "target_accuracy": options.target, "seed": options.seed}
         return Team(
             f"local:{MODEL}",
             expert="stored",
@@ -100,6 +100,8 @@ def main():
             loop = options.loop if number < options.cycles else None
             cycle(agents, stream[number * size : (number + 1) * size], f"run {number + 1}", loop)
     if options.loop != "inner":
+        with team(first, "value") as agents:
+            cycle(agents, stream[(options.cycles + 1) * size :][:size], "one more run, with the value policy")
         print(
             f"alone on {len(unseen)} unseen: original {alone(MODEL, unseen, first)}, exported {exported('one')}",
             flush=True,

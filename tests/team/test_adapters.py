@@ -94,5 +94,5 @@ def test_forgetting_retires_the_adapter_that_saw_the_case(trained, home):
 def test_the_joint_loss_trains_from_a_runs_own_history(tmp_path):
     with team(tmp_path, policy="backbone", expert="stored", budget=1) as agents:
         assert agents.run(ROWS[:20]).summary.asked == 20
-        report = agents.train(weights=True, recipe=Recipe(epochs=1)).versions[-1].report
-    assert report["groups"] >= report["demonstrations"] == 20 - report["held_out"]
+        report = agents.train(weights=True, recipe=Recipe(epochs=1, groups=6)).versions[-1].report
+    assert (report["groups"], report["demonstrations"]) == (6, 20 - report["held_out"])

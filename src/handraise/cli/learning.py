@@ -37,6 +37,7 @@ def train(
     epochs: Annotated[int | None, Option(help="Passes over the examples.", metavar="N")] = None,
     learning_rate: Annotated[float | None, Option(help="Default: by the model's width.", metavar="X")] = None,
     batch_size: Annotated[int | None, Option(help="Examples in one step.", metavar="N")] = None,
+    groups: Annotated[int | None, Option(help="The most GRPO groups to train on.", metavar="N")] = None,
     processes: Annotated[
         int | None, Option(help="Processes to train in, one for each GPU.", metavar="N")
     ] = None,
@@ -55,6 +56,7 @@ def train(
         "epochs": epochs,
         "learning_rate": learning_rate,
         "batch_size": batch_size,
+        "groups": groups,
         "processes": processes,
     }
     columns = pop_columns(options)

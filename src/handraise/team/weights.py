@@ -36,8 +36,6 @@ from handraise.team.wiring import OnProgress, Wiring
 
 Loop = Literal["both", "inner", "outer"]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 100
-MOST_GROUPED = 400
-"""Questions whose actions are rolled out, the latest first."""
 WANDER_SHARE = 0.25
 
 
@@ -158,7 +156,7 @@ class WeightTraining:
         """Groups from the team's lessons, and the keys of their questions."""
         rows = {row.question.key: row for row in course.taught}
         graded = {g.question: g for g in course.practice.snapshot.learned.graded if g.question in rows}
-        latest, rolled = list(graded.values())[-MOST_GROUPED:], []
+        latest, rolled = list(graded.values())[-self._recipe.groups :], []
         for start in range(0, len(latest), AT_ONCE):
             if self._progress:
                 self._progress(Progress("rolling out actions", start, len(latest)))
@@ -166,9 +164,9 @@ class WeightTraining:
             rolled += await asyncio.gather(
                 *(self._roll_out(course.practice, rows[g.question], g.lesson) for g in part)
             )
-        return [g.question for g in latest], [
-            group for lesson in rolled for group in groups_from(lesson, self._costs)
-        ]
+        groups = [group for lesson in rolled for group in groups_from(lesson, self._costs)]
+        random.Random(self._recipe.seed).shuffle(groups)
+        return [g.question for g in latest], groups[: self._recipe.groups]
 
     async def _roll_out(self, practice: Practice, row: Row, lesson: Lesson) -> Lesson:
         """Learn what CREATE would bring. It is stored, so that a resumed training has the same groups."""

@@ -44,13 +44,15 @@ class Recipe:
     """λ, for a demonstration's loss per token."""
     exploration: float = 0.2
     """The first weight of a log barrier on the actions, which fades out. With 0, the loss is DLPO's alone."""
+    groups: int = 400
+    """The most groups that the team collects. Each costs several demonstrations' time."""
     seed: int = 0
     processes: int = 1
     dtype: Literal["float32", "bfloat16"] | None = None
     """Of the frozen weights and the passes. By default bfloat16 where the hardware is fast at it."""
 
     def __post_init__(self) -> None:
-        for name in ("epochs", "learning_rate", "batch_size", "processes"):
+        for name in ("epochs", "learning_rate", "batch_size", "groups", "processes"):
             if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be above 0, not {value}")
         for name in ("sft_weight", "exploration"):
