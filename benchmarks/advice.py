@@ -59,7 +59,7 @@ def advise(arguments, name, method, wishes, catalog=None):
 
 def cambridge(arguments):
     folder = arguments.data / "advice"
-    requests = sorted(load_requests(arguments.requests)[: arguments.limit], key=lambda r: r["catalog"])
+    requests = sorted(load_requests(arguments.requests), key=lambda r: r["catalog"])[: arguments.limit]
     rows = {request["catalog"]: load_catalogue(folder, request) for request in requests}
     possible = [request for request in requests if request["possible"]]
     searches = {name: Search(Catalogue(each), Encoder()) for name, each in rows.items()}
