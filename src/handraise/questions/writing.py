@@ -1,4 +1,4 @@
-"""Writes results to a file, whole or not at all."""
+"""Writes results, or any records, to a file, whole or not at all."""
 
 import codecs
 import csv
@@ -36,17 +36,23 @@ def as_record(result: Result) -> dict[str, Any]:
 
 
 def check_output(path: str | PathLike[str]) -> None:
-    """Raise `InputError` now if `write_results` would be unable to write there."""
+    """Raise `InputError` now if `write_records` would be unable to write there."""
     with _scratch_beside(Path(path)):
         pass
 
 
 def write_results(path: str | PathLike[str], results: Iterable[Result]) -> None:
-    path = Path(path)
     records = [as_record(result) for result in results]
+    graded = any("correct" in record for record in records)
+    write_records(path, records, [name for name in _FIELDS if graded or name != "correct"])
+
+
+def write_records(path: str | PathLike[str], records: Records, header: Sequence[str] = ()) -> None:
+    """In the format that the name ends in. A table has the columns of `header`, or else the records' keys."""
+    path, header = Path(path), header or list(dict.fromkeys(name for each in records for name in each))
     with _scratch_beside(path) as scratch:
         with scratch.open("wb") as stream:
-            _WRITERS[path.suffix.lower()](stream, records)
+            _WRITERS[path.suffix.lower()](stream, records, header)
             stream.flush()
             os.fsync(stream.fileno())
         scratch.replace(path.resolve())
@@ -77,7 +83,7 @@ def _utf8(stream: IO[bytes]) -> codecs.StreamWriter:
     return codecs.getwriter("utf-8")(stream, "backslashreplace")
 
 
-def _write_jsonl(stream: IO[bytes], records: Records) -> None:
+def _write_jsonl(stream: IO[bytes], records: Records, _: Sequence[str]) -> None:
     text = _utf8(stream)
     for record in records:
         line = json.dumps(record, ensure_ascii=False)
@@ -85,19 +91,20 @@ def _write_jsonl(stream: IO[bytes], records: Records) -> None:
         text.write(re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
 
 
-def _write_json(stream: IO[bytes], records: Records) -> None:
+def _write_json(stream: IO[bytes], records: Records, _: Sequence[str]) -> None:
     _utf8(stream).write(json.dumps(records, ensure_ascii=False, indent=2) + "\n")
 
 
-def _header(records: Records) -> list[str]:
-    return [name for name in _FIELDS if name != "correct" or any(name in record for record in records)]
+def _flat(value: object) -> object:
+    """A nested field takes one cell, as JSON."""
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | tuple) else value
 
 
-def _write_csv(stream: IO[bytes], records: Records) -> None:
+def _write_csv(stream: IO[bytes], records: Records, header: Sequence[str]) -> None:
     stream.write(codecs.BOM_UTF8)  # without it, Excel reads the text in a Windows encoding
-    table = csv.DictWriter(_utf8(stream), _header(records))
+    table = csv.DictWriter(_utf8(stream), header)
     table.writeheader()
-    table.writerows({name: _never_a_formula(value) for name, value in each.items()} for each in records)
+    table.writerows({name: _never_a_formula(_flat(each.get(name))) for name in header} for each in records)
 
 
 def _never_a_formula(value: object) -> object:
@@ -106,13 +113,13 @@ def _never_a_formula(value: object) -> object:
     return value
 
 
-def _write_xlsx(stream: IO[bytes], records: Records) -> None:
+def _write_xlsx(stream: IO[bytes], records: Records, header: Sequence[str]) -> None:
     from openpyxl import Workbook
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")
     columns: dict[str, list[list[Any]]] = {
-        name: [_xlsx_parts(record.get(name)) for record in records] for name in _header(records)
+        name: [_xlsx_parts(_flat(record.get(name))) for record in records] for name in header
     }
     # Text that is too long for one cell goes on in "solution (2)" and so on.
     slots = [(name, i) for name, column in columns.items() for i in range(max(map(len, column), default=1))]
@@ -147,7 +154,7 @@ def _xlsx_cell(sheet: Any, name: str, value: object) -> object:
     return cell
 
 
-_WRITERS: dict[str, Callable[[IO[bytes], Records], None]] = {
+_WRITERS: dict[str, Callable[[IO[bytes], Records, Sequence[str]], None]] = {
     ".jsonl": _write_jsonl,
     ".json": _write_json,
     ".csv": _write_csv,
