@@ -58,13 +58,13 @@ class _OnnxModel:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        self._tokenizer = Tokenizer.from_file(_locate(source, "tokenizer.json"))
+        self._tokenizer = Tokenizer.from_file(locate(source, "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(WINDOW_TOKENS)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # leave idle cores free
         self._session = onnxruntime.InferenceSession(
-            _locate(source, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
+            locate(source, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
         )
         self.width: int = self.token_sums([self._tokenizer.encode("text").ids]).shape[1]
 
@@ -106,7 +106,7 @@ def _batches(windows: list[tuple[int, list[int]]]) -> Iterator[list[tuple[int, l
         start += size
 
 
-def _locate(source: str, filename: str) -> str:
+def locate(source: str, filename: str) -> str:
     if Path(source).is_dir():
         return str(Path(source, filename).resolve(strict=True))
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.errors import UnavailableError
-from handraise.models.encoder import _locate
+from handraise.models.encoder import locate
 
 DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 CACHED_VERDICTS = 4_096
@@ -52,14 +52,14 @@ class _Deberta:
         from safetensors.numpy import load_file
         from tokenizers import Tokenizer
 
-        config = json.loads(Path(_locate(source, "config.json")).read_bytes())
+        config = json.loads(Path(locate(source, "config.json")).read_bytes())
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self._span, self._longest = config["position_buckets"], config["max_position_embeddings"]
         self._entailed = config["label2id"]["entailment"]
-        self._tokenizer = Tokenizer.from_file(_locate(source, "tokenizer.json"))
+        self._tokenizer = Tokenizer.from_file(locate(source, "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        weights = load_file(_locate(source, "model.safetensors"))
+        weights = load_file(locate(source, "model.safetensors"))
         self._words = weights.pop(_WORDS)
         self._weights = {name: array.astype(np.float32, copy=False) for name, array in weights.items()}
         distances = self._norm("deberta.encoder", self._weights["deberta.encoder.rel_embeddings.weight"])
