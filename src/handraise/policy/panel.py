@@ -113,11 +113,14 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
         "own cues": weighed[:, 0],
         "member cues": flat(weighed[:, 2:]),
         "overlap": flat(shared),
-        "problem": panel.problem[state] * paid[:, None],
+        "problem": panel.problem[state],
         "topic": panel.topic[state],
         "embedding": panel.embedding[state],
     }
-    return Answers(view, draft, prior, blocks)
+    # Alone, the student's confidence is only shifted. It changes with every answer, and lessons are of its
+    # hardest questions, so anything finer that they suggest does not hold for the rest.
+    alone = {name: block * paid[:, None] for name, block in blocks.items() if name not in ("bias", "members")}
+    return Answers(view, draft, prior, blocks if paid.all() else blocks | alone)
 
 
 def _ballots(panel: Panel, states: Array, seen: Array) -> tuple[Array, Array, Array, Array]:
