@@ -102,10 +102,8 @@ def main():
     if options.loop != "inner":
         with team(first, "value") as agents:
             cycle(agents, stream[(options.cycles + 1) * size :][:size], "one more run, with the value policy")
-        print(
-            f"alone on {len(unseen)} unseen: original {alone(MODEL, unseen, first)}, exported {exported('one')}",
-            flush=True,
-        )
+        original = alone(MODEL, unseen, first)
+        print(f"alone on {len(unseen)} unseen: original {original}, exported {exported('one')}", flush=True)
         with team(second) as agents:
             cycle(agents, [row for row in train if row.gold in second][:size], "second task", options.loop)
         print(f"alone on the first task, after the second: {exported('two')}")

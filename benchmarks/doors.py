@@ -2,8 +2,9 @@
 
     python benchmarks/doors.py
 
-The questions are synthetic. The baseline of a replay is a bare loop that reads the file, extracts every draft's
-answer and writes the vote, with no policy and no store. That of a live run is calls × latency ÷ concurrency.
+The questions are synthetic. The baseline of a replay is a bare loop that reads the file, extracts every
+draft's answer and writes the vote, with no policy and no store. That of a live run is
+calls × latency ÷ concurrency.
 """
 
 import json

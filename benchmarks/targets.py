@@ -113,7 +113,7 @@ def run_labels(rows, seed, home, options):
 
 
 def similarity_cache(rows, encode, target):
-    """Asks of a cache that reuses the nearest asked message's label, with its threshold picked in hindsight."""
+    """Asks of a cache that reuses the nearest asked message's label, at the best threshold in hindsight."""
     vectors, truth = encode([row.question.text for row in rows]), np.array([row.gold for row in rows])
 
     def simulate(threshold):
@@ -162,9 +162,8 @@ def main():
             runs.append((run_labels if labelled else run_recorded)(rows, seed, home, options))
         figures = runs[-1] | {"seconds": time.monotonic() - began}
         print(seed, json.dumps({name: round(value, 4) for name, value in figures.items()}), flush=True)
-    print(
-        f"{len(rows)} questions; target met in {sum(r['delivered'] >= options.target for r in runs)} of {len(runs)}"
-    )
+    met = sum(run["delivered"] >= options.target for run in runs)
+    print(f"{len(rows)} questions; target met in {met} of {len(runs)}")
     print("medians:", {name: round(statistics.median(run[name] for run in runs), 4) for name in runs[0]})
     if not labelled:
         ratios = [run["asked"] / max(run["hindsight"], 1) for run in runs]

@@ -11,7 +11,7 @@ from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
 from handraise.questions.types import Columns, Question, Result
 from handraise.team.results import Results, Summary
-from handraise.team.scheduler import Progress
+from handraise.team.running.scheduler import Progress
 from handraise.team.team import Team
 
 __all__ = [

@@ -11,7 +11,7 @@ from rich.console import Console
 from handraise.experts.terminal import inert
 from handraise.questions.types import Result
 from handraise.team.results import Estimate, Summary
-from handraise.team.scheduler import Progress
+from handraise.team.running.scheduler import Progress
 
 console = Console(highlight=False, soft_wrap=True)
 REASONS = {

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DatabaseError, IntegrityError
 from handraise.errors import UnavailableError
 from handraise.store.tables import facts
 
-FORMAT = "0002"
+FORMAT = "0005"
 """The newest migration."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _GET_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))

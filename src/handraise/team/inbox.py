@@ -13,13 +13,13 @@ from handraise.kinds.base import Kind
 from handraise.kinds.open import Open
 from handraise.questions.types import Question
 from handraise.store import episodes, leases, lessons, questions, tables, tickets
-from handraise.team.batch import reopen, terms_of
 from handraise.team.blocking import run_blocking
-from handraise.team.consulting import to_ticket
 from handraise.team.home import Home
-from handraise.team.job import Job
 from handraise.team.learner import STATE
-from handraise.team.scheduler import Scheduler
+from handraise.team.running.batch import reopen, terms_of
+from handraise.team.running.consulting import to_ticket
+from handraise.team.running.job import Job
+from handraise.team.running.scheduler import Scheduler
 from handraise.team.tasks import known_tasks
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import distinct, func, select
 
 from handraise.store import spending, tables, tickets, versions
 from handraise.store.database import Database
-from handraise.team.batch import ledger_of, terms_of
 from handraise.team.results import estimate_of, shortfalls
+from handraise.team.running.batch import ledger_of, terms_of
 from handraise.team.tasks import known_tasks
 
 

@@ -27,21 +27,21 @@ from handraise.questions.writing import check_output, write_results
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
-from handraise.team import adapters, exporting
-from handraise.team.advising import Adviser, Constraints, listed
+from handraise.team.advising.adviser import Adviser, Constraints, listed
+from handraise.team.advising.catalogues import Catalog, Catalogues
 from handraise.team.blocking import run_blocking
-from handraise.team.catalogues import Catalog, Catalogues
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
-from handraise.team.job import Job
 from handraise.team.meter import Meter
 from handraise.team.results import Results
 from handraise.team.roster import MODEL_FORMS, Roster, load_object
+from handraise.team.running.job import Job
 from handraise.team.settings import load_settings
 from handraise.team.status import status
 from handraise.team.tasks import assign, known_tasks, remember_tasks
-from handraise.team.training import Trained, import_answers, train_policy
-from handraise.team.weights import Loop, WeightTraining
+from handraise.team.training import adapters, exporting
+from handraise.team.training.history import Trained, import_answers, train_policy
+from handraise.team.training.weights import Loop, WeightTraining
 from handraise.team.wiring import OnProgress, Wiring
 
 File = str | PathLike[str]

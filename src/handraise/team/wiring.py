@@ -13,12 +13,12 @@ from handraise.errors import InputError
 from handraise.policy.state import State
 from handraise.questions.types import Row, digest
 from handraise.store import leases
-from handraise.team.batch import Application, Batch, admit, item_of, ledger_of
 from handraise.team.home import Home
-from handraise.team.job import Job, Snapshot, Terms
 from handraise.team.results import Results, estimate_of, is_right, result_of, shortfalls, summarise
 from handraise.team.roster import Roster
-from handraise.team.scheduler import Progress, Scheduler
+from handraise.team.running.batch import Application, Batch, admit, item_of, ledger_of
+from handraise.team.running.job import Job, Snapshot, Terms
+from handraise.team.running.scheduler import Progress, Scheduler
 from handraise.team.settings import Settings
 from handraise.team.tasks import Task, task_of
 

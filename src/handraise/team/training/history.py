@@ -9,9 +9,9 @@ from handraise.experts.stored import StoredExpert
 from handraise.questions.types import Row
 from handraise.store import lessons, questions
 from handraise.store.versions import Version
-from handraise.team.job import Job, Snapshot
-from handraise.team.practice import Practice
+from handraise.team.running.job import Job, Snapshot
 from handraise.team.tasks import task_of
+from handraise.team.training.practice import Practice
 from handraise.team.wiring import OnProgress, Wiring
 
 IMPORTED = "imported"

@@ -12,8 +12,8 @@ from handraise.questions.types import Question
 from handraise.store import leases, questions, tickets
 from handraise.store.database import get_fact, set_fact
 from handraise.store.tickets import Caps
-from handraise.team.consulting import Consultation, consult
 from handraise.team.home import Home
+from handraise.team.running.consulting import Consultation, consult
 from handraise.team.tasks import Task
 
 TASK = Task("advice", "open")

@@ -20,15 +20,15 @@ from handraise.advice.types import METHODS, Advice, Method, Rejection, Wish
 from handraise.advice.wishes import Wishes, read_wishes
 from handraise.errors import InputError, QuestionError
 from handraise.questions.types import Question, Row, digest
+from handraise.questions.writing import check_output, write_records
 from handraise.store import advice as store
 from handraise.store.tickets import Caps
-from handraise.team.advice_files import check_advice_output, write_advice
-from handraise.team.advice_history import ADVICE, WISH, Entry, History, find, record_decision
-from handraise.team.catalogues import Catalog, Catalogues, source_of
+from handraise.team.advising.catalogues import Catalog, Catalogues, source_of
+from handraise.team.advising.history import ADVICE, WISH, Entry, History, find, record_decision
+from handraise.team.advising.referral import TASK, Referrals
 from handraise.team.home import Home
-from handraise.team.referral import TASK, Referrals
 from handraise.team.roster import Roster
-from handraise.team.scheduler import Progress
+from handraise.team.running.scheduler import Progress
 from handraise.team.settings import Settings
 from handraise.team.wiring import OnProgress
 
@@ -69,14 +69,14 @@ class Adviser:
         if out is not None:
             if str(Path(out).resolve()) in (origin, sitting.source):
                 raise InputError(f"{out} is being read; write the advice elsewhere")
-            check_advice_output(out)
+            check_output(out)
         wishes = [
             replace(w, require=w.require + listed(require), prefer=w.prefer + listed(prefer)) for w in wishes
         ]
         entries = [sitting.entry(wish, digest(origin, repr(wish), sitting.shape)[:12]) for wish in wishes]
         advice = await sitting.many(entries, origin, progress)
         if out is not None:
-            write_advice(out, advice)
+            write_records(out, [each.as_record() for each in advice])
         return advice
 
     async def current(self, id: str, catalog: Catalog | None) -> Advice:

@@ -17,10 +17,10 @@ from handraise.experts.base import Expert
 from handraise.experts.inbox import InboxExpert
 from handraise.experts.terminal import TerminalExpert
 from handraise.policy.waves import LARGEST_FOR_PEOPLE
-from handraise.team.batch import Batch
-from handraise.team.desk import Desk
-from handraise.team.gatekeeper import LEAST_TO_RANK, Gatekeeper, Outlook
-from handraise.team.job import Job, Snapshot
+from handraise.team.running.batch import Batch
+from handraise.team.running.desk import Desk
+from handraise.team.running.gatekeeper import LEAST_TO_RANK, Gatekeeper, Outlook
+from handraise.team.running.job import Job, Snapshot
 
 PATIENCE = 1.0
 """Seconds after which the gate rules on what there is, so that a slow question holds up no other."""

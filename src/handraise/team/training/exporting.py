@@ -8,9 +8,9 @@ from handraise.episode.prompts import solve_prompt
 from handraise.errors import InputError
 from handraise.learning.weights import export_merged
 from handraise.store import tables, versions
-from handraise.team import adapters
 from handraise.team.home import Home
 from handraise.team.tasks import known_tasks
+from handraise.team.training import adapters
 
 
 def export_demonstrations(home: Home, scope: str, out: Path) -> int:

@@ -15,7 +15,7 @@ from handraise.questions.types import Row, digest
 from handraise.store import episodes, lessons, questions, tables
 from handraise.store.database import Database, get_fact, set_fact
 from handraise.store.tickets import Caps
-from handraise.team.job import Terms
+from handraise.team.running.job import Terms
 
 EPISODE = TypeAdapter(Episode)
 TERMS = TypeAdapter(Terms)

@@ -12,10 +12,10 @@ from handraise.policy.base import Plan
 from handraise.policy.gate import Indexes, Ranking, Ruling
 from handraise.policy.ledger import Ledger
 from handraise.store import episodes, lessons
-from handraise.team.batch import Batch, ledger_of
-from handraise.team.desk import Desk
-from handraise.team.job import Job, Snapshot
-from handraise.team.sitting import Sitting, settle
+from handraise.team.running.batch import Batch, ledger_of
+from handraise.team.running.desk import Desk
+from handraise.team.running.job import Job, Snapshot
+from handraise.team.running.sitting import Sitting, settle
 
 LEAST_TO_RANK = 200
 """While a file is still being drafted, fewer verdicts than this say too little of the rest."""

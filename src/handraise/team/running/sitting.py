@@ -10,8 +10,8 @@ from handraise.policy.calibration import Floats
 from handraise.policy.gate import Ranking, Ruling
 from handraise.policy.state import EXPERT
 from handraise.questions.types import Reason
-from handraise.team.batch import Batch
-from handraise.team.desk import Desk
+from handraise.team.running.batch import Batch
+from handraise.team.running.desk import Desk
 
 
 @dataclass(slots=True)

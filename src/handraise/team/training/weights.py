@@ -25,13 +25,13 @@ from handraise.questions.types import Row
 from handraise.store import lessons, versions
 from handraise.store.database import get_fact
 from handraise.store.versions import Version
-from handraise.team import adapters
-from handraise.team.job import Job
 from handraise.team.learner import STATE
-from handraise.team.practice import AT_ONCE, Practice
-from handraise.team.scheduler import Progress
+from handraise.team.running.job import Job
+from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import Task, known_tasks, task_of
-from handraise.team.training import solved_rows
+from handraise.team.training import adapters
+from handraise.team.training.history import solved_rows
+from handraise.team.training.practice import AT_ONCE, Practice
 from handraise.team.wiring import OnProgress, Wiring
 
 Loop = Literal["both", "inner", "outer"]

@@ -13,10 +13,10 @@ from handraise.policy.margin import by_vote
 from handraise.policy.state import EXPERT
 from handraise.store import lessons, questions, tickets
 from handraise.store.tickets import Caps, ticket_id
-from handraise.team.batch import Batch
-from handraise.team.consulting import consult
-from handraise.team.job import Job, Snapshot
 from handraise.team.learner import STATE
+from handraise.team.running.batch import Batch
+from handraise.team.running.consulting import consult
+from handraise.team.running.job import Job, Snapshot
 from handraise.team.tasks import task_of
 
 

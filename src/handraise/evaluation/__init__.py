@@ -1,0 +1,1 @@
+"""Methods side by side: baselines, metrics and reports."""

@@ -1,0 +1,1 @@
+"""A team at work around the clock: submissions, review, tokens and webhooks."""

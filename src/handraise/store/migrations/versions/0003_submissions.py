@@ -1,0 +1,8 @@
+"""Questions that applications submit."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Reviewers at work on tickets."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass
