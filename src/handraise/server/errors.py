@@ -1,0 +1,62 @@
+"""One refusal in three shapes: OpenAI's under /v1, a page for a browser, and `detail` for the rest."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+
+from handraise.errors import HandraiseError, InputError, QuestionError
+from handraise.server.templating import page
+
+OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
+
+
+def refusal(
+    request: Request,
+    status: int,
+    message: str,
+    headers: Mapping[str, str] | None = None,
+    param: str | None = None,
+) -> Response:
+    path, message = request.scope["path"], message.encode(errors="replace").decode()
+    if path.startswith("/v1/"):
+        kind = OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+        error = {"message": message, "type": kind, "param": param, "code": OPENAI_CODES.get(status)}
+        return JSONResponse({"error": error}, status, headers)
+    if "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"detail": message}, status, headers)
+    if status == 401:
+        back = request.method == "GET" and path != "/"
+        return RedirectResponse("/sign-in" + f"?{urlencode({'next': path})}" * back, 303)
+    response = page(request, "error.html", heading=HTTPStatus(status).phrase, message=message)
+    response.status_code = status
+    response.headers.update(headers or {})
+    return response
+
+
+def status_of(error: HandraiseError) -> int:
+    return 400 if isinstance(error, InputError) else 502 if isinstance(error, QuestionError) else 503
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> Response:
+        return refusal(request, error.status_code, str(error.detail), error.headers)
+
+    @app.exception_handler(HandraiseError)
+    async def failed(request: Request, error: HandraiseError) -> Response:
+        return refusal(request, status_of(error), str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        problem = error.errors()[0]
+        is_json = problem["type"] != "json_invalid"
+        field = ".".join(map(str, problem["loc"][1:])) if is_json else ""
+        message = f"{field or 'the body'}: {problem['msg']}"
+        status = 400 if request.scope["path"].startswith("/v1/") else 422
+        return refusal(request, status, message, param=field or None)

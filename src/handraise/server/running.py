@@ -1,0 +1,43 @@
+"""The HTTP server's process: its socket, and its start and end."""
+
+import errno
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from handraise.errors import UnavailableError
+
+GRACE_SECONDS = 5
+"""For which a shutdown waits for requests under way."""
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before anything else starts, so that a taken port costs nothing. Port 0 takes a free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)  # so asyncio sets NODELAY
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+        listener.listen(2048)
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise UnavailableError(f"port {port} on {host} is in use; choose another with --port") from None
+        raise UnavailableError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    return listener
+
+
+def server_for(app: FastAPI) -> uvicorn.Server:
+    """It keeps no access log, since a path or a query may hold a user's text."""
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        lifespan="on",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)

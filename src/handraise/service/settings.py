@@ -1,0 +1,81 @@
+"""The settings of `serve`: arguments beat the environment, and secrets come from the environment alone."""
+
+import ipaddress
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, HttpUrl, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from handraise.errors import InputError
+
+Seconds = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1)]
+MIB = 2**20
+LEAST_SECRET = 16
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="HANDRAISE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    url: HttpUrl | None = None
+    """Where people reach the service, if that is a proxy or a host name."""
+    token: SecretStr | None = None
+    """An admin's token, which is never stored."""
+    webhook: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+    catalog: str | None = None
+
+    wait: Annotated[float, Field(ge=0)] = 20
+    """Seconds for which a chat call waits for a person."""
+    deadline: Seconds | None = None
+    on_overdue: Literal["keep", "release"] = "keep"
+    second_review: Annotated[float, Field(ge=0, le=1)] = 0
+    lease_seconds: Seconds = 120
+    ticket_seconds: Seconds = 60
+    """What one answer is assumed to cost a person, until reviewers' own times are known."""
+
+    max_body: Count = 2 * MIB
+    max_upload: Count = 32 * MIB
+    max_nesting: Count = 32
+    rate: Count = 30_000
+    """Requests a minute for each token."""
+    max_open: Count = 256
+    """Requests at once for each token."""
+
+    @property
+    def address(self) -> str:
+        """What links start with."""
+        if self.url:
+            return str(self.url).rstrip("/")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+def load_service_settings(**options: Any) -> ServiceSettings:
+    """Settings from these options, of which None means not given."""
+    try:
+        settings = ServiceSettings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]  # its input is left out, since a webhook's address may hold a secret
+        raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {problem['msg']}") from None
+    if settings.url and (settings.url.path != "/" or settings.url.query or settings.url.username):
+        raise InputError("--url takes a scheme, a host and a port, with no path")
+    if settings.on_overdue == "release" and settings.deadline is None:
+        raise InputError("--on-overdue release needs a --deadline")
+    if settings.webhook and not settings.webhook_secret:
+        raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
+    exposed = settings.url or not settings.on_loopback
+    if exposed and settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET:
+        raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
+    return settings
