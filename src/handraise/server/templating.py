@@ -1,0 +1,57 @@
+"""Pages from templates. Everything is escaped unless a filter here has made it inert."""
+
+import time
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+
+from handraise.questions.types import digest
+from handraise.server.rendering import code, rich
+
+UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+
+def page(request: Request, name: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
+    shared = {key: getattr(request.state, key, None) for key in ("caller", "csrf")}
+    text = templates.get_template(name).render({"request": request, **shared, **context})
+    return HTMLResponse(text, status_code, {"Cache-Control": "no-store"})
+
+
+def duration(seconds: float) -> str:
+    unit, size = next((each for each in UNITS if seconds >= 2 * each[1]), ("s", 1))
+    return f"{int(seconds // size)} {unit}"
+
+
+def when(moment: float) -> Markup:
+    """How long ago or ahead, with the exact time as its title."""
+    exact, gap = datetime.fromtimestamp(moment, UTC), time.time() - moment
+    words = "just now" if abs(gap) < 10 else f"{duration(gap)} ago" if gap > 0 else f"in {duration(-gap)}"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M:%S} UTC", words
+    )
+
+
+@cache
+def static(name: str) -> str:
+    """A static file's address, which changes with its content."""
+    return f"/static/{name}?v={digest((files(__package__) / 'static' / name).read_bytes().hex())[:8]}"
+
+
+templates = Environment(
+    loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+templates.globals["static"] = static
+templates.filters.update(
+    rich=rich,
+    code=code,
+    when=when,
+    duration=duration,
+    thousands="{:,}".format,
+    percent=lambda share, digits=0: "–" if share is None else f"{share:.{digits}%}",
+)
