@@ -10,6 +10,7 @@ from handraise.models.base import Model, Reply, Request
 from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
 from handraise.questions.types import Columns, Question, Result
+from handraise.service.service import Service
 from handraise.team.results import Results, Summary
 from handraise.team.running.scheduler import Progress
 from handraise.team.team import Team
@@ -36,6 +37,7 @@ __all__ = [
     "Request",
     "Result",
     "Results",
+    "Service",
     "State",
     "Summary",
     "Team",

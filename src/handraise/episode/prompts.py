@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from handraise.episode.conversation import unfold
 from handraise.kinds.base import Kind
 from handraise.models.base import Message
 from handraise.policy.state import State
@@ -15,11 +16,12 @@ def solve_prompt(
     question: Question, kind: Kind, instructions: str = "", solved: Sequence[Solved] = (), note: str = ""
 ) -> tuple[Message, ...]:
     """With no solved cases and no note, this is the unaided prompt that demonstrations train."""
-    system = "\n\n".join(part for part in (instructions, kind.instruction(question)) if part)
+    standing, turns, last = unfold(question)
+    system = "\n\n".join(part for part in (instructions, standing, kind.instruction(question)) if part)
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
     for earlier, answer in solved:
         messages += [{"role": "user", "content": earlier.full_text}, {"role": "assistant", "content": answer}]
-    return (*messages, {"role": "user", "content": f"{question.full_text}\n\n{note}".strip()})
+    return (*messages, *turns, {"role": "user", "content": f"{last}\n\n{note}".strip()})
 
 
 def note_for(state: State, agent: int) -> str:

@@ -1,19 +1,32 @@
 """A home's database: connections, transactions and migrations."""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, bindparam, create_engine, event, inspect, select, text
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError, IntegrityError
 
 from handraise.errors import UnavailableError
 from handraise.store.tables import facts
 
+T = TypeVar("T")
 FORMAT = "0005"
 """The newest migration."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
@@ -24,6 +37,8 @@ _SET_FACT = insert(facts).prefix_with("OR REPLACE")
 class Database:
     def __init__(self, home: Path) -> None:
         self.home = home
+        self._turn = threading.RLock()
+        """This process's writers queue here, since SQLite makes them poll and may starve one."""
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._engine = create_engine(
@@ -45,7 +60,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """The only writer until it ends, so what it reads stays true. It is on disk when it ends."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._turn, self._transaction("BEGIN IMMEDIATE") as connection:
             yield connection
 
     @contextmanager
@@ -111,6 +126,11 @@ def set_fact(connection: Connection, name: str, value: Any) -> None:
 def new_epoch(connection: Connection) -> None:
     """Tell every process that what it has cached of the learned state is void."""
     set_fact(connection, "epoch", get_fact(connection, "epoch", 0) + 1)
+
+
+def unindexed(column: ColumnElement[T]) -> ColumnElement[T]:
+    """The column's value, for a condition that must not lure the planner from a better index."""
+    return func.coalesce(column, column)
 
 
 def chunks(keys: Iterable[Any], size: int = 5000) -> Iterator[list[Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
 
-from handraise.store.database import chunks
+from handraise.store.database import chunks, unindexed
 from handraise.store.leases import is_held
 from handraise.store.tables import episodes
 
@@ -58,7 +58,39 @@ def keys_of(connection: Connection, batch: str) -> list[str]:
 
 
 def batches_with_held(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(episodes.c.batch).where(episodes.c.stage == "held").distinct()))
+    """One step through the index for each, however many they hold."""
+    first = select(func.min(episodes.c.batch)).where(episodes.c.stage == "held")
+    found = [""]
+    while batch := connection.scalar(first.where(episodes.c.batch > found[-1])):
+        found.append(batch)
+    return found[1:]
+
+
+def is_leased(connection: Connection, home: Path, batch: str) -> bool:
+    """Whether a live worker has the batch, going by one of its held episodes."""
+    query = select(episodes.c.lease).where(episodes.c.stage == "held", episodes.c.batch == batch)
+    return is_held(home, connection.scalar(query.limit(1)))
+
+
+def unfinished(connection: Connection, question: str) -> Sequence[Row[Any]]:
+    """A question's episodes that are neither answered nor failed."""
+    query = select(episodes.c.stage, episodes.c.lease, episodes.c.body).where(episodes.c.question == question)
+    stages = unindexed(episodes.c.stage).in_(["drafting", "held", "waiting"])
+    return connection.execute(query.where(stages).order_by(episodes.c.id)).all()
+
+
+def leads(connection: Connection, questions: Iterable[str]) -> dict[str, Row[Any]]:
+    """For each question, the last episode that brought a verdict to its ticket. Repeats only join that."""
+    asked = episodes.c.estimate.is_not(None) & episodes.c.reason.in_(["unsure", "audit"])
+    last = select(func.max(episodes.c.id)).where(asked).group_by(episodes.c.question)
+    query = select(episodes.c.question, episodes.c.batch, episodes.c.stage, episodes.c.body)
+    return {
+        row.question: row
+        for part in chunks(questions)
+        for row in connection.execute(
+            query.where(episodes.c.id.in_(last.where(episodes.c.question.in_(part))))
+        )
+    }
 
 
 def newly_admitted(connection: Connection, budget: float, copies: Mapping[str, int]) -> int:

@@ -11,6 +11,7 @@ from handraise.errors import InputError
 from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks, new_epoch, set_fact
 from handraise.store.questions import named
+from handraise.store.scopes import covers
 from handraise.store.tables import aliases, episodes, facts, lessons, questions, recalls, tickets, versions
 from handraise.store.versions import find, line, live, set_status
 
@@ -32,7 +33,7 @@ def choose(
     if origin is not None:
         query = query.where(questions.c.key.in_(select(aliases.c.question).where(aliases.c.origin == origin)))
     if scope is not None:
-        query = query.where(questions.c.scope == scope)
+        query = query.where(covers(questions.c.scope, scope))
     if age is not None:
         query = query.where(questions.c.created <= time.time() - age.total_seconds())
     if not ids:

@@ -6,8 +6,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from handraise.store.database import chunks
+from handraise.store.database import chunks, unindexed
 from handraise.store.tables import answers, lessons
+
+Standards = dict[tuple[str, bool], tuple[int, int | None]]
+"""By question and whether gold grades it: a lesson's id, and that of the answer that now grades it."""
 
 
 def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -34,13 +37,19 @@ def extend(
     connection.execute(update(lessons).where(same).values(state=state, grades=gold_grades, graded_by=None))
 
 
-def gradable(connection: Connection, team: str) -> dict[int, int | None]:
-    """The team's lessons that have a standard, each with the id of the answer that now sets it."""
+def gradable(connection: Connection, team: str, after_answer: int, after_lesson: int) -> Standards:
+    """The team's lessons that have a standard, of those that are later than these ids or whose answer is."""
     answer = select(func.max(answers.c.id)).where(answers.c.question == lessons.c.question).scalar_subquery()
-    query = (
-        select(lessons.c.id, answer, lessons.c.by_gold).where(lessons.c.team == team).order_by(lessons.c.id)
-    )
-    return {id: answer for id, answer, by_gold in connection.execute(query) if by_gold or answer is not None}
+    query = select(lessons.c.question, lessons.c.by_gold, lessons.c.id, answer)
+    answered = lessons.c.question.in_(select(answers.c.question).where(answers.c.id > after_answer))
+    return {
+        (question, by_gold): (id, answer)
+        for new in [lessons.c.id > after_lesson, *[answered] * (after_lesson > 0)]
+        for question, by_gold, id, answer in connection.execute(
+            query.where(new, unindexed(lessons.c.team) == team)
+        )
+        if by_gold or answer is not None
+    }
 
 
 def load(connection: Connection, ids: Iterable[int]) -> list[Row[Any]]:

@@ -3,19 +3,29 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from handraise.errors import InputError
 from handraise.questions.types import Question, Row
-from handraise.store.database import chunks
-from handraise.store.tables import aliases, answers, questions, recalls, tickets
+from handraise.store.database import chunks, unindexed
+from handraise.store.scopes import Circle, content_of, starting
+from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
 
 ID_LENGTH = 12
 """A ticket's id is this much of its question's key."""
 QUESTION = TypeAdapter(Question)
+_LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
+
+
+class Pulse(NamedTuple):
+    """How far the answers had come: the ids of the last one, and of the last mark of one as general."""
+
+    answer: int = 0
+    general: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +38,7 @@ class Answer:
     text: str
     author: str
     created: float
+    scope: str = ""
 
 
 def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> None:
@@ -77,7 +88,14 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
     now = time.time()
     for part in chunks(given):
         rows = [
-            {"question": q.key, "kind": q.kind, "text": text, "author": author, "created": now}
+            {
+                "question": q.key,
+                "scope": q.scope,
+                "kind": q.kind,
+                "text": text,
+                "author": author,
+                "created": now,
+            }
             for q, text in part
         ]
         connection.execute(insert(answers), rows)
@@ -86,8 +104,24 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
 
 
 def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Answer]:
-    """The latest answer to each question, where one that was given under its kind comes first."""
-    kinds, found = {question.key: question.kind for question in asked}, dict[str, Answer]()
+    """The latest answer to each question or, failing that, to the same one marked as general."""
+    by_key = {question.key: question for question in asked}
+    found = _latest(connection, {key: question.kind for key, question in by_key.items()})
+    if len(found) < len(by_key) and last_general(connection):
+        contents = {key: content_of(question) for key, question in by_key.items() if key not in found}
+        marked = {}
+        for part in chunks(set(contents.values())):
+            query = select(generals.c.content, generals.c.question).where(generals.c.content.in_(part))
+            marked |= dict(connection.execute(query.order_by(generals.c.id)).all())
+        source = {key: marked[content] for key, content in contents.items() if content in marked}
+        given = _latest(connection, {other: by_key[key].kind for key, other in source.items()})
+        found |= {key: given[other] for key, other in source.items() if other in given}
+    return found
+
+
+def _latest(connection: Connection, kinds: Mapping[str, str | None]) -> dict[str, Answer]:
+    """An answer that was given under the question's kind comes first."""
+    found: dict[str, Answer] = {}
     for part in chunks(kinds):
         for row in connection.execute(
             select(answers).where(answers.c.question.in_(part)).order_by(answers.c.id)
@@ -102,15 +136,25 @@ def answered_since(connection: Connection, after: int) -> set[str]:
     return set(connection.scalars(select(answers.c.question).where(answers.c.id > after)))
 
 
-def answers_since(connection: Connection, after: int, scope: str) -> list[tuple[Question, Answer]]:
-    """A scope's answers after the one with this id, oldest first, corrections included."""
-    query = (
-        select(questions.c.body, answers)
-        .join_from(answers, questions)
-        .where(answers.c.id > after, questions.c.scope == scope)
-        .order_by(answers.c.id)
-    )
-    return [(QUESTION.validate_json(row[0]), Answer(*row[1:])) for row in connection.execute(query)]
+def answers_since(connection: Connection, seen: Pulse, circle: Circle) -> list[tuple[Question, Answer]]:
+    """A circle's answers that came, or became general, after that moment. Oldest first, with corrections."""
+    new = answers.c.id > seen.answer
+    conditions = [new & (answers.c.scope == scope) for scope in circle.scopes]
+    if circle.users:
+        conditions.append(new & starting(unindexed(answers.c.scope), circle.users))
+    if circle.general:
+        conditions.append(new & exists().where(generals.c.question == answers.c.question))
+        marked = select(generals.c.question).where(generals.c.id > seen.general)
+        conditions.append(answers.c.question.in_(marked))
+    query = select(questions.c.body, answers).join_from(answers, questions)
+    rows = {row.id: row for where in conditions for row in connection.execute(query.where(where))}
+    return [(QUESTION.validate_json(rows[id][0]), Answer(*rows[id][1:])) for id in sorted(rows)]
+
+
+def general_since(connection: Connection, after: int) -> dict[str, str]:
+    """The questions that have become general since the mark with this id, each with its content."""
+    query = select(generals.c.question, generals.c.content).where(generals.c.id > after)
+    return dict(connection.execute(query).all())
 
 
 def ever_given(connection: Connection, keys: Iterable[str]) -> set[tuple[str, str]]:
@@ -123,7 +167,15 @@ def ever_given(connection: Connection, keys: Iterable[str]) -> set[tuple[str, st
 
 
 def last_answer(connection: Connection) -> int:
-    return connection.scalar(select(func.max(answers.c.id))) or 0
+    return connection.scalar(_LAST_ANSWER) or 0
+
+
+def last_general(connection: Connection) -> int:
+    return connection.scalar(_LAST_GENERAL) or 0
+
+
+def pulse(connection: Connection) -> Pulse:
+    return Pulse(last_answer(connection), last_general(connection))
 
 
 def named(connection: Connection, among: Select[str], name: str, origin: str | None) -> set[str]:

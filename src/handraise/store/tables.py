@@ -24,7 +24,7 @@ def _serial() -> Column[int]:
     return Column("id", Integer, primary_key=True)
 
 
-def _question(name: str = "question", **options: Any) -> Column[str]:
+def question_column(name: str = "question", **options: Any) -> Column[str]:
     """Forgetting a question deletes every row that points to it."""
     return Column(name, Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, **options)
 
@@ -54,12 +54,15 @@ aliases = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("origin", Text, primary_key=True),
-    _question(primary_key=True, index=True),
+    question_column(primary_key=True, index=True),
 )
 
 # Which remembered cases went into which question's prompts: its drafts may repeat them.
 recalls = Table(
-    "recalls", metadata, _question(primary_key=True), _question("solved", primary_key=True, index=True)
+    "recalls",
+    metadata,
+    question_column(primary_key=True),
+    question_column("solved", primary_key=True, index=True),
 )
 
 episodes = Table(
@@ -67,7 +70,7 @@ episodes = Table(
     metadata,
     _serial(),
     Column("key", Text, nullable=False, unique=True),
-    _question(index=True),
+    question_column(index=True),
     Column("item", Text, nullable=False),  # the same under any settings
     Column("work", Text, nullable=False, index=True),  # the same under any aim
     Column("batch", Text, nullable=False),
@@ -82,6 +85,7 @@ episodes = Table(
     Column("doubt", Float),
     Column("body", Text, nullable=False),
     Index("ix_episodes_batch", "batch", "id"),
+    Index("ix_episodes_stage", "stage", "batch"),
     Index("ix_episodes_budget", "budget", "item", "copies"),
 )
 
@@ -89,7 +93,7 @@ tickets = Table(
     "tickets",
     metadata,
     Column("id", Text, primary_key=True),
-    _question(unique=True),
+    question_column(unique=True),
     Column("kind", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("worth", Float, nullable=False),
@@ -105,11 +109,23 @@ answers = Table(
     "answers",
     metadata,
     _serial(),
-    _question(index=True),
+    question_column(index=True),
     Column("kind", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("author", Text, nullable=False),
     Column("created", Float, nullable=False),
+    Column("scope", Text, nullable=False, server_default=""),  # its question's, to find a scope's new answers
+    Index("ix_answers_scope", "scope", "id"),
+    sqlite_autoincrement=True,
+)
+
+# The questions whose answers serve every scope.
+generals = Table(
+    "generals",
+    metadata,
+    _serial(),
+    question_column(unique=True),
+    Column("content", Text, nullable=False, index=True),  # the question's key, less its scope
     sqlite_autoincrement=True,
 )
 
@@ -117,9 +133,9 @@ lessons = Table(
     "lessons",
     metadata,
     _serial(),
-    _question(index=True),
+    question_column(index=True),
     Column("team", Text, nullable=False),
-    Column("batch", Text, nullable=False, index=True),
+    Column("batch", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("decided_at", Integer),
     Column("probability", Float, nullable=False),
@@ -133,6 +149,7 @@ lessons = Table(
     Column("graded_by", Integer),  # the answer; a correction makes the grades stale
     Column("took_right", Boolean),
     UniqueConstraint("team", "question", "by_gold", name="uq_lessons"),
+    Index("ix_lessons_batch", "batch", "checks"),
     sqlite_autoincrement=True,
 )
 

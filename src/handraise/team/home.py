@@ -1,15 +1,20 @@
 """One home as a process sees it: the database, and what has been loaded from it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from handraise.kinds.base import Kind
 from handraise.kinds.registry import builtin_kinds
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
 from handraise.store.database import Database
+from handraise.store.scopes import Circle
 from handraise.team.knowledge import Embeddings, Knowledge
 from handraise.team.learner import Learner
 from handraise.team.tasks import Task
+
+SCOPES_KEPT = 1024
+"""A service has a scope for each end user. Those not used lately are loaded again."""
 
 
 class Home:
@@ -19,15 +24,14 @@ class Home:
         self.database = Database(self.path)
         self.encoder = encoder or self.database.fact("encoder", DEFAULT_ENCODER)
         self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
-        self._knowledge: dict[tuple[str, Task], Knowledge] = {}
+        self._knowledge = lru_cache(SCOPES_KEPT)(self._load)
         self._learners: dict[str, Learner] = {}
 
-    def knowledge(self, scope: str, task: Task) -> Knowledge:
-        if (scope, task) not in self._knowledge:
-            self._knowledge[scope, task] = Knowledge(
-                self.database, self.embeddings, scope, task, self.own_kinds
-            )
-        return self._knowledge[scope, task]
+    def knowledge(self, scope: str | Circle, task: Task) -> Knowledge:
+        return self._knowledge(Circle((scope,)) if isinstance(scope, str) else scope, task)
+
+    def _load(self, circle: Circle, task: Task) -> Knowledge:
+        return Knowledge(self.database, self.embeddings, circle, task, self.own_kinds)
 
     def learner(self, team: str) -> Learner:
         return self._learners.setdefault(team, Learner(self.database, self.embeddings, team))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from handraise.episode.conversation import brief
 from handraise.errors import InputError
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
@@ -19,6 +20,7 @@ from handraise.models.encoder import Encoder
 from handraise.questions.types import Question
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
+from handraise.store.scopes import Circle
 from handraise.team.tasks import Task
 
 if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat
@@ -35,7 +37,7 @@ class Embeddings:
     def of(self, asked: Iterable[Question]) -> dict[str, Vector]:
         if self.encoder is None:
             return {}
-        texts = {question.key: replace(question, choices=()).full_text for question in asked}
+        texts = {question.key: brief(replace(question, choices=())).full_text for question in asked}
         with self._database.read() as connection:
             stored = questions.embeddings(connection, texts, self.encoder.name)
         if missing := [key for key in texts if key not in stored]:
@@ -67,6 +69,15 @@ class Known:
     """For labels, with those that experts have introduced."""
     solved: Mapping[str, Case] = field(default_factory=dict)
     cases: Cases = field(default_factory=lambda: Cases(()))
+    general: Cases | None = None
+    """The cases that serve every scope."""
+
+    def similar(self, question: Question, embedding: Vector | None, tokens: int) -> list[Case]:
+        cases = self.cases.similar(question, embedding, tokens)
+        if self.general and (shared := self.general.similar(question, embedding, tokens)):
+            both = {case.question.key: case for case in (*shared, *cases)}
+            return Cases(list(both.values())).similar(question, embedding, tokens)
+        return cases
 
 
 class Knowledge:
@@ -74,11 +85,11 @@ class Knowledge:
         self,
         database: Database,
         embeddings: Embeddings,
-        scope: str,
+        circle: Circle,
         task: Task,
         own_kinds: Mapping[str, Kind],
     ) -> None:
-        self._database, self._embeddings, self._scope, self.task = database, embeddings, scope, task
+        self._database, self._embeddings, self._circle, self.task = database, embeddings, circle, task
         kinds = builtin_kinds(task.labels) | dict(own_kinds)
         if task.kind not in kinds:
             raise InputError(f"the kind {task.kind!r} is not built in; name it with --kind module:object")
@@ -96,21 +107,27 @@ class Knowledge:
         with self._lock:
             with self._database.read() as connection:
                 if (epoch := get_fact(connection, "epoch", 0)) != self._epoch:
-                    self._epoch, self._last, self._known, self._student = epoch, 0, Known(self._kind), None
+                    self._epoch, self._known, self._student = epoch, Known(self._kind), None
+                    self._seen = questions.Pulse()
                     self._first: dict[str, int] = {}
                     self._embedded = True
-                new = questions.answers_since(connection, self._last, self._scope)
+                pulse, new = questions.pulse(connection), []
+                if pulse != self._seen:
+                    new = questions.answers_since(connection, self._seen, self._circle)
             if new or (embedded and not self._embedded):
                 self._known = self._with(new, embedded)
+            self._seen = pulse
             return self._known
 
     def _with(self, new: Sequence[tuple[Question, questions.Answer]], embedded: bool) -> Known:
         solved, reader = dict(self._known.solved), self._known.kind
         for question, given in new:
-            self._last = given.id
             if (question.task or given.kind) == self.task.name:
-                question = replace(question, kind=given.kind)
-                if (answer := reader.extract_trusted(given.text, question)) is not None:
+                question = brief(replace(question, kind=given.kind))
+                answer = reader.extract_trusted(given.text, question)
+                if self._is_private(question) and answer not in reader.allowed(question):
+                    solved.pop(given.question, None)
+                elif answer is not None:
                     self._first.setdefault(given.question, given.id)
                     solved[given.question] = Case(question, given.text, answer)
                     if isinstance(reader, Label) and answer not in reader.labels:
@@ -130,13 +147,17 @@ class Knowledge:
             kind = Label([*kind.labels, *dict.fromkeys(case.answer for case in solved.values())])
         return Known(kind, solved, Cases(list(solved.values())))
 
-    def student(self, pool: Pool | None, until: int | None = None) -> Student | None:
+    def _is_private(self, question: Question) -> bool:
+        """An end user's answer may pick a label for the others, but lend them no text of its own."""
+        return self._circle.users is not None and question.scope.startswith(self._circle.users)
+
+    def student(self, pool: Pool | None, until: int | None = None, force: bool = False) -> Student | None:
         """A student fitted on the answers, or only on the questions first answered up to the id `until`."""
         with self._lock:
             known = self.now(embedded=True)
             if self._student and self._student[2] is pool:
                 student, fitted, _, at = self._student
-                due = pool is not None or refit_is_due(len(fitted.solved), len(known.solved), at)
+                due = force or pool is not None or refit_is_due(len(fitted.solved), len(known.solved), at)
                 corrected = any(known.solved.get(key) is not case for key, case in fitted.solved.items())
                 if fitted is known or not (due or corrected):
                     return student

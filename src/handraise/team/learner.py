@@ -60,6 +60,7 @@ class Learner:
         self._lock = threading.RLock()
         self._epoch, self._pulse = -1, (-1, -1)
         self._learned = Learned(ValueModel.prior())
+        self._standards: lessons.Standards = {}
         self._seen: dict[str, tuple[float, bool]] = {}
         """The live model's held-out forecast for each lesson."""
         self._contents = self._fitted_on = ""
@@ -74,10 +75,13 @@ class Learner:
                 if (epoch := get_fact(connection, "epoch", 0)) != self._epoch:
                     self._start(connection, epoch)
                 pulse = (questions.last_answer(connection), lessons.last_lesson(connection))
-                standards = lessons.gradable(connection, self.team) if pulse != self._pulse else None
-            if standards is not None:
+                news = lessons.gradable(connection, self.team, *self._pulse) if pulse != self._pulse else {}
+            if news or self._pulse == (-1, -1):
+                self._standards |= news
+                standards = dict(sorted(self._standards.values()))
                 self._learned = Learned(self._learned.model, self._grade(standards, kinds, value))
-                self._pulse, self._contents = pulse, digest([g.name for g in self._learned.graded])
+                self._contents = digest([g.name for g in self._learned.graded])
+            self._pulse = pulse
             if value and self._learned.held_out is None:
                 self._learned = replace(self._learned, held_out=self._forecasts())
             count = len(self._learned.graded)
@@ -116,7 +120,7 @@ class Learner:
             }
         self._epoch, self._pulse, self._learned = epoch, (-1, -1), Learned(model)
         self._fitted_on = get_fact(connection, f"fitted {self.team}")
-        self._fitted, self._unsaved = 0, None
+        self._fitted, self._unsaved, self._standards = 0, None, {}
 
     def _grade(
         self, standards: Mapping[int, int | None], kinds: Mapping[str, Kind], embed: bool

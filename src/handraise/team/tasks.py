@@ -5,6 +5,7 @@ A task is a kind or, for labels, one list of labels. Nothing that one task teach
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from handraise.errors import InputError
@@ -15,6 +16,8 @@ from handraise.questions.reading import read_labels
 from handraise.questions.types import Question, Row, digest
 from handraise.store.database import Database, get_fact, set_fact
 from handraise.team.settings import Settings
+
+_builtin_kinds = lru_cache(16)(builtin_kinds)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,13 @@ def known_tasks(database: Database) -> dict[str, Task]:
     }
 
 
+def kind_of(database: Database, own_kinds: Mapping[str, Kind], question: Question) -> Kind:
+    """What reads an expert's answer to a stored question. For a user's kind that is not here, `open`."""
+    task = known_tasks(database).get(question.task) if question.task else None
+    kinds = _builtin_kinds(task.labels if task else ()) | dict(own_kinds)
+    return kinds.get(question.kind or "open", kinds["open"])
+
+
 def remember_tasks(database: Database, tasks: Mapping[str, Task]) -> None:
     if list(known_tasks(database).values())[-len(tasks) :] != list(tasks.values()):
         with database.write() as connection:
@@ -48,7 +58,11 @@ def remember_tasks(database: Database, tasks: Mapping[str, Task]) -> None:
 
 
 def assign(
-    database: Database, settings: Settings, rows: Sequence[Row], own_kinds: Mapping[str, Kind]
+    database: Database,
+    settings: Settings,
+    rows: Sequence[Row],
+    own_kinds: Mapping[str, Kind],
+    check: bool = True,
 ) -> tuple[list[Row], dict[str, Task]]:
     """Give each row its kind, scope and task, and refuse any that its kind cannot serve."""
     known = known_tasks(database)
@@ -56,7 +70,7 @@ def assign(
     labelled = _label_task(
         Label(given or ()).labels, [task for task in known.values() if task.kind == "label"]
     )
-    kinds = builtin_kinds(labelled.labels) | dict(own_kinds)
+    kinds = _builtin_kinds(labelled.labels) | dict(own_kinds)
     usual = next((task.kind for task in reversed(known.values()) if task.kind != "choice"), "open")
     assigned, tasks = [], {}
     for row in rows:
@@ -68,7 +82,8 @@ def assign(
         task = labelled.name if kind == "label" else ""
         question = replace(question, kind=kind, scope=question.scope or settings.scope, task=task)
         try:
-            kinds[kind].check(question, row.gold)
+            if check:
+                kinds[kind].check(question, row.gold)
         except InputError as error:
             raise InputError(f"question {row.id}: {error}") from None
         assigned.append(replace(row, question=question))

@@ -1,6 +1,7 @@
 """The Python API. The command line is a thin layer on it."""
 
 import asyncio
+import copy
 import re
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -83,6 +84,25 @@ class Team:
         self._calls = Counter[asyncio.AbstractEventLoop]()
         self._catalogues = Catalogues(self._home.embeddings.encoder)
         self.inbox = Inbox(self._home)
+
+    @property
+    def home(self) -> Home:
+        return self._home
+
+    @property
+    def has_model(self) -> bool:
+        """Whether one is named or remembered, be it only `recorded` or `none`."""
+        return bool(self._models or "roster" in vars(self) or self._home.database.fact("model"))
+
+    def within(self, scope: str) -> Self:
+        """The same team, models and home, working for someone else."""
+        team = copy.copy(self)
+        team.settings, team.roster = self.settings.model_copy(update={"scope": scope}), self.roster
+        return team
+
+    def wiring(self) -> Wiring:
+        """The team's parts as they stand. Raises `InputError` if no model is named or remembered."""
+        return Wiring(self._home, self.settings, self.roster, self._load_adapters())
 
     def ask(self, question: str | Question, **fields: Any) -> Result:
         """One question of a live stream. `fields` are a row's: `choices`, `context`, `hint` and so on."""
@@ -244,7 +264,7 @@ class Team:
 
     def close(self) -> None:
         """Free local models and database connections. The team opens them again if it is used."""
-        for model in self._roster.used.values() if "_roster" in vars(self) else ():
+        for model in self.roster.used.values() if "roster" in vars(self) else ():
             if isinstance(model, LocalModel):
                 model.close()
         self._home.database.close()
@@ -256,7 +276,7 @@ class Team:
         self.close()
 
     @cached_property
-    def _roster(self) -> Roster:
+    def roster(self) -> Roster:
         models = self._models or self._home.database.fact("model")
         if not models:
             raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
@@ -266,25 +286,24 @@ class Team:
     async def _working(
         self, rows: list[Row], name: str = "", stream: bool = False
     ) -> AsyncIterator[tuple[Wiring, Job, list[Row]]]:
-        database = self._home.database
-        wiring = Wiring(self._home, self.settings, self._roster, self._load_adapters())
+        database, wiring = self._home.database, self.wiring()
         rows, tasks = assign(database, self.settings, rows, self._home.own_kinds)
         tasks = tasks or dict(list(known_tasks(database).items())[-1:])
         if not tasks:
             raise InputError("this home has no history yet; give `train` a file")
         job = wiring.job(tasks, rows[0].question.scope if rows else self.settings.scope, name, stream)
         remember_tasks(database, tasks)
-        async with self._using_models():
+        async with self.using_models():
             yield wiring, job, rows
 
     @asynccontextmanager
     async def _advising(self) -> AsyncIterator[Adviser]:
         self._load_adapters()
-        async with self._using_models():
-            yield Adviser(self._home, self.settings, self._roster, self._catalogues)
+        async with self.using_models():
+            yield Adviser(self._home, self.settings, self.roster, self._catalogues)
 
     @asynccontextmanager
-    async def _using_models(self) -> AsyncIterator[None]:
+    async def using_models(self) -> AsyncIterator[None]:
         database, loop = self._home.database, asyncio.get_running_loop()
         database.remember("encoder", self._home.encoder)
         self._calls[loop] += 1
@@ -296,17 +315,17 @@ class Team:
         finally:
             self._meter.save()
             self._calls -= Counter([loop])
-            for model in self._roster.used.values() if loop not in self._calls else ():
+            for model in self.roster.used.values() if loop not in self._calls else ():
                 if hasattr(model, "aclose"):
                     await model.aclose()
 
     def _remember_model(self) -> None:
         if self._models and all(isinstance(model, str) for model in self._models):
-            self._home.database.remember("model", self._roster.names or ["none"])
+            self._home.database.remember("model", self.roster.names or ["none"])
 
     def _load_adapters(self) -> dict[str, int | None]:
         """Run each local member with its live adapter, which another process may have changed."""
-        for model in [*self._roster.members, self._roster.backbone]:
+        for model in [*self.roster.members, self.roster.backbone]:
             if isinstance(model, LocalModel):
                 with self._home.database.read() as connection:
                     live = versions.live(connection, "adapter", model.name)

@@ -34,12 +34,15 @@ class Wiring:
     """The version that each local model runs with."""
 
     def job(self, tasks: Mapping[str, Task], scope: str, name: str = "", stream: bool = False) -> Job:
+        return Job(self.home, self.terms(tasks, scope, name, stream), self.roster.policy)
+
+    def terms(self, tasks: Mapping[str, Task], scope: str, name: str, stream: bool) -> Terms:
         settings, roster = self.settings, self.roster
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
         labels = any(task.kind == "label" for task in tasks.values()) and "label" not in self.home.own_kinds
         student = labels and encodes and settings.remembers and roster.policy is None and not paper
         members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
-        terms = Terms(
+        return Terms(
             name,
             stream,
             scope,
@@ -57,7 +60,6 @@ class Wiring:
             daily_asks=settings.daily_asks,
             seed=settings.seed,
         )
-        return Job(self.home, terms, roster.policy)
 
     def first_state(self, job: Job, row: Row) -> State:
         if self.roster.replays and not row.drafts:
@@ -74,7 +76,7 @@ class Wiring:
         def recall(state: State) -> Sequence[Solved]:
             if not settings.remembers or not self.roster.members:
                 return ()
-            cases = known.cases.similar(state.question, state.embedding, settings.memory_tokens)
+            cases = known.similar(state.question, state.embedding, settings.memory_tokens)
             recalled.update(case.question.key for case in cases)
             return [(case.question, case.reply(known.kind)) for case in cases]
 
@@ -88,6 +90,16 @@ class Wiring:
             if item not in applications:
                 applications[item] = Application([], self.first_state(job, row))
             applications[item].rows.append(row)
+        scheduler = await self.work(job, applications, progress)
+        episodes = dict(zip(applications, scheduler.batch.episodes, strict=True))
+        pairs = [(row, episodes[item]) for row, item in zip(rows, items, strict=True)]
+        return await asyncio.to_thread(_report, job, scheduler.batch, pairs, scheduler.desk.answers, began)
+
+    async def work(
+        self, job: Job, applications: Mapping[str, Application], progress: OnProgress
+    ) -> Scheduler:
+        """Admit these, and take each as far as it can go without a person."""
+        rows = [row for application in applications.values() for row in application.rows]
         with leases.worker(self.home.path) as worker:
             while (
                 batch := admit(self.home.database, worker, job.terms, self._shape(job), applications)
@@ -104,8 +116,7 @@ class Wiring:
             at_once = max(64, 2 * self.settings.concurrency)
             scheduler = Scheduler(job, batch, self.roster.expert(rows), crew_for, at_once, progress)
             await scheduler.run()
-        pairs = [(row, episodes[item]) for row, item in zip(rows, items, strict=True)]
-        return await asyncio.to_thread(_report, job, batch, pairs, scheduler.desk.answers, began)
+        return scheduler
 
     def _shape(self, job: Job) -> str:
         """Names the settings that shape drafts. A change in any of them gives new episodes."""

@@ -37,6 +37,8 @@ class Application:
 
     rows: list[Row]
     state: State
+    key: str | None = None
+    """In a stream, the episode's name, by which it can be resumed."""
 
 
 @dataclass(slots=True)
@@ -73,7 +75,10 @@ def admit(
     """
     shaped = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
     batch = digest(shaped, terms.scope, terms.team if terms.stream else list(applications))
-    keys = {item: uuid.uuid4().hex if terms.stream else digest(shaped, item) for item in applications}
+    keys = {
+        item: (application.key or uuid.uuid4().hex) if terms.stream else digest(shaped, item)
+        for item, application in applications.items()
+    }
     works = {item: digest(settings, terms.team, item) for item in applications}
     with database.write() as connection:
         stored = episodes.claim(connection, database.home, list(keys.values()), worker)
@@ -84,7 +89,10 @@ def admit(
         )
         if terms.aim.budget is not None:
             copies = {item: len(application.rows) for item, application in applications.items()}
-            arrived = 1 if terms.stream else episodes.newly_admitted(connection, terms.aim.budget, copies)
+            if terms.stream:
+                arrived = len(keys) - len(stored)
+            else:
+                arrived = episodes.newly_admitted(connection, terms.aim.budget, copies)
             Caps(terms.aim.budget).admit(connection, arrived)
         if not terms.stream:
             episodes.supersede(connection, batch, (each.state.question.key for each in applications.values()))
@@ -96,13 +104,16 @@ def admit(
         for item, application in applications.items():
             if keys[item] in stored:
                 episode = EPISODE.validate_json(stored[keys[item]])
-                if episode.team != terms.team and episode.stage in ("drafting", "held"):  # a new adapter
+                # A new adapter, or a service that has restarted with other agents.
+                other = episode.team != terms.team or episode.state.seats != application.state.seats
+                if other and episode.stage in ("drafting", "held", *["failed"] * terms.stream):
                     episode.state, episode.stage, episode.plan = application.state, "drafting", None
             else:
                 episode = Episode(keys[item], application.state, (terms.name, application.rows[0].id))
                 if works[item] in drafted:
                     earlier = EPISODE.validate_json(drafted[works[item]])
-                    episode.state, episode.recalled = earlier.state, earlier.recalled
+                    if earlier.state.seats == episode.state.seats:  # a hint may have gone to another team
+                        episode.state, episode.recalled = earlier.state, earlier.recalled
             episode.copies, episode.team = len(application.rows), terms.team
             admitted[item] = episode
         shared = {"batch": batch, "budget": terms.aim.budget, "lease": worker}
@@ -115,11 +126,12 @@ def admit(
                 for i in new
             ),
         )
-        moved = (e for e in admitted.values() if e.key in stored)
+        moved = (e for e in admitted.values() if e.key in stored and not (terms.stream and e.ticket))
         episodes.save(connection, ({"of": e.key, "batch": batch, "copies": e.copies} for e in moved))
         set_fact(connection, f"batch {batch}", TERMS.dump_python(terms, mode="json"))
-        earlier_runs = [run for run in get_fact(connection, "runs", []) if run != batch]
-        set_fact(connection, "runs", [*earlier_runs, batch][-RUNS_LISTED:])
+        if new or not terms.stream:
+            earlier_runs = [run for run in get_fact(connection, "runs", []) if run != batch]
+            set_fact(connection, "runs", [*earlier_runs, batch][-RUNS_LISTED:])
     return Batch(database, worker, batch, list(admitted.values()))
 
 

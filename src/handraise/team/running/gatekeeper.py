@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -98,10 +99,8 @@ class Gatekeeper:
             )
             for sure, gain in recent
         ]
-        ranking, ledger = (
-            self._rank(snapshot, held, earlier),
-            ledger_of(database, self._batch.id, stream=True),
-        )
+        ranking = self._rank(snapshot, held, earlier)
+        ledger = self._job.ledger(self._batch.id, partial(ledger_of, database, self._batch.id, stream=True))
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
         self._dice = np.random.default_rng([int(self._dice.integers(2**32)), int(ledger.count), last_lesson])
         sitting = self._sit(held, ranking, ruling)

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from handraise.episode.conversation import brief
 from handraise.episode.student import STUDENT, with_guess
 from handraise.kinds.base import Kind
 from handraise.policy.base import Policy
 from handraise.policy.calibration import Calibration, Evidence, of_student
 from handraise.policy.gate import Aim
+from handraise.policy.ledger import Ledger
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import State
 from handraise.policy.together import Together
 from handraise.policy.value import ValuePolicy
 from handraise.questions.types import Question
 from handraise.store import questions
+from handraise.store.scopes import GENERAL
 from handraise.store.versions import Version
 from handraise.team.home import Home
-from handraise.team.knowledge import Known
+from handraise.team.knowledge import Knowledge, Known
 from handraise.team.learner import Learned
 from handraise.team.tasks import Task, task_of
 
@@ -68,13 +71,20 @@ class Snapshot:
 
 
 class Job:
-    def __init__(self, home: Home, terms: Terms, policy: Policy | None = None) -> None:
-        """The value policy is not given, since it is whatever has been learned."""
+    def __init__(
+        self, home: Home, terms: Terms, policy: Policy | None = None, scope: str | None = None
+    ) -> None:
+        """The value policy is not given, since it is whatever has been learned.
+
+        `scope` is that of the questions, where it is an end user's and the terms are their API key's.
+        """
+        self.scope = terms.scope if scope is None else scope
         self.home, self.terms, self._policy = home, terms, policy
         self.learns_policy = policy is None and terms.policy == "value"
         self.learner = home.learner(terms.team)
         self.tasks = {task.name: task for task in terms.tasks}
-        self.knowledge = {task.name: home.knowledge(terms.scope, task) for task in terms.tasks}
+        self.knowledge = {task.name: home.knowledge(self.scope, task) for task in terms.tasks}
+        self._general = {task.name: home.knowledge(GENERAL, task) for task in terms.tasks}
         self._pool: Pool | None = None
         self.places: dict[str, int] = {}
         """Where each question's text stands in the student's pool."""
@@ -86,7 +96,7 @@ class Job:
         """Let the student see all of a file's questions, since it learns from the unanswered ones too."""
         from handraise.memory.student import Pool
 
-        vectors = {s.question.full_text: s.embedding for s in states if STUDENT in s.seats}
+        vectors = {brief(s.question).full_text: s.embedding for s in states if STUDENT in s.seats}
         if len(vectors) > 1:
             self._pool = Pool(list(vectors), np.array(list(vectors.values())))
             self.places = {text: place for place, text in enumerate(vectors)}
@@ -94,16 +104,31 @@ class Job:
     def snapshot(self, *, force: bool = False) -> Snapshot:
         """Learn from whatever has been answered since the last one."""
         terms = self.terms
-        searched = terms.embeds and terms.memory
-        known = {name: knowledge.now(searched) for name, knowledge in self.knowledge.items()}
+        known = {
+            name: replace(self._known(self.knowledge[name]), general=self._known(general).cases)
+            for name, general in self._general.items()
+        }
         kinds = {self.tasks[name].kind: each.kind for name, each in known.items()}
-        learned = self.learner.now(kinds, value=self.learns_policy, fit=not terms.frozen, force=force)
+        learned = self.learn(kinds, force)
         policy = self._policy or Together(ValuePolicy(learned.model))
         student = None
         for task in terms.tasks:
             if terms.student and task.kind == "label":
-                student = self.knowledge[task.name].student(self._pool, self._learns_through())
+                student = self._student(task, force)
         return Snapshot(PaperProtocol(policy, terms.seed) if terms.paper else policy, known, learned, student)
+
+    def learn(self, kinds: Mapping[str, Kind], force: bool) -> Learned:
+        return self.learner.now(kinds, value=self.learns_policy, fit=not self.terms.frozen, force=force)
+
+    def ledger(self, batch: str, summed: Callable[[], Ledger]) -> Ledger:
+        """A busy service does not sum a stream's ledger anew for each question."""
+        return summed()
+
+    def _known(self, knowledge: Knowledge) -> Known:
+        return knowledge.now(self.terms.embeds and self.terms.memory)
+
+    def _student(self, task: Task, force: bool) -> Student | None:
+        return self.knowledge[task.name].student(self._pool, self._learns_through())
 
     def keep(self) -> Version | None:
         """Store what was learned."""
@@ -119,7 +144,7 @@ class Job:
         seated = [i for i, state in enumerate(states) if state.seats and state.seats[0].free]
         if not seated:
             return list(states)
-        texts, student = [states[i].question.full_text for i in seated], snapshot.student
+        texts, student = [brief(states[i].question).full_text for i in seated], snapshot.student
         guesses: Sequence[Guess | None] = [None] * len(seated)
         if student and self._pool:
             guesses = student.guess_pool([self.places[text] for text in texts])

@@ -67,6 +67,10 @@ class Scheduler:
         """Verdicts and answers since the gate last ruled."""
         self._next_ruling = self._next_report = 0.0
 
+    @property
+    def batch(self) -> Batch:
+        return self._batch
+
     async def run(self) -> None:
         try:
             await self._prepare()
@@ -114,7 +118,8 @@ class Scheduler:
         self.desk.take_up(busy)
         before = len(self._batch.at("held"))
         if before or self._batch.at("drafting", "waiting") or not self._job.terms.stream:
-            if not (self._job.terms.stream and before):  # one question keeps the snapshot that it began with
+            # One question keeps the snapshot that it began with.
+            if not (self._job.terms.stream and before and hasattr(self, "snapshot")):
                 self.snapshot = await asyncio.to_thread(self._job.snapshot)
             await self._replan(busy)
             before = len(self._batch.at("held"))

@@ -1,0 +1,65 @@
+"""Values that grow costly with a home, such as a fitted policy. They are renewed beside the requests."""
+
+import math
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+PATIENCE = 0.1
+"""Seconds for which the caller that starts a renewal waits for it, so that a small home is never stale."""
+FREE, REST = 0.01, 10
+"""After a renewal that used more than so many CPU seconds, the next waits so many times as long."""
+OLDEST = 5.0
+KEPT = 1024
+
+
+@dataclass(slots=True)
+class _Entry:
+    value: Future[Any]
+    renewal: Future[Any] | None = None
+    stamp: object = field(default_factory=object)
+    began: float = -math.inf
+    rests_until: float = 0.0
+
+
+class Recent:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+
+    def get(self, name: Hashable, stamp: object, compute: Callable[[], T]) -> T:
+        """The latest value under this name. It is renewed when the stamp changes, and every few seconds."""
+        now, renewal = time.monotonic(), None
+        with self._lock:
+            entry = self._entries.setdefault(name, _Entry(Future()))
+            self._entries.move_to_end(name)
+            if len(self._entries) > KEPT:
+                self._entries.popitem(last=False)
+            stale = entry.stamp != stamp or now - entry.began > OLDEST
+            if stale and entry.renewal is None and now >= entry.rests_until:
+                renewal = entry.renewal = Future() if entry.value.done() else entry.value
+                entry.stamp, entry.began = stamp, now
+        if renewal:
+            threading.Thread(target=self._renew, args=(name, entry, renewal, compute), daemon=True).start()
+            wait([renewal], PATIENCE)
+        with self._lock:
+            latest: Future[T] = entry.value
+        return latest.result()
+
+    def _renew(self, name: Hashable, entry: _Entry, renewal: Future[T], compute: Callable[[], T]) -> None:
+        try:
+            value, cost = compute(), time.thread_time()
+        except Exception as error:
+            with self._lock:
+                self._entries.pop(name, None)  # so the next caller computes it afresh, and sees the error
+            renewal.set_exception(error)
+        else:
+            with self._lock:
+                renewal.set_result(value)
+                entry.value, entry.renewal = renewal, None
+                entry.rests_until = time.monotonic() + REST * cost * (cost > FREE)

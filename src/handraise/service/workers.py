@@ -1,0 +1,178 @@
+"""Takes due submissions and hints from the store, and gives each its turn with the team."""
+
+import asyncio
+import time
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Row as Stored
+
+from handraise.errors import HandraiseError, InputError, UnavailableError
+from handraise.questions.types import Question
+from handraise.service.engine import Engine, log
+from handraise.service.hinting import try_hint
+from handraise.service.intake import RETRIES, ROW, origin_of
+from handraise.service.jobs import HurriedJob
+from handraise.service.overdue import Overdue
+from handraise.service.recent import Recent
+from handraise.service.watchers import Watchers
+from handraise.store import hints, leases, questions, submissions
+from handraise.store.database import get_fact, set_fact
+from handraise.store.scopes import scope_of
+from handraise.team.running.batch import Application, item_of
+from handraise.team.running.scheduler import Progress
+from handraise.team.tasks import known_tasks, task_of
+from handraise.team.team import Team
+from handraise.team.wiring import Wiring
+
+TICK = 0.25
+"""Seconds between looks at what other processes have written."""
+GRACE = 5.0
+"""Seconds for which a shutdown lets turns finish. The rest resume at the next start."""
+LONGEST_BACKOFF = 600
+TAKEN_UP = "answers taken up"
+
+
+class Workers:
+    def __init__(self, team: Team, watchers: Watchers, overdue: Overdue) -> None:
+        self.engine = Engine("workers")
+        self._team, self._home, self._database = team, team.home, team.home.database
+        self._watchers, self._overdue, self._recent = watchers, overdue, Recent()
+        self._at_once = max(64, 4 * team.settings.concurrency)
+        self._turns: set[asyncio.Task[None]] = set()
+        self._worker, self._next_look = "", 0.0
+        self._seen: questions.Pulse | None = None
+
+    async def run(self) -> None:
+        async with AsyncExitStack() as stack:
+            self._worker = stack.enter_context(leases.worker(self._home.path))
+            stack.push_async_callback(self._stop)
+            if self._team.has_model:
+                await stack.enter_async_context(self._team.using_models())
+                stack.push_async_callback(self._stop)  # before the models' connections close
+            await self.engine.repeat(self._step, TICK)
+
+    def look_now(self) -> None:
+        self._next_look = 0.0
+        self.engine.ring()
+
+    async def _stop(self) -> None:
+        if turns := set(self._turns):
+            await asyncio.wait(turns, timeout=GRACE)
+        for turn in turns:
+            turn.cancel()
+        await asyncio.gather(*turns, return_exceptions=True)
+
+    async def _step(self) -> None:
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + TICK / 2
+            for hint in await asyncio.to_thread(self._look):
+                self._start(self._try(hint))
+        if self._team.has_model and (room := self._at_once - len(self._turns)) > 0:
+            for stored in await asyncio.to_thread(self._claim, room):
+                self._start(self._turn(stored))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._turns.add(turn := asyncio.create_task(work))
+        turn.add_done_callback(self._ended)
+
+    def _ended(self, turn: asyncio.Task[None]) -> None:
+        if len(self._turns) >= self._at_once:
+            self.engine.ring()
+        self._turns.discard(turn)
+
+    def _look(self) -> list[Stored[Any]]:
+        """Pass new answers on, free what dead workers held, and claim the untried hints."""
+        with self._database.read() as connection:
+            pulse, dead = questions.pulse(connection), submissions.abandoned(connection, self._home.path)
+            if pulse == self._seen and not dead and not hints.free(connection, self._home.path):
+                return []
+        with self._database.write() as connection:
+            seen = self._seen or questions.Pulse(*get_fact(connection, TAKEN_UP, ()))
+            pulse, news = questions.pulse(connection), questions.answered_since(connection, seen.answer)
+            for content in questions.general_since(connection, seen.general).values():
+                news.update(
+                    submissions.questions_of(connection, submissions.submissions.c.content == content)
+                )
+            submissions.nudge(connection, news)
+            set_fact(connection, TAKEN_UP, pulse)
+            submissions.release(connection, dead)
+            for hint in (untried := hints.free(connection, self._home.path)):
+                hints.change(connection, hint.id, lease=self._worker)
+        self._seen = pulse
+        self._watchers.tell(news)
+        return untried
+
+    def _claim(self, room: int) -> list[Stored[Any]]:
+        with self._database.read() as connection:
+            if not submissions.free(connection, 1):
+                return []
+        with self._database.write() as connection:
+            claimed = list(submissions.free(connection, room))
+            submissions.change(connection, [stored.id for stored in claimed], lease=self._worker)
+        return claimed
+
+    def _prepare(self, question: Question, caller: str) -> tuple[Wiring, HurriedJob]:
+        wiring, name, home_scope = self._team.wiring(), task_of(question), self._team.settings.scope
+        tasks = {name: known_tasks(self._database)[name]}
+        terms = wiring.terms(tasks, scope_of(home_scope, caller), origin_of(caller), stream=True)
+        policy = wiring.roster.policy
+        return wiring, HurriedJob(self._home, terms, policy, question.scope, home_scope, self._recent)
+
+    async def _turn(self, stored: Stored[Any]) -> None:
+        row = replace(ROW.validate_json(stored.body), id=stored.id)
+        ending: dict[str, Any] = {"due": None, "error": None}
+
+        def progress(report: Progress) -> None:
+            if report.asked:  # its ticket is out, though an expert or further drafts may keep the turn going
+                self._watchers.tell([stored.id])
+
+        try:
+            wiring, job = await asyncio.to_thread(self._prepare, row.question, stored.caller)
+            application = Application([row], wiring.first_state(job, row), key=stored.id)
+            scheduler = await wiring.work(job, {item_of(row): application}, progress)
+            if scheduler.batch.at("waiting"):
+                self._overdue.consider(stored.question)
+        except Exception as error:
+            ending["error"] = _told(error)
+            if isinstance(error, UnavailableError) and stored.retries:
+                pause = min(2 ** (RETRIES - stored.retries), LONGEST_BACKOFF)
+                ending |= {"due": time.time() + pause, "retries": stored.retries - 1}
+        await self._finish(stored, ending)
+        self._watchers.tell([stored.id])
+
+    async def _finish(self, stored: Stored[Any], ending: dict[str, Any]) -> None:
+        """Its lease lasts as long as this process, so it must be given back even after a full disk."""
+
+        def write() -> None:
+            with self._database.write() as connection:
+                submissions.finish(connection, stored, **ending)
+
+        while True:
+            try:
+                return await asyncio.to_thread(write)
+            except UnavailableError as error:
+                log.error("%s", error)
+                await asyncio.sleep(2)
+
+    async def _try(self, hint: Stored[Any]) -> None:
+        try:
+            outcome = await try_hint(self._home, hint, lambda question: self._prepare(question, ""))
+        except Exception as error:
+            outcome = f"The team could not try the hint: {_told(error)}"
+
+        def write() -> None:
+            with self._database.write() as connection:
+                hints.change(connection, hint.id, outcome=outcome)
+
+        await asyncio.to_thread(write)
+        self._watchers.tell([hint.question])
+
+
+def _told(error: Exception) -> str:
+    """What a caller is told. An unforeseen error's details go only to the log."""
+    if not isinstance(error, InputError):
+        log.error("%s", error, exc_info=not isinstance(error, HandraiseError))
+    return str(error) if isinstance(error, HandraiseError) else "an internal error; the service's log has it"

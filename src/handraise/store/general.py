@@ -1,0 +1,35 @@
+"""Answers that a reviewer has marked as general. They serve every scope, and so do their corrections."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from handraise.store import questions, submissions
+from handraise.store.database import chunks, new_epoch, unindexed
+from handraise.store.scopes import content_of
+from handraise.store.tables import generals, tickets
+
+
+def is_general(connection: Connection, question_key: str) -> bool:
+    return connection.scalar(select(generals.c.id).where(generals.c.question == question_key)) is not None
+
+
+def make_general(connection: Connection, question_key: str) -> None:
+    """Mark an answered question. Other callers' tickets for it are withdrawn, unless they are audits."""
+    if is_general(connection, question_key):
+        return
+    content = content_of(questions.load(connection, question_key))
+    connection.execute(insert(generals).values(question=question_key, content=content))
+    for part in chunks(submissions.questions_of(connection, submissions.submissions.c.content == content)):
+        needless = tickets.c.question.in_(part) & (tickets.c.reason != "audit")
+        connection.execute(
+            update(tickets)
+            .where(needless, tickets.c.question != question_key, unindexed(tickets.c.closed).is_(None))
+            .values(closed=time.time())
+        )
+
+
+def make_private(connection: Connection, question_key: str) -> None:
+    """Take the mark back, as when its answer is undone."""
+    if connection.execute(delete(generals).where(generals.c.question == question_key)).rowcount:
+        new_epoch(connection)

@@ -1,0 +1,58 @@
+"""Whose question it is. An API key's scope lies beside the home's own, and its end users' lie under it."""
+
+from dataclasses import dataclass, replace
+from urllib.parse import quote, unquote
+
+from sqlalchemy import ColumnElement
+
+from handraise.questions.types import Question
+
+
+def scope_of(home: str, caller: str = "", user: str | None = None) -> str:
+    """`@shop` for the key named shop and `@shop/alice` for one of its users, after the home's own scope."""
+    if user:
+        return f"{users_of(home, caller)}{user}"
+    return f"{home}@{quote(caller, safe=' ')}" if caller else home
+
+
+def users_of(home: str, caller: str) -> str:
+    """What the scopes of a key's end users start with."""
+    return f"{home}@{quote(caller, safe=' ')}/"
+
+
+def starting(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
+    """A range, since LIKE would ignore case and pass the index by."""
+    return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+
+
+def covers(column: ColumnElement[str], scope: str) -> ColumnElement[bool]:
+    """The scope and, if it is a key's, those of its end users."""
+    is_key = "@" in scope and "/" not in scope.partition("@")[2]
+    return (column == scope) | starting(column, f"{scope}/") if is_key else column == scope
+
+
+def content_of(question: Question) -> str:
+    """Names what is asked, whoever asks it."""
+    return replace(question, scope="").key
+
+
+@dataclass(frozen=True, slots=True)
+class Circle:
+    """The answers that something learns from."""
+
+    scopes: tuple[str, ...] = ()
+    general: bool = False
+    """Also those that reviewers have marked as general."""
+    users: str | None = None
+    """Also those of the scopes that start with this, if they only pick a label that is known already."""
+
+
+GENERAL = Circle(general=True)
+
+
+def students_circle(home: str, scope: str) -> Circle:
+    """A student gives only a label, so one serves all of a key's users, and knows the home's files."""
+    if scope != home and not scope.startswith(f"{home}@"):
+        return Circle((scope,), general=True)
+    caller = unquote(scope[len(home) + 1 :].partition("/")[0])
+    return Circle((home, scope_of(home, caller)), general=True, users=users_of(home, caller))
