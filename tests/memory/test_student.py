@@ -9,7 +9,7 @@ from handraise.errors import InputError
 from handraise.memory import pool as pool_module
 from handraise.memory import ridge
 from handraise.memory.features import unit
-from handraise.memory.student import MOST_LABELS, SIGNALS, Pool, Student, label_text
+from handraise.memory.student import MOST_LABELS, Pool, Student, label_text
 
 
 def clusters(size, labels, spread=0.8):
@@ -115,7 +115,7 @@ def test_any_small_task_gives_sound_guesses_and_waves(cases, answered, listed, c
     student = Student(texts[:answered], embeddings[: len(answers)], answers, names, pool)
     for guess in student.guess_pool(range(len(texts))):
         assert guess.label in ({*listed, *answers} or {""}) and 0 <= guess.confidence <= 1
-        assert tuple(guess.signals) == SIGNALS and all(abs(value) < 5 for value in guess.signals.values())
+        assert 0 <= guess.margin < 5
     offered = range(1, len(texts))
     wave = student.most_instructive(offered, count)
     assert len(wave) == len(set(wave) & set(offered)) == min(count, len(offered))

@@ -19,7 +19,6 @@ def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
     if guess is None or not guess.label:
         drafts = [Draft(0, STUDENT.member, "", None, None)]
     else:
-        # Its signals stay out: they drift as it learns, so weights fitted to past ones mislead.
         drafts = [Draft(0, STUDENT.member, guess.label, guess.label, 0, confidence=guess.confidence)]
     for draft in state.drafts[1:]:
         drafts.append(replace(draft, group=group_of(draft.answer, drafts, kind, state.question)))

@@ -23,8 +23,7 @@ WEIGHTS = {
 }
 
 
-def signals_of(verdicts: Verdicts, answers_per_label: Indexes) -> Matrix:
-    """One row per verdict, in the order of WEIGHTS."""
+def confidence_of(verdicts: Verdicts, answers_per_label: Indexes) -> Matrix:
     answers = answers_per_label.sum()
     discovery = (np.sum(answers_per_label == 1) + 1) / (answers + 1) if answers else 0
     signals = {
@@ -35,8 +34,5 @@ def signals_of(verdicts: Verdicts, answers_per_label: Indexes) -> Matrix:
         "dominance": np.log1p(answers_per_label[verdicts.label] * len(answers_per_label) / max(answers, 1)),
         "discovery": np.full(len(verdicts.label), discovery),
     }
-    return np.stack([signals[name] for name in WEIGHTS], axis=1, dtype=np.float32)
-
-
-def confidence_of(signals: Matrix) -> Matrix:
-    return np.asarray(expit(INTERCEPT + signals @ list(WEIGHTS.values())), np.float32)
+    score = INTERCEPT + sum(weight * signals[name] for name, weight in WEIGHTS.items())
+    return np.asarray(expit(score), np.float32)

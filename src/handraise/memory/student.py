@@ -7,28 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from handraise.errors import InputError
-from handraise.memory.confidence import WEIGHTS, confidence_of, signals_of
+from handraise.memory.confidence import confidence_of
 from handraise.memory.features import Features, Indexes, Matrix, blocks
 from handraise.memory.order import pick_wave
 from handraise.memory.pool import Pool
 from handraise.memory.ridge import KernelRidge
 
-__all__ = ["SIGNALS", "Guess", "Pool", "Student", "label_text"]
+__all__ = ["Guess", "Pool", "Student", "label_text"]
 
-SIGNALS = tuple(WEIGHTS)
 MOST_LABELS = 5_000
 
 
 @dataclass(frozen=True, slots=True)
 class Guess:
-    """`confidence` is the probability that `label` is right, and `signals` are what it was made from.
+    """`confidence` is the probability that `label` is right, and `margin` its lead in score.
 
     A student that knows no label at all guesses the empty label, with confidence 0.
     """
 
     label: str
     confidence: float
-    signals: dict[str, float]
+    margin: float
 
 
 def label_text(label: str) -> str:
@@ -73,16 +72,13 @@ class Student:
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
         """Guesses for any texts, in the pool or not."""
         if self._ridge is None:
-            return [Guess("", 0.0, dict.fromkeys(SIGNALS, 0.0)) for _ in texts]
-        guesses = []
+            return [Guess("", 0.0, 0.0) for _ in texts]
+        guesses: list[Guess] = []
         for block in blocks(len(texts)):
             verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]))
-            signals = signals_of(verdicts, self._answers_per_label)
-            rows = zip(verdicts.label, confidence_of(signals).tolist(), signals.tolist(), strict=True)
-            guesses += [
-                Guess(self.labels[label], confidence, dict(zip(SIGNALS, values, strict=True)))
-                for label, confidence, values in rows
-            ]
+            confidences = confidence_of(verdicts, self._answers_per_label).tolist()
+            margins = (verdicts.score - verdicts.rival_score).tolist()
+            guesses += map(Guess, (self.labels[label] for label in verdicts.label), confidences, margins)
         return guesses
 
     def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
@@ -99,7 +95,7 @@ class Student:
         offered = np.array(indexes, np.intp)
         rows, firsts = np.unique(self._pool.rows[offered], return_index=True)
         guesses = self.guess_pool(offered[firsts].tolist())
-        margins = np.array([guess.signals["margin"] for guess in guesses], np.float32)
+        margins = np.array([guess.margin for guess in guesses], np.float32)
 
         def vectors_at(positions: Indexes) -> Matrix:
             return self._place(*self._pool.at(rows[positions].tolist()))
