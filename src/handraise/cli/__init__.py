@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from handraise.cli import advise, answering, demo, inbox, learning, people
+from handraise.cli import advise, answering, demo, inbox, learning, mcp, people
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     learning.rollback,
     learning.export,
     learning.forget,
+    mcp.mcp,
     people.fit_people,
 ):
     app.command()(command)

@@ -7,13 +7,17 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from handraise.server import openai_chat, rest, rest_tickets
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
 from handraise.server.pages import sign_in
 from handraise.service.service import Service
-from handraise.service.tokens import Tokens
+from handraise.service.tokens import ADDRESS, Tokens
 
 ROUTERS = [
+    rest.router,
+    openai_chat.router,
+    rest_tickets.router,
     sign_in.router,
 ]
 
@@ -29,6 +33,7 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="Handraise", version=version("handraise"), lifespan=lifespan, openapi_url=None)
     app.state.service = service
     app.state.tokens = Tokens(service.home.database, service.settings.token)
+    service.home.database.remember(ADDRESS, service.settings.address)
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("handraise.server", "static")]))

@@ -38,8 +38,8 @@ def origin_of(caller: str) -> str:
 
 
 class Intake:
-    def __init__(self, team: Team) -> None:
-        self._team, self._database = team, team.home.database
+    def __init__(self, team: Team, queue: str) -> None:
+        self._team, self._database, self._queue = team, team.home.database, queue
         self._has_default = False
 
     def submit(
@@ -76,6 +76,7 @@ class Intake:
                 caller=caller,
                 idempotency=once,
                 body=body,
+                queue=self._queue,
                 retries=retries,
             )
         return row.id

@@ -43,7 +43,10 @@ class Outcome(Result):
 
 def find(connection: Connection, id: str, caller: str | None) -> Stored[Any]:
     """With a `caller`, only among theirs."""
-    stored = submissions.get(connection, id) if id.isalnum() else None
+    name = id if id.isascii() and id.isalnum() else ""
+    if len(name) == questions.ID_LENGTH:
+        name = submissions.latest_on(connection, name, caller) or ""
+    stored = submissions.get(connection, name)
     if stored is None or caller not in (None, stored.caller):
         raise NotFoundError(f"no question has the id {id[:64]!r}")
     return stored
@@ -52,14 +55,17 @@ def find(connection: Connection, id: str, caller: str | None) -> Stored[Any]:
 def outcome_of(home: Home, id: str, caller: str | None, deadline: float | None) -> Outcome:
     with home.database.read() as connection:
         stored = find(connection, id, caller)
-        row, key = replace(ROW.validate_json(stored.body), id=id), stored.question
+        row, key = replace(ROW.validate_json(stored.body), id=stored.id), stored.question
         episode = _episode(stored, row)
         terms = get_fact(connection, f"batch {stored.batch}", {})
-        given = questions.standing(connection, [row.question]).get(key)
+        given = questions.answer_to(connection, row.question)
         ticket = tickets.existing(connection, [key]).get(key)
         is_open = ticket is not None and ticket.closed is None
-        if stored.episode is None and stored.due is None and is_open and not stored.error:
-            episode.stage, episode.ticket, episode.error = "waiting", tickets.ticket_id(key), None
+        erased = stored.episode is None and stored.due is None and not stored.error
+        undone = given is None and episode.source in ("expert", "memory")
+        if is_open and (erased or undone):
+            episode.stage, episode.source, episode.error = "waiting", None, None
+            episode.ticket, episode.reason = tickets.ticket_id(key), None if erased else "unsure"
         joined = episode.stage == "waiting" and episode.taken is None and given is None
         if joined and (lead := episodes.leads(connection, [key]).get(key)):
             follow(episode, EPISODE.validate_json(lead.body))

@@ -49,7 +49,7 @@ def waiting_on(connection: Connection, database: Database, lead: Episode) -> Bat
     if any(is_held(database.home, lease) for lease in {row.lease for row in unfinished}):
         return None
     ticket = tickets.existing(connection, [question.key]).get(question.key)
-    settled = ticket is None or ticket.closed is not None or questions.standing(connection, [question])
+    settled = ticket is None or ticket.closed is not None or questions.answer_to(connection, question)
     waiting = [EPISODE.validate_json(row.body) for row in unfinished if row.stage == "waiting"]
     if settled or any(episode.state.question.kind != question.kind for episode in waiting):
         waiting = []

@@ -13,7 +13,7 @@ from handraise.service.overdue import Overdue
 from handraise.service.settings import ServiceSettings
 from handraise.service.upkeep import Upkeep
 from handraise.service.watchers import Watchers
-from handraise.service.workers import Workers
+from handraise.service.workers import SERVE, Workers
 from handraise.store.scopes import scope_of
 from handraise.team.team import Team
 
@@ -25,11 +25,12 @@ LOOK_AGAIN = 2.0
 class Service:
     """`caller` names an API key, and "" is the home's owner. Methods that are not async touch the disk."""
 
-    def __init__(self, team: Team, settings: ServiceSettings | None = None) -> None:
+    def __init__(self, team: Team, settings: ServiceSettings | None = None, queue: str = SERVE) -> None:
+        """Services that name one `queue` on one home share its work, so give them the same settings."""
         self.team, self.home, self.settings = team, team.home, settings or ServiceSettings()
-        self._intake, self._watchers = Intake(team), Watchers()
+        self._intake, self._watchers = Intake(team, queue), Watchers()
         overdue = Overdue(self.home.database, self.settings)
-        self._workers = Workers(team, self._watchers, overdue)
+        self._workers = Workers(team, queue, self._watchers, overdue)
         self._upkeep = Upkeep(team, self._watchers, overdue)
         self._stopping = False
 
@@ -74,7 +75,7 @@ class Service:
         return id
 
     def result(self, id: str, *, caller: str | None = None) -> Outcome:
-        """With a `caller`, raises `NotFoundError` for a question that is not theirs."""
+        """By its id or its ticket's. With a `caller`, another's question is not found."""
         return outcome_of(self.home, id, caller, self.settings.deadline)
 
     async def wait(self, id: str, seconds: float, *, caller: str | None = None, team: float = 0) -> Outcome:
@@ -93,7 +94,7 @@ class Service:
                     return outcome
                 if not (is_watched or outcome.working):  # an answer may have come since, so look again
                     watches.enter_context(self._watchers.watching(bell, outcome.question_key))
-                    is_watched = True
+                    id, is_watched = outcome.id, True
                     continue
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(left, LOOK_AGAIN)):

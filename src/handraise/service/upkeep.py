@@ -17,7 +17,7 @@ from handraise.service.jobs import ServedJob, moment
 from handraise.service.overdue import Overdue
 from handraise.service.releasing import release, sure_of, waiting_on
 from handraise.service.watchers import Watchers
-from handraise.store import episodes, hints, leases, spending, submissions, tables, tickets
+from handraise.store import episodes, hints, leases, reviews, spending, submissions, tables, tickets
 from handraise.team.running.batch import EPISODE, TERMS, reopen
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.running.scheduler import Scheduler
@@ -110,7 +110,7 @@ class Upkeep:
             with self._database.write() as connection:
                 audit = (tables.tickets.c.question == key, tables.tickets.c.reason == "audit")
                 wanted = hints.of(connection, key) or submissions.referrals(connection, key)
-                if wanted or tickets.count(connection, *audit):
+                if wanted or reviews.holder(connection, key) or tickets.count(connection, *audit):
                     continue
                 if waiting := waiting_on(connection, self._database, lead):
                     release(connection, waiting, lead, "sure")

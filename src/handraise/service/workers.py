@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
+from sqlalchemy import Connection
 from sqlalchemy import Row as Stored
 
 from handraise.errors import HandraiseError, InputError, UnavailableError
@@ -32,15 +33,18 @@ TICK = 0.25
 GRACE = 5.0
 """Seconds for which a shutdown lets turns finish. The rest resume at the next start."""
 LONGEST_BACKOFF = 600
+SERVE = "serve"
+"""The queue of the service that has the inbox, and so takes its hints."""
 TAKEN_UP = "answers taken up"
 
 
 class Workers:
-    def __init__(self, team: Team, watchers: Watchers, overdue: Overdue) -> None:
+    def __init__(self, team: Team, queue: str, watchers: Watchers, overdue: Overdue) -> None:
         self.engine = Engine("workers")
         self._team, self._home, self._database = team, team.home, team.home.database
         self._watchers, self._overdue, self._recent = watchers, overdue, Recent()
         self._at_once = max(64, 4 * team.settings.concurrency)
+        self._queue = queue
         self._turns: set[asyncio.Task[None]] = set()
         self._worker, self._next_look = "", 0.0
         self._seen: questions.Pulse | None = None
@@ -48,11 +52,11 @@ class Workers:
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
             self._worker = stack.enter_context(leases.worker(self._home.path))
-            stack.push_async_callback(self._stop)
             if self._team.has_model:
                 await stack.enter_async_context(self._team.using_models())
-                stack.push_async_callback(self._stop)  # before the models' connections close
-            await self.engine.repeat(self._step, TICK)
+            with suppress(asyncio.CancelledError):
+                await self.engine.repeat(self._step, TICK)
+            await self._stop()
 
     def look_now(self) -> None:
         self._next_look = 0.0
@@ -87,7 +91,7 @@ class Workers:
         """Pass new answers on, free what dead workers held, and claim the untried hints."""
         with self._database.read() as connection:
             pulse, dead = questions.pulse(connection), submissions.abandoned(connection, self._home.path)
-            if pulse == self._seen and not dead and not hints.free(connection, self._home.path):
+            if pulse == self._seen and not dead and not self._untried(connection):
                 return []
         with self._database.write() as connection:
             seen = self._seen or questions.Pulse(*get_fact(connection, TAKEN_UP, ()))
@@ -99,18 +103,21 @@ class Workers:
             submissions.nudge(connection, news)
             set_fact(connection, TAKEN_UP, pulse)
             submissions.release(connection, dead)
-            for hint in (untried := hints.free(connection, self._home.path)):
+            for hint in (untried := self._untried(connection)):
                 hints.change(connection, hint.id, lease=self._worker)
         self._seen = pulse
         self._watchers.tell(news)
         return untried
 
+    def _untried(self, connection: Connection) -> list[Stored[Any]]:
+        return hints.free(connection, self._home.path) if self._queue == SERVE else []
+
     def _claim(self, room: int) -> list[Stored[Any]]:
         with self._database.read() as connection:
-            if not submissions.free(connection, 1):
+            if not submissions.free(connection, self._queue, 1):
                 return []
         with self._database.write() as connection:
-            claimed = list(submissions.free(connection, room))
+            claimed = list(submissions.free(connection, self._queue, room))
             submissions.change(connection, [stored.id for stored in claimed], lease=self._worker)
         return claimed
 

@@ -72,7 +72,7 @@ def is_leased(connection: Connection, home: Path, batch: str) -> bool:
     return is_held(home, connection.scalar(query.limit(1)))
 
 
-def unfinished(connection: Connection, question: str) -> Sequence[Row[Any]]:
+def unfinished(connection: Connection, question: str) -> Sequence[Row[str, str | None, str]]:
     """A question's episodes that are neither answered nor failed."""
     query = select(episodes.c.stage, episodes.c.lease, episodes.c.body).where(episodes.c.question == question)
     stages = unindexed(episodes.c.stage).in_(["drafting", "held", "waiting"])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Select, bindparam, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from handraise.errors import InputError
@@ -107,9 +107,10 @@ def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Ans
     """The latest answer to each question or, failing that, to the same one marked as general."""
     by_key = {question.key: question for question in asked}
     found = _latest(connection, {key: question.kind for key, question in by_key.items()})
-    if len(found) < len(by_key) and last_general(connection):
-        contents = {key: content_of(question) for key, question in by_key.items() if key not in found}
-        marked = {}
+    unanswered = [key for key in by_key if key not in found or not found[key].text]  # blank: taken back
+    if unanswered and last_general(connection):
+        contents = {key: content_of(by_key[key]) for key in unanswered}
+        marked: dict[str, str] = {}
         for part in chunks(set(contents.values())):
             query = select(generals.c.content, generals.c.question).where(generals.c.content.in_(part))
             marked |= dict(connection.execute(query.order_by(generals.c.id)).all())
@@ -117,6 +118,12 @@ def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Ans
         given = _latest(connection, {other: by_key[key].kind for key, other in source.items()})
         found |= {key: given[other] for key, other in source.items() if other in given}
     return found
+
+
+def answer_to(connection: Connection, question: Question) -> Answer | None:
+    """The standing answer, unless it is the blank one that takes an earlier one back."""
+    given = standing(connection, [question]).get(question.key)
+    return given if given and given.text else None
 
 
 def _latest(connection: Connection, kinds: Mapping[str, str | None]) -> dict[str, Answer]:
@@ -139,7 +146,7 @@ def answered_since(connection: Connection, after: int) -> set[str]:
 def answers_since(connection: Connection, seen: Pulse, circle: Circle) -> list[tuple[Question, Answer]]:
     """A circle's answers that came, or became general, after that moment. Oldest first, with corrections."""
     new = answers.c.id > seen.answer
-    conditions = [new & (answers.c.scope == scope) for scope in circle.scopes]
+    conditions: list[ColumnElement[bool]] = [new & (answers.c.scope == scope) for scope in circle.scopes]
     if circle.users:
         conditions.append(new & starting(unindexed(answers.c.scope), circle.users))
     if circle.general:

@@ -39,11 +39,13 @@ submissions = Table(
     Column("idempotency", Text, unique=True),
     Column("body", Text, nullable=False),
     Column("created", Float, nullable=False),
-    Column("due", Float, index=True),  # when a worker is to take it; null while there is nothing to do
+    Column("queue", Text, nullable=False),  # `serve` and `mcp` each work on their own, by their own settings
+    Column("due", Float),  # when a worker is to take it; null while there is nothing to do
     Column("lease", Text, index=True),
     Column("retries", Integer, nullable=False),  # left, should the models be unavailable
     Column("error", Text),
     Column("overdue", Boolean, nullable=False),  # its provisional answer was released at the deadline
+    Index("ix_submissions_due", "queue", "due"),
 )
 
 feedback = Table(
@@ -67,6 +69,7 @@ _WITH_EPISODE = (
 _FREE = (
     select(submissions)
     .where(submissions.c.due <= bindparam("now"), unindexed(submissions.c.lease).is_(None))
+    .where(submissions.c.queue == bindparam("queue"))
     .order_by(submissions.c.due)
     .limit(bindparam("count"))
 )
@@ -84,6 +87,13 @@ def get(connection: Connection, id: str) -> Row[Any] | None:
     return connection.execute(_WITH_EPISODE, {"id": id}).first()
 
 
+def latest_on(connection: Connection, ticket: str, caller: str | None) -> str | None:
+    """The id of the last submission of the question that has this ticket."""
+    query = select(submissions.c.id).where(submissions.c.question.between(ticket, f"{ticket}g"))
+    query = query if caller is None else query.where(submissions.c.caller == caller)
+    return connection.scalar(query.order_by(submissions.c.created.desc()).limit(1))
+
+
 def sent_as(connection: Connection, idempotency: str) -> Row[Any] | None:
     return connection.execute(select(submissions).where(submissions.c.idempotency == idempotency)).first()
 
@@ -93,9 +103,9 @@ def change(connection: Connection, ids: Iterable[str], **values: Any) -> None:
         connection.execute(_CHANGE, rows)
 
 
-def free(connection: Connection, count: int) -> Sequence[Row[Any]]:
+def free(connection: Connection, queue: str, count: int) -> Sequence[Row[Any]]:
     """Those that are due and in no worker's hands, the oldest first."""
-    return connection.execute(_FREE, {"now": time.time(), "count": count}).all()
+    return connection.execute(_FREE, {"queue": queue, "now": time.time(), "count": count}).all()
 
 
 def finish(connection: Connection, claimed: Row[Any], **values: Any) -> None:

@@ -23,14 +23,16 @@ def upgrade() -> None:
         sa.Column("idempotency", sa.Text(), unique=True),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("created", sa.Float(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("due", sa.Float()),
         sa.Column("lease", sa.Text()),
         sa.Column("retries", sa.Integer(), nullable=False),
         sa.Column("error", sa.Text()),
         sa.Column("overdue", sa.Boolean(), nullable=False),
     )
-    for column in ("question", "content", "due", "lease"):
+    for column in ("question", "content", "lease"):
         op.create_index(f"ix_submissions_{column}", "submissions", [column])
+    op.create_index("ix_submissions_due", "submissions", ["queue", "due"])
     op.create_table(
         "feedback",
         sa.Column(

@@ -1,0 +1,33 @@
+"""`mcp`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import handraise
+from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, with_options
+
+
+@with_options(HOME, SCOPE, MODELS, TEAM, ASKING)
+def mcp(
+    catalog: Annotated[Path | None, Option(help="What advice may recommend.", metavar="FILE")] = None,
+    wait: Annotated[
+        float | None, Option(help="After which a call returns a ticket. Default: 20.", metavar="SECONDS")
+    ] = None,
+    **options: Any,
+) -> None:
+    """Offer asking and advice to other agents, over MCP on standard input and output."""
+    if not find_spec("mcp"):
+        raise handraise.UnavailableError('`mcp` needs its extra: pip install "handraise[mcp]"')
+    from handraise.server.mcp_tools import create_server
+    from handraise.service.settings import load_service_settings
+
+    settings = load_service_settings(wait=wait, catalog=catalog)
+    with handraise.Team(**options) as team:
+        if team.settings.expert == "terminal":
+            raise handraise.InputError("`mcp` cannot ask at the terminal; its people use the inbox")
+        if team.has_model:
+            team.wiring()  # a bad model is refused here, in one line
+        create_server(handraise.Service(team, settings, queue="mcp")).run()
