@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from advice_grading import FROZEN, grade, load_catalogue, load_requests, passing_share
+from advice_grading import FIRST, grade, load_catalogue, load_requests, passing_share
 
 from handraise import Catalogue, Method, Team, Wish
 from handraise.advice import measuring
@@ -99,7 +99,7 @@ if __name__ == "__main__":
     parser.add_argument("study", choices=["cambridge", "athens"])
     parser.add_argument("--model", default="local:HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--max-tokens", type=int, default=40)
-    parser.add_argument("--requests", type=Path, default=FROZEN)
+    parser.add_argument("--requests", type=Path, default=FIRST)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--limit", type=int)
     parser.add_argument("--misses", action="store_true", help="list the requests that went wrong")

@@ -3,16 +3,17 @@
     python benchmarks/advice_grading.py DATA
 
 checks the requests beside this file against DATA/advice, the Cambridge catalogues of budzianowski/multiwoz
-(MIT). The requests and their conditions are model-written. advice_requests.jsonl was frozen before the
-parser was written and is only for measuring; advice_requests_dev.jsonl is for development.
+(MIT). The requests and their conditions are model-written. The reader was developed on
+advice_requests_dev.jsonl and advice_requests.jsonl; advice_requests_second.jsonl is only for measuring.
 """
 
 import argparse
 import json
 from pathlib import Path
 
-FROZEN = Path(__file__).with_name("advice_requests.jsonl")
-DEVELOPMENT = Path(__file__).with_name("advice_requests_dev.jsonl")
+FIRST, SECOND, DEVELOPMENT = (
+    Path(__file__).with_name(f"advice_requests{suffix}.jsonl") for suffix in ("", "_second", "_dev")
+)
 UNKNOWN = ("", "?")
 
 
@@ -58,7 +59,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data / "advice"
-    for path in FROZEN, DEVELOPMENT:
+    for path in FIRST, SECOND, DEVELOPMENT:
         requests = load_requests(path)
         if wrong := wrong_flags(requests, folder):
             raise SystemExit(f"{path.name}: `possible` is wrong for {', '.join(wrong)}")

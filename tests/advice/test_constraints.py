@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from handraise import Catalogue, InputError, Wish
 from handraise.advice import catalogue as catalogues
 from handraise.advice.constraints import structured
-from handraise.advice.reader import Reader, read_alone
+from handraise.advice.reading.reader import Reader, read_alone
 from handraise.advice.search import SHORTLIST, Search
 from handraise.models.encoder import Encoder
 

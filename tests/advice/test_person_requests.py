@@ -5,12 +5,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 grading = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "advice_grading.py"))
-FROZEN, DEVELOPMENT = map(grading.load_requests, (grading.FROZEN, grading.DEVELOPMENT))
+FIRST, SECOND, DEVELOPMENT = map(grading.load_requests, (grading.FIRST, grading.SECOND, grading.DEVELOPMENT))
 
 
 def test_the_sets_are_apart_and_a_fifth_of_each_is_impossible():
-    assert len({each["request"] for each in FROZEN + DEVELOPMENT}) == 90
-    assert [sum(not each["possible"] for each in rows) for rows in (FROZEN, DEVELOPMENT)] == [12, 6]
+    assert len({each["request"] for each in FIRST + SECOND + DEVELOPMENT}) == 150
+    assert [sum(not each["possible"] for each in rows) for rows in (FIRST, SECOND, DEVELOPMENT)] == [
+        12,
+        12,
+        6,
+    ]
 
 
 def test_only_a_real_row_that_is_known_to_fit_passes():
@@ -28,5 +32,5 @@ def test_only_a_real_row_that_is_known_to_fit_passes():
 
 
 def test_each_possible_flag_is_true_of_the_catalogue(public_data):
-    assert grading.wrong_flags(FROZEN + DEVELOPMENT, public_data / "advice") == []
-    assert grading.wrong_flags([FROZEN[0] | {"possible": not FROZEN[0]["possible"]}], public_data / "advice")
+    assert grading.wrong_flags(FIRST + SECOND + DEVELOPMENT, public_data / "advice") == []
+    assert grading.wrong_flags([FIRST[0] | {"possible": not FIRST[0]["possible"]}], public_data / "advice")

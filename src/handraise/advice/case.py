@@ -9,7 +9,7 @@ from handraise.advice.grounds import AsPublished, Finding, Grounded, Unverified
 from handraise.advice.loop import Loop, best_of
 from handraise.advice.memory import Note
 from handraise.advice.person import PersonModel
-from handraise.advice.reader import Reader, read_alone
+from handraise.advice.reading.reader import Reader, read_alone
 from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.types import Advice, Check, Method, Trial, Wish
 from handraise.advice.words import fold
@@ -136,7 +136,7 @@ class Case:
         )
 
     def _advice(self, status: Literal["recommended", "none", "waiting"], checks: tuple[Check, ...]) -> Advice:
-        verified, roles = isinstance(self._ground, Grounded), self._loop.roles
+        ground, roles = self._ground, self._loop.roles
         return Advice(
             status,
             constraints=checks,
@@ -145,8 +145,8 @@ class Case:
             request_id=self.wish.id,
             request=self.wish.request,
             acceptance_is_prior=self._loop.person.is_prior,
-            verified=verified,
-            notes=() if verified else (UNVERIFIED,),
+            verified=isinstance(ground, Grounded),
+            notes=ground.warnings() if isinstance(ground, Grounded) else (UNVERIFIED,),
             tokens=roles.tokens,
             trials=tuple(self.trials),
         )

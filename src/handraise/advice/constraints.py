@@ -1,10 +1,11 @@
 """Conditions that code checks against a catalogue, and their written form `attribute operator value`."""
 
+import difflib
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -19,6 +20,7 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     ">=": operator.ge,
 }
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+SPELLINGS_SEARCHED = 2_000
 _SPELLINGS = {"==": "=", "≠": "!=", "<>": "!=", "≤": "<=", "≥": ">=", "in": "=", "not in": "!="}
 _SIGN = re.compile(r"([^<>=!≤≥≠]*?)\s*(<=|>=|!=|==|<>|[<>=≤≥≠])\s*(.*)", re.S)
 _WORD = re.compile(r"(.+?)\s+(not in|in|contains)\s+(?!(?:the|an?) )(.+)", re.S | re.I)
@@ -32,6 +34,10 @@ class Condition:
     operator: str
     """One of `ORDERS`, or "=", "!=" or "contains", which take any number of values."""
     values: tuple[str, ...]
+
+    @classmethod
+    def bound(cls, attribute: Attribute, operator: str, number: float) -> Self:
+        return cls(attribute.name, operator, (f"{number:.12g}",))
 
     def __str__(self) -> str:
         several = {"=": "in", "!=": "not in"} if len(self.values) != 1 else {}
@@ -127,10 +133,21 @@ def structured(text: str, catalogue: Catalogue | None) -> Condition | None:
         if not (quantity(values[0]) or _IN_TEXT_ORDER.match(_CLOCK.sub("0", values[0]))):
             raise InputError(f"{text!r}: {written} needs a number, a date (2030-12-31) or a time (09:30)")
         if catalogue and attribute and not condition.judge(catalogue)[1].any():
-            raise InputError(
-                f"{text!r}: {name} holds nothing to compare, only such as {attribute.values[0]!r}"
-            )
+            fault = f"holds nothing to compare, only such as {attribute.values[0]!r}"
+            fault = f"is in {attribute.unit}, and units are not converted" if attribute.unit else fault
+            raise InputError(f"{text!r}: {name} {fault}")
     return condition
+
+
+def slips(condition: Condition | Wording, catalogue: Catalogue) -> Iterator[str]:
+    """Warnings of values that no row has, and that are close to one that a row does have."""
+    if isinstance(condition, Wording) or condition.operator not in ("=", "!="):
+        return
+    attribute = catalogue.attributes[condition.attribute]
+    for value in condition.values if attribute.is_category else ():
+        close = difflib.get_close_matches(value, attribute.values[:SPELLINGS_SEARCHED], 1, 0.75)
+        if close and value not in attribute.values:
+            yield f"No row's {attribute.name} is {value!r}; did you mean {close[0]!r}?"
 
 
 def _no_attribute(name: str, catalogue: Catalogue | None) -> str:

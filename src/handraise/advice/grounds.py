@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from handraise.advice.catalogue import Catalogue, Mask
-from handraise.advice.constraints import CERTAINTY, Condition, Constraint, Wording
-from handraise.advice.reader import Reading, stated
+from handraise.advice.constraints import CERTAINTY, Condition, Constraint, Wording, slips
+from handraise.advice.reading.reader import Reading, stated, still_open
 from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.search import Search
 from handraise.advice.types import Check, Method, Option, Wish
@@ -22,6 +22,8 @@ OPTIONS, NEAREST = 5, 3
 OPTIONS_UNFILTERED = 10
 UNREAD_WORD, LEAST_READ = 0.98, 0.85
 """Each word of the request that was not understood may have been a constraint."""
+UNREAD_HEAD = 0.7
+"""The more so if it names the thing that is wanted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +75,7 @@ class Grounded:
             reading.constraints,
         )
         self._verdicts = [search.judge(constraint.conditions) for constraint in self._constraints]
-        self._open = search.everything.copy()
-        for rejection in wish.rejections:
-            self._open[self._catalogue.rows_like(rejection.item) if rejection.item else []] = False
+        self._open = still_open(search, wish)
         self._hard = [
             (c, met) for c, (met, _) in zip(self._constraints, self._verdicts, strict=True) if c.hard
         ]
@@ -110,16 +110,23 @@ class Grounded:
     def _finding(self, said: str, rows: Sequence[int]) -> Finding:
         if not rows or not self._open[rows[0]]:
             return Finding(said, None, False, self.checks(None), 0.0, usable=False)
-        row, read = rows[0], max(LEAST_READ, UNREAD_WORD ** len(self._unsaid(rows[0])))
+        row, unsaid = rows[0], self._unsaid(rows[0])
+        read = max(LEAST_READ, UNREAD_WORD ** len(unsaid))
+        read *= 1 if self._reading.heads.isdisjoint(unsaid) else UNREAD_HEAD
         confidence = read * math.prod(CERTAINTY[c.how] for c, _ in self._hard) * bool(self.fitting[row])
         return Finding(self._describe(row), self._catalogue.item(row), True, self.checks(row), confidence)
+
+    def warnings(self) -> tuple[str, ...]:
+        written = (c for each in self._constraints if each.how == "structured" for c in each.conditions)
+        return tuple(slip for condition in written for slip in slips(condition, self._catalogue))
 
     def unchecked(self, item: Mapping[str, Any]) -> list[str]:
         """The request's words that became no constraint and that the row does not say."""
         return self._unsaid(self._catalogue.rows_like(item)[0])
 
     def _unsaid(self, row: int) -> list[str]:
-        return [word for word in dict.fromkeys(self._reading.unread) if not self._search.saying(word)[row]]
+        unread = dict.fromkeys(self._reading.unread)  # a row may hold a number for any reason
+        return [word for word in unread if word[0].isdigit() or not self._search.saying(word)[row]]
 
     def checks(self, row: int | None = None) -> tuple[Check, ...]:
         return tuple(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from handraise.advice.catalogue import NO, Catalogue, Mask
 from handraise.advice.constraints import Condition, Wording
-from handraise.advice.english import FILLERS
+from handraise.advice.reading.english import FILLERS
 from handraise.advice.words import stem, stems
 from handraise.memory.cases import Vector
 from handraise.models.encoder import Encoder

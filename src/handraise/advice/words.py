@@ -33,6 +33,11 @@ def stems(text: str) -> list[str]:
     return [stem(word) for word in re.findall(r"[^\W_]+(?:'s)?", fold(spaced))]
 
 
+def roots(word: str) -> set[str]:
+    """A country and its adjective share one: Italy and Italian, Japan and Japanese."""
+    return {word, re.sub(r"(?<=...)(?:i?an|ese|ish|i?a|e?y|[eo]n|[eo])$", "", word)}
+
+
 def unit_of(word: str) -> str:
     return _UNITS.get(word) or _UNITS.get(stem(word), stem(word))
 

@@ -14,7 +14,7 @@ from sqlalchemy import Row as Stored
 from handraise.advice.case import Case
 from handraise.advice.constraints import structured
 from handraise.advice.memory import Note
-from handraise.advice.reader import Reader, stated
+from handraise.advice.reading.reader import Reader, stated
 from handraise.advice.roles import Roles
 from handraise.advice.types import METHODS, Advice, Method, Rejection, Wish
 from handraise.advice.wishes import Wishes, read_wishes

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.advice.catalogue import Catalogue
-from handraise.advice.reader import Reader
+from handraise.advice.reading.reader import Reader
 from handraise.advice.search import Search
 from handraise.errors import InputError
 from handraise.models.encoder import Encoder

@@ -13,9 +13,9 @@ import numpy as np
 
 from handraise.advice.catalogue import Attribute
 from handraise.advice.constraints import Condition, Wording
-from handraise.advice.english import KIND_NAMES, PROPER_ADJECTIVE
+from handraise.advice.reading.english import KIND_NAMES, PROPER_ADJECTIVE
+from handraise.advice.reading.sentence import Mention, Sentence
 from handraise.advice.search import Search
-from handraise.advice.sentence import Mention, Sentence
 from handraise.memory.cases import Vector
 
 Choose = Callable[[str, str, Sequence[str]], Awaitable[str | None]]
@@ -118,17 +118,18 @@ class Paraphrases:
                     settle(each, value)
         for each in remaining():
             is_kind = not KIND_NAMES.isdisjoint(each.attribute.words)
-            if is_kind and each.closeness >= NEAR and not each.is_general and _is_head(text, each.place):
+            if is_kind and each.closeness >= NEAR and not each.is_general and is_head(text, each.place):
                 settle(each, None)
             elif not is_kind and each.belongs and each.closeness >= 0.6 and _is_adjective(text, each.place):
                 settle(each, text.tokens[each.place])
         return found
 
-    def is_general(self, words: Sequence[str]) -> bool:
-        """They only speak of some attribute as a whole, as "part of town" does of an area."""
-        if not (self._categories and self._search.encoder):
+    def is_general(self, words: Sequence[str], attributes: set[str]) -> bool:
+        """They only speak of one of the attributes as a whole, as "part of town" does of an area."""
+        places = [place for place, each in enumerate(self._categories) if each.name in attributes]
+        if not (places and self._search.encoder):
             return False
-        names = np.array([vectors[0] for vectors in self._vectors])
+        names = np.array([self._vectors[place][0] for place in places])
         return bool(((self._search.encoder.encode(words) @ names.T).max(1) >= GENERAL).all())
 
     def _likenesses(self, text: Sentence) -> Iterator[Likeness]:
@@ -171,7 +172,7 @@ def _is_adjective(text: Sentence, place: int) -> bool:
     return text.is_content(place + 1) or not text.is_free(range(place + 1, place + 2))
 
 
-def _is_head(text: Sentence, place: int) -> bool:
+def is_head(text: Sentence, place: int) -> bool:
     """It names the thing that is wanted: "a zoo" or "a cheap zoo", but not "for a walk"."""
     before = range(max(text.clause(range(place, place + 1)).start, place - 2), place)
     article = next(text.find("a|an|any", before), None)

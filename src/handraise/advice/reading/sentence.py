@@ -1,17 +1,21 @@
 """A text as tokens and clauses, of which a reader claims one stretch after another."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from handraise.advice.constraints import Condition, How, Wording
-from handraise.advice.english import BREAKS, FILLERS, NEGATION
+from handraise.advice.reading import english
+from handraise.advice.reading.english import BREAKS, FILLERS, NEGATION, REGION
 from handraise.advice.words import NUMBER, fold, stem
 
 _TOKEN = re.compile(
-    rf"\b(?:\w+-|(?:gluten|dairy|sugar|nut|smoke|step|alcohol) )free\b|\b[as][so] long as\b"
+    rf"\b(?:\w+-|(?:gluten|dairy|sugar|nut|smoke|step|alcohol) )free\b|\b[as][so] long as\b|\b(?:{REGION})\b"
     rf"|(?:{NUMBER})(?![^\W\d]+\d)|[^\W_]+?(?=n['’]t\b)|n['’]t\b|[^\W_]+|(?<!\w)-|[.,;:!?()/+£$€¥₹%—–\n]",
     re.I,
+)
+_CUES = "|".join(
+    (english.REFUSAL, english.DISMISSAL, english.INDIFFERENCE, english.INSISTENCE, english.SOFTENING)
 )
 _CONTRACTED = re.compile(r"(?:do|does|is|are|wo|ca)nt")
 
@@ -26,6 +30,11 @@ class Mention:
     closest: str | None = None
     """Of several values that will do, the one to prefer."""
     negated: bool = False
+    hard: bool = True
+
+
+def attributes_of(mentions: Iterable[Mention]) -> set[str]:
+    return {m.condition.attribute for m in mentions if isinstance(m.condition, Condition)}
 
 
 class Sentence:
@@ -34,10 +43,11 @@ class Sentence:
         spelling = {"n't": "not", "—": "-", "–": "-", "as-long-as": "so", "so-long-as": "so", "": "."}
         folded = [fold(found[0]).replace(" ", "-") for found in self._found]
         self.tokens = ["not" if _CONTRACTED.fullmatch(t) else spelling.get(t, t) for t in folded]
-        self.stems = [stem(token) for token in self.tokens]
+        self.stems = [stem(token.replace("-", "") or token) for token in self.tokens]
         self._line = " ".join(self.tokens)
         self._claimed: set[int] = set()
         self._bound = {i for span in self.find(NEGATION) for i in span}  # "but" in "anything but"
+        self._cues = self._bound | {i for span in self.find(f"{_CUES}|not|nothing|never") for i in span}
 
     def find(self, pattern: str, within: range | None = None) -> Iterator[range]:
         """The unclaimed stretches that match."""
@@ -57,9 +67,12 @@ class Sentence:
         self._claimed.update(span)
         return span
 
+    def release(self, place: int) -> None:
+        self._claimed.discard(place)
+
     def is_content(self, place: int) -> bool:
         """An unclaimed word that says something."""
-        if place not in range(len(self.tokens)) or place in self._claimed or place in self._bound:
+        if place not in range(len(self.tokens)) or place in self._claimed or place in self._cues:
             return False
         token = self.tokens[place]
         return token[0].isalpha() and not any(

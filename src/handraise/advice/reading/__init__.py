@@ -1,0 +1,1 @@
+"""From a person's words to constraints on a catalogue."""
