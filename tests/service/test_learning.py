@@ -1,0 +1,146 @@
+"""What the service learns, for whom, and what it does about it."""
+
+import asyncio
+import threading
+
+from scripted import Scripted, plain_team, prompt_of, saying, shop_messages
+from sqlalchemy import select
+from waiting import decided, running, until
+
+from handraise import Team
+from handraise.service import recent
+from handraise.store import general, tables
+from handraise.store.scopes import students_circle
+from handraise.team.tasks import known_tasks
+
+
+def rows_of(team, *columns, where=True):
+    with team.home.database.read() as connection:
+        return connection.execute(select(*columns).where(where)).all()
+
+
+def test_an_answer_stays_with_its_key_and_user_until_it_is_marked_general():
+    model = saying(1, 2, 3)
+    team = plain_team(model, encoder=None)
+    asked, similar = "How many days may I return shoes in?", "Within how many days can shoes be returned?"
+    others = [{"caller": "shop", "user": "bob"}, {"caller": "shop"}, {"caller": "shop/ann"}, {}]
+    with running(team) as service:
+
+        def is_shown(question, **who):
+            decided(service, question, **who)
+            return "30 for you" in prompt_of(model.requests[-1])
+
+        first = decided(service, asked, caller="shop", user="ann")
+        team.inbox.answer(first.ticket, "30 for you")
+        assert decided(service, asked, caller="shop", user="ann").source == "memory"
+        until(lambda: is_shown(f"{similar} {len(model.requests)}", caller="shop", user="ann"))
+        waiting = [decided(service, asked, **who) for who in others]
+        assert len({first.ticket, *(each.ticket for each in waiting)}) == 5
+        assert not any(is_shown(similar, **who) for who in others)
+
+        with team.home.database.write() as connection:
+            general.make_general(connection, first.question_key)
+        assert {(r.answer, r.source) for r in (service.result(w.id) for w in waiting)} == {("30", "memory")}
+        assert asked not in [ticket.question.text for ticket in team.inbox.list()]
+        until(lambda: is_shown(f"{similar} {len(model.requests)}", caller="new"))
+        team.inbox.answer(first.ticket, "60")
+        late = decided(service, asked, caller="newer")
+        assert (late.answer, late.tokens) == ("60", 0)
+
+        team.forget(first.id)
+        assert service.result(late.id).status == "failed"
+        assert decided(service, asked, caller="newest").status == "waiting"
+
+
+def test_a_keys_student_learns_listed_labels_from_all_its_users_and_nothing_else_of_theirs():
+    team = Team("none", labels=("refund", "delivery"), encoder="none", audit_rate=0)
+    with running(team) as service:
+        for text, who, label in [
+            ("one", {"caller": "shop", "user": "ann"}, "refund"),
+            ("two", {"caller": "shop", "user": "ann"}, "ring Ann at home"),
+            ("three", {"caller": "rival", "user": "ann"}, "refund"),
+            ("four", {}, "delivery"),
+        ]:
+            team.inbox.answer(decided(service, text, **who).ticket, label)
+    [task] = known_tasks(team.home.database).values()
+    known = team.home.knowledge(students_circle("", "@shop/bob"), task).now()
+    assert sorted(case.question.text for case in known.solved.values()) == ["four", "one"]
+    assert known.kind.labels == ("refund", "delivery")
+
+
+def test_tickets_that_learning_has_made_sure_are_withdrawn_but_no_audit():
+    rows, labels = shop_messages()
+    team, gold = Team("none", labels=labels, defer_cost=0.15, audit_rate=0), {}
+    with running(team) as service:
+        for number, row in enumerate(rows[:200]):
+            gold[service.submit(row.question.text, caller="shop", user=f"user {number}")] = row.gold
+        asked = [r for id in gold if (r := asyncio.run(service.wait(id, 0, team=60))).ticket]
+        taught, rest, audits = asked[:110], asked[110::2], asked[111::2]
+        with team.home.database.write() as connection:
+            marked = tables.tickets.c.id.in_([each.ticket for each in audits])
+            connection.execute(tables.tickets.update().where(marked).values(reason="audit"))
+        for each in taught:
+            team.inbox.answer(each.ticket, gold[each.id])
+        until(lambda: sum(service.result(each.id).status == "answered" for each in rest) >= 5)
+    withdrawn = [result for each in rest if (result := service.result(each.id)).status == "answered"]
+    assert {(each.source, each.reason) for each in withdrawn} == {("team", "sure")}
+    assert sum(each.answer == gold[each.id] for each in withdrawn) >= 0.85 * len(withdrawn)
+    still_open = {ticket.id for ticket in team.inbox.list()}
+    assert still_open >= {each.ticket for each in audits}
+    assert not still_open & {each.ticket for each in withdrawn}
+    assert team.status()["versions"]
+
+
+def test_a_files_next_wave_opens_by_itself_and_the_file_can_be_run_meanwhile():
+    rows, labels = shop_messages()
+    rows, gold = rows[:90], {row.question.text: row.gold for row in rows}
+    options = {"labels": labels, "defer_cost": 0.1, "wave": 10}
+    first = Team("none", **options).run(rows)
+    assert first.summary.open_tickets == 10 < first.summary.waiting
+    team, answered = Team(), 0
+    with running(team) as service:
+        while rows_of(team, tables.episodes.c.id, where=tables.episodes.c.stage == "held") and answered < 30:
+            wave = until(lambda: rows_of(team, tables.tickets.c.id, where=tables.tickets.c.closed.is_(None)))
+            for (ticket,) in wave:
+                team.inbox.answer(ticket, gold[team.inbox.get(ticket).question.text])
+            answered += len(wave)
+            service.wake()
+        later = Team("none", **options).run(rows)
+    assert sum(result.source == "expert" for result in later) == answered > 10
+
+
+def test_an_accept_or_an_edit_grades_open_drafts_by_meaning():
+    drafts = ("Yes, you can return it within 30 days.", "No, you cannot return it.", "Ask at the desk.")
+    verdicts = {
+        drafts[1]: [False, True, False],
+        "Yes, it can be returned within 30 days.\r\n": [True, False, False],
+        "Yes, you can return it within 14 days.": [False, False, False],
+    }
+    team = plain_team(saying(*drafts), kind="open")
+    with running(team) as service:
+        for number, answer in enumerate(verdicts):
+            team.inbox.answer(decided(service, "Can I return it?", user=str(number)).ticket, answer)
+        lessons = tables.lessons.c
+        until(lambda: len(rows_of(team, lessons.id, where=lessons.grades.is_not(None))) == 3)
+    assert [grades for _, grades in sorted(rows_of(team, lessons.id, lessons.grades))] == [*verdicts.values()]
+
+
+def test_a_slow_renewal_holds_no_caller_up(monkeypatch):
+    monkeypatch.setattr(recent, "PATIENCE", 0.01)
+    values, finish = recent.Recent(), threading.Event()
+    assert values.get("fit", 1, lambda: "old") == "old"
+    assert values.get("fit", 1, lambda: 1 / 0) == "old"
+    assert values.get("fit", 2, lambda: finish.wait() and "new") == "old"
+    finish.set()
+    until(lambda: values.get("fit", 2, lambda: "new") == "new")
+
+
+def test_the_callers_loop_never_waits_for_the_team():
+    busy, free = threading.Event(), threading.Event()
+    team = plain_team(Scripted(lambda request, n: busy.set() or (free.wait(60) and 4)))
+    with running(team) as service:
+        id = service.submit("q")
+        busy.wait(60)
+        assert asyncio.run(service.wait(service.submit("another"), 0)).working
+        free.set()
+        assert asyncio.run(service.wait(id, 60)).answer == "4"
