@@ -193,6 +193,13 @@ def test_a_file_resumes_and_one_failure_stops_nothing():
     assert not any("a bar" in prompt_of(request) for request in model.requests)
 
 
+def test_a_faulty_constraint_names_its_request_before_any_work(shop):
+    model, requests = playing("Brick"), ["a Dell", {"request": "a Dell", "require": "wieght < 2"}]
+    with pytest.raises(InputError, match=r"request 2: .* did you mean 'weight'"):
+        team_of(model).advise_all(requests, catalog=shop)
+    assert not model.requests
+
+
 def test_the_athens_file_is_read_as_it_is(public_data):
     wishes = read_wishes(public_data / "advice" / "athens-requests.csv")
     assert [wish.id for wish in wishes] == [str(n) for n in range(1, 43)]

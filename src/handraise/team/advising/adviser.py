@@ -143,8 +143,11 @@ class Sitting:
         return digest(settings, models, asdict(self._method), self._catalogue and self._catalogue.fingerprint)
 
     def entry(self, wish: Wish, id: str, follows: str | None = None) -> Entry:
-        for text, _ in stated(wish):
-            structured(text, self._catalogue)  # a misspelt attribute is refused before any work
+        try:
+            for text, _ in stated(wish):
+                structured(text, self._catalogue)  # a misspelt attribute is refused before any work
+        except InputError as error:
+            raise InputError(f"request {wish.id}: " * bool(wish.id) + str(error)) from None
         question = Question(
             wish.text(), TASK.kind, context=self._context, scope=self._settings.scope, task=TASK.name
         )
