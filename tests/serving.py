@@ -5,11 +5,11 @@ import time
 from contextlib import contextmanager
 
 import httpx
-from handraise.service.service import Service
 
 from handraise.server.access import Caller
 from handraise.server.app import create_app
 from handraise.server.running import listen, server_for
+from handraise.service.service import Service
 from handraise.service.settings import load_service_settings
 
 
@@ -36,7 +36,7 @@ class Served:
     def link(self, role="admin", name=None):
         """Signs a browser in, which then lands on its start page."""
         self.token(role, name)
-        return f"{self.url}/sign-in#{self.tokens.link(name or role)}"
+        return self.tokens.link(name or role)
 
     def close(self):
         for client in self._clients:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from handraise.cli import advise, answering, demo, inbox, learning, mcp, people
+from handraise.cli import advise, answering, demo, inbox, learning, mcp, people, serve, token
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -25,11 +25,13 @@ for command in (
     learning.rollback,
     learning.export,
     learning.forget,
+    serve.serve,
     mcp.mcp,
     people.fit_people,
 ):
     app.command()(command)
 app.add_typer(inbox.app, name="inbox")
+app.add_typer(token.app, name="token")
 
 
 def main() -> None:

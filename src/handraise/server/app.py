@@ -1,42 +1,61 @@
 """The web application: every door's router, behind one guard."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from handraise.server import openai_chat, rest, rest_tickets
+from handraise.server import health, openai_chat, rest, rest_tickets
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
-from handraise.server.pages import sign_in
+from handraise.server.pages import advice, ask, dashboard, reference, sign_in, traces
+from handraise.service.catalogues import Shelf
+from handraise.service.dashboard import Dashboard
 from handraise.service.service import Service
 from handraise.service.tokens import ADDRESS, Tokens
+from handraise.service.uploads import Uploads
+from handraise.service.webhooks import Webhook
 
 ROUTERS = [
     rest.router,
     openai_chat.router,
     rest_tickets.router,
     sign_in.router,
+    dashboard.router,
+    traces.router,
+    ask.router,
+    advice.router,
+    reference.router,
+    health.router,
 ]
 
 
 def create_app(service: Service) -> FastAPI:
-    """The service runs for as long as the application does."""
+    """The service and its background work run for as long as the application does."""
+    database, settings = service.home.database, service.settings
+    figures, uploads = Dashboard(database), Uploads(service.team)
+    background: list[Dashboard | Uploads | Webhook] = [figures, uploads]
+    if settings.webhook:
+        background.append(Webhook(database, settings))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with service.running():
+        async with service.running(), AsyncExitStack() as stack:
+            for part in background:
+                await stack.enter_async_context(part.engine.running(part.run))
             yield
 
     app = FastAPI(title="Handraise", version=version("handraise"), lifespan=lifespan, openapi_url=None)
-    app.state.service = service
-    app.state.tokens = Tokens(service.home.database, service.settings.token)
-    service.home.database.remember(ADDRESS, service.settings.address)
+    app.state.service, app.state.dashboard, app.state.uploads = service, figures, uploads
+    app.state.tokens, app.state.shelf = Tokens(database, settings.token), Shelf(database, settings.catalog)
+    app.state.registry = health.registry_for(database, figures)
+    database.remember(ADDRESS, settings.address)
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("handraise.server", "static")]))
     handle_errors(app)
-    app.add_middleware(Guard, settings=service.settings, tokens=app.state.tokens)
+    app.add_middleware(Guard, settings=settings, tokens=app.state.tokens)
+    app.add_middleware(health.Timing, registry=app.state.registry)
     return app

@@ -11,7 +11,11 @@ from starlette.exceptions import HTTPException
 
 from handraise.errors import HandraiseError, InputError, QuestionError
 from handraise.server.templating import page
+from handraise.service.intake import ConflictError
+from handraise.service.outcomes import NotFoundError
 
+STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, QuestionError: 502}
+HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}
 OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
@@ -33,14 +37,14 @@ def refusal(
     if status == 401:
         back = request.method == "GET" and path != "/"
         return RedirectResponse("/sign-in" + f"?{urlencode({'next': path})}" * back, 303)
-    response = page(request, "error.html", heading=HTTPStatus(status).phrase, message=message)
-    response.status_code = status
+    heading = HEADINGS.get(status) or HTTPStatus(status).phrase
+    response = page(request, "error.html", status_code=status, heading=heading, message=message)
     response.headers.update(headers or {})
     return response
 
 
 def status_of(error: HandraiseError) -> int:
-    return 400 if isinstance(error, InputError) else 502 if isinstance(error, QuestionError) else 503
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 503)
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,12 +1,20 @@
 """The HTTP server's process: its socket, and its start and end."""
 
 import errno
+import logging
+import signal
 import socket
+from collections.abc import Callable
 
 import uvicorn
 from fastapi import FastAPI
 
 from handraise.errors import UnavailableError
+from handraise.server.app import create_app
+from handraise.service.service import Service
+from handraise.service.settings import ServiceSettings, is_loopback
+from handraise.service.tokens import Tokens
+from handraise.team.team import Team
 
 GRACE_SECONDS = 5
 """For which a shutdown waits for requests under way."""
@@ -28,16 +36,59 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def server_for(app: FastAPI) -> uvicorn.Server:
-    """It keeps no access log, since a path or a query may hold a user's text."""
-    config = uvicorn.Config(
-        app,
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        ws="none",
-        lifespan="on",
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=GRACE_SECONDS,
-    )
-    return uvicorn.Server(config)
+class Server(uvicorn.Server):
+    def __init__(self, app: FastAPI, ready: Callable[[], None] = lambda: None) -> None:
+        """It keeps no access log, since a path or a query may hold a user's text."""
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            lifespan="on",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+        super().__init__(config)
+        self._service, self._ready = app.state.service, ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self._ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._service.stop_waiting()
+        await super().shutdown(sockets)
+
+
+server_for = Server
+
+
+def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    if team.has_model:
+        team.wiring()  # a bad model or policy is one line, and no failed start's traceback
+    settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+    app = create_app(Service(team, settings))
+    server = Server(app, lambda: _greet(team, settings, app.state.tokens))
+    for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises these again once it has shut down
+        signal.signal(stop, server.handle_exit)
+    server.run([listener])
+    if not (server.started or server.should_exit):
+        raise UnavailableError("the service could not start")
+    print("Stopped.", flush=True)
+
+
+def _greet(team: Team, settings: ServiceSettings, tokens: Tokens) -> None:
+    lines = [f"Handraise serves {team.home.path} at {settings.address}"]
+    if not team.has_model:
+        lines.append("It has no model, so it can only review. Name one with --model.")
+    if not is_loopback(settings.host) and not settings.address.startswith("https:"):
+        lines.append("Warning: beyond loopback, tokens travel unencrypted. Put a TLS proxy in front.")
+    if tokens.admin_is_signed_in():
+        lines.append("`handraise token link` prints a sign-in link.")
+    else:
+        lines.append(f"Sign in as admin, once, within a day: {tokens.link()}")
+    print("\n".join(lines), flush=True)

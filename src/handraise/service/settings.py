@@ -1,6 +1,7 @@
 """The settings of `serve`: arguments beat the environment, and secrets come from the environment alone."""
 
 import ipaddress
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
@@ -27,7 +28,7 @@ class ServiceSettings(BaseSettings):
     """An admin's token, which is never stored."""
     webhook: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
-    catalog: str | None = None
+    catalog: Path | None = None
 
     wait: Annotated[float, Field(ge=0)] = 20
     """Seconds for which a chat call waits for a person."""
@@ -54,12 +55,12 @@ class ServiceSettings(BaseSettings):
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
-    @property
-    def on_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def load_service_settings(**options: Any) -> ServiceSettings:
@@ -75,7 +76,7 @@ def load_service_settings(**options: Any) -> ServiceSettings:
         raise InputError("--on-overdue release needs a --deadline")
     if settings.webhook and not settings.webhook_secret:
         raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
-    exposed = settings.url or not settings.on_loopback
+    exposed = settings.url or not is_loopback(settings.host)
     if exposed and settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET:
         raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
     return settings

@@ -18,6 +18,8 @@ from handraise.store.tokens import sessions, tokens
 
 Role = Literal["application", "reviewer", "admin"]
 SESSION_SECONDS, LINK_SECONDS = 14 * DAY, DAY
+ADDRESS = "address"
+"""The fact under which `serve` leaves its address, for links."""
 _BY_HASH = select(tokens.c.name, tokens.c.role).where(
     tokens.c.hash == bindparam("hash"), tokens.c.revoked.is_(None)
 )
@@ -100,14 +102,19 @@ class Tokens:
         return Caller(*row) if row else None
 
     def link(self, name: str = ADMIN.name) -> str:
-        """A code that signs one browser in, once."""
+        """It signs one browser in, once. Its code is in the fragment, which reaches no log."""
         code = secrets.token_urlsafe(32)
         with self._database.write() as connection:
             live = exists().where(tokens.c.name == name, tokens.c.revoked.is_(None))
             if name != ADMIN.name and not connection.scalar(select(live)):
                 raise InputError(f"no live token is named {name!r}; `handraise token list` shows them")
             _keep(connection, _hash(code), None if name == ADMIN.name else name, is_link=True)
-        return code
+        return f"{self._database.fact(ADDRESS, 'http://127.0.0.1:8000')}/sign-in#{code}"
+
+    def admin_is_signed_in(self) -> bool:
+        query = exists().where(sessions.c.token.is_(None), ~sessions.c.is_link)
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(query.where(sessions.c.expires > time.time()))))
 
     def sign_in(self, secret: str) -> str | None:
         """A session's cookie, for a token or a link's code."""

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from handraise.server.access import Anyone, TheService, cookie_name
 from handraise.server.guard import is_secure
-from handraise.server.templating import page
+from handraise.server.templating import page, static
 from handraise.service.tokens import SESSION_SECONDS
 
 router = APIRouter(include_in_schema=False)
@@ -21,8 +21,8 @@ async def start(caller: Anyone) -> Response:
 
 
 @router.get("/favicon.ico")
-async def no_icon() -> Response:
-    return Response(status_code=204)
+async def icon() -> Response:
+    return RedirectResponse(static("icon.svg"))
 
 
 @router.get("/sign-in")
@@ -38,9 +38,7 @@ def sign_in(
     next: Annotated[str, Form()] = "/",
 ) -> Response:
     if (cookie := request.app.state.tokens.sign_in(token.strip())) is None:
-        refused = page(request, "sign_in.html", next=next, refused=True)
-        refused.status_code = 401
-        return refused
+        return page(request, "sign_in.html", status_code=401, next=next, refused=True)
     response = RedirectResponse(next if OWN_PATH.fullmatch(next) else "/", 303)
     secure = is_secure(request, service.settings)
     response.set_cookie(cookie_name(request), cookie, SESSION_SECONDS, secure=secure, httponly=True)

@@ -1,0 +1,81 @@
+"""`token`: who may connect to `serve`."""
+
+import sys
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option, Typer
+
+from handraise.cli.options import HOME, Json, with_options
+from handraise.errors import InputError
+
+if TYPE_CHECKING:
+    from handraise.service.tokens import Tokens
+
+app = Typer(help="Create, list and revoke the tokens for `serve`.", no_args_is_help=True)
+Name = Annotated[str, Argument(metavar="NAME", help="A person or an application.")]
+
+
+@app.command()
+@with_options(HOME)
+def create(
+    name: Name,
+    role: Annotated[Literal["application", "reviewer", "admin"], Option()] = "application",
+    replace: Annotated[
+        bool, Option("--replace", help="End the name's old token, and keep its questions.")
+    ] = False,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Print a new token. Only its hash is kept."""
+    from handraise.cli.display import print_json
+
+    secret = _open(options, create=True).create(name, role, replace=replace)
+    if as_json:
+        return print_json({"name": name, "role": role, "token": secret})
+    print(secret)
+    return print(f"This is the {role} token of {name}. It is not shown again.", file=sys.stderr)
+
+
+@app.command("list")
+@with_options(HOME)
+def list_tokens(as_json: Json = False, **options: Any) -> None:
+    """Show the tokens' names and roles."""
+    from handraise.cli.display import print_json, say
+
+    tokens = _open(options).list()
+    if as_json:
+        return print_json([asdict(token) for token in tokens])
+    width = max((len(token.name) for token in tokens), default=0)
+    for token in tokens:
+        state, since = ("revoked", token.revoked) if token.revoked else ("created", token.created)
+        say(
+            f"{token.name:<{width}}  {token.role:<11}  {state} {datetime.fromtimestamp(since):%Y-%m-%d %H:%M}"
+        )
+    return None if tokens else say("There are no tokens; `handraise token create NAME` makes one.")
+
+
+@app.command()
+@with_options(HOME)
+def revoke(name: Name, **options: Any) -> None:
+    """End a token and its browser sessions, at once."""
+    _open(options).revoke(name)
+    print(f"Revoked {name}." + " HANDRAISE_TOKEN works until you change it." * (name == "admin"))
+
+
+@app.command()
+@with_options(HOME)
+def link(name: Name = "admin", **options: Any) -> None:
+    """Print a link that signs one browser in, once, within a day."""
+    print(_open(options).link(name))
+
+
+def _open(options: dict[str, Any], create: bool = False) -> "Tokens":
+    from handraise.service.tokens import Tokens
+    from handraise.store.database import Database
+    from handraise.team.settings import load_settings
+
+    if not ((home := load_settings(**options).home).is_dir() or create):
+        raise InputError(f"there is no home at {home}; `serve` makes one, and --home names another")
+    return Tokens(Database(home.resolve()))

@@ -1,0 +1,115 @@
+"""A person asks for advice under their constraints, and accepts it or says why not."""
+
+import asyncio
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi.responses import RedirectResponse
+
+from handraise.errors import InputError
+from handraise.server.access import Application, Caller, TheService
+from handraise.server.rest import owner
+from handraise.server.templating import page
+from handraise.service import own
+from handraise.service.advising import Advising
+from handraise.service.catalogues import SERVED, Shelf
+from handraise.store.scopes import scope_of
+
+router = APIRouter(prefix="/advice", include_in_schema=False)
+Text = Annotated[str, Form()]
+
+
+@router.get("")
+def form(
+    request: Request, service: TheService, caller: Application, catalogue: str | None = None
+) -> Response:
+    return _form(request, service, caller, {"catalogue": catalogue})
+
+
+def _form(
+    request: Request, service: TheService, caller: Caller, typed: dict[str, str | None], **refused: str
+) -> Response:
+    return page(
+        request,
+        "advice.html",
+        status_code=400 if refused else 200,
+        typed=typed,
+        refused=refused,
+        served=SERVED,
+        catalogues=request.app.state.shelf.of(caller.name),
+        history=own.latest_advice(service.home.database, _scope(service, caller)),
+        max_bytes=service.settings.max_upload,
+    )
+
+
+@router.post("")
+async def advise(
+    request: Request,
+    service: TheService,
+    caller: Application,
+    wish: Text = "",
+    require: Text = "",
+    prefer: Text = "",
+    catalogue: Text = "",
+) -> Response:
+    shelf: Shelf = request.app.state.shelf
+    try:
+        path = await asyncio.to_thread(shelf.path, caller.name, catalogue) if catalogue else None
+        advice = await service.with_team(
+            lambda team: team.aadvise(
+                wish, catalog=path, require=_lines(require), prefer=_lines(prefer), person=caller.name
+            ),
+            caller=owner(caller),
+        )
+    except InputError as error:
+        typed: dict[str, str | None] = {"wish": wish, "require": require, "prefer": prefer}
+        typed["catalogue"] = catalogue
+        return await asyncio.to_thread(_form, request, service, caller, typed, advising=str(error))
+    return RedirectResponse(f"/advice/{advice.id}", 303)
+
+
+@router.post("/catalogues")
+def upload(request: Request, service: TheService, caller: Application, file: UploadFile) -> Response:
+    try:
+        id = request.app.state.shelf.add(caller.name, file.filename, file.file)
+    except InputError as error:
+        return _form(request, service, caller, {"catalogue": None}, uploading=str(error))
+    return RedirectResponse(f"/advice?catalogue={id}", 303)
+
+
+@router.post("/catalogues/{id}/remove")
+def remove(request: Request, caller: Application, id: str) -> Response:
+    request.app.state.shelf.remove(caller.name, id)
+    return RedirectResponse("/advice", 303)
+
+
+@router.get("/{id}")
+async def show(request: Request, service: TheService, caller: Application, id: str) -> Response:
+    def read() -> own.Advised:
+        return own.advice(service.home.database, id, _scope(service, caller))
+
+    advised = await asyncio.to_thread(read)
+    if advised.is_answered:
+        await Advising(service, owner(caller)).current(id)
+        advised = await asyncio.to_thread(read)
+    return page(request, "advised.html", advised=advised, advice=advised.advice)
+
+
+@router.post("/{id}/decision")
+async def decide(
+    service: TheService,
+    caller: Application,
+    id: str,
+    decision: Annotated[Literal["accept", "reject"], Form()],
+    reason: Text = "",
+) -> Response:
+    advice = await Advising(service, owner(caller)).decide(id, decision == "accept", reason)
+    return RedirectResponse(f"/advice/{advice.id}", 303)
+
+
+def _scope(service: TheService, caller: Caller) -> str:
+    return scope_of(service.team.settings.scope, owner(caller))
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]

@@ -1,0 +1,145 @@
+"""Asking one question, or uploading a file of them."""
+
+import asyncio
+import uuid
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
+from fastapi.responses import RedirectResponse
+
+from handraise.errors import InputError
+from handraise.questions.types import Columns, digest
+from handraise.server.access import Admin, Application, Caller, TheService
+from handraise.server.rest import owner
+from handraise.server.templating import page
+from handraise.service import own
+from handraise.service.uploads import FORMATS, MAX_ROWS, Upload, Uploads
+
+router = APIRouter(prefix="/ask", include_in_schema=False)
+Text = Annotated[str, Form()]
+ROWS_SHOWN = 50
+QUICK_SECONDS = 0.05
+"""An answer that comes within this is on the first page shown."""
+
+
+def _uploader(caller: Caller) -> str | None:
+    """An admin sees every upload, to be able to forget it."""
+    return None if caller.may("admin") else caller.name
+
+
+def _upload(request: Request, id: str, caller: Application) -> Upload:
+    uploads: Uploads = request.app.state.uploads
+    return uploads.get(id, _uploader(caller))
+
+
+TheUpload = Annotated[Upload, Depends(_upload)]
+
+
+@router.get("")
+def form(request: Request, service: TheService, caller: Application) -> Response:
+    return _form(request, service, caller)
+
+
+def _form(request: Request, service: TheService, caller: Caller, **refused: object) -> Response:
+    return page(
+        request,
+        "ask.html",
+        status_code=400 if refused else 200,
+        refused=refused,
+        once=uuid.uuid4().hex,
+        has_model=service.team.has_model,
+        uploads=request.app.state.uploads.latest(_uploader(caller)),
+        questions=own.latest_questions(service.home.database, owner(caller)),
+        max_rows=MAX_ROWS,
+        max_bytes=service.settings.max_upload,
+    )
+
+
+@router.post("")
+async def ask(
+    request: Request,
+    service: TheService,
+    caller: Application,
+    question: Text = "",
+    context: Text = "",
+    choices: Text = "",
+    hint: Text = "",
+    once: Text = "",
+) -> Response:
+    """`once` is new with each form, so that a second click asks nothing twice."""
+    typed = {"question": question, "context": context, "choices": choices, "hint": hint}
+    fields = {name: text.replace("\r\n", "\n") for name, text in typed.items()}
+
+    def submit() -> str:
+        return service.submit(
+            fields["question"],
+            caller=owner(caller),
+            idempotency_key=digest(once, typed) if once else None,
+            context=fields["context"],
+            choices=[line.strip() for line in choices.splitlines() if line.strip()],
+            hint=fields["hint"],
+        )
+
+    try:
+        id = await asyncio.to_thread(submit)
+    except InputError as error:
+        return await asyncio.to_thread(_form, request, service, caller, asking=str(error), **typed)
+    await service.wait(id, 0, team=QUICK_SECONDS)
+    return RedirectResponse(f"/ask/{id}", 303)
+
+
+@router.post("/uploads")
+def upload(
+    request: Request,
+    service: TheService,
+    caller: Application,
+    file: UploadFile,
+    question_column: Text = "",
+    id_column: Text = "",
+    gold_column: Text = "",
+) -> Response:
+    asked = (question_column.strip(),) if question_column.strip() else ()
+    columns = Columns(id_column.strip() or None, asked, gold_column.strip() or None)
+    try:
+        id = request.app.state.uploads.add(caller.name, owner(caller), file.filename, file.file, columns)
+    except InputError as error:
+        named = {"question_column": question_column, "id_column": id_column, "gold_column": gold_column}
+        return _form(request, service, caller, uploading=str(error), **named)
+    return RedirectResponse(f"/ask/uploads/{id}", 303)
+
+
+@router.get("/uploads/{id}")
+def show_upload(
+    request: Request, upload: TheUpload, start: Annotated[int, Query(ge=0, le=MAX_ROWS)] = 0
+) -> Response:
+    rows = request.app.state.uploads.results(upload, start, ROWS_SHOWN + 1)
+    return page(
+        request, "upload.html", upload=upload, rows=rows, start=start, size=ROWS_SHOWN, formats=FORMATS
+    )
+
+
+@router.get("/uploads/{id}/results.{format}")
+def download(request: Request, upload: TheUpload, format: str) -> Response:
+    content = request.app.state.uploads.export(upload, format)
+    name = quote(f"{upload.name.partition('.')[0]}-results.{format}")
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+@router.post("/uploads/{id}/run")
+def run_again(request: Request, upload: TheUpload) -> Response:
+    request.app.state.uploads.run_again(upload)
+    return RedirectResponse(f"/ask/uploads/{upload.id}", 303)
+
+
+@router.post("/uploads/{id}/forget")
+def forget(request: Request, _: Admin, upload: TheUpload) -> Response:
+    request.app.state.uploads.forget(upload)
+    return RedirectResponse("/ask", 303)
+
+
+@router.get("/{id}")
+def show_answer(request: Request, service: TheService, caller: Application, id: str) -> Response:
+    question = own.question(service.home.database, id, owner(caller))
+    return page(request, "answer.html", question=question, result=service.result(id, caller=owner(caller)))

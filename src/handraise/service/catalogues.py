@@ -1,0 +1,92 @@
+"""The catalogues that advice may draw on: the one that `serve` was given, and each caller's uploads."""
+
+import hashlib
+import shutil
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import delete, insert, select
+
+from handraise.advice.catalogue import Catalogue
+from handraise.errors import InputError
+from handraise.questions.types import digest
+from handraise.service.outcomes import NotFoundError
+from handraise.service.receiving import received, safe_name
+from handraise.store.database import Database
+from handraise.store.uploads import catalogues
+
+SERVED = "served"
+MOST_EACH = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    id: str
+    name: str
+    rows: int
+    attributes: list[str]
+
+
+class Shelf:
+    def __init__(self, database: Database, served: Path | None) -> None:
+        """A served catalogue that cannot be read stops the start."""
+        self._database, self._served = database, served
+        self._shared = [_listing(SERVED, served)] if served else []
+
+    def of(self, owner: str) -> list[Listing]:
+        query = select(*(catalogues.c[name] for name in Listing.__slots__)).where(catalogues.c.owner == owner)
+        with self._database.read() as connection:
+            own = connection.execute(query.order_by(catalogues.c.created.desc())).all()
+        return [*self._shared, *(Listing(*row) for row in own)]
+
+    def add(self, owner: str, name: str | None, content: IO[bytes]) -> str:
+        with received(name := safe_name(name), content) as path:
+            whole = path.read_bytes()
+            listing = _listing(digest(owner, name, hashlib.sha256(whole).hexdigest())[:16], path)
+        with self._database.write() as connection:
+            own = list(connection.scalars(select(catalogues.c.id).where(catalogues.c.owner == owner)))
+            if listing.id not in own:
+                if len(own) >= MOST_EACH:
+                    raise InputError(f"you have {MOST_EACH} catalogues; remove one first")
+                values = {name: getattr(listing, name) for name in Listing.__slots__}
+                connection.execute(
+                    insert(catalogues).values(**values, owner=owner, created=time.time(), content=whole)
+                )
+        return listing.id
+
+    def path(self, owner: str, id: str) -> Path:
+        """Advice reads a file, so an upload is copied out of the database at its first use."""
+        if id == SERVED and self._served:
+            return self._served
+        path = self._folder(listing := self._find(owner, id)) / listing.name
+        if not path.exists():
+            with self._database.read() as connection:
+                content = connection.scalar(select(catalogues.c.content).where(catalogues.c.id == id))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (scratch := path.with_name(f".{uuid.uuid4().hex}")).write_bytes(content or b"")
+            scratch.replace(path)
+        return path
+
+    def remove(self, owner: str, id: str) -> None:
+        if id == SERVED:
+            raise InputError("this catalogue comes from `serve --catalog`")
+        folder = self._folder(self._find(owner, id))
+        with self._database.write() as connection:
+            connection.execute(delete(catalogues).where(catalogues.c.id == id))
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def _find(self, owner: str, id: str) -> Listing:
+        if listing := next((each for each in self.of(owner) if each.id == id), None):
+            return listing
+        raise NotFoundError(f"you have no catalogue {id[:64]!r}")
+
+    def _folder(self, listing: Listing) -> Path:
+        return self._database.home / "catalogues" / listing.id
+
+
+def _listing(id: str, path: Path) -> Listing:
+    catalogue = Catalogue.read(path)
+    return Listing(id, path.name, len(catalogue), list(catalogue.attributes))

@@ -1,0 +1,201 @@
+"""Files of questions from a browser. Each is decided as a whole, as by `run`, and again as answers come."""
+
+import asyncio
+import time
+import uuid
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+from sqlalchemy import Row as Stored
+
+from handraise.errors import HandraiseError, InputError
+from handraise.questions.reading import read_rows
+from handraise.questions.types import Columns, Result, Row
+from handraise.questions.writing import as_record, write_results
+from handraise.service.engine import Engine, log
+from handraise.service.intake import ROW
+from handraise.service.outcomes import NotFoundError
+from handraise.service.receiving import received, safe_name
+from handraise.store import leases, questions, spending
+from handraise.store import uploads as store
+from handraise.store.database import get_fact
+from handraise.store.forgetting import Forgotten
+from handraise.store.scopes import scope_of
+from handraise.store.uploads import uploads
+from handraise.team.running.scheduler import Progress
+from handraise.team.tasks import assign, known_tasks, remember_tasks
+from handraise.team.team import Team
+
+MAX_ROWS = 20_000
+FORMATS = ("csv", "xlsx", "jsonl")
+TICK, AT_ONCE, RETRY_SECONDS = 0.5, 4, 60
+REST = 20
+"""Before it takes up more answers, a file rests so many times as long as that took the last time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    id: str
+    name: str
+    owner: str
+    created: float
+    working: bool
+    progress: Progress | None
+    summary: dict[str, Any] | None
+    """The fields of `Summary`, as of its last run."""
+    error: str | None
+
+
+class Uploads:
+    """An `owner` of None is anyone."""
+
+    def __init__(self, team: Team) -> None:
+        self.engine = Engine("uploads")
+        self._team, self._home, self._database = team, team.home, team.home.database
+        self._turns: dict[str, asyncio.Task[None]] = {}
+        self._progress: dict[str, Progress] = {}
+        self._looked, self._last_answer, self._era = 0.0, 0, tuple[int, ...]()
+
+    def add(self, owner: str, caller: str, name: str | None, content: IO[bytes], columns: Columns) -> str:
+        """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
+        team, name, id = self._team, safe_name(name), uuid.uuid4().hex[:16]
+        with received(name, content) as path:
+            rows = read_rows(path, columns, MAX_ROWS + 1)
+        if len(rows) > MAX_ROWS:
+            raise InputError(f"{name}: has more than {MAX_ROWS:,} rows; split it, or use `handraise run`")
+        scope = scope_of(team.settings.scope, caller)
+        rows = [replace(row, question=replace(row.question, scope=scope)) for row in rows]
+        rows, tasks = assign(self._database, team.settings, rows, self._home.own_kinds)
+        if team.roster.replays and not all(row.drafts for row in rows):
+            raise InputError("this home's model is `recorded`, so every row needs `drafts`")
+        for default, task in list(known_tasks(self._database).items())[-1:]:  # which stays the last
+            tasks[default] = tasks.pop(default, task)
+        remember_tasks(self._database, tasks)
+        bodies = [(row.question.key, ROW.dump_json(row).decode()) for row in rows]
+        with self._database.write() as connection:
+            questions.add_questions(connection, rows, self._origin(id))
+            store.add(connection, id, owner, name, bodies)
+        self.engine.ring()
+        return id
+
+    def latest(self, owner: str | None, count: int = 20) -> list[Upload]:
+        with self._database.read() as connection:
+            return [self._upload(each) for each in store.find(connection, *_owned(owner), limit=count)]
+
+    def get(self, id: str, owner: str | None) -> Upload:
+        with self._database.read() as connection:
+            found = store.find(connection, uploads.c.id == id, *_owned(owner))
+        if not found:
+            raise NotFoundError(f"no upload has the id {id[:64]!r}")
+        return self._upload(found[0])
+
+    def results(self, upload: Upload, start: int = 0, count: int | None = None) -> list[tuple[Row, Result]]:
+        with self._database.read() as connection:
+            stored = store.rows_of(connection, upload.id, start, count)
+        pairs = ((ROW.validate_json(each.body), each.result) for each in stored)
+        return [(row, Result(**result) if result else Result(row.id, "waiting")) for row, result in pairs]
+
+    def export(self, upload: Upload, format: str) -> bytes:
+        if format not in FORMATS:
+            raise NotFoundError(f"results come as {', '.join(FORMATS)}")
+        with TemporaryDirectory(prefix="handraise-") as folder:
+            path = Path(folder) / f"results.{format}"
+            write_results(path, [result for _, result in self.results(upload)])
+            return path.read_bytes()
+
+    def run_again(self, upload: Upload) -> None:
+        self._change(upload.id, due=time.time())
+        self.engine.ring()
+
+    def forget(self, upload: Upload) -> Forgotten:
+        return self._team.forget(file=self._origin(upload.id))
+
+    async def run(self) -> None:
+        with leases.worker(self._home.path) as worker:
+            try:
+                await self.engine.repeat(lambda: self._step(worker), TICK)
+            finally:
+                for turn in (turns := list(self._turns.values())):
+                    turn.cancel()
+                await asyncio.gather(*turns, return_exceptions=True)
+
+    async def _step(self, worker: str) -> None:
+        self._notice_answers()
+        self._turns = {id: turn for id, turn in self._turns.items() if not turn.done()}
+        is_due = (uploads.c.due <= time.time(), uploads.c.id.not_in(self._turns))
+        with self._database.read() as connection:
+            due = store.find(connection, *is_due)
+        free = [
+            each for each in due if each.lease == worker or not leases.is_held(self._home.path, each.lease)
+        ]
+        for stored in free[::-1][: AT_ONCE - len(self._turns)]:
+            with self._database.write() as connection:
+                if store.find(connection, uploads.c.id == stored.id, uploads.c.lease == stored.lease):
+                    store.change(connection, stored.id, lease=worker, seen=time.time())
+                    self._turns[stored.id] = asyncio.create_task(self._turn(stored))
+
+    def _notice_answers(self) -> None:
+        """A new day, a `forget` or a start may also have moved what is unfinished."""
+        now = time.time()
+        with self._database.read() as connection:
+            last, era = (
+                questions.last_answer(connection),
+                (get_fact(connection, "epoch", 0), spending.today()),
+            )
+            touched = store.touched(connection, self._looked - 5, self._last_answer)
+            if era != self._era:
+                touched += store.unfinished(connection)
+            idle = store.find(connection, uploads.c.id.in_(touched), uploads.c.due.is_(None))
+            busy = store.find(connection, uploads.c.id.in_(touched), uploads.c.lease.is_not(None))
+        for stored in idle:
+            self._change(stored.id, due=max(now, stored.rested))
+        for stored in busy:
+            self._change(stored.id, due=now)
+        self._looked, self._last_answer, self._era = now, last, era
+
+    async def _turn(self, claimed: Stored[Any]) -> None:
+        id, began = claimed.id, time.thread_time()
+        try:
+            with self._database.read() as connection:
+                stored = store.rows_of(connection, id)
+            rows, wiring = [ROW.validate_json(each.body) for each in stored], self._team.wiring()
+            rows, tasks = assign(self._database, self._team.settings, rows, self._home.own_kinds)
+            job = wiring.job(tasks, rows[0].question.scope, self._origin(id))
+            async with self._team.using_models():
+                results = await wiring.answer(job, rows, lambda now: self._progress.update({id: now}))
+            records = zip(stored, map(as_record, results), strict=True)
+            changed = [(each, record) for each, record in records if each.result != record]
+            with self._database.write() as connection:
+                store.put_results(connection, id, changed)
+                rested = time.time() + min(REST * (time.thread_time() - began), RETRY_SECONDS)
+                store.finish(
+                    connection, claimed, None, summary=asdict(results.summary), error=None, rested=rested
+                )
+        except Exception as error:
+            known = isinstance(error, HandraiseError)
+            log.error("upload %s: %s", id, error, exc_info=not known)
+            told = str(error) if known else "an internal error; the service's log has it"
+            again = None if isinstance(error, InputError) else time.time() + RETRY_SECONDS
+            with self._database.write() as connection:
+                store.finish(connection, claimed, again, error=told)
+        finally:
+            self._progress.pop(id, None)
+
+    def _change(self, id: str, **values: Any) -> None:
+        with self._database.write() as connection:
+            store.change(connection, id, **values)
+
+    def _origin(self, id: str) -> str:
+        """Stands for its path in `status` and for `forget --file`. No file is there."""
+        return str(self._home.path / f"upload {id}")
+
+    def _upload(self, stored: Stored[Any]) -> Upload:
+        working = stored.due is not None and (stored.lease is not None or not stored.error)
+        about = (stored.id, stored.name, stored.owner, stored.created)
+        return Upload(*about, working, self._progress.get(stored.id), stored.summary, stored.error)
+
+
+def _owned(owner: str | None) -> list[Any]:
+    return [] if owner is None else [uploads.c.owner == owner]
