@@ -3,6 +3,7 @@
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import Advice, Method, Wish
 from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
+from handraise.evaluation.evaluation import Evaluation
 from handraise.experts.base import Expert, Ticket
 from handraise.kinds.base import Kind
 from handraise.learning.weights import Recipe
@@ -20,6 +21,7 @@ __all__ = [
     "Catalogue",
     "Columns",
     "Draft",
+    "Evaluation",
     "Expert",
     "HandraiseError",
     "InputError",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from handraise.cli import advise, answering, demo, inbox, learning, mcp, people, serve, token
+from handraise.cli import advise, answering, demo, evaluate, inbox, learning, mcp, people, serve, token
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ for command in (
     people.fit_people,
 ):
     app.command()(command)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(inbox.app, name="inbox")
 app.add_typer(token.app, name="token")
 

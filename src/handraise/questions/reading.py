@@ -1,6 +1,7 @@
 """Turns a file, or a caller's own objects, into rows. Anything malformed is refused whole."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from handraise.errors import InputError
 from handraise.questions.cells import is_blank, text_of
 from handraise.questions.columns import Layout
 from handraise.questions.files import format_of, read_lines
+from handraise.questions.published import read_mmlu, with_standard_fields
 from handraise.questions.tables import Record, read_table
 from handraise.questions.types import Columns, Question, RecordedDraft, Row
 
@@ -32,7 +34,7 @@ def read_rows(
     """The questions of a file, or its first `limit`."""
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}")
-    records = list(islice(read_table(path), limit))
+    records = with_standard_fields(list(islice(read_mmlu(Path(path)) or read_table(path), limit)), columns)
     if not records:
         raise InputError(f"{path}: holds no questions")
     with _at(str(path)):
@@ -184,7 +186,11 @@ def _draft(item: object) -> RecordedDraft:
     if isinstance(item, RecordedDraft):
         item = asdict(item)
     if isinstance(item, Mapping) and "text" in item and (model := _name("draft's model", item.get("model"))):
-        return RecordedDraft(model, _text("draft", item["text"]) or "")
+        logprobs = tuple(_list("draft's logprobs", item.get("logprobs")))
+        numbers = tuple(x for x in logprobs if isinstance(x, int | float) and -math.inf < x <= 0)
+        if numbers != logprobs:
+            raise InputError("a draft's logprobs must be finite numbers, none above 0")
+        return RecordedDraft(model, _text("draft", item["text"]) or "", item.get("cut_off") is True, numbers)
     raise InputError('each of the drafts must be an object with "model" and "text"')
 
 

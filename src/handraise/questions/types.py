@@ -46,6 +46,8 @@ class Question:
 class RecordedDraft:
     model: str
     text: str
+    cut_off: bool = False
+    logprobs: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,130 @@
+"""The comparison of methods that answer questions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+
+from handraise.evaluation import headline
+from handraise.evaluation.bench import Bench
+from handraise.evaluation.choosing import chosen, run_all
+from handraise.evaluation.expert import GOLD
+from handraise.evaluation.figures import Figures, Scale, failures
+from handraise.evaluation.methods import METHODS, trained, unaided
+from handraise.evaluation.options import Setup
+from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.published import HILA, NOT_RUN
+from handraise.evaluation.work import Work
+from handraise.questions.types import Columns, Row
+from handraise.questions.writing import write_records
+from handraise.team.wiring import OnProgress
+
+
+class Answering:
+    """Making one checks the rows and the settings, and spends nothing."""
+
+    def __init__(self, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> None:
+        self._bench = bench = Bench.of(rows, setup, work, progress)
+        usual = [name for name in METHODS if name != "policy" or bench.cast.roster.policy]
+        self._names = chosen(setup.options.methods, [*METHODS, *NOT_RUN], [*usual, *NOT_RUN])
+        self._outcomes: dict[str, Outcome] = {}
+
+    async def compare(self) -> Figures:
+        bench = self._bench
+        try:
+            await bench.hear_expert()
+            runnable = [name for name in self._names if name in METHODS]
+            outcomes, skipped = await run_all(runnable, lambda name: bench.once(METHODS[name].run))
+            weak = await self._weak() if any(each.curve is not None for each in outcomes.values()) else None
+        finally:
+            await bench.cast.rest()
+        self._outcomes = outcomes
+        reference = headline.reference_among({name: each.right.mean() for name, each in outcomes.items()})
+        goal = bench.aim.target_accuracy or math.floor(100 * outcomes[reference].right.mean()) / 100
+        strong = bench.expert_right.mean() if bench.expert else None
+        scale = Scale(bench, outcomes[reference], weak, strong, goal)
+        return {
+            "questions": len(bench.rows),
+            "standard": "gold" if any(row.gold for row in bench.rows) else "expert",
+            "models": bench.cast.roster.names or ["none"],
+            "expert": bench.expert,
+            "aim": {name: value for name, value in asdict(bench.aim).items() if value is not None},
+            "goal": goal,
+            "weak": weak,
+            "strong": strong,
+            "reference": reference,
+            "methods": {
+                name: {"about": METHODS[name].about} | scale.figures(o) for name, o in outcomes.items()
+            },
+            "skipped": skipped | {name: why for name, why in NOT_RUN.items() if name in self._names},
+            "notes": self._notes(),
+        }
+
+    async def report(self, file: str, columns: Columns, out: Path | None) -> Figures:
+        """The comparison with all that a reader gets beside it."""
+        bench, report = self._bench, await self.compare()
+        learns = "handraise" in self._outcomes and bench.expert
+        labels = bench.setup.settings.labels
+        if out and bench.exam.labels and not isinstance(labels, Path):
+            (labels := out / "labels.txt").write_text("\n".join(bench.exam.labels) + "\n", encoding="utf-8")
+        if out and bench.cast.roster.members and bench.has(unaided.vote):
+            await self._record(out / "recorded.jsonl")
+        return {
+            "headline": headline.headline(bench, report),
+            "remarks": [*headline.remarks(bench, report)],
+            "setting": headline.setting(
+                bench, report, file, columns, labels if isinstance(labels, Path) else None
+            ),
+            **report,
+            "learning_curve": await trained.learning_curve(bench, report["goal"]) if learns else [],
+            "failures": failures(bench, self._outcomes, report["reference"]),
+            "published": HILA,
+        }
+
+    async def _weak(self) -> float | None:
+        """The mean accuracy of one agent, from the first drafts that some method has had written."""
+        bench = self._bench
+        if not bench.cast.roster.names:
+            return None
+        if bench.has(unaided.vote):
+            states = (await bench.once(unaided.vote)).states
+        else:
+            states = (await bench.once(trained.School.of)).states
+        grades = await bench.grade(
+            [[d.answer for d in s.drafts if not s.seats[d.agent].free] for s in states]
+        )
+        return fmean(fmean(row or [False]) for row in grades)
+
+    async def _record(self, path: Path) -> None:
+        """The first round and the expert's answers, as a file that `--model recorded` replays."""
+        bench, records = self._bench, []
+        for row, verdict, state in zip(
+            bench.rows, bench.verdicts, (await bench.once(unaided.vote)).states, strict=True
+        ):
+            drafts = [
+                {"model": d.member, "text": d.text, "cut_off": d.cut_off, "logprobs": d.logprobs}
+                for d in state.drafts
+            ]
+            question = {
+                name: getattr(row.question, name) for name in ("kind", "choices", "context", "topic", "hint")
+            }
+            answers = {"gold": row.gold, "expert": verdict.text if row.gold else row.expert, "drafts": drafts}
+            cells = {"id": row.id, "question": row.question.text, **question, **answers}
+            records += [{name: cell for name, cell in cells.items() if cell}] * bool(drafts)
+        write_records(path, records)
+
+    def _notes(self) -> list[str]:
+        bench, options = self._bench, self._bench.setup.options
+        silent = sum(verdict.answer is None for verdict in bench.verdicts) if bench.expert else 0
+        errors = (error for outcome in self._outcomes.values() for error in outcome.errors.values())
+        error, rate, replays = next(errors, None), options.expert_error, bench.cast.roster.replays
+        notes = {
+            "The gold stands in for the expert, who is then never wrong.": bench.expert == GOLD and not rate,
+            f"The expert is made to err on {headline.percent(rate)} of the questions.": rate,
+            f"Questions with no readable answer from the expert, which counts as wrong: {silent:,}.": silent,
+            "Recorded drafts count four bytes a token.": replays,
+            "Hints cannot change recorded drafts.": replays and options.hints != "file",
+            f"Some questions failed, and count as wrong until a later run. The first: {error}": error,
+        }
+        return [*bench.notes[:5], *(note for note, applies in notes.items() if applies)]

@@ -1,0 +1,177 @@
+"""From outcomes to the figures of a report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from handraise.evaluation import metrics
+from handraise.evaluation.bench import Bench
+from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.work import Usage
+from handraise.policy.state import EXPERT
+from handraise.policy.vocabulary import Array
+from handraise.team.settings import Settings
+
+Figures = dict[str, Any]
+CURVE_POINTS = 101
+MOST_FAILURES = 150
+SHOWN_CHARACTERS = 2000
+
+
+def accuracy_of(right: Array, reference: Array | None, seed: int) -> Figures:
+    """With its interval, and its lead over the reference method on the same questions."""
+    figures = {"accuracy": right.mean(), "interval": metrics.accuracy_interval(right, seed)}
+    if reference is None or reference is right:
+        return figures
+    lead = right - reference
+    return figures | {"difference": lead.mean(), "difference_interval": metrics.interval(lead, seed)}
+
+
+def costs_of(usage: Usage, count: int, settings: Settings, asking: float = 0) -> Figures:
+    """For one question; money is for 1,000. `asking` is what the expert was paid in all."""
+    money = (
+        usage.prompt_tokens * settings.input_price + usage.completion_tokens * settings.output_price
+    ) / 1e6
+    priced = settings.input_price or settings.output_price or asking
+    return {
+        "tokens": usage.tokens / count,
+        "calls": usage.calls / count,
+        "model_seconds": usage.seconds / count or None,
+        "money_per_1000": 1000 * (money + asking) / count if priced else None,
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """What the methods of one comparison are measured against."""
+
+    bench: Bench
+    reference: Outcome
+    weak: float | None
+    """The mean accuracy of one agent."""
+    strong: float | None
+    goal: float
+    """The accuracy for which each method's asks are read off its curve."""
+
+    def figures(self, outcome: Outcome) -> Figures:
+        bench, options, count = self.bench, self.bench.setup.options, len(outcome.right)
+        asked, decisions = outcome.asked.mean(), sum(outcome.actions.values())
+        drafts = [draft for state in outcome.states for draft in state.drafts if draft.member != EXPERT]
+        shares = {
+            name: outcome.actions.get(name, 0) / (decisions or 1) for name in ("eval", "create", "defer")
+        }
+        return {
+            **accuracy_of(outcome.right, self.reference.right, bench.setup.settings.seed),
+            "asked": asked,
+            "unparsed": outcome.unparsed.mean(),
+            "unparsed_drafts": np.mean([draft.answer is None for draft in drafts]) if drafts else None,
+            "failed": len(outcome.errors),
+            "actions": shares if decisions else None,
+            **costs_of(
+                outcome.usage, count, bench.setup.settings, options.expert_price * outcome.asked.sum()
+            ),
+            "expert_tokens": np.mean(outcome.asked * [verdict.tokens for verdict in bench.verdicts]) or None,
+            "expert_hours_per_1000": 1000 * asked * options.expert_delay / 3600
+            if options.expert_delay
+            else None,
+            "seconds": outcome.usage.seconds / count + asked * options.expert_delay or None,
+            **(self._deferral(outcome.curve) if outcome.curve is not None else {}),
+            **(_calibration(*outcome.forecasts) if outcome.forecasts else {}),
+            **outcome.details,
+        }
+
+    def _deferral(self, curve: Array) -> Figures:
+        shares = np.linspace(0, 1, CURVE_POINTS)
+        figures = {
+            "asked_for_goal": metrics.share_for(curve, self.goal),
+            "best_accuracy": curve.max(),
+            "curve": np.interp(shares, np.linspace(0, 1, len(curve)), curve),
+        }
+        if self.weak is None or self.strong is None or self.strong <= self.weak:  # there is no gap to recover
+            return figures
+        gap = (curve, self.weak, self.strong)
+        return figures | {
+            "apgr": metrics.apgr(*gap),
+            "cpt50": metrics.cpt(*gap),
+            "cpt80": metrics.cpt(*gap, 0.8),
+        }
+
+
+def _calibration(confidence: Array, right: Array) -> Figures:
+    return {
+        "calibration_error": metrics.calibration_error(confidence, right),
+        "brier": metrics.brier(confidence, right),
+        "reliability": metrics.reliability(confidence, right),
+    }
+
+
+def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figures:
+    """The questions that one method got wrong, the surest first. Of many, an even spread is kept."""
+    outcome, count = outcomes[name], len(bench.rows)
+    sure = outcome.forecasts[0] if outcome.forecasts and len(outcome.forecasts[0]) == count else None
+    wrong = sorted(np.flatnonzero(outcome.right < 0.5), key=lambda i: 0 if sure is None else -sure[i])
+
+    def failure(place: int) -> Figures:
+        row, verdict, asked = bench.rows[place], bench.verdicts[place], outcome.asked[place] > 0.5
+        cause = "wrong after asking" if asked else "wrong, and did not ask"
+        cause = (
+            "failed"
+            if place in outcome.errors
+            else "no answer found"
+            if outcome.unparsed[place] > 0.5
+            else cause
+        )
+        facts = {
+            "Gold" if row.gold else "The file's answer": row.gold or bench.exam.read(row, row.expert),
+            "Team's answer": outcome.answers[place] or "none",
+            "Confidence": None if sure is None else f"{sure[place]:.0%}",
+            "Expert's answer": verdict.answer,
+            "Error": outcome.errors.get(place),
+            "Right by": ", ".join(other for other, each in outcomes.items() if each.right[place] > 0.99),
+        }
+        drafts = outcome.states[place].drafts if outcome.states else ()
+        texts = [(f"Draft {n}, by {d.member}", d.text) for n, d in enumerate(drafts, 1) if d.member != EXPERT]
+        return case(row.id, cause, row.question.full_text, facts, [*texts, ("The expert", verdict.text)])
+
+    return browsable(name, [*map(failure, spread(wrong))], len(wrong))
+
+
+def spread(places: list[Any]) -> list[Any]:
+    return (
+        places
+        if len(places) <= MOST_FAILURES
+        else [places[i * len(places) // MOST_FAILURES] for i in range(MOST_FAILURES)]
+    )
+
+
+def browsable(method: str, cases: list[Figures], total: int) -> Figures:
+    return {"method": method, "total": total, "cases": cases}
+
+
+def case(
+    id: str, cause: str, question: str, facts: Mapping[str, str | None], texts: list[tuple[str, str | None]]
+) -> Figures:
+    return {
+        "id": id,
+        "cause": cause,
+        "question": _short(question),
+        "facts": {name: _short(value) for name, value in facts.items() if value},
+        "texts": {name: _short(text) for name, text in texts if text},
+    }
+
+
+def _short(text: str) -> str:
+    half = SHOWN_CHARACTERS // 2
+    return text if len(text) <= SHOWN_CHARACTERS else f"{text[:half]} […] {text[-half:]}"
+
+
+def plain(value: Any) -> Any:
+    """As JSON has it, with floats cut to the digits that mean something."""
+    if isinstance(value, Mapping):
+        return {name: plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(part) for part in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return float(f"{value:.6g}") if isinstance(value, float) else value

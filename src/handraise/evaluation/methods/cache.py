@@ -1,0 +1,72 @@
+"""A similarity cache: a question takes the answer of the nearest that was asked before, if near enough."""
+
+from string import ascii_uppercase
+
+import numpy as np
+
+from handraise.evaluation.bench import Bench
+from handraise.evaluation.choosing import Unsupported
+from handraise.evaluation.methods.routing import matched_asks
+from handraise.evaluation.outcome import Outcome
+from handraise.policy.vocabulary import Array
+
+THRESHOLDS = np.r_[-1.0, np.arange(0.1, 0.5, 0.1), np.arange(0.5, 1, 0.025), 0.999, 2.0]
+BLOCK = 256
+
+
+def sources(vectors: Array, thresholds: Array) -> Array:
+    """By threshold and question: the earlier one whose answer it takes, or itself if it asks."""
+    count = len(vectors)
+    taken = np.tile(np.arange(count), (len(thresholds), 1))
+    barred = np.zeros(taken.shape, np.float32)
+    for start in range(1, count, BLOCK):
+        for place, similarity in enumerate(
+            vectors[start : start + BLOCK] @ vectors[: start + BLOCK].T, start
+        ):
+            nearest = (similarity[:place] - barred[:, :place]).argmax(axis=1)
+            hit = similarity[nearest] >= thresholds
+            taken[hit, place], barred[hit, place] = nearest[hit], np.inf
+    return taken
+
+
+async def similarity_cache(bench: Bench) -> Outcome:
+    bench.need_expert()
+    if any(task.kind in ("math", "code") for task in bench.exam.tasks.values()):
+        raise Unsupported("the answer to one problem in mathematics or code does not carry to another")
+    if bench.vectors is None:
+        raise Unsupported("it needs an encoder")
+    taken, count = sources(bench.vectors, THRESHOLDS), len(bench.rows)
+    reused = [{j: _reused(bench, j, i) for j in set(column.tolist())} for i, column in enumerate(taken.T)]
+    grades = await bench.grade([list(answers.values()) for answers in reused])
+    graded = [dict(zip(answers, row, strict=True)) for answers, row in zip(reused, grades, strict=True)]
+    asked = taken == np.arange(count)
+    right = np.where(
+        asked, bench.expert_right, [[graded[i][j] for i, j in enumerate(t)] for t in taken.tolist()]
+    )
+    unparsed = np.array([[reused[i][j] is None for i, j in enumerate(t)] for t in taken.tolist()])
+
+    # Between two thresholds, the cache is the mix of both that asks as many as Handraise did.
+    asks, tried = np.unique(asked.sum(axis=1), return_index=True)
+    try:
+        wanted = await matched_asks(bench)
+    except Unsupported:
+        wanted = bench.aim.budget * count if bench.aim.budget else asks[len(asks) // 2]
+    mix = np.array([np.interp(wanted, asks, one) for one in np.eye(len(asks))])
+    return Outcome(
+        [reused[i][j] for i, j in enumerate(taken[tried[mix.argmax()]].tolist())],
+        right=mix @ right[tried],
+        asked=(share := mix @ asked[tried]),
+        unparsed=mix @ unparsed[tried],
+        actions={"eval": count - share.sum(), "defer": share.sum()},
+        curve=np.interp(np.arange(count + 1), [0, *asks], [0, *right[tried].mean(axis=1)]),
+        details={"similarity": float(THRESHOLDS[tried[mix.argmax()]])},
+    )
+
+
+def _reused(bench: Bench, source: int, place: int) -> str | None:
+    """A choice carries over by its text, not by its letter."""
+    answer, old, new = bench.verdicts[source].answer, bench.rows[source].question, bench.rows[place].question
+    if source == place or old.kind != "choice" or answer is None:
+        return answer if old.kind == new.kind else None
+    chosen = dict(zip(ascii_uppercase, old.choices, strict=False)).get(answer)
+    return ascii_uppercase[new.choices.index(chosen)] if chosen in new.choices else None

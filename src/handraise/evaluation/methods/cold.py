@@ -1,0 +1,101 @@
+"""Handraise on its first day: a real `Team.run` in an empty home, with its gate, audits, waves and memory."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from handraise.evaluation.bench import Bench
+from handraise.evaluation.cast import NOT_PASSED_ON
+from handraise.evaluation.expert import SharedAnswers
+from handraise.evaluation.methods.trained import School
+from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.work import Usage, counted
+from handraise.models.recorded import estimate_tokens
+from handraise.questions.types import digest
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    answers: list[str | None]
+    asked: list[bool]
+    confidence: list[float | None]
+    """Of the team's own answers."""
+    errors: dict[int, str]
+    revisions: int
+    audits: int
+    usage: Usage
+
+
+_RUN = TypeAdapter(_Run)
+
+
+async def first_day(bench: Bench) -> Outcome:
+    bench.need_expert()
+    await bench.once(School.of)
+    rows = [replace(row, gold=None, expert=None) for row in bench.rows]
+    texts = [verdict.text for verdict in bench.verdicts]
+    settings = bench.exam.settings.model_dump(mode="json", exclude={"concurrency", "timeout", *NOT_PASSED_ON})
+    shape = (
+        settings,
+        bench.cast.roster.names,
+        asdict(bench.aim),
+        bench.exam.labels,
+        texts,
+        digest(repr(rows)),
+    )
+    if (kept := bench.work.get(key := digest("first day", shape))) is not None:
+        run = _RUN.validate_json(kept)
+    elif not (run := await _run(bench)).errors:
+        bench.work.keep(key, _RUN.dump_json(run))
+
+    right = [grade for (grade,) in await bench.grade([[answer] for answer in run.answers])]
+    asked, own = (
+        np.array(run.asked, float),
+        [i for i, value in enumerate(run.confidence) if value is not None],
+    )
+    outcome = Outcome.unaided(run.answers, right, usage=run.usage, errors=run.errors)
+    return replace(
+        outcome,
+        asked=asked,
+        actions={"eval": len(rows) - asked.sum(), "create": run.revisions, "defer": asked.sum()},
+        forecasts=(np.array([run.confidence[i] for i in own]), outcome.right[own]) if own else None,
+        details={"audits": run.audits},
+    )
+
+
+async def _run(bench: Bench) -> _Run:
+    exam, rows = bench.exam, [replace(row, gold=None, expert=None) for row in bench.rows]
+    expert = SharedAnswers(
+        "expert", {r.question.key: v.text for r, v in zip(rows, bench.verdicts, strict=True)}
+    )
+    [first, *others] = exam.kinds.values()
+    kind = first if exam.own_kind or (not others and first.name != "label") else exam.settings.kind
+    with (
+        counted() as usage,
+        bench.cast.new_team(exam.settings, expert=expert, kind=kind, **asdict(bench.aim)) as team,
+    ):
+        results = await team.arun(rows, progress=bench.progress)
+
+    revisions = Counter[bool]()
+    for row, result in zip(rows, results, strict=True):
+        recorded = {draft.model for draft in row.drafts} if bench.cast.roster.replays else set()
+        for event in result.trace() if result.tokens else ():
+            if event.get("action") == "create":
+                revisions[event["revision"]] += 1
+                if event["member"] in recorded:  # which the team replays itself, uncounted
+                    usage.prompt_tokens += estimate_tokens(row.question.full_text)
+                    usage.completion_tokens += estimate_tokens(event["text"])
+                    usage.calls += 1
+    return _Run(
+        answers=[
+            result.answer if result.ticket else result.answer or result.provisional for result in results
+        ],
+        asked=[bool(result.expert_calls) for result in results],
+        confidence=[result.confidence if result.source == "team" else None for result in results],
+        errors={place: result.error for place, result in enumerate(results) if result.error},
+        revisions=revisions[True],
+        audits=results.summary.audits,
+        usage=usage,
+    )

@@ -1,0 +1,228 @@
+"""Handraise after `train`: the value policy and the student, each fold fitted on the other folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from handraise.episode.crew import Crew, judge
+from handraise.episode.episode import Episode
+from handraise.episode.student import with_guess
+from handraise.evaluation.bench import Bench
+from handraise.evaluation.choosing import Unsupported
+from handraise.evaluation.methods.unaided import vote
+from handraise.evaluation.metrics import deferral_curve, most_urgent, share_for
+from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.work import counted
+from handraise.learning import grading
+from handraise.learning.lesson import Lesson
+from handraise.learning.value import fit_value
+from handraise.policy.base import Plan
+from handraise.policy.gate import Aim
+from handraise.policy.margin import MarginPolicy
+from handraise.policy.state import State
+from handraise.policy.together import Together
+from handraise.policy.value import ValuePolicy
+from handraise.policy.vocabulary import Array
+from handraise.questions.types import digest
+from handraise.team.running.scheduler import Progress
+
+if TYPE_CHECKING:
+    from handraise.memory.student import Guess
+
+FOLDS, INNER_FOLDS = 5, 3
+LESSON_COUNTS = (0, 10, 30, 100, 300, 1000, 3000)
+SCORED_PER_POINT, MOST_DRAWS = 4000, 8
+NEVER = 1.0
+"""A price at which nothing is asked."""
+
+
+def folds_of(bench: Bench, count: int, draw: int = 0) -> Array:
+    """Repeats of a question share a fold."""
+    keys = [digest(bench.setup.settings.seed, draw, row.question.key) for row in bench.rows]
+    return np.asarray(np.unique(keys, return_inverse=True)[1] % count)
+
+
+def price_for(aim: Aim, gains: Array, team: Array, expert: Array) -> float:
+    """The price of an ask that meets the aim on these questions, or comes nearest."""
+    if not len(gains):
+        return aim.cost
+    bars = np.r_[NEVER, np.sort(gains)[::-1], 0]
+    between = (bars[:-1] + bars[1:]) / 2  # by the number of asks
+    price = aim.defer_cost or 0.0
+    if aim.target_accuracy:
+        curve = deferral_curve(gains, team, expert)
+        asks = round((share_for(curve, min(aim.target_accuracy, curve.max())) or 0) * len(gains))
+        price = between[asks] - 1e-9 if asks else NEVER
+    if aim.budget is not None:
+        price = max(price, between[int(aim.budget * len(gains))])
+    return float(max(price, 0.0))
+
+
+@dataclass(frozen=True, slots=True)
+class School:
+    """The finished first round of every question, to fit on some and judge others."""
+
+    bench: Bench
+    states: Sequence[State]
+    has_student: bool
+
+    @classmethod
+    async def of(cls, bench: Bench) -> "School":
+        exam = bench.exam
+        labelled = all(task.kind == "label" for task in exam.tasks.values()) and exam.own_kind is None
+        has_student = labelled and bench.encoder is not None and bench.setup.settings.remembers
+        if not has_student and not bench.cast.roster.names:
+            raise Unsupported("without a model it needs --kind label and an encoder, for the student")
+        school = cls(bench, (), has_student)
+        if has_student:
+            states = (await bench.play("first round", MarginPolicy(), school.start)).states
+        else:
+            states = (await bench.once(vote)).states
+        if (vectors := bench.vectors) is not None:
+            states = [replace(state, embedding=vector) for state, vector in zip(states, vectors, strict=True)]
+        return replace(school, states=states)
+
+    def start(self, place: int, guess: "Guess | None" = None) -> tuple[Crew, State]:
+        crew, state = self.bench.start(place, student=self.has_student)
+        state = replace(state, embedding=self.states[place].embedding) if self.states else state
+        return crew, with_guess(state, guess, crew.kind) if self.has_student else state
+
+    def guesses(self, taught: Array, places: Array) -> "Sequence[Guess | None]":
+        """By a student who has the expert's answers to `taught`."""
+        bench = self.bench
+        if not self.has_student or not len(places):
+            return [None] * len(places)
+        from handraise.memory.student import Student, label_text
+
+        assert bench.encoder and bench.vectors is not None
+        labels, rows = bench.exam.labels, bench.rows
+        said = {i: bench.verdicts[i].text if bench.expert else rows[i].gold or rows[i].expert for i in taught}
+        answers = {i: answer for i, text in said.items() if (answer := bench.exam.read(rows[i], text))}
+        names = dict(zip(labels, bench.encoder.encode([*map(label_text, labels)]), strict=True))
+        texts = [row.question.full_text for row in rows]
+        student = Student(
+            [texts[i] for i in answers], bench.vectors[list(answers)], [*answers.values()], names
+        )
+        return student.guess([texts[i] for i in places], bench.vectors[places])
+
+    def seen(self, places: Array, guesses: "Sequence[Guess | None]") -> list[State]:
+        if not self.has_student:
+            return [self.states[i] for i in places]
+        kind = self.bench.exam.kind(self.bench.rows[0])
+        return [with_guess(self.states[i], guess, kind) for i, guess in zip(places, guesses, strict=True)]
+
+    async def lessons(self, places: Array, by_gold: bool) -> list[Lesson]:
+        """The student's guess in each comes from a fit that lacks the question's answer."""
+        bench, states = self.bench, {i: self.states[i] for i in places}
+        inner = folds_of(bench, INNER_FOLDS, draw=-1)[places] if self.has_student else None
+        for fold in range(INNER_FOLDS * self.has_student):
+            held = places[inner == fold]
+            states.update(zip(held, self.seen(held, self.guesses(places[inner != fold], held)), strict=True))
+
+        def lesson(place: int, state: State) -> Lesson | None:
+            row, verdict = bench.rows[place], bench.verdicts[place]
+            if not by_gold and bench.expert:
+                kind = bench.exam.kind(row)
+                return (
+                    Lesson(state, grading.by_expert(state, verdict.answer, kind)) if verdict.answer else None
+                )
+            right = tuple(bench.exam.is_right(row, draft.answer) for draft in state.drafts)
+            fallible = row.gold is not None or bench.setup.options.expert_error > 0
+            return Lesson(state, right, fallible, verdict.right if fallible and bench.expert else None)
+
+        made = await judge(
+            max(bench.exam.kinds.values(), key=lambda kind: kind.slow),
+            lambda: [lesson(place, state) for place, state in states.items() if state.drafts],
+        )
+        return [each for each in made if each]
+
+    async def verdicts(
+        self, policy: ValuePolicy, places: Array, states: Sequence[State]
+    ) -> tuple[Array, Array]:
+        """With every first draft in view: the gain from asking, and whether the answer taken is right."""
+        drafted = [state for state in states if state.drafts]
+        planned = iter(await policy.plan_all(drafted, NEVER))
+        plans = [next(planned) if state.drafts else Plan() for state in states]
+        right = [
+            plan.take is not None
+            and self.bench.exam.is_right(self.bench.rows[i], state.drafts[plan.take].answer)
+            for i, state, plan in zip(places, states, plans, strict=True)
+        ]
+        return np.array([plan.gain for plan in plans]), np.array(right, float)
+
+
+async def handraise(bench: Bench) -> Outcome:
+    """Each fold's price is set on the other folds too. At that price the policy drafts only as it needs."""
+    school, folds, count = await bench.once(School.of), folds_of(bench, FOLDS), len(bench.rows)
+    await bench.grade([[draft.answer for draft in state.drafts] for state in school.states])  # side by side
+    gains, right = np.zeros((2, count))
+    policies, prices, guesses = {}, {}, dict[int, "Guess | None"]()
+    for fold in np.unique(folds):
+        if bench.progress:
+            bench.progress(Progress("fitting", fold, FOLDS))
+        taught, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        lessons = await school.lessons(taught, by_gold=True)
+        model, forecasts = fit_value(lessons)
+        policy = ValuePolicy(model)
+        hoped = np.array([plan.expert for plan in await policy.plan_all([x.state for x in lessons], NEVER)])
+        expert = np.array([lesson.expert_right is not False for lesson in lessons])
+        price = price_for(bench.aim, hoped - forecasts.confidence, forecasts.right, expert)
+        policies[fold], prices[fold] = Together(policy), price if bench.expert else NEVER
+        guesses.update(zip(held, guessed := school.guesses(taught, held), strict=True))
+        gains[held], right[held] = await school.verdicts(policy, held, school.seen(held, guessed))
+
+    async def play(place: int) -> Episode:
+        fold = folds[place]
+        return await bench.episode(place, *school.start(place, guesses[place]), policies[fold], prices[fold])
+
+    with counted() as usage:
+        episodes = await bench.each("handraise", play)
+    team = await bench.outcome(episodes, usage)
+    if not bench.expert:
+        return team
+    surplus = team.gains - [prices[fold] for fold in folds]
+    wanted, cap = (
+        int((surplus > 0).sum()),
+        count if bench.aim.budget is None else int(bench.aim.budget * count + 1e-9),
+    )
+    asks = (
+        wanted
+        if bench.aim.defer_cost is not None or bench.aim.target_accuracy
+        else int((team.gains > 0).sum())
+    )
+    curve = deferral_curve(gains, right, bench.expert_right)
+    details = {"defer_cost": median(prices.values()), "unaided_accuracy": right.mean(), "capped": asks > cap}
+    return replace(
+        team.deferring(most_urgent(surplus, min(asks, cap)), bench.verdicts, curve), details=details
+    )
+
+
+async def learning_curve(bench: Bench, goal: float) -> list[dict[str, float | None]]:
+    """The share to ask for `goal`, by the number of experts' answers learned from, with no gold.
+
+    Each half of the questions is judged by a fit on answers drawn from the other half.
+    """
+    school, count = await bench.once(School.of), len(bench.rows)
+    draws = [folds_of(bench, 2, draw) for draw in range(max(1, min(MOST_DRAWS, SCORED_PER_POINT // count)))]
+    points = []
+    for size in (size for size in LESSON_COUNTS if size <= count // 2):
+        if bench.progress:
+            bench.progress(Progress("learning curve", LESSON_COUNTS.index(size), len(LESSON_COUNTS)))
+        curves = []
+        for draw, halves in enumerate(draws if size else draws[:1]):
+            gains, right = np.zeros((2, count))
+            for half in np.unique(halves):
+                held, others = np.flatnonzero(halves == half), np.flatnonzero(halves != half)
+                taught = np.random.default_rng(draw).permutation(others)[:size]
+                policy = ValuePolicy(fit_value(await school.lessons(taught, by_gold=False))[0])
+                states = school.seen(held, school.guesses(taught, held))
+                gains[held], right[held] = await school.verdicts(policy, held, states)
+            curves.append(deferral_curve(gains, right, bench.expert_right))
+        curve = np.mean(curves, axis=0)
+        points.append(
+            {"answers": size, "asked_for_goal": share_for(curve, goal), "unaided_accuracy": curve[0]}
+        )
+    return points
