@@ -1,5 +1,6 @@
 """The protocol of an expert, and the ticket that an expert is shown."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -28,12 +29,14 @@ class Ticket:
     """The team's drafts, its best first."""
     instructions: str = ""
     opened: float = 0.0
+    replaces: int | None = None
+    """The id of the answer that stood when this was read, which a new one therefore corrects."""
 
     def read(self, text: str) -> str:
         """The answer in an expert's text. Raises `InputError` if there is none."""
         if len(text) > MAX_ANSWER_CHARACTERS:
             raise InputError(f"an answer may have {MAX_ANSWER_CHARACTERS:,} characters at most")
-        if any("\ud800" <= character <= "\udfff" for character in text):
+        if re.search("[\ud800-\udfff]", text):
             raise InputError("the answer is not valid Unicode text")
         answer = self.kind.extract_trusted(text, self.question) if text.strip() else None
         if answer is None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Index, Row, delete, func, insert, select, update
 
+from handraise.store import reviews
 from handraise.store.database import chunks, get_fact, set_fact
 from handraise.store.leases import is_held
 from handraise.store.questions import ID_LENGTH
@@ -18,6 +19,9 @@ DAY = 86400
 IS_OPEN = tickets.c.closed.is_(None)
 SKIPPED = "(skipped)"
 """Stands among a ticket's unreadable replies once a reviewer has passed it over."""
+PRIORITY = tickets.c.worth - tickets.c.opened / DAY
+"""The wrong answers that an answer is expected to save, and one more for each day of waiting."""
+Index("ix_tickets_queue", *tickets.c["closed", "worth", "opened", "question"])  # ranks without the rows
 
 
 def ticket_id(question_key: str) -> str:
@@ -79,9 +83,9 @@ def change(connection: Connection, ticket: str, **values: Any) -> None:
 
 
 def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[Any]]:
-    """Tickets with their questions, the most valuable first."""
+    """Tickets with their questions, the most pressing first."""
     query = select(tickets, questions.c.body).join_from(tickets, questions).where(*where)
-    return connection.execute(query.order_by(tickets.c.worth.desc(), tickets.c.opened)).all()
+    return connection.execute(query.order_by(PRIORITY.desc(), tickets.c.worth.desc())).all()
 
 
 def claim(connection: Connection, home: Path, ticket: str, worker: str) -> Row[Any] | None:
@@ -89,5 +93,19 @@ def claim(connection: Connection, home: Path, ticket: str, worker: str) -> Row[A
     row = next(iter(find(connection, tickets.c.id == ticket, IS_OPEN)), None)
     if row is None or (row.lease != worker and is_held(home, row.lease)):
         return None
+    if reviews.holder(connection, row.question):
+        return None
     change(connection, ticket, lease=worker)
     return row
+
+
+def hold(connection: Connection, home: Path, question: str, reviewer: str, seconds: float) -> bool:
+    """Lease a ticket for a time, unless someone else is looking at it."""
+    worker = connection.scalar(select(tickets.c.lease).where(tickets.c.question == question))
+    return not is_held(home, worker) and reviews.hold(connection, question, reviewer, seconds)
+
+
+def pass_over(connection: Connection, ticket: str) -> None:
+    """Leave a ticket open without letting it hold back the next wave."""
+    for row in find(connection, tickets.c.id == ticket):
+        change(connection, ticket, unreadable=row.unreadable | {SKIPPED: ""})

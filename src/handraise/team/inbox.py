@@ -1,7 +1,9 @@
 """The tickets that wait for a person."""
 
 import getpass
+import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Row, select
@@ -12,10 +14,10 @@ from handraise.experts.inbox import InboxExpert
 from handraise.kinds.base import Kind
 from handraise.kinds.open import Open
 from handraise.questions.types import Question
-from handraise.store import episodes, leases, lessons, questions, tables, tickets
+from handraise.store import episodes, hints, leases, questions, tables, tickets
+from handraise.team import answering
 from handraise.team.blocking import run_blocking
 from handraise.team.home import Home
-from handraise.team.learner import STATE
 from handraise.team.running.batch import reopen, terms_of
 from handraise.team.running.consulting import to_ticket
 from handraise.team.running.job import Job
@@ -28,7 +30,7 @@ class Inbox:
         self._home, self._database = home, home.database
 
     def list(self) -> list[Ticket]:
-        """The open tickets, the most valuable first. With none left to do, the next wave is opened."""
+        """The open tickets, the most pressing first. With none left to do, the next wave is opened."""
         if all(tickets.SKIPPED in row.unreadable for row in self._open()):
             self.advance()
         return [self._ticket(row) for row in self._open()]
@@ -43,30 +45,47 @@ class Inbox:
                 )
             found = tickets.find(connection, tables.tickets.c.question.in_(keys))
             question = questions.load(connection, *keys)
+            standing = answering.standing(
+                connection, replace(question, kind=found[0].kind) if found else question
+            )
         if found:
-            return self._ticket(found[0])
+            return replace(self._ticket(found[0]), replaces=standing and standing.id)
         return Ticket(
             tickets.ticket_id(question.key),
             question,
             reason="sure",
             kind=self._task(question, question.kind or "")[0],
+            replaces=standing and standing.id,
         )
 
     def answer(self, ticket: str | Ticket, text: str, author: str | None = None) -> str:
-        """Store an answer, and return what was read from it. A second answer corrects the first."""
-        ticket = self.get(ticket if isinstance(ticket, str) else ticket.id)
-        answer = ticket.read(text)
-        with self._database.write() as connection:
-            questions.add_answers(connection, [(ticket.question, text)], author or getpass.getuser())
-        self._grade_audits(ticket, answer)
-        return answer
+        """Store an answer, and return what was read from it. A second answer corrects the first.
+
+        If someone else has answered since the `Ticket` was read, theirs stands and this one is kept.
+        """
+        author, current = (
+            author or getpass.getuser(),
+            self.get(ticket if isinstance(ticket, str) else ticket.id),
+        )
+        if isinstance(ticket, Ticket):
+            with self._database.read() as connection:
+                standing = answering.standing(connection, current.question)
+            if standing and standing.author != author:
+                current = replace(current, replaces=ticket.replaces)
+        given = answering.give(self._home, current, text, author)
+        if given.conflict:
+            logging.getLogger("handraise").warning(
+                "Ticket %s got another answer meanwhile, which stands. Yours is kept as a conflict; "
+                "`handraise inbox answer` puts it in the other's place.",
+                current.id,
+            )
+        return given.answer
 
     def skip(self, ticket: str | Ticket) -> None:
         """Leave a ticket open without letting it hold back the next wave."""
         name = self.get(ticket if isinstance(ticket, str) else ticket.id).id
         with self._database.write() as connection:
-            for row in tickets.find(connection, tables.tickets.c.id == name):
-                tickets.change(connection, name, unreadable=row.unreadable | {tickets.SKIPPED: ""})
+            tickets.pass_over(connection, name)
 
     def review(self) -> Iterator[Ticket]:
         """Each open ticket in turn, wave after wave, leased so that no one else is shown it meanwhile."""
@@ -99,7 +118,7 @@ class Inbox:
 
     def _open(self) -> "tuple[Row[Any], ...]":
         with self._database.read() as connection:
-            return tuple(tickets.find(connection, tickets.IS_OPEN))
+            return tuple(tickets.find(connection, tickets.IS_OPEN, ~hints.WITH_THE_TEAM))
 
     def _unseen(self, seen: set[str]) -> "tuple[str, ...]":
         return tuple(row.id for row in self._open() if row.id not in seen)
@@ -114,16 +133,3 @@ class Inbox:
         if task.kind not in self._home.kinds:  # a user's own kind, which reads the text at the next run
             return Open(), task.instructions
         return self._home.knowledge(question.scope, task).current_kind(), task.instructions
-
-    def _grade_audits(self, ticket: Ticket, answer: str) -> None:
-        """So that `status` takes an audit into account before the next run does."""
-        with self._database.read() as connection:
-            audits = lessons.checks_of(connection, ticket.question.key)
-        taken = {row.id: STATE.validate_json(row.state).drafts[row.take].answer or "" for row in audits}
-        if taken and ticket.question.kind in self._home.kinds:
-            graded = [
-                {"of": id, "took_right": ticket.kind.same(answer, own, ticket.question)}
-                for id, own in taken.items()
-            ]
-            with self._database.write() as connection:
-                lessons.save(connection, graded)

@@ -1,0 +1,130 @@
+"""The inbox's actions as JSON."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
+
+from handraise.server.access import Reviewer, TheService
+from handraise.service.review.queue import View
+from handraise.service.review.review import Listing, Review
+from handraise.service.review.view import TicketView
+from handraise.team.answering import Given
+
+router = APIRouter(prefix="/api/tickets", tags=["tickets"])
+Id = Annotated[int, Field(ge=1, lt=2**53)]
+
+
+async def _review(request: Request, service: TheService) -> Review:
+    if not hasattr(state := request.app.state, "review"):
+        state.review = Review(service.home, service.settings, service.wake)
+    review: Review = state.review
+    return review
+
+
+TheReview = Annotated[Review, Depends(_review)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Answer(Body):
+    """A `text`, a `draft` to accept, or both for an edit."""
+
+    text: str | None = None
+    draft: int | str | None = Field(None, description="Its `id`, or its number from 1.")
+    replaces: Id | None = Field(None, description="The `id` of the standing answer, to correct it.")
+    general: bool = Field(False, description="Let the answer serve every scope.")
+    new_label: bool = Field(False, description="A label outside the list is meant.")
+
+
+class Hint(Body):
+    text: str
+
+
+class Undo(Body):
+    review: Id | None = Field(None, description="By default, your latest answer to this ticket.")
+
+
+class Keep(Body):
+    keep: Id = Field(description="The `id` of the standing answer.")
+
+
+@router.get("")
+def list_tickets(
+    caller: Reviewer,
+    review: TheReview,
+    view: View = "waiting",
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> Listing:
+    return review.list(caller.name, view, limit, offset)
+
+
+@router.post("/next")
+def next_ticket(caller: Reviewer, review: TheReview) -> TicketView | None:
+    """Lease the most pressing free ticket. Null if there is none."""
+    id = review.next(caller.name)
+    return review.show(id, caller.name) if id else None
+
+
+@router.get("/{id}")
+def show_ticket(id: str, caller: Reviewer, review: TheReview) -> TicketView:
+    """Takes no lease."""
+    return review.show(id, caller.name)
+
+
+@router.post("/{id}/lease", status_code=204)
+def lease_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
+    """Take or renew a lease. An answer is kept with or without one."""
+    if not review.lease(id, caller.name):
+        raise HTTPException(409, "someone else is looking at this ticket, or it no longer waits")
+
+
+@router.delete("/{id}/lease", status_code=204)
+def release_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
+    review.release(id, caller.name)
+
+
+@router.post("/{id}/answer")
+def answer_ticket(id: str, body: Answer, caller: Reviewer, review: TheReview) -> Given:
+    """On disk when it returns, and stored once however often it is sent."""
+    return review.answer(id, caller.name, **body.model_dump())
+
+
+@router.post("/{id}/undo")
+def undo_answer(id: str, caller: Reviewer, review: TheReview, body: Undo | None = None) -> TicketView:
+    review.undo(id, caller.name, body.review if body else None)
+    return review.show(id, caller.name)
+
+
+@router.post("/{id}/hint", status_code=204)
+def send_hint(id: str, body: Hint, caller: Reviewer, review: TheReview) -> None:
+    review.hint(id, caller.name, body.text)
+
+
+@router.post("/{id}/skip", status_code=204)
+def skip_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
+    review.skip(id, caller.name)
+
+
+@router.delete("/{id}/skip", status_code=204)
+def unskip_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
+    review.skip(id, caller.name, False)
+
+
+@router.post("/{id}/settle", status_code=204)
+def settle_conflict(id: str, body: Keep, caller: Reviewer, review: TheReview) -> None:
+    """Keep the standing answer. To prefer another, answer with `replaces`."""
+    review.settle(id, caller.name, body.keep)
+
+
+@router.post("/{id}/general", status_code=204)
+def make_general(id: str, _: Reviewer, review: TheReview) -> None:
+    review.set_general(id)
+
+
+@router.delete("/{id}/general", status_code=204)
+def make_private(id: str, _: Reviewer, review: TheReview) -> None:
+    review.set_general(id, False)

@@ -1,0 +1,202 @@
+"""Taking people's answers, and taking them back. None is dropped, and none replaces another unseen."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, select, update
+
+from handraise.errors import InputError
+from handraise.experts.base import Ticket
+from handraise.questions.types import Question
+from handraise.store import general, lessons, questions, reviews, tables, tickets
+from handraise.store.database import new_epoch
+from handraise.store.questions import Answer
+from handraise.team.home import Home
+from handraise.team.learner import STATE
+from handraise.team.running.batch import EPISODE, Batch
+
+Action = Literal["accept", "edit", "write"]
+Role = Literal["first", "correction", "late", "second"]
+RETRACTION = ""
+"""The answer that takes the one before it back. No kind can read it, so the question waits again."""
+UNDONE = "\x01undone"
+"""The scope under which an answer that was taken back is filed, so that no memory loads it."""
+_REVIEW = reviews.reviews.c
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    ticket: str
+    review: int
+    """What `undo` takes."""
+    answer: str
+    """What was read from the text."""
+    role: Role
+    """A first answer or a correction stands. A late or second one is kept beside the one that does."""
+    conflict: bool
+    """It differs from the answer that stands."""
+
+
+def standing(connection: Connection, question: Question) -> Answer | None:
+    """This very question's answer, unless it was taken back."""
+    found = questions.standing(connection, [question]).get(question.key)
+    return found if found and found.question == question.key and found.text != RETRACTION else None
+
+
+def give(
+    home: Home,
+    ticket: Ticket,
+    text: str,
+    reviewer: str,
+    action: Action = "write",
+    *,
+    as_general: bool = False,
+    second_review: float = 0.0,
+) -> Given:
+    """Store an answer, once however often it is sent. `second_review` is the share that gets one."""
+    answer, question, key = ticket.read(text), ticket.question, ticket.question.key
+    with home.database.write() as connection:
+        before, earlier = standing(connection, question), reviews.of(connection, key)
+        role = _role(connection, ticket, before, earlier, reviewer)
+        seconds = reviews.release(connection, key, reviewer)
+        own = next((r for r in reversed(earlier) if r.reviewer == reviewer and not r.undone), None)
+        stands = role in ("first", "correction")
+        if own and own.text == text and not stands:
+            return Given(ticket.id, own.id, answer, own.role, own.disputed)
+        now, marks = time.time(), stands and as_general and not general.is_general(connection, key)
+        if role != "late":
+            reviews.change(connection, _REVIEW.question == key, wants_second=False)
+        if stands:
+            questions.add_answers(connection, [(question, text)], reviewer)
+            reviews.settle(connection, key, reviewer, now)
+        if marks:
+            general.make_general(connection, key)
+        review = reviews.add(
+            connection,
+            question=key,
+            reviewer=reviewer,
+            action=action,
+            text=text,
+            role=role,
+            answer=questions.last_answer(connection) if stands else None,
+            met=before and before.id,
+            general=marks,
+            wants_second=role == "first" and int(key[-8:], 16) < second_review * 16**8,
+            disputed=not stands,  # until they are compared, which may take a model and so holds no lock
+            seconds=seconds,
+            created=now,
+        )
+    if stands or before is None:
+        _grade_audits(home, ticket, answer)
+        return Given(ticket.id, review.id, answer, role, False)
+    other = ticket.kind.extract_trusted(before.text, question)
+    agrees = other is not None and (other == answer or ticket.kind.same(other, answer, question))
+    with home.database.write() as connection:
+        reviews.change(
+            connection, _REVIEW.id == review.id, agrees=agrees, **({"disputed": False} if agrees else {})
+        )
+    return Given(ticket.id, review.id, answer, role, not agrees)
+
+
+def awaits_second(earlier: Sequence[Row[Any]], reviewer: str) -> bool:
+    """Whether this reviewer's answer would be the second one, given without sight of the first."""
+    return any(review.wants_second and review.reviewer != reviewer for review in earlier)
+
+
+def _role(
+    connection: Connection, ticket: Ticket, before: Answer | None, earlier: Sequence[Row[Any]], reviewer: str
+) -> Role:
+    if before is None or tickets.count(connection, tables.tickets.c.id == ticket.id, tickets.IS_OPEN):
+        return "first"
+    if before.id == ticket.replaces:
+        return "correction"
+    return "second" if awaits_second(earlier, reviewer) else "late"
+
+
+def undo(home: Home, ticket: Ticket, reviewer: str, id: int | None = None) -> str | None:
+    """Take back one of the reviewer's answers, by default the latest, and give its text."""
+    question, key = ticket.question, ticket.question.key
+    with home.database.write() as connection:
+        earlier = reviews.of(connection, key)
+        review = next((r for r in reversed(earlier) if r.reviewer == reviewer and id in (None, r.id)), None)
+        if review is None:
+            raise InputError("you have no such answer to this ticket; only your own can be undone")
+        if review.undone:
+            return None
+        before = standing(connection, question)
+        if review.answer and before and before.id != review.answer:
+            raise InputError(f"{before.author} has replaced that answer since; correct the ticket instead")
+        ended = {"undone": time.time(), "disputed": False, "wants_second": False}
+        reviews.change(connection, _REVIEW.id == review.id, **ended)
+        if review.role == "second" and not review.answer and before:
+            reviews.change(
+                connection, _REVIEW.answer == before.id, _REVIEW.role == "first", wants_second=True
+            )
+        restored = _step_back(connection, home, question, review, earlier) if review.answer else None
+    if restored and (answer := ticket.kind.extract_trusted(restored, question)):
+        _grade_audits(home, ticket, answer)
+    return str(review.text)
+
+
+def _step_back(
+    connection: Connection, home: Home, question: Question, review: Row[Any], earlier: Sequence[Row[Any]]
+) -> str | None:
+    """Append what stands in place of an undone answer: the one before it, one that came late, or none."""
+    answers, key = tables.answers, question.key
+    late = next((r for r in earlier if r.met == review.answer and not (r.undone or r.answer)), None)
+    if review.general:
+        general.make_private(connection, key)
+    if review.met:
+        old = connection.execute(select(answers).where(answers.c.id == review.met)).one()
+        questions.add_answers(connection, [(question, old.text)], old.author)
+        again = questions.last_answer(connection)
+        for column in (_REVIEW.answer, _REVIEW.met):
+            reviews.change(connection, _REVIEW.question == key, column == old.id, **{column.name: again})
+        settled = (_REVIEW.question == key, _REVIEW.settled == review.created, _REVIEW.undone.is_(None))
+        reviews.change(connection, *settled, disputed=True, settled=None, settled_by=None)
+        if review.role == "first":  # an application had disputed the old one
+            tickets.change(connection, tickets.ticket_id(key), closed=None)
+        return str(old.text)
+    if late:
+        questions.add_answers(connection, [(question, late.text)], late.reviewer)
+        promoted = {"answer": questions.last_answer(connection), "role": "first", "met": None, "agrees": None}
+        reviews.change(connection, _REVIEW.id == late.id, disputed=False, **promoted)
+        others = (_REVIEW.question == key, _REVIEW.met == review.answer)
+        reviews.change(connection, *others, met=promoted["answer"])
+        return str(late.text)
+    connection.execute(update(answers).where(answers.c.question == key).values(scope=UNDONE))
+    questions.add_answers(connection, [(question, RETRACTION)], review.reviewer)
+    general.make_private(connection, key)
+    _wait_again(connection, home, key)
+    new_epoch(connection)
+    return None
+
+
+def _wait_again(connection: Connection, home: Home, key: str) -> None:
+    """Reopen the ticket, and unsettle the episodes and audits that its answer had settled."""
+    name, lesson, episode = tickets.ticket_id(key), tables.lessons.c, tables.episodes.c
+    tickets.change(connection, name, closed=None)
+    by_expert = update(tables.lessons).where(lesson.question == key, ~lesson.by_gold)
+    connection.execute(by_expert.values(grades=None, graded_by=None, took_right=None))
+    settled = select(episode.body).where(episode.question == key, episode.stage == "answered")
+    took_it = [e for e in map(EPISODE.validate_json, connection.scalars(settled)) if e.source != "team"]
+    if tickets.existing(connection, [key]):
+        for each in took_it:
+            each.stage, each.source, each.ticket = "waiting", None, name
+        Batch(home.database, "", "", took_it, set(took_it)).save(connection)
+
+
+def _grade_audits(home: Home, ticket: Ticket, answer: str) -> None:
+    """So that `status` takes an audit into account before the next run does."""
+    with home.database.read() as connection:
+        audits = lessons.checks_of(connection, ticket.question.key)
+    taken = {row.id: STATE.validate_json(row.state).drafts[row.take].answer or "" for row in audits}
+    if taken and ticket.question.kind in home.kinds:
+        graded = [
+            {"of": id, "took_right": ticket.kind.same(answer, own, ticket.question)}
+            for id, own in taken.items()
+        ]
+        with home.database.write() as connection:
+            lessons.save(connection, graded)

@@ -1,0 +1,29 @@
+"""Homes with open tickets, for the tests of the inbox."""
+
+from scripted import plain_team
+
+from handraise.service.review.review import Review
+from handraise.service.settings import ServiceSettings
+
+
+def split(question, *texts, **fields):
+    """A row on whose recorded drafts the team cannot agree."""
+    drafts = [{"model": f"member {n}", "text": text} for n, text in enumerate(texts, 1)]
+    return {"question": question, "drafts": drafts, **fields}
+
+
+def sums(count):
+    return [
+        split(f"What is {n} + {n}?", f"It is {2 * n}.", f"It is {2 * n + 1}.", f"So {2 * n}.")
+        for n in range(count)
+    ]
+
+
+def waiting(rows, **options):
+    """A team that has run the rows, and their tickets' ids."""
+    team = plain_team("recorded", **options)
+    return team, [result.ticket for result in team.run(rows)]
+
+
+def review_of(team, **settings):
+    return Review(team.home, ServiceSettings(**settings))
