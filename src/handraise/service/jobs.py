@@ -17,7 +17,7 @@ from handraise.policy.ledger import Ledger
 from handraise.service.recent import Recent
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
-from handraise.store.scopes import students_circle
+from handraise.store.scopes import Circle, students_circle
 from handraise.team.home import Home
 from handraise.team.knowledge import Knowledge, Known
 from handraise.team.learner import Learned
@@ -37,9 +37,18 @@ def moment(database: Database) -> tuple[int, questions.Pulse]:
 
 
 class ServedJob(Job):
+    """Its snapshots fit no policy. The service's upkeep does that, at its own pace."""
+
     def __init__(self, home: Home, terms: Terms, policy: Policy | None, scope: str, home_scope: str) -> None:
         super().__init__(home, terms, policy, scope)
-        self._circle = students_circle(home_scope, scope)
+        self._circle = students_circle(home_scope, scope) if terms.stream else Circle((scope,))
+
+    def learn(self, kinds: Mapping[str, Kind], force: bool) -> Learned:
+        return self.learner.now(kinds, value=self.learns_policy, fit=False)
+
+    def catch_up(self, *, fit: bool) -> None:
+        kinds = {self.tasks[name].kind: kind for name, kind in self.kinds().items()}
+        self.learner.now(kinds, value=self.learns_policy, fit=fit and not self.terms.frozen, force=True)
 
     def _student(self, task: Task, force: bool) -> Student | None:
         return self.home.knowledge(self._circle, task).student(None, self._learns_through(), force)
@@ -62,7 +71,8 @@ class HurriedJob(ServedJob):
         return self._kinds
 
     def learn(self, kinds: Mapping[str, Kind], force: bool) -> Learned:
-        return self._lately(("policy", self.terms.team), self._pulse, partial(super().learn, kinds, force))
+        stamp = (self._pulse, self.learner.fits)
+        return self._lately(("policy", self.terms.team), stamp, partial(super().learn, kinds, force))
 
     def calibration(self, learned: Learned, batch: str) -> Calibration:
         fit = partial(super().calibration, learned, batch)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-PATIENCE = 0.1
-"""Seconds for which the caller that starts a renewal waits for it, so that a small home is never stale."""
+PATIENCE = 0.5
+"""The caller that starts a renewal waits for it so many seconds, unless recent ones have taken longer."""
 FREE, REST = 0.01, 10
 """After a renewal that used more than so many CPU seconds, the next waits so many times as long."""
 OLDEST = 5.0
@@ -25,6 +25,7 @@ class _Entry:
     stamp: object = field(default_factory=object)
     began: float = -math.inf
     rests_until: float = 0.0
+    slowest: float = 0.0
 
 
 class Recent:
@@ -46,7 +47,7 @@ class Recent:
                 entry.stamp, entry.began = stamp, now
         if renewal:
             threading.Thread(target=self._renew, args=(name, entry, renewal, compute), daemon=True).start()
-            wait([renewal], PATIENCE)
+            wait([renewal], PATIENCE * (entry.slowest < PATIENCE))
         with self._lock:
             latest: Future[T] = entry.value
         return latest.result()
@@ -60,6 +61,8 @@ class Recent:
             renewal.set_exception(error)
         else:
             with self._lock:
+                if renewal is not entry.value:  # the first one also loads libraries
+                    entry.slowest = max(time.monotonic() - entry.began, 0.9 * entry.slowest)
+                    entry.rests_until = time.monotonic() + REST * cost * (cost > FREE)
                 renewal.set_result(value)
                 entry.value, entry.renewal = renewal, None
-                entry.rests_until = time.monotonic() + REST * cost * (cost > FREE)

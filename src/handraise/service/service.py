@@ -1,6 +1,7 @@
 """A team at work for applications. Its truth is in the database, so a kill loses nothing acknowledged."""
 
 import asyncio
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -18,6 +19,8 @@ from handraise.store.scopes import scope_of
 from handraise.team.team import Team
 
 T = TypeVar("T")
+SWITCH_INTERVAL = 0.0003
+"""A request gives up Python's lock at every query, and during a fit would wait the usual 5 ms for it."""
 LOOK_AGAIN = 2.0
 """Seconds after which a waiting caller looks without being told, for what another service has done."""
 
@@ -42,9 +45,12 @@ class Service:
         self._stopping = False
         workers, upkeep = self._workers, self._upkeep
         async with workers.engine.running(workers.run), upkeep.engine.running(upkeep.run):
+            usual = sys.getswitchinterval()
+            sys.setswitchinterval(SWITCH_INTERVAL)
             try:
                 yield
             finally:
+                sys.setswitchinterval(usual)
                 self.stop_waiting()
 
     @property

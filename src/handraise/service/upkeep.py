@@ -24,7 +24,7 @@ from handraise.team.running.scheduler import Scheduler
 from handraise.team.team import Team
 
 TICK = 0.25
-REST = 9
+REST, LONGEST_REST = 9, 1800
 """After learning or reconsidering, it rests so many times as long as the step took."""
 PAGE = 100
 SURER = 0.5
@@ -43,7 +43,7 @@ class Upkeep:
         self._snapshots: dict[str, Snapshot] = {}
         self._unsaved: dict[str, Job] = {}
         self._waves: dict[str, object] = {}
-        self._rests_until = self._next_save = 0.0
+        self._next_fit = self._next_page = self._next_save = 0.0
 
     async def run(self) -> None:
         try:
@@ -56,38 +56,45 @@ class Upkeep:
             self._watchers.tell(released)
             self.engine.ring()
         await self._open_waves()
-        if (began := time.monotonic()) < self._rests_until:
-            return
-        spent = time.thread_time()
-        if not self._unseen and (now := moment(self._database)) != self._learned_at:
-            self._learned_at = now
-            self._learn()
         if self._unseen:
-            page, self._unseen = self._unseen[:PAGE], self._unseen[PAGE:]
-            self._watchers.tell(await self._withdraw(page))
-        if began > self._next_save and self._unsaved:
+            await self._reconsider()
+        elif time.monotonic() >= self._next_fit and (now := moment(self._database)) != self._learned_at:
+            self._learned_at = now
+            await self._learn()
+        if self._unsaved and time.monotonic() >= self._next_save:
             self._save()
-        self._rests_until = time.monotonic() + REST * (time.thread_time() - spent)
 
-    def _job(self, batch: str) -> Job | None:
+    def _job(self, batch: str) -> ServedJob | None:
         """None if the batch has been forgotten, or has a user's own kind that this process lacks."""
         if (stored := self._database.fact(f"batch {batch}")) is None:
             return None
         terms = TERMS.validate_python(stored)
         if any(task.kind not in self._home.kinds for task in terms.tasks):
             return None
-        if terms.stream:
-            return ServedJob(self._home, terms, None, terms.scope, self._scope)
-        return Job(self._home, terms)
+        return ServedJob(self._home, terms, None, terms.scope, self._scope)
 
-    def _learn(self) -> None:
+    async def _learn(self) -> None:
         """Grade the drafts and audits that have answers, refit, and begin a pass over the open tickets."""
-        for job in {j.terms.team: j for j in map(self._job, self._database.fact("runs", [])) if j}.values():
-            job.learn({job.tasks[name].kind: kind for name, kind in job.kinds().items()}, force=True)
-            self._unsaved[job.terms.team] = job
+        jobs = {job.terms.team: job for job in map(self._job, self._database.fact("runs", [])) if job}
+        for job in jobs.values():
+            job.catch_up(fit=False)
+        await asyncio.sleep(TICK)  # questions that wait for the stored policy take it before the fit begins
+        began = time.thread_time()
+        for job in jobs.values():
+            job.catch_up(fit=True)
+        cost = time.thread_time() - began
+        # The dearer a fit, the more lessons it has, and the less a few more would change it.
+        self._next_fit = time.monotonic() + min(REST * cost * max(1, cost / 2), LONGEST_REST)
+        self._unsaved |= jobs
         waiting = select(tables.tickets.c.question).where(tickets.IS_OPEN, tables.tickets.c.reason != "audit")
         with self._database.read() as connection:
             self._unseen, self._snapshots = list(connection.scalars(waiting)), {}
+
+    async def _reconsider(self) -> None:
+        if time.monotonic() >= self._next_page:
+            began, page, self._unseen = time.thread_time(), self._unseen[:PAGE], self._unseen[PAGE:]
+            self._watchers.tell(await self._withdraw(page))
+            self._next_page = time.monotonic() + REST * (time.thread_time() - began)
 
     def _save(self) -> None:
         self._next_save = time.monotonic() + SAVE_EVERY
@@ -141,21 +148,17 @@ class Upkeep:
     async def _open_waves(self) -> None:
         """Decide a file's held questions again once half of its wave is dealt with, calling no model."""
         with self._database.read() as connection:
-            batches = episodes.batches_with_held(connection)
+            held = episodes.batches_with_held(connection)
+            batches = [name for name in held if not episodes.is_leased(connection, self._home.path, name)]
         for name in batches:
-            out, waiting, _ = wave = self._wave(name)
-            if 2 * out > waiting or self._waves.get(name) == wave:
+            if (job := self._job(name)) is None or job.terms.stream or job.terms.paper:
                 continue
-            if (job := self._job(name)) and not (job.terms.stream or job.terms.paper):
-                with self._database.read() as connection:
-                    if episodes.is_leased(connection, self._home.path, name):
-                        continue
+            out, waiting, _ = wave = self._wave(name)
+            if 2 * out <= waiting and self._waves.get(name) != wave:
                 with leases.worker(self._home.path) as worker:
-                    if not (batch := reopen(self._database, worker, name)):
-                        continue
-                    await Scheduler(job, batch, InboxExpert()).run()
-            self._waves[name] = self._wave(name)
-            await asyncio.sleep(0)
+                    if batch := reopen(self._database, worker, name):
+                        await Scheduler(Job(self._home, job.terms), batch, InboxExpert()).run()
+                        self._waves[name] = self._wave(name)
 
     def _wave(self, batch: str) -> tuple[int, int, int]:
         """The tickets that hold the batch's next wave back, its waiting episodes, and the day of the caps."""

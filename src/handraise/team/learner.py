@@ -65,7 +65,7 @@ class Learner:
         """The live model's held-out forecast for each lesson."""
         self._contents = self._fitted_on = ""
         """Name the lessons that there are, and those that the latest fit saw."""
-        self._fitted, self._fitted_at = 0, 0.0
+        self._fitted, self._fitted_at, self.fits = 0, 0.0, 0
         self._unsaved: tuple[bool, dict[str, Any], dict[str, Any]] | None = None
 
     def now(self, kinds: Mapping[str, Kind], *, value: bool, fit: bool, force: bool = False) -> Learned:
@@ -88,6 +88,7 @@ class Learner:
             changed = self._contents != self._fitted_on and count >= LEAST_LESSONS
             if value and fit and changed and (force or refit_is_due(self._fitted, count, self._fitted_at)):
                 self._refit()
+                self.fits += 1
             return self._learned
 
     @property

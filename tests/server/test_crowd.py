@@ -1,0 +1,101 @@
+import sqlite3
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from fake_openai import FakeOpenAI
+from serve_process import GONE, Caller, ServeProcess
+from waiting import until
+
+from handraise import Team
+from handraise.service.tokens import Tokens
+
+CLIENTS, REVIEWERS, EACH = 50, 8, 4
+
+
+def stored(query):
+    with closing(sqlite3.connect(".handraise/handraise.db")) as connection:
+        return connection.execute(query).fetchall()
+
+
+def insisting(caller, path, body=None):
+    """Sends the same request until it is acknowledged."""
+    give_up = time.monotonic() + 120
+    while time.monotonic() < give_up:
+        with suppress(*GONE):
+            return caller(path, body)
+        time.sleep(0.2)
+    raise TimeoutError(path)
+
+
+def test_what_was_acknowledged_outlives_a_kill_once():
+    tokens, drafts = Tokens(Team().home.database), Counter()
+    submitted, answered, ended = {}, {}, []
+
+    def model(call):
+        drafts[call.prompt] += 1
+        return str(drafts[call.prompt]) if "hard" in call.prompt else "1"
+
+    def client(number, token):
+        with closing(Caller(server.port, token)) as call:
+            for turn in range(EACH):
+                text = f"{'hard' if (number + turn) % 2 else 'easy'} {1000 + number * EACH + turn}"
+                body = {
+                    "question": text,
+                    "user": f"user {number}",
+                    "idempotency_key": text,
+                    "wait": 30 * (turn % 2),
+                }
+                submitted[text] = insisting(call, "/api/questions", body)["id"]
+            own = {
+                text: id for text, id in list(submitted.items()) if (int(text[-4:]) - 1000) // EACH == number
+            }
+            return {text: insisting(call, f"/api/questions/{id}?wait=100") for text, id in own.items()}
+
+    def reviewer(name, token):
+        with closing(Caller(server.port, token)) as call:
+            while not ended:
+                if ticket := insisting(call, "/api/tickets/next", {}):
+                    [(text,)] = stored(
+                        f"SELECT body ->> 'text' FROM questions WHERE key GLOB '{ticket['id']}*'"
+                    )
+                    insisting(call, f"/api/tickets/{ticket['id']}/answer", {"text": text[-4:]})
+                    assert answered.setdefault(text, name) == name, "two reviewers got one ticket"
+                else:
+                    time.sleep(0.2)
+
+    options = ["--kind", "number", "--policy", "margin", "--encoder", "none", "--audit-rate", "0"]
+    with (
+        FakeOpenAI(model, latency=0.02) as provider,
+        ServeProcess("--model", f"openai:m@{provider.url}", *options) as server,
+        ThreadPoolExecutor(CLIENTS + REVIEWERS) as pool,
+    ):
+        try:
+            names = [f"reviewer{number}" for number in range(REVIEWERS)]
+            reviewers = [pool.submit(reviewer, name, tokens.create(name, "reviewer")) for name in names]
+            keys = [tokens.create(f"app{number}", "application") for number in range(5)]
+            clients = [pool.submit(client, number, keys[number % 5]) for number in range(CLIENTS)]
+            until(lambda: len(answered) >= 15, 120)
+            server.kill()
+            ids, answers = set(submitted.values()), set(answered.items())
+            assert CLIENTS <= len(ids) < CLIENTS * EACH
+            assert stored("SELECT id FROM submissions WHERE due IS NOT NULL"), "the kill cut no work short"
+            assert ids <= {id for (id,) in stored("SELECT id FROM submissions")}
+            given = "SELECT body ->> 'text', author FROM answers JOIN questions ON key = question"
+            assert answers <= set(stored(given))
+            server.start()
+            results = {text: result for each in clients for text, result in each.result().items()}
+        finally:
+            ended.append(True)
+        for each in reviewers:
+            each.result()
+
+    assert len(results) == CLIENTS * EACH
+    for text, result in results.items():
+        expected = (text[-4:], "expert", 1) if "hard" in text else ("1", "team", 0)
+        assert (result["answer"], result["source"], result["expert_calls"]) == expected
+    for query in ("SELECT id FROM submissions", "SELECT key FROM episodes"):
+        assert sorted(id for (id,) in stored(query)) == sorted(submitted.values())
+    assert sorted(stored(given)) == sorted(answered.items())
+    assert stored("SELECT count(*), count(closed) FROM tickets") == [(len(answered), CLIENTS * EACH // 2)]
