@@ -10,6 +10,7 @@ import pytest
 from handraise import Catalogue, Team, Wish
 from handraise.advice.reading.reader import Reader
 from handraise.advice.search import Search
+from handraise.advice.types import Rejection
 
 pick = random.Random(0).choice
 CARS = [
@@ -30,9 +31,9 @@ CARS = [
 GARAGE = Reader(Search(Catalogue(CARS), None))
 
 
-def understood(request):
+def understood(request, *rejections):
     """A soft constraint has a tilde before it."""
-    constraints = asyncio.run(GARAGE.read(Wish(request))).constraints
+    constraints = asyncio.run(GARAGE.read(Wish(request, rejections=rejections))).constraints
     return "; ".join("~" * (not each.hard) + str(c) for each in constraints for c in each.conditions)
 
 
@@ -57,6 +58,8 @@ def understood(request):
         ("I don't want a Ford with a towbar", "make = ford; towbar != yes"),
         ("I'd take a hybrid over a diesel", "fuel = hybrid"),
         ("I've no interest in diesels", "fuel != diesel"),
+        ("I don't mind any colour except red", "colour != red"),
+        ("I don't mind if it is red", ""),
         ("One that is south of the centre", "depot = south"),
         ("A navy one on the outskirts", "colour = blue; depot != centre"),
     ],
@@ -123,6 +126,20 @@ def test_a_superlative_is_relative_to_the_rows_that_fit_and_a_complaint_to_the_r
     second = team.decide(first.id, False, "too old")
     newer = [car for car in hybrids if car["year"] > first.item["year"]]
     assert second.item == min(newer, key=lambda car: int(car["mileage"]))
+
+
+@pytest.mark.parametrize(
+    ("reason", "reading"),
+    [
+        ("no towbar", "towbar = yes"),
+        ("it isn't blue", "colour = blue"),
+        ("it's red", "colour != red"),
+        ("I don't like blue either", "colour != blue"),
+    ],
+)
+def test_a_reason_that_describes_the_rejected_row_asks_for_the_opposite(reason, reading):
+    car = next(car for car in CARS if (car["colour"], car["towbar"]) == ("red", "no"))
+    assert understood("a car", Rejection(car["name"], reason, car)) == reading
 
 
 def test_a_misspelt_value_is_pointed_out():

@@ -120,6 +120,20 @@ def test_an_expert_is_asked_once_and_held_to_the_constraints(shop, answer):
     assert len(expert.tickets) == 1
 
 
+@pytest.mark.parametrize(
+    ("answer", "require", "status"),
+    [
+        ("No 9 Bar", "quiet", "recommended"),
+        ("Bar Z", "price < 10", "none"),
+        ("There is no such bar.", "quiet", "none"),
+        ("None", "quiet", "none"),
+    ],
+)
+def test_without_a_catalogue_the_expert_outranks_the_models_verdict_but_not_code(answer, require, status):
+    advice = team_of(playing("Bar A", "No"), expert=Person(answer)).advise("a bar", require=require)
+    assert advice.status == status and answer in (advice.recommendation or advice.notes[-1])
+
+
 @pytest.mark.parametrize(("cap", "asked"), [({"budget": 0.5}, 2), ({"daily_asks": 1}, 1), ({"budget": 0}, 0)])
 def test_asking_stays_within_the_caps(cap, asked):
     team = team_of(playing("Bar A", "No"), expert=Person("Bar Z"), **cap)

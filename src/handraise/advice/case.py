@@ -1,11 +1,12 @@
 """One request from its reading to its advice, with no store: the team adds memory and experts."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
-from handraise.advice.grounds import AsPublished, Finding, Grounded, Unverified
+from handraise.advice.grounds import AsPublished, Grounded, Unverified
 from handraise.advice.loop import Loop, best_of
 from handraise.advice.memory import Note
 from handraise.advice.person import PersonModel
@@ -14,8 +15,10 @@ from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.types import Advice, Check, Method, Trial, Wish
 from handraise.advice.words import fold
 
-EXPERT_TRUST = 0.9
-"""The chance that an expert's recommendation is good, where no catalogue can confirm it."""
+_DECLINES = re.compile(
+    r"(?:sorry\W+)?(?:(?:no|none|nothing|nowhere)(?:\W*$|[,.] (?!\d)| (?:of|such|fits|meets|that|is)\b)"
+    r"|there (?:is|are) no|i (?:do not|don't) know)"
+)
 UNVERIFIED = "The facts are unverified: there is no catalogue to check them against."
 Source = Literal["team", "catalogue", "expert", "memory"]
 
@@ -66,15 +69,16 @@ class Case:
         )
 
     async def from_expert(self, text: str, source: Source) -> Advice:
-        """An expert is trusted on the facts, but is held to the catalogue and the hard constraints."""
+        """An expert is trusted on the facts, but is held to the catalogue and to what code can check."""
         ground = self._ground
         if isinstance(ground, Grounded):
             finding = ground.examine_any(text)
+        elif _DECLINES.match(fold(text)):
+            advice = self._advice("none", self._unjudged())
+            return replace(advice, source=source, notes=(f"The expert answered {text.strip()[:200]!r}.",))
         else:
             assert isinstance(ground, Unverified)
-            finding = Finding(
-                text.strip(), None, True, ground.checks(await ground.scores(text)), EXPERT_TRUST
-            )
+            finding = await ground.examine_trusted(text.strip())
         trial = self._loop.trial(finding, noisy=False)
         if trial.sound:
             return self._recommend(trial, source)

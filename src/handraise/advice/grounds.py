@@ -4,7 +4,7 @@ import asyncio
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,6 +18,8 @@ from handraise.advice.types import Check, Method, Option, Wish
 from handraise.advice.words import fold
 
 RIGHT_FROM = 0.7
+EXPERT_TRUST = 0.9
+"""The chance that an expert's recommendation is good, where no catalogue can confirm it."""
 OPTIONS, NEAREST = 5, 3
 OPTIONS_UNFILTERED = 10
 UNREAD_WORD, LEAST_READ = 0.98, 0.85
@@ -181,28 +183,33 @@ class Unverified:
         return fold(said)
 
     def checks(self, scores: Sequence[float | None] = ()) -> tuple[Check, ...]:
-        return tuple(
-            Check(
-                c.text,
-                c.hard,
-                None if score is None else score > 0.5,
-                c.understood + ", on a value from the model" * bool(c.conditions),
-            )
-            for c, score in zip(self._constraints, scores or [None] * len(self._constraints), strict=True)
-        )
+        return tuple(map(self._check, self._constraints, scores or [None] * len(self._constraints)))
+
+    def _check(self, constraint: Constraint, score: float | None) -> Check:
+        understood = constraint.understood + ", on a value from the model" * bool(constraint.conditions)
+        return Check(constraint.text, constraint.hard, None if score is None else score > 0.5, understood)
 
     async def examine(self, said: str) -> Finding:
         if not said or fold(said) in self._rejected:
             return Finding(said, None, False, self.checks(), 0.0, usable=False)
         right, scores = await asyncio.gather(
-            _is_right(self._roles, self._wish.request, said), self.scores(said)
+            _is_right(self._roles, self._wish.request, said), self._scores(said)
         )
         hard = (score or 0.0 for score, c in zip(scores, self._constraints, strict=True) if c.hard)
         return Finding(
             said, None, right >= RIGHT_FROM, self.checks(scores), self._trust * right * math.prod(hard)
         )
 
-    async def scores(self, said: str) -> list[float | None]:
+    async def examine_trusted(self, said: str) -> Finding:
+        """An expert's word outranks the model's, though code still compares what is structured."""
+        checks = []
+        for c in self._constraints:
+            score = await self._score(said, c) if c.conditions else 1.0
+            check = self._check(c, score)
+            checks.append(check if c.conditions else replace(check, understood="judged by the expert"))
+        return Finding(said, None, True, tuple(checks), EXPERT_TRUST)
+
+    async def _scores(self, said: str) -> list[float | None]:
         return await asyncio.gather(*(self._score(said, constraint) for constraint in self._constraints))
 
     async def _score(self, said: str, constraint: Constraint) -> float | None:

@@ -98,6 +98,8 @@ def _show(advice: "Advice", as_json: bool) -> None:
         say(f"Waiting on ticket {advice.ticket}; answer it with `handraise inbox`, then ask again.", "yellow")
     else:
         say(advice.recommendation or "Nothing to recommend.", "bold")
+    if advice.source in ("expert", "memory"):
+        say("This is the expert's answer.", "dim")
     for check in advice.constraints:
         mark = f"{MARKS[check.met]:<8}" if advice.recommendation else ""
         say(f"  {mark}{'must' if check.hard else 'prefer'}: {check.text}  ->  {check.understood}")

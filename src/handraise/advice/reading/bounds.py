@@ -37,6 +37,8 @@ AGES = {"<": "older than", ">": "(?:newer|younger) than", "<=": "or older", ">="
 """Beside a year."""
 MULTIPLES = {"hundred": 100, "k": 1_000, "thousand": 1_000, "grand": 1_000, "million": 1_000_000}
 FIRST_YEAR, LAST_YEAR = 1800, 2100
+NAME_REACH = 12
+"""How many words may part a number from the name of its attribute."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,8 +140,8 @@ class Bounds:
 
     def _measured(self, text: Sentence, amount: Amount, span: range) -> Attribute | None:
         """The attribute that a number is about: by its unit, and by the nearest name in its clause."""
-        clause = text.clause(span)
-        words = [i for i in clause if i in span or _reaches(text, range(i, i + 1), span)]
+        near = (i for i in text.clause(span) if abs(i - span.start) <= NAME_REACH)
+        words = [i for i in near if i in span or _reaches(text, range(i, i + 1), span)]
 
         def nearness(attribute: Attribute) -> float:
             paying = ("pay", "spend", "cheaper", *PRICE_NAMES) if is_money(attribute) else ()

@@ -89,6 +89,7 @@ INDIFFERENCE = (
     r"(?<!would )not (?:\w+ )?(?:mind|care(?! (?:much )?for)|matter|fussy|fussed|bothered|have to|need to be"
     r"|needed|necessary|important)|no preference"
 )
+EXCEPTION = r"except|but|bar|barring|unless|besides|(?:apart|aside) from|other than"
 SOFTENING = (
     r"ideally|preferably|prefer\w*(?! (?:not|to avoid))|if possible|if you can|bonus|nice to have|optional\w*"
     r"|(?:(?<=not )|(?<=no ))need(?! to)"
@@ -102,6 +103,7 @@ BACKGROUND = (
 CORRECTION = r"make (?:that|it)|actually|instead|no wait|second thoughts?|scratch that"
 RELATIONS = _set("of from near next beside by under above behind against for with match")
 """What follows one is a point of reference: "south of the centre", "a lamp for my desk"."""
+DESCRIBING = r"too|had|(?:it|that|there) (?:is|s|has|does)"
 CHOOSING = r"prefer\w*|take|choose|pick"
 """In "take a sofa over a chair" the chair is a point of reference too."""
 INSISTENCE = r"must|ha(?:s|ve) to|needs? to (?:be|have|allow|offer)|essential|required?"

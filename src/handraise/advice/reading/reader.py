@@ -121,6 +121,8 @@ class Reader:
         mentions = await self._mentions(sentence, rejected, given if rejected is None else set(), choose)
         for run in self._unread(sentence):
             words, clause = tuple(sentence.tokens[run.start : run.stop]), sentence.clause(run)
+            if scope.is_indifferent(sentence, run):
+                continue
             alone = not any(m.span.start in clause for m in mentions)
             if scope.is_negated(sentence, run, mentions) and rejected is None:
                 mentions.append(Mention(run, Wording(words), "wording", negated=True))
@@ -133,7 +135,7 @@ class Reader:
         reading.unread += map(sentence.quote, [*sentence.find(NUMBER), *scope.loose_negations(sentence)])
         for mention in sorted(mentions, key=lambda m: m.span.start):
             clause = sentence.clause(mention.span)
-            if sentence.says(INDIFFERENCE, clause):
+            if scope.is_indifferent(sentence, mention.span):
                 continue
             if self._names_row(mention) and not mention.negated:  # it may be a landmark, and not the wish
                 reading.leanings.append(mention.condition)

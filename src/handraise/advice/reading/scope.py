@@ -20,8 +20,9 @@ def settle(sentence: Sentence, found: list[Mention], search: Search, rejected: i
     mentions = _lists(sentence, _without_landmarks(sentence, ordered))
     for before, mention in zip([None, *mentions], mentions, strict=False):
         carried = before and before.negated and _carries(sentence, before, mention)
-        complaint = rejected is not None and _is_complaint(sentence, mention, search, rejected)
-        mention.negated = bool(carried or complaint) or is_negated(sentence, mention.span, mentions)
+        mention.negated = bool(carried) or is_negated(sentence, mention.span, mentions)
+        if rejected is not None and _is_complaint(sentence, mention, search, rejected):
+            mention.negated = not mention.negated
     for thing, place in pairwise(mentions):
         if thing.negated and _objects_to_detail(sentence, thing, place):
             thing.negated, place.negated = False, True
@@ -165,11 +166,18 @@ def is_negated(sentence: Sentence, span: range, mentions: list[Mention]) -> bool
     clause = sentence.clause(span)
     start = max([clause.start, *(m.span.stop for m in mentions if m.span.stop <= span.start)])
     stop = min([clause.stop, *(m.span.start for m in mentions if m.span.start >= span.stop)])
-    cues = list(sentence.find(NEGATION, range(start, span.start)))
+    shrugs = {cue.start for cue in sentence.find(english.INDIFFERENCE, clause)}
+    cues = [cue for cue in sentence.find(NEGATION, range(start, span.start)) if cue.start not in shrugs]
     if not any(m.span == span for m in mentions):  # a word on the way to a mention is not what is negated
         return bool(cues) and (stop == clause.stop or _takes_noun(sentence, cues[-1], stop))
     cues = [cue for cue in cues if not _takes_noun(sentence, cue, span.start)]
     return len(cues) % 2 == 1 or sentence.says(REFUSAL, range(span.stop, stop))
+
+
+def is_indifferent(sentence: Sentence, span: range) -> bool:
+    """As in "I don't mind if it is blue", but not "I don't mind anything except blue"."""
+    shrug = next(sentence.find(english.INDIFFERENCE, sentence.clause(span)), None)
+    return shrug is not None and not sentence.says(english.EXCEPTION, range(shrug.stop, span.start))
 
 
 def is_soft(sentence: Sentence, span: range) -> bool:
@@ -192,11 +200,12 @@ def _takes_noun(sentence: Sentence, cue: range, stop: int) -> bool:
 
 
 def _is_complaint(sentence: Sentence, mention: Mention, search: Search, rejected: int) -> bool:
-    """In a reason, "it is too large" objects to what the rejected row is."""
+    """In a reason, "it is too large" and "no parking" say what the rejected row is, and ask the opposite."""
     before = range(sentence.clause(mention.span).start, mention.span.start)
-    return sentence.says("too|(?:it|that) (?:is|s)|had", before) and bool(
-        search.judge([mention.condition])[0][rejected]
-    )
+    condition = mention.condition
+    is_feature = isinstance(condition, Condition) and search.catalogue.attributes[condition.attribute].is_flag
+    describes = sentence.says(english.DESCRIBING + "|no" * is_feature, before)
+    return describes and bool(search.judge([condition])[0][rejected]) != mention.negated
 
 
 def loose_negations(sentence: Sentence) -> list[range]:

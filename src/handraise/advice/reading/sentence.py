@@ -45,16 +45,20 @@ class Sentence:
         self.tokens = ["not" if _CONTRACTED.fullmatch(t) else spelling.get(t, t) for t in folded]
         self.stems = [stem(token.replace("-", "") or token) for token in self.tokens]
         self._line = " ".join(self.tokens)
+        self._matches: dict[str, list[range]] = {}
         self._claimed: set[int] = set()
         self._bound = {i for span in self.find(NEGATION) for i in span}  # "but" in "anything but"
         self._cues = self._bound | {i for span in self.find(f"{_CUES}|not|nothing|never") for i in span}
 
     def find(self, pattern: str, within: range | None = None) -> Iterator[range]:
         """The unclaimed stretches that match."""
-        for found in re.finditer(rf"(?<!\S)(?:{pattern})(?!\S)", self._line):
-            start = self._line.count(" ", 0, found.start())
-            span = range(start, start + found[0].count(" ") + 1)
-            if self.is_free(span) and (within is None or start in within):
+        if pattern not in self._matches:
+            self._matches[pattern] = [
+                range(start := self._line.count(" ", 0, found.start()), start + found[0].count(" ") + 1)
+                for found in re.finditer(rf"(?<!\S)(?:{pattern})(?!\S)", self._line)
+            ]
+        for span in self._matches[pattern]:
+            if (within is None or span.start in within) and self.is_free(span):
                 yield span
 
     def says(self, pattern: str, within: range) -> bool:
