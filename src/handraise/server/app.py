@@ -10,7 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from handraise.server import health, openai_chat, rest, rest_tickets
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
-from handraise.server.pages import advice, ask, dashboard, reference, sign_in, traces
+from handraise.server.pages import advice, ask, dashboard, inbox, reference, sign_in, traces
 from handraise.service.catalogues import Shelf
 from handraise.service.dashboard import Dashboard
 from handraise.service.service import Service
@@ -23,6 +23,7 @@ ROUTERS = [
     openai_chat.router,
     rest_tickets.router,
     sign_in.router,
+    inbox.router,
     dashboard.router,
     traces.router,
     ask.router,

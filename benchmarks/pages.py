@@ -1,0 +1,223 @@
+"""Time every page and inbox action over HTTP, on a home of 100,000 questions of which 10,000 wait.
+
+    python benchmarks/pages.py /tmp/big-home
+
+The first call builds the home. The demo's model-written messages go through a real service, and their rows
+are then copied under new texts, with nearby embeddings. Each timing runs `handraise serve` on a copy.
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+
+import httpx
+import numpy as np
+from sqlalchemy import insert, select, update
+
+from handraise import Columns, Team
+from handraise.questions.reading import read_rows
+from handraise.questions.types import digest
+from handraise.service.review.review import Review
+from handraise.service.service import Service
+from handraise.service.tokens import Tokens
+from handraise.store import questions
+from handraise.store.database import Database
+from handraise.store.scopes import content_of
+from handraise.store.tables import metadata
+
+COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers", "lessons", "reviews")
+SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
+TARGET_MS = 100
+
+
+async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
+    """Real questions at each of the three ends, by their keys."""
+    dice, service, ends = random.Random(0), Service(team), defaultdict(list)
+    async with service.running():
+        asked = {}
+        for number, row in enumerate(rows):
+            said = dice.sample(labels, 3) if number % 2 else [row.gold] * 3
+            drafts = [{"model": name, "text": text} for name, text in zip("abc", said, strict=True)]
+            asked[service.submit(row.question.text, caller="shop", drafts=drafts)] = row.gold
+        while any(service.result(id).working for id in asked):
+            await asyncio.sleep(0.5)
+    review = Review(team.home, service.settings)
+    for id, gold in asked.items():
+        result = service.result(id)
+        end = "team" if result.status == "answered" else dice.choice(["waiting", "expert"])
+        if end == "expert":
+            review.lease(result.ticket, "ana")
+            review.answer(result.ticket, "ana", gold)
+        ends[end].append(result.question_key)
+    return ends
+
+
+def build(home: Path, count: int) -> None:
+    rows = read_rows(str(files("handraise.cli") / "demo.csv"), Columns(gold="queue"))[:160]
+    labels = sorted({row.gold for row in rows})
+    team = Team("recorded", home=home, labels=tuple(labels))
+    ends, dice, now = asyncio.run(seed(team, rows, labels)), np.random.default_rng(0), time.time()
+    tables, seeds = [metadata.tables[name] for name in COPIED], {}
+    with team.home.database.write() as connection:
+        for key in (key for keys in ends.values() for key in keys):
+            own = {t: t.c.key if t.name == "questions" else t.c.question for t in tables}
+            stored = {t: connection.execute(select(t).where(own[t] == key)).mappings().all() for t in tables}
+            seeds[key] = questions.load(connection, key), stored
+        pending, answer = defaultdict(list), questions.last_answer(connection)
+        for number, end in enumerate(dice.choice([*SHARES], count - len(seeds), p=[*SHARES.values()])):
+            question, stored = seeds[ends[end][number % len(ends[end])]]
+            answer += end == "expert"
+            moment = now - 30 * 86400 * (1 - number / count)
+            for table, row in copies(question, stored, number, moment, answer, dice):
+                pending[table].append(row)
+            if number % 5000 == 0 or number == count - len(seeds) - 1:
+                for table in filter(pending.get, tables):
+                    connection.execute(insert(table), pending.pop(table))
+        connection.execute(update(metadata.tables["episodes"]).values(lease=None))
+    team.close()
+
+
+def copies(question, stored, number, moment, answer, dice):
+    """A question's rows as they would be for another like it."""
+    new, id = replace(question, text=f"{question.text} (order {number})"), digest(number)
+    key, old_id = new.key, stored[metadata.tables["submissions"]][0]["id"]
+    names = {question.text: new.text, question.key: key, question.key[:12]: key[:12], old_id: id}
+    changed = dict.fromkeys(("created", "opened", "closed"), moment) | {"answer": answer, "graded_by": answer}
+    changed |= {"content": content_of(new), "item": id, "work": id, "worth": dice.random()}
+
+    def renamed(value):
+        for old, name in names.items() if isinstance(value, str) else ():
+            value = value.replace(old, name)
+        return value
+
+    for table, rows in stored.items():
+        for row in rows:
+            copy = {name: None if v is None else changed.get(name, renamed(v)) for name, v in row.items()}
+            if isinstance(copy.get("id"), int):
+                copy["id"] = answer if table.name == "answers" else None
+            if copy.get("embedding"):
+                vector = np.frombuffer(row["embedding"], np.float32)
+                vector = vector + 0.02 * dice.standard_normal(len(vector), np.float32)
+                copy["embedding"] = (vector / np.linalg.norm(vector)).tobytes()
+            yield table, copy
+
+
+@contextmanager
+def served(home: Path):
+    """An admin's and a reviewer's client."""
+    with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
+        copy, port = shutil.copytree(home, Path(folder) / "home"), probe.getsockname()[1]
+        os.sync()
+        probe.close()
+        tokens = Tokens(Database(copy))
+        secrets = [tokens.create("boss", "admin"), tokens.create("ben", "reviewer")]
+        options = [
+            "--home",
+            copy,
+            "--port",
+            str(port),
+            "--deadline",
+            str(28 * 86400),
+            "--second-review",
+            "0.1",
+        ]
+        server = subprocess.Popen(
+            [sys.executable, "-m", "handraise", "serve", *options], stdout=subprocess.DEVNULL
+        )
+        shared = {"base_url": f"http://127.0.0.1:{port}", "timeout": 300, "trust_env": False}
+        clients = [httpx.Client(headers={"Authorization": f"Bearer {each}"}, **shared) for each in secrets]
+        try:
+            while server.poll() is None:
+                try:
+                    clients[0].get("/health")
+                    break
+                except httpx.ConnectError:
+                    time.sleep(0.2)
+            yield clients
+        finally:
+            server.kill()
+            server.wait()
+
+
+def one_round(boss, ben, number, timed) -> None:
+    def find(pattern, page):
+        return (found := re.search(pattern, page)) and found[1]
+
+    def act(name, page, **form):
+        return timed(name, boss, "POST", find(r'data-url="([^"]+)"', page), data=form)
+
+    timed("queue", boss, "GET", "/inbox")
+    timed("queue, page 150", boss, "GET", "/inbox?page=150")
+    for view in ("overdue", "conflicts", "answered"):
+        timed(f"list: {view}", boss, "GET", f"/inbox?view={view}")
+    page = timed("start reviewing", boss, "POST", "/inbox")
+    page = act("skip, and next", page, do="skip")
+    path, label = find(r'data-url="([^"]+)"', page), find(r'data-label="([^"]+)"', page)
+    timed("ticket", boss, "GET", path)
+    timed("lease", boss, "POST", f"/api/tickets/{path.rpartition('/')[2]}/lease")
+    page = act("pick a label, and next", page, do="answer", text=label)
+    if number % 10 == 0:
+        page = timed("undo", boss, "POST", path, data={"do": find(r'value="(undo:\d+)"[^>]*data-key', page)})
+    if accept := find(r'value="(accept:\w+)"', page):
+        page = act("accept, and next", page, do=accept)
+    if number % 10 == 5 and 'id="hint"' in page:
+        act("hint, and next", page, do="hint", hint="Read the last words again.")
+    id = find(r'"id":"(\w+)"', timed("API: next", ben, "POST", "/api/tickets/next"))
+    timed("API: answer", ben, "POST", f"/api/tickets/{id}/answer", json={"text": label})
+    timed("API: list", ben, "GET", "/api/tickets")
+    timed("dashboard", boss, "GET", "/dashboard")
+    timed("trace", boss, "GET", find(r'href="(/traces/\w+)"', timed("traces", boss, "GET", "/traces")))
+    timed("traces, searched", boss, "GET", "/traces?q=no+such+words")
+    for name in ("ask", "advice"):
+        timed(name, boss, "GET", f"/{name}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--questions", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument(
+        "--settle", type=float, default=60, help="seconds between the start and the first request"
+    )
+    parser.add_argument("--pause", type=float, default=0.02, help="seconds between requests")
+    options, times = parser.parse_args(), defaultdict(list)
+    if not options.home.exists():
+        build(options.home, options.questions)
+
+    def timed(name, client, *request, **body):
+        time.sleep(options.pause)
+        began = time.perf_counter()
+        response = client.request(*request, **body)
+        times[name].append(1000 * (time.perf_counter() - began))
+        assert response.is_success or name == "lease", (name, response.status_code, response.text[-500:])
+        return response.text
+
+    with served(options.home) as (boss, ben):
+        time.sleep(options.settle)
+        print("Before:", ben.get("/api/tickets").json()["counts"])
+        for number in range(options.rounds):
+            one_round(boss, ben, number, timed)
+        print("After: ", ben.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
+    print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}")
+    for name, each in times.items():
+        median, p95, most = np.percentile(each, [50, 95, 100])
+        figures = "".join(f"{figure:8.0f}" for figure in (each[0], median, p95, most))
+        print(f"{name:24}{len(each):6}{figures}{'  over the target' * bool(p95 >= TARGET_MS)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,189 @@
+"""The inbox. Each action is a plain form, and its reply is the page that comes next."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from pydantic import BaseModel, field_validator
+
+from handraise.errors import HandraiseError, InputError
+from handraise.server.access import Reviewer, TheService
+from handraise.server.errors import status_of
+from handraise.server.rest_tickets import Id, TheReview
+from handraise.server.templating import page
+from handraise.service.outcomes import NotFoundError
+from handraise.service.review.queue import View
+from handraise.service.review.review import Review
+from handraise.service.review.view import TicketView
+
+router = APIRouter(prefix="/inbox", include_in_schema=False)
+PAGE = 50
+
+
+class Typed(BaseModel):
+    """The ticket's form. `do` is the button that was pressed: an action, and perhaps `:` and its object."""
+
+    do: str = "answer"
+    text: str = ""
+    hint: str = ""
+    edited: str = ""
+    """The draft that the text began as."""
+    replaces: Id | None = None
+    general: bool = False
+    new_label: bool = False
+
+    @field_validator("text", "hint")
+    @classmethod
+    def _own_line_ends(cls, text: str) -> str:
+        return text.replace("\r\n", "\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """What the last action did, shown over the next page."""
+
+    ticket: str
+    words: str
+    answer: str = ""
+    undo: str = ""
+    """The `do` that takes it back."""
+    stored: str = ""
+    """The field whose text is now on disk, so that the browser may drop its copy."""
+
+
+@dataclass(frozen=True, slots=True)
+class Desk:
+    request: Request
+    review: Review
+    reviewer: str
+    can_draft: bool
+
+    def queue(self, view: View = "waiting", number: int = 1, done: Done | None = None) -> Response:
+        return page(
+            self.request,
+            "inbox.html",
+            listing=self.review.list(self.reviewer, view, PAGE, (number - 1) * PAGE),
+            agreement=self.review.agreement(),
+            view=view,
+            number=number,
+            size=PAGE,
+            done=done,
+        )
+
+    def ticket(self, id: str, typed: Typed | None = None, **context: Any) -> Response:
+        return page(
+            self.request,
+            "ticket.html",
+            ticket=self.review.show(id, self.reviewer),
+            left=self.review.left(self.reviewer),
+            lease_seconds=self.review.settings.lease_seconds,
+            can_draft=self.can_draft,
+            typed=typed or Typed(),
+            **context,
+        )
+
+    def onward(self, done: Done | None = None) -> Response:
+        id = self.review.next(self.reviewer)
+        return self.ticket(id, done=done) if id else self.queue(done=done)
+
+    def act(self, id: str, typed: Typed) -> Response:
+        review, reviewer = self.review, self.reviewer
+        action, _, target = typed.do.partition(":")
+        match action:
+            case "answer" | "accept" | "choose" | "prefer":
+                return self._answer(id, typed, action, target)
+            case "edit":
+                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus="text")
+            case "hint":
+                review.hint(id, reviewer, typed.hint)
+                return self.onward(Done(id, "Hint sent. The team is trying again.", stored="hint"))
+            case "skip":
+                review.skip(id, reviewer)
+                return self.onward(Done(id, "Skipped.", undo="unskip"))
+            case "unskip":
+                review.skip(id, reviewer, False)
+                return self.ticket(id)
+            case "undo":
+                text = review.undo(id, reviewer, _number(target))
+                return self.ticket(id, Typed(text=text or ""), done=Done(id, "Undone."))
+            case "keep":
+                review.settle(id, reviewer, _number(target))
+                return self.onward(Done(id, "The first answer stands."))
+            case "general" | "private":
+                review.set_general(id, action == "general")
+                return self.ticket(id, typed)
+            case "next":
+                review.release(id, reviewer)
+                return self.onward()
+        raise InputError(f"there is no action {action[:40]!r}")
+
+    def _answer(self, id: str, typed: Typed, action: str, target: str) -> Response:
+        if action == "answer" and not typed.text.strip():
+            raise InputError("write an answer first")
+        text = {"answer": typed.text, "choose": f"({target})"}.get(action)
+        if action == "prefer":
+            kept = {str(said.review): said.text for said in self.review.show(id, self.reviewer).history}
+            text = kept.get(target, "")
+        given = self.review.answer(
+            id,
+            self.reviewer,
+            text,
+            draft={"accept": target, "answer": typed.edited or None}.get(action),
+            replaces=typed.replaces,
+            general=typed.general,
+            new_label=typed.new_label or action == "prefer",
+        )
+        undo, stored = f"undo:{given.review}", "text" * (action == "answer")
+        if given.conflict:
+            words = "Kept, but it differs from the answer that stands:"
+            return self.ticket(id, done=Done(id, words, given.answer, undo, stored))
+        words = {"first": "Answered:", "correction": "Corrected:"}.get(
+            given.role, "You agree with the first answer:"
+        )
+        return self.onward(Done(id, words, given.answer, undo, stored))
+
+
+def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:
+    """Another draft makes way for this one, but the reviewer's own words stay."""
+    texts = {draft.id: draft.text.strip() for draft in ticket.drafts}
+    if id not in texts:
+        raise InputError("that draft is gone; look at the ticket again")
+    own = "" if typed.text.strip() in texts.values() else typed.text
+    return typed.model_copy(update={"text": f"{own}\n\n{texts[id]}".strip(), "edited": id})
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 16 else 0
+
+
+async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> Desk:
+    return Desk(request, review, caller.name, service.can_draft)
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+
+
+@router.get("")
+def queue(desk: TheDesk, view: View = "waiting", page: Annotated[int, Query(ge=1, lt=2**24)] = 1) -> Response:
+    return desk.queue(view, page)
+
+
+@router.post("")
+def start(desk: TheDesk) -> Response:
+    return desk.onward()
+
+
+@router.get("/{id}")
+def ticket(id: str, desk: TheDesk) -> Response:
+    desk.review.lease(id, desk.reviewer)
+    return desk.ticket(id)
+
+
+@router.post("/{id}")
+def act(id: str, desk: TheDesk, typed: Annotated[Typed, Form()]) -> Response:
+    try:
+        return desk.act(id, typed)
+    except NotFoundError:
+        raise
+    except HandraiseError as error:
+        return desk.ticket(id, typed, error=str(error), status_code=status_of(error))

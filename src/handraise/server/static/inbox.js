@@ -1,0 +1,230 @@
+// The inbox works without this file. It adds keys, the label search, leases, and a copy of what is typed.
+
+const SETTLE_MS = 250; // a key that bounces must not answer the next ticket unseen
+const IDLE_MS = 5 * 60_000;
+const PATIENCE_MS = 30_000;
+const KEPT_MS = 7 * 86_400_000;
+const FIELDS = ["text", "hint"];
+
+const $ = (selector) => document.querySelector(selector);
+const $$ = (selector) => [...document.querySelectorAll(selector)];
+let busy = false, shownAt = -Infinity, activeAt = Date.now(), timer;
+
+// What is typed stays in the browser until the server says that it is stored.
+
+const storage = {
+  get(name) { try { return JSON.parse(localStorage.getItem(name)); } catch { return null; } },
+  set(name, value) {
+    try { value === null ? localStorage.removeItem(name) : localStorage.setItem(name, JSON.stringify(value)); } catch {}
+  },
+  names() { try { return Object.keys(localStorage); } catch { return []; } },
+};
+const slot = (ticket, field) => `typed/${$("#desk").dataset.reviewer}/${ticket}/${field}`;
+
+function keep(field) {
+  const text = field.value;
+  storage.set(slot($("#ticket").dataset.id, field.id), text ? { text, at: Date.now() } : null);
+}
+
+function restore() {
+  const done = $("[data-done]")?.dataset;
+  if (done?.stored) storage.set(slot(done.done, done.stored), null);
+  for (const field of FIELDS.map((id) => $(`#ticket #${id}`)).filter(Boolean)) {
+    field.value ||= storage.get(slot($("#ticket").dataset.id, field.id))?.text ?? "";
+    if (field.value) field.closest("details")?.setAttribute("open", "");
+    keep(field);
+  }
+}
+
+// Sending a form, and showing the page that comes back.
+
+function trouble(words) {
+  $("#trouble").hidden = !words;
+  $("#trouble").textContent = words;
+}
+
+async function load(url, options) {
+  const response = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+  const text = await response.text();
+  const page = new DOMParser().parseFromString(text, "text/html");
+  if (response.headers.get("content-type")?.includes("text/html") && page.querySelector("#desk")) return { page };
+  if (response.status === 401) return { problem: "You are signed out. Reload the page to sign in." };
+  const detail = response.headers.get("content-type")?.includes("json") && JSON.parse(text).detail;
+  return { problem: `That did not go through: ${detail || `the server answered ${response.status}`}.` };
+}
+
+async function send(form, button) {
+  if (busy || performance.now() - shownAt < SETTLE_MS) return;
+  const body = new URLSearchParams(new FormData(form, button));
+  const fields = $$("#text, #hint");
+  const setBusy = (is) => {
+    busy = is;
+    $("#desk").ariaBusy = is;
+    for (const field of fields) field.readOnly = is;
+  };
+  setBusy(true);
+  const { page, problem } = await load(form.action, { method: "POST", body }).catch(() => ({
+    problem: "The server cannot be reached. Try again: sending twice does no harm.",
+  }));
+  setBusy(false);
+  if ($("#new-label")) $("#new-label input").checked = false;
+  trouble(problem ? `${problem} What you typed is kept.` : "");
+  if (page) show(page);
+}
+
+function show(page) {
+  const desk = page.querySelector("#desk"), moved = desk.dataset.url !== $("#desk").dataset.url;
+  $("#desk").replaceWith(desk);
+  document.title = page.title;
+  if (moved) {
+    history.pushState(null, "", desk.dataset.url);
+    scrollTo(0, 0);
+    shownAt = performance.now();
+  }
+  $("#spoken").textContent = $(".toast p")?.textContent ?? "";
+  begin();
+  const field = $("#ticket[data-focus] #text");
+  ($("#error") ?? field ?? $("h1")).focus({ preventScroll: moved });
+  field?.setSelectionRange(field.value.length, field.value.length);
+}
+
+// The lease lasts while someone is at the page.
+
+function lease(method) {
+  const headers = { "X-CSRF-Token": $("meta[name=csrf]")?.content ?? "" };
+  return fetch(`/api/tickets/${$("#ticket").dataset.id}/lease`, { method, headers, keepalive: true }).catch(() => null);
+}
+
+async function renew(delay) {
+  const form = $("#ticket");
+  timer = setTimeout(async () => {
+    const response = !busy && Date.now() - activeAt < IDLE_MS ? await lease("POST") : null;
+    if (!form.isConnected) return;
+    if (response?.ok || response?.status === 409) $("#taken").hidden = response.ok;
+    renew((form.dataset.lease * 1000) / 3);
+  }, delay);
+}
+
+function refresh() {
+  const desk = $("#desk");
+  timer = setTimeout(async () => {
+    const { page } = document.hidden ? {} : await load(desk.dataset.url).catch(() => ({}));
+    if (!desk.isConnected) return;
+    if (page?.querySelector(".queue") && !busy) {
+      page.querySelector("#desk").append(...$$(".toast"));
+      show(page);
+    } else refresh();
+  }, 3000);
+}
+
+// The label search.
+
+const plain = (text) => text.toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const options = () => $$("#labels li:not([hidden])");
+const highlighted = () => $("#labels [aria-selected=true]");
+
+function highlight(option) {
+  highlighted()?.removeAttribute("aria-selected");
+  option?.setAttribute("aria-selected", "true");
+  $("#text").setAttribute("aria-activedescendant", option?.id ?? "");
+  if (option) $("#labels").scrollTop = option.offsetTop - $("#labels").clientHeight / 2;
+}
+
+function filter() {
+  const typed = $("#text").value.trim(), query = plain(typed), labels = $$("#labels [data-label]");
+  const name = (option) => plain(option.dataset.label);
+  for (const option of labels) option.hidden = !query.split(" ").every((word) => name(option).includes(word));
+  const found = labels.filter((option) => !option.hidden), exact = found.find((option) => name(option) === query);
+  $("#label-new").hidden = !query || Boolean(exact);
+  $("#label-new").textContent = `Add “${typed}” as a new label`;
+  highlight(query ? (exact ?? found.find((option) => name(option).startsWith(query)) ?? found[0]) : null);
+}
+
+function pick(option) {
+  if (busy || performance.now() - shownAt < SETTLE_MS) return;
+  $("#new-label input").checked = option.id === "label-new";
+  $("#text").value = option.dataset.label ?? $("#text").value;
+  send($("#ticket"), $("#send"));
+}
+
+function searchKey(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key], all = options();
+  if (!step) return;
+  event.preventDefault();
+  highlight(highlighted() ? all[(all.indexOf(highlighted()) + step + all.length) % all.length] : all.at(Math.min(step, 0)));
+}
+
+// Keys. Each presses or focuses the element that names it.
+
+function press(event) {
+  const field = event.target.closest?.("textarea, input[type=text]");
+  if (event.isComposing || $("#keys").open) return;
+  if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
+  if (field) {
+    if (event.key === "Escape") $("h1").focus({ preventScroll: true });
+    else if (field.role === "combobox") searchKey(event);
+    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      if (!event.repeat) $(field.id === "hint" ? "#send-hint" : "#send").click();
+    }
+    return;
+  }
+  if (event.ctrlKey || event.metaKey || event.altKey || !$("#keys-on").checked) return;
+  const key = event.key === "/" ? "w" : event.shiftKey ? event.key : event.key.toLowerCase();
+  if (key === "?") return $("#keys").showModal();
+  if (key === "j" || key === "k") {
+    const rows = $$(".queue a");
+    return rows[Math.max(0, rows.indexOf(document.activeElement) + (key === "j" ? 1 : -1))]?.focus();
+  }
+  const target = $$("[data-key]").find((element) => element.dataset.key === key);
+  if (!target || event.repeat) return;
+  event.preventDefault();
+  target.closest("details")?.setAttribute("open", "");
+  FIELDS.includes(target.id) ? target.focus() : target.click();
+}
+
+function begin() {
+  clearTimeout(timer);
+  restore();
+  if ($("#labels")) filter();
+  $("#show-source")?.setAttribute("aria-pressed", document.body.classList.contains("as-written"));
+  // Soon, since after a reload the old page's release may arrive later than the new page's lease.
+  if ($("[data-lease]")) renew(Math.min(3000, ($("#ticket").dataset.lease * 1000) / 3));
+  if ($("[data-refresh]")) refresh();
+}
+
+function useKeys(on) {
+  $("#keys-on").checked = on;
+  document.body.classList.toggle("no-keys", !on);
+  storage.set("keys", on);
+}
+
+document.addEventListener("keydown", press);
+document.addEventListener("submit", (event) => {
+  if (!event.target.closest("#desk")) return;
+  event.preventDefault();
+  if (!($("#labels") && event.submitter?.value === "answer")) send(event.target, event.submitter);
+  else if (highlighted()) pick(highlighted());
+  else highlight($("#label-new:not([hidden])")); // a new label takes a second Enter
+});
+document.addEventListener("input", ({ target }) => {
+  if (FIELDS.includes(target.id)) keep(target);
+  if (target.role === "combobox") filter();
+  if (target.id === "keys-on") useKeys(target.checked);
+});
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("#labels li")) pick(target);
+  if (target.closest("#show-keys")) $("#keys").showModal();
+  if (target.id === "show-source") target.ariaPressed = document.body.classList.toggle("as-written");
+});
+for (const sign of ["keydown", "pointerdown", "scroll"]) addEventListener(sign, () => (activeAt = Date.now()), { passive: true });
+addEventListener("popstate", () => location.pathname !== $("#desk").dataset.url.split("?")[0] && location.reload());
+addEventListener("pagehide", () => $("[data-lease]") && lease("DELETE"));
+
+for (const name of storage.names().filter((name) => name.startsWith("typed/"))) {
+  if (Date.now() - storage.get(name)?.at > KEPT_MS) storage.set(name, null);
+}
+document.body.classList.add("scripted");
+history.replaceState(null, "", $("#desk").dataset.url);
+useKeys(storage.get("keys") ?? true);
+begin();
