@@ -97,7 +97,8 @@ def _show(report: dict[str, Any], out: Path) -> None:
     from handraise.evaluation.report import tables
 
     say(report["headline"], "bold")
-    say(" ".join(report["remarks"]))
+    for remark in report["remarks"]:
+        say(remark)
     for line in report["setting"]:
         say(f"  {line}", "cyan")
     for columns in (tables.MAIN, tables.MORE):

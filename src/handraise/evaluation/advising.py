@@ -116,11 +116,10 @@ class Advising:
         report = await self.compare()
         name, possible = report["reference"], report["possible"]
         ours, advice = report["methods"][name], self._advice[name][0]
+        low, high = map(percent, ours["interval"])
         who = "Handraise" if name == "handraise" else f"The best of these methods, {name},"
         met = f"{who} meets {percent(ours['accuracy'], 0)} of the requests"
-        remarks = [
-            f"Measured on {possible:,} requests; the 95% interval is {' to '.join(map(percent, ours['interval']))}."
-        ]
+        remarks = [f"Measured on {possible:,} requests; the 95% interval is {low} to {high}."]
         met += "" if self._graded else ", by its own judgement"
         if impossible := len(advice) - possible:
             met += " that can be met"
@@ -149,7 +148,7 @@ class Advising:
         if name in WITHOUT_MODEL and not self._requests[0].catalog:
             raise Unsupported("there is no catalogue")
         if name not in WITHOUT_MODEL and not self._cast.roster.members:
-            raise Unsupported("it needs a model; name one with --model")
+            raise Unsupported("a model is needed; name one with --model")
         given = {"model": "none"} | WITHOUT_MODEL[name] if name in WITHOUT_MODEL else {}
         advice: list[Advice] = []
         with counted() as usage, self._cast.new_team(settings, expert="none", **given) as team:

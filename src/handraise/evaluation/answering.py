@@ -29,6 +29,8 @@ class Answering:
         usual = [name for name in METHODS if name != "policy" or bench.cast.roster.policy]
         self._names = chosen(setup.options.methods, [*METHODS, *NOT_RUN], [*usual, *NOT_RUN])
         self._outcomes: dict[str, Outcome] = {}
+        for weights in filter(None, (setup.options.grpo, setup.options.dlpo)):
+            bench.cast.trained(weights)
 
     async def compare(self) -> Figures:
         bench = self._bench

@@ -33,6 +33,8 @@ from handraise.team.wiring import OnProgress
 T = TypeVar("T")
 AT_ONCE = 64
 USUAL_TARGET = 0.95
+LONG_REPLAY = 3000
+"""Past so many recorded rows, the two steps that would take most of the time run only if they are named."""
 
 
 @dataclass(eq=False)
@@ -62,7 +64,16 @@ class Bench:
             if cast.roster.replays and not row.drafts:
                 raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         name = None if expert == "none" else label_of(expert)
-        return cls(setup, work, Exam.of(rows, setup, work), cast, progress, name)
+        bench = cls(setup, work, Exam.of(rows, setup, work), cast, progress, name)
+        if bench.is_long_replay and not setup.settings.encoder and "cache" not in setup.options.methods:
+            note = f"Past {LONG_REPLAY:,} recorded rows the encoder is off, for speed; --encoder names one."
+            return replace(cls.of(rows, setup.varied("encoder", "none"), work, progress), notes=[note])
+        return bench
+
+    @property
+    def is_long_replay(self) -> bool:
+        roster = self.cast.roster
+        return len(self.rows) > LONG_REPLAY and roster.backbone is None and not self.exam.labels
 
     @property
     def rows(self) -> Sequence[Row]:

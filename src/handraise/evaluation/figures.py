@@ -129,7 +129,9 @@ def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figure
             "Confidence": None if sure is None else f"{sure[place]:.0%}",
             "Expert's answer": verdict.answer,
             "Error": outcome.errors.get(place),
-            "Right by": ", ".join(other for other, each in outcomes.items() if each.right[place] > 0.99),
+            "Methods that were right": ", ".join(
+                other for other, each in outcomes.items() if each.right[place] > 0.99
+            ),
         }
         drafts = outcome.states[place].drafts if outcome.states else ()
         texts = [(f"Draft {n}, by {d.member}", d.text) for n, d in enumerate(drafts, 1) if d.member != EXPERT]

@@ -1,5 +1,6 @@
 """The sentence that a report opens with, and the commands that achieve what it says."""
 
+import math
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,11 @@ from handraise.evaluation.options import label_of
 from handraise.questions.types import Columns
 
 YARDSTICKS = ("oracle", "expert")
+RIVALS = {
+    "margin": "asking where the vote is split",
+    "random": "asking at random",
+    "cache": "a similarity cache",
+}
 
 
 def percent(share: float, digits: int = 1) -> str:
@@ -29,63 +35,55 @@ def reference_among(accuracies: Mapping[str, float]) -> str:
 def headline(bench: Bench, report: Figures) -> str:
     name = report["reference"]
     ours, target = report["methods"][name], bench.aim.target_accuracy
-    accuracy = percent(ours["accuracy"]) + (
-        " accuracy" if report["standard"] == "gold" else " agreement with the expert"
-    )
+    meaning = "accuracy" if report["standard"] == "gold" else "agreement with the expert"
+    result, asked = f"{percent(ours['accuracy'])} {meaning}", _rounded(ours["asked"])
     if not name.startswith("handraise"):
-        return f"The best of these methods is {name}: {accuracy}, with {percent(ours['asked'])} asked."
-    if not bench.expert:
-        return f"With no expert, the team reaches {accuracy}."
+        return f"The best of these methods is {name}: {result}, with {asked} sent to the expert."
+    missed = f"{100 * target:g}% is out of reach here. " if target and _best(ours) < target else ""
     if not ours["asked"]:
-        return f"The team alone reaches {accuracy}, and sends nothing to the expert."
-    hours = (
-        f" ({ours['expert_hours_per_1000']:,.1f} hours of their time per 1,000)"
-        if ours["expert_hours_per_1000"]
-        else ""
-    )
+        return f"{missed}The team alone reaches {result}, with nothing sent to an expert."
+    hours = ours["expert_hours_per_1000"]
+    time = f" ({hours:,.1f} hours of their time for every 1,000)" if hours else ""
     alone = (
-        f", against {percent(ours['unaided_accuracy'])} without them" if "unaided_accuracy" in ours else ""
+        f"; the team alone reaches {percent(ours['unaided_accuracy'])}" if "unaided_accuracy" in ours else ""
     )
-    missed = target and ours.get("best_accuracy", 1) < target
-    return (
-        f"{100 * (target or 0):g}% is out of reach here. " * bool(missed)
-        + f"Send {percent(ours['asked'], int(ours['asked'] < 0.1))} of the questions to the expert{hours} "
-        + f"for {accuracy}{alone}."
-    )
+    return f"{missed}Send {asked} of the questions to the expert{time} to reach {result}{alone}."
 
 
 def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     """What a reader of the headline asks next."""
-    methods, aim = report["methods"], bench.aim
-    ours = methods[report["reference"]]
+    methods, aim, goal = report["methods"], bench.aim, f"{100 * report['goal']:g}%"
+    ours, count = methods[report["reference"]], report["questions"]
     low, high = map(percent, ours["interval"])
-    yield f"Measured on {report['questions']:,} questions; the 95% interval is {low} to {high}."
+    yield f"Measured on {count:,} questions; the 95% interval is {low} to {high}."
     if bench.expert and report["strong"] < (aim.target_accuracy or USUAL_TARGET):
-        yield f"Sending everything gives only {percent(report['strong'])}, as the expert errs too."
+        yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too."
     if ours.get("capped") and (aim.target_accuracy or aim.defer_cost is not None):
-        yield "The budget stopped more asking than this."
-    rivals = {
-        "margin": "asking where the vote is split",
-        "random": "asking at random",
-        "cache": "a similarity cache",
-    }
-    needs = [
-        f"{how} needs {percent(share, 0)}"
-        for name, how in rivals.items()
-        if (share := methods.get(name, {}).get("asked_for_goal"))
-    ]
-    if needs:
-        yield f"For {100 * report['goal']:g}%, {', '.join(needs[:2])}."
+        yield "Without the budget it would ask more."
     if "handraise" in methods and (cold := methods.get("handraise-cold")):
         yield (
-            f"That is after training on past questions. From an empty home, with {' '.join(_aim(bench))}, "
-            f"it sent {percent(cold['asked'], 0)} and reached {percent(cold['accuracy'])}."
+            f"That is after training on past questions. From an empty home, {' '.join(_aim(bench))} "
+            f"sent {_rounded(cold['asked'])} and reached {percent(cold['accuracy'])}."
         )
+    needs = [(how, methods.get(name, {}).get("asked_for_goal")) for name, how in RIVALS.items()]
+    if said := [f"{how} needs {_rounded(share)}" for how, share in needs if share][:2]:
+        yield f"To reach {goal}, {', and '.join(said)}."
+
+
+def _best(figures: Figures) -> float:
+    """Of the accuracies that more or less asking would give."""
+    return float(figures.get("best_accuracy", 1 if figures["asked"] else figures["accuracy"]))
+
+
+def _rounded(share: float) -> str:
+    return percent(share, int(0 < share < 0.1))
 
 
 def setting(bench: Bench, report: Figures, file: str, columns: Columns, labels: Path | None) -> list[str]:
     """Commands that run the report's method on new questions."""
     settings, roster, name = bench.exam.settings, bench.cast.roster, report["reference"]
+    if bench.setup.options.adapter:  # `run` takes its adapter from the home
+        return []
     models = bench.setup.part("model") or roster.names
     kind = bench.setup.part("kind") or (len(bench.exam.tasks) == 1 and bench.rows[0].question.kind)
     remembered = flags(
@@ -103,7 +101,9 @@ def setting(bench: Bench, report: Figures, file: str, columns: Columns, labels: 
         shared += ["--memory-tokens", "0"] * bool(roster.members)
         answers = flags(gold_column=columns.gold, expert_column=columns.expert)
         price = report["methods"][name].get("defer_cost")
-        asking += flags(defer_cost=None if price is None else f"{price:.3g}", budget=bench.aim.budget)
+        asking += flags(
+            defer_cost=None if price is None else math.floor(1000 * price) / 1000, budget=bench.aim.budget
+        )
         commands = [["train", file, *remembered, *shared, *answers], [*run, *shared, *asking]]
     else:
         how = {

@@ -13,4 +13,4 @@ HILA = {
         "HILA + DLPO": (89.86, 35.83, 9.37, 72.15, 73.62),
     },
 }
-NOT_RUN = dict.fromkeys(("gptswarm", "aflow"), "it appears by its published figures only")
+NOT_RUN = dict.fromkeys(("gptswarm", "aflow"), "shown by published figures only")

@@ -37,8 +37,8 @@ def _math(cells: Cells) -> Cells:
 
 
 def _competition(cells: Cells) -> Cells:
-    """AMC and AIME. Their solutions are wiki pages, which do not always end in the answer."""
-    return {"kind": "math", "gold": cells["answer"]}
+    """AMC and AIME. Their ids repeat, and their solutions are wiki pages that may not end in the answer."""
+    return {"id": None, "kind": "math", "gold": cells["answer"]}
 
 
 def _humaneval(cells: Cells) -> Cells:

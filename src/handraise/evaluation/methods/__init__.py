@@ -15,9 +15,7 @@ class Method(NamedTuple):
 
 METHODS = {
     "handraise": Method(trained.handraise, "Handraise after training on other rows of this file"),
-    "handraise-cold": Method(
-        cold.first_day, "Handraise from an empty home, with no gold; audits count as asking"
-    ),
+    "handraise-cold": Method(cold.first_day, "Handraise from an empty home, audits included"),
     "single": Method(unaided.single, "one agent's first draft"),
     "cot": Method(unaided.chain_of_thought, "one agent, told to reason before it answers"),
     "self-consistency": Method(unaided.self_consistency, "the vote over the agents' first drafts"),

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from handraise.evaluation.bench import Bench
 from handraise.evaluation.cast import NOT_PASSED_ON
+from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.expert import SharedAnswers
-from handraise.evaluation.methods.trained import School
+from handraise.evaluation.methods.trained import has_student
 from handraise.evaluation.outcome import Outcome
 from handraise.evaluation.work import Usage, counted
 from handraise.models.recorded import estimate_tokens
@@ -33,7 +34,10 @@ _RUN = TypeAdapter(_Run)
 
 async def first_day(bench: Bench) -> Outcome:
     bench.need_expert()
-    await bench.once(School.of)
+    if bench.is_long_replay and not bench.setup.options.methods:
+        raise Unsupported("on a recording this long it is slow, so it runs only if --methods names it")
+    if not has_student(bench):
+        bench.need_drafts()
     rows = [replace(row, gold=None, expert=None) for row in bench.rows]
     texts = [verdict.text for verdict in bench.verdicts]
     settings = bench.exam.settings.model_dump(mode="json", exclude={"concurrency", "timeout", *NOT_PASSED_ON})

@@ -49,9 +49,9 @@ def _need(bench: Bench) -> None:
     bench.need_expert()
     bench.need_drafts()
     if bench.cast.roster.backbone is None:
-        raise Unsupported("it needs a model to choose the actions; name one with --backbone")
+        raise Unsupported("a model must choose the actions; name one with --backbone")
     if bench.setup.settings.rounds < 2:
-        raise Unsupported("it needs more than one round")
+        raise Unsupported("more than one round is needed")
 
 
 async def _play(bench: Bench, name: str, cast: Cast) -> Outcome:

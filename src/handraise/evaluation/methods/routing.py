@@ -23,7 +23,7 @@ async def expert_only(bench: Bench) -> Outcome:
 
 async def random(bench: Bench) -> Outcome:
     bench.need_expert()
-    return await _ranked(bench, await bench.once(vote), np.zeros(len(bench.rows)))
+    return await _ranked(bench, replace(await bench.once(vote), forecasts=None), np.zeros(len(bench.rows)))
 
 
 async def confidence(bench: Bench) -> Outcome:

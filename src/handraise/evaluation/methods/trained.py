@@ -45,6 +45,11 @@ def folds_of(bench: Bench, count: int, draw: int = 0) -> Array:
     return np.asarray(np.unique(keys, return_inverse=True)[1] % count)
 
 
+def has_student(bench: Bench) -> bool:
+    labelled = all(task.kind == "label" for task in bench.exam.tasks.values()) and bench.exam.own_kind is None
+    return labelled and bench.encoder is not None and bench.setup.settings.remembers
+
+
 def price_for(aim: Aim, gains: Array, team: Array, expert: Array) -> float:
     """The price of an ask that meets the aim on these questions, or comes nearest."""
     if not len(gains):
@@ -71,13 +76,10 @@ class School:
 
     @classmethod
     async def of(cls, bench: Bench) -> "School":
-        exam = bench.exam
-        labelled = all(task.kind == "label" for task in exam.tasks.values()) and exam.own_kind is None
-        has_student = labelled and bench.encoder is not None and bench.setup.settings.remembers
-        if not has_student and not bench.cast.roster.names:
+        school = cls(bench, (), has_student(bench))
+        if not school.has_student and not bench.cast.roster.names:
             raise Unsupported("without a model it needs --kind label and an encoder, for the student")
-        school = cls(bench, (), has_student)
-        if has_student:
+        if school.has_student:
             states = (await bench.play("first round", MarginPolicy(), school.start)).states
         else:
             states = (await bench.once(vote)).states

@@ -65,14 +65,14 @@ async def dylan(bench: Bench) -> Outcome:
 def need_team(bench: Bench) -> None:
     bench.need_drafts()
     if all(len(bench.cast.seat(row)[0]) < 2 for row in bench.rows):
-        raise Unsupported("it needs more than one agent")
+        raise Unsupported("more than one agent is needed")
 
 
 def _need_rounds(bench: Bench) -> None:
     bench.need_live_models()
     need_team(bench)
     if bench.setup.settings.rounds < 2:
-        raise Unsupported("it needs more than one round")
+        raise Unsupported("more than one round is needed")
 
 
 def _alone(crew: Crew, state: State) -> tuple[Crew, State]:

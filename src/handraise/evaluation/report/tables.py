@@ -30,7 +30,7 @@ def _range(ends: Sequence[float]) -> str:
 
 
 def _points(share: float) -> str:
-    return f"{round(100 * share, 1) + 0:+.1f}".replace("-", "−")
+    return f"{100 * share:+.1f}".replace("-", "−") if round(100 * share, 1) else "0.0"
 
 
 def _amount(value: float) -> str:
@@ -55,7 +55,7 @@ FOR_GOAL = Column(
 APGR = Column(
     "apgr",
     "APGR",
-    "{:.3f}".format,
+    lambda area: f"{area:.3f}".replace("-", "−"),
     "How much of the gap between one agent and the expert is recovered, on average over all shares asked.",
 )
 TOKENS = Column("tokens", "tokens", "{:,.0f}".format, "For one question, in prompts and replies.")
