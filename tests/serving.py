@@ -8,7 +8,8 @@ import httpx
 
 from handraise.server.access import Caller
 from handraise.server.app import create_app
-from handraise.server.running import listen, server_for
+from handraise.server.listening import listen
+from handraise.server.running import Server
 from handraise.service.service import Service
 from handraise.service.settings import load_service_settings
 
@@ -43,13 +44,22 @@ class Served:
             client.close()
 
 
+def eventually(condition, seconds=30):
+    """What `condition` gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
 @contextmanager
 def serving(team, **settings):
     """`settings` are the fields of `ServiceSettings`."""
     with listen("127.0.0.1", 0) as listener:
         service = Service(team, load_service_settings(**settings, port=listener.getsockname()[1]))
         served = Served(service, create_app(service))
-        server = server_for(served.app)
+        server = Server(served.app)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         while not server.started:

@@ -35,13 +35,14 @@ def serve(**options: Any) -> None:
 
     It needs a token even on loopback: follow the link that it prints, or set HANDRAISE_TOKEN.
     """
+    from handraise.server.listening import listen
     from handraise.service.settings import load_service_settings
 
     settings = load_service_settings(**{name: options.pop(name) for name in SERVING})
 
-    from handraise.server.running import listen, run
-
     with listen(settings.host, settings.port) as listener, handraise.Team(**options) as team:
+        from handraise.server.running import run
+
         if team.settings.expert == "terminal":
             raise handraise.InputError("`serve` cannot ask at the terminal; its people use the inbox")
         run(team, settings, listener)

@@ -22,7 +22,8 @@ _DOCUMENTED = Depends(HTTPBearer(auto_error=False, scheme_name="token"))
 
 def cookie_name(request: Request) -> str:
     """Browsers share cookies between ports, so two services on one host need two names."""
-    return f"handraise_{request.url.port or ''}".rstrip("_")
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"handraise_{port}" if port.isascii() and port.isdigit() else "handraise"
 
 
 def identify(request: Request, tokens: Tokens) -> None:

@@ -5,7 +5,6 @@ import ipaddress
 import math
 import re
 from collections import Counter
-from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -18,8 +17,10 @@ from handraise.service.settings import ServiceSettings
 from handraise.service.tokens import Tokens
 
 PUBLIC = re.compile(r"/(health|sign-in|favicon\.ico|static/.+)")
+HOST = re.compile(r"([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?", re.ASCII)
 UPLOADS = ("/ask/uploads", "/advice/catalogues")
 """These take `max_upload`, and are spooled to disk as they come."""
+FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 STRANGERS_A_MINUTE = 600
 STRANGERS_BODY = 4096
 BODY_SECONDS = 60
@@ -81,10 +82,10 @@ class Guard:
 
     def _check_host(self, request: Request) -> None:
         """A name that we do not know may be another site's, rebound to this address."""
+        host = HOST.fullmatch(request.headers.get("host", "localhost").lower())
         try:
-            host = urlsplit("//" + request.headers.get("host", "localhost"))
-            if (host.hostname, host.port)[0] not in self._names:
-                ipaddress.ip_address(host.hostname or "")
+            if not host or host[1] not in self._names:
+                ipaddress.ip_address(host[1].strip("[]") if host else "")
         except ValueError:
             raise HTTPException(400, "unknown host name; start `serve` with --url to allow one") from None
 
@@ -140,7 +141,7 @@ class Guard:
                 body = await Request(request.scope, counted).body()
         except TimeoutError:
             raise HTTPException(408, f"the body did not arrive within {BODY_SECONDS} seconds") from None
-        if "form" not in form and nesting(body) > settings.max_nesting:
+        if form not in FORMS and nesting(body) > settings.max_nesting:
             raise HTTPException(400, f"JSON may be nested {settings.max_nesting} levels deep at most")
         unread: list[Message] = [{"type": "http.request", "body": body}]
 

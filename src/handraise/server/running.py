@@ -1,6 +1,5 @@
-"""The HTTP server's process: its socket, and its start and end."""
+"""The HTTP server's process: its start, its greeting and its end."""
 
-import errno
 import logging
 import signal
 import socket
@@ -18,22 +17,6 @@ from handraise.team.team import Team
 
 GRACE_SECONDS = 5
 """For which a shutdown waits for requests under way."""
-
-
-def listen(host: str, port: int) -> socket.socket:
-    """Bound before anything else starts, so that a taken port costs nothing. Port 0 takes a free one."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)  # so asyncio sets NODELAY
-    try:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.bind((host, port))
-        listener.listen(2048)
-    except OSError as error:
-        listener.close()
-        if error.errno == errno.EADDRINUSE:
-            raise UnavailableError(f"port {port} on {host} is in use; choose another with --port") from None
-        raise UnavailableError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    return listener
 
 
 class Server(uvicorn.Server):
@@ -60,9 +43,6 @@ class Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.stop_waiting()
         await super().shutdown(sockets)
-
-
-server_for = Server
 
 
 def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:

@@ -18,7 +18,7 @@ from handraise.service.engine import Engine, log
 from handraise.service.intake import ROW
 from handraise.service.outcomes import NotFoundError
 from handraise.service.receiving import received, safe_name
-from handraise.store import leases, questions, spending
+from handraise.store import leases, questions, spending, tickets
 from handraise.store import uploads as store
 from handraise.store.database import get_fact
 from handraise.store.forgetting import Forgotten
@@ -31,7 +31,8 @@ from handraise.team.team import Team
 MAX_ROWS = 20_000
 FORMATS = ("csv", "xlsx", "jsonl")
 TICK, AT_ONCE, RETRY_SECONDS = 0.5, 4, 60
-REST = 20
+CATCH_UP_SECONDS = 20
+REST = 10
 """Before it takes up more answers, a file rests so many times as long as that took the last time."""
 
 
@@ -60,7 +61,7 @@ class Uploads:
 
     def add(self, owner: str, caller: str, name: str | None, content: IO[bytes], columns: Columns) -> str:
         """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
-        team, name, id = self._team, safe_name(name), uuid.uuid4().hex[:16]
+        team, name, id = self._team, safe_name(name), uuid.uuid4().hex[:12]
         with received(name, content) as path:
             rows = read_rows(path, columns, MAX_ROWS + 1)
         if len(rows) > MAX_ROWS:
@@ -100,6 +101,7 @@ class Uploads:
     def export(self, upload: Upload, format: str) -> bytes:
         if format not in FORMATS:
             raise NotFoundError(f"results come as {', '.join(FORMATS)}")
+        self._catch_up(upload)
         with TemporaryDirectory(prefix="handraise-") as folder:
             path = Path(folder) / f"results.{format}"
             write_results(path, [result for _, result in self.results(upload)])
@@ -156,32 +158,64 @@ class Uploads:
         self._looked, self._last_answer, self._era = now, last, era
 
     async def _turn(self, claimed: Stored[Any]) -> None:
-        id, began = claimed.id, time.thread_time()
+        epoch, again = self._database.fact("epoch"), None
         try:
-            with self._database.read() as connection:
-                stored = store.rows_of(connection, id)
-            rows, wiring = [ROW.validate_json(each.body) for each in stored], self._team.wiring()
-            rows, tasks = assign(self._database, self._team.settings, rows, self._home.own_kinds)
-            job = wiring.job(tasks, rows[0].question.scope, self._origin(id))
-            async with self._team.using_models():
-                results = await wiring.answer(job, rows, lambda now: self._progress.update({id: now}))
-            records = zip(stored, map(as_record, results), strict=True)
-            changed = [(each, record) for each, record in records if each.result != record]
-            with self._database.write() as connection:
-                store.put_results(connection, id, changed)
-                rested = time.time() + min(REST * (time.thread_time() - began), RETRY_SECONDS)
-                store.finish(
-                    connection, claimed, None, summary=asdict(results.summary), error=None, rested=rested
-                )
+            ending = await self._run(claimed)
         except Exception as error:
             known = isinstance(error, HandraiseError)
-            log.error("upload %s: %s", id, error, exc_info=not known)
-            told = str(error) if known else "an internal error; the service's log has it"
-            again = None if isinstance(error, InputError) else time.time() + RETRY_SECONDS
-            with self._database.write() as connection:
-                store.finish(connection, claimed, again, error=told)
+            log.error("upload %s: %s", claimed.id, error, exc_info=not known)
+            ending = {"error": str(error) if known else "an internal error; the service's log has it"}
+            if self._database.fact("epoch") != epoch:  # some of its rows were forgotten under it
+                again = time.time()
+            elif not isinstance(error, InputError):
+                again = time.time() + RETRY_SECONDS
         finally:
-            self._progress.pop(id, None)
+            self._progress.pop(claimed.id, None)
+            self._forget_strays(claimed.id)
+        with self._database.write() as connection:
+            store.finish(connection, claimed, again, **ending)
+
+    async def _run(self, claimed: Stored[Any]) -> dict[str, Any]:
+        """Run it and store its results. Gives the upload's new columns."""
+        id, began = claimed.id, time.thread_time()
+        with self._database.read() as connection:
+            stored = store.rows_of(connection, id)
+        if not stored:
+            return {}
+        rows, wiring = [ROW.validate_json(each.body) for each in stored], self._team.wiring()
+        rows, tasks = assign(self._database, self._team.settings, rows, self._home.own_kinds)
+        if any(row.question.key != each.question for row, each in zip(rows, stored, strict=True)):
+            raise InputError("the service now has another kind or other labels; upload the file again")
+        job = wiring.job(tasks, rows[0].question.scope, self._origin(id))
+        async with self._team.using_models():
+            results = await wiring.answer(job, rows, lambda now: self._progress.update({id: now}))
+        records = zip(stored, map(as_record, results), strict=True)
+        with self._database.write() as connection:
+            store.put_results(connection, id, [(row, new) for row, new in records if row.result != new])
+        rest = min(REST * (time.thread_time() - began), RETRY_SECONDS) if claimed.summary else 0
+        return {"summary": asdict(results.summary), "error": None, "rested": time.time() + rest}
+
+    def _forget_strays(self, id: str) -> None:
+        with self._database.read() as connection:
+            keys = store.strays(connection, id, self._origin(id))
+        if keys:
+            self._team.forget([tickets.ticket_id(key) for key in keys], file=self._origin(id))
+
+    def _catch_up(self, upload: Upload) -> None:
+        """Cut its rest short, so that a download holds the answers that were given before it."""
+        began = time.time()
+        with self._database.read() as connection:
+            behind = upload.working or (upload.summary and upload.summary["waiting"])
+            behind = behind or upload.id in store.touched(connection, 0, 0, upload.id)
+        if not (behind and upload.summary):
+            return
+        self.run_again(upload)
+        unfinished = (uploads.c.seen < began) | uploads.c.lease.is_not(None)
+        while time.time() < began + CATCH_UP_SECONDS and self.engine.is_running:
+            with self._database.read() as connection:
+                if not store.find(connection, uploads.c.id == upload.id, unfinished):
+                    return
+            time.sleep(0.05)
 
     def _change(self, id: str, **values: Any) -> None:
         with self._database.write() as connection:

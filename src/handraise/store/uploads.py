@@ -25,7 +25,7 @@ from sqlalchemy import (
 )
 
 from handraise.store.database import chunks
-from handraise.store.tables import answers, episodes, metadata, question_column, tickets
+from handraise.store.tables import aliases, answers, episodes, metadata, question_column, tickets
 
 uploads = Table(
     "uploads",
@@ -125,9 +125,10 @@ def put_results(connection: Connection, id: str, results: Sequence[tuple[Row[Any
             connection.execute(insert(upload_results), values)
 
 
-def touched(connection: Connection, since: float, last_answer: int) -> list[str]:
+def touched(connection: Connection, since: float, last_answer: int, only: str | None = None) -> list[str]:
     """The uploads with an answer or a closed ticket that is newer than these and than their last run."""
     rows = select(uploads.c.id).join_from(upload_rows, uploads)
+    rows = rows.where(uploads.c.id == only) if only else rows
     answered = rows.join(answers, answers.c.question == upload_rows.c.question).where(
         answers.c.id > last_answer, answers.c.created >= uploads.c.seen
     )
@@ -135,6 +136,12 @@ def touched(connection: Connection, since: float, last_answer: int) -> list[str]
         tickets.c.closed >= since, tickets.c.closed >= uploads.c.seen
     )
     return list(connection.scalars(union(answered, closed)))
+
+
+def strays(connection: Connection, id: str, origin: str) -> list[str]:
+    """The questions that a run of this upload stored again, having read them just before a `forget`."""
+    kept = exists().where(upload_rows.c.question == aliases.c.question, upload_rows.c.upload + "" == id)
+    return list(connection.scalars(select(aliases.c.question).where(aliases.c.origin == origin, ~kept)))
 
 
 def unfinished(connection: Connection) -> list[str]:
