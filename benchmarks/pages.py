@@ -59,8 +59,8 @@ async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
         result = service.result(id)
         end = "team" if result.status == "answered" else dice.choice(["waiting", "expert"])
         if end == "expert":
-            review.lease(result.ticket, "ana")
-            review.answer(result.ticket, "ana", gold)
+            review.lease(result.ticket, "reviewer")
+            review.answer(result.ticket, "reviewer", gold)
         ends[end].append(result.question_key)
     return ends
 
@@ -123,7 +123,7 @@ def served(home: Path):
         os.sync()
         probe.close()
         tokens = Tokens(Database(copy))
-        secrets = [tokens.create("boss", "admin"), tokens.create("ben", "reviewer")]
+        secrets = [tokens.create("owner", "admin"), tokens.create("other", "reviewer")]
         options = [
             "--home",
             copy,
@@ -152,37 +152,37 @@ def served(home: Path):
             server.wait()
 
 
-def one_round(boss, ben, number, timed) -> None:
+def one_round(admin, other, number, timed) -> None:
     def find(pattern, page):
         return (found := re.search(pattern, page)) and found[1]
 
     def act(name, page, **form):
-        return timed(name, boss, "POST", find(r'data-url="([^"]+)"', page), data=form)
+        return timed(name, admin, "POST", find(r'data-url="([^"]+)"', page), data=form)
 
-    timed("queue", boss, "GET", "/inbox")
-    timed("queue, page 150", boss, "GET", "/inbox?page=150")
+    timed("queue", admin, "GET", "/inbox")
+    timed("queue, page 150", admin, "GET", "/inbox?page=150")
     for view in ("overdue", "conflicts", "answered"):
-        timed(f"list: {view}", boss, "GET", f"/inbox?view={view}")
-    page = timed("start reviewing", boss, "POST", "/inbox")
+        timed(f"list: {view}", admin, "GET", f"/inbox?view={view}")
+    page = timed("start reviewing", admin, "POST", "/inbox")
     page = act("skip, and next", page, do="skip")
     path, label = find(r'data-url="([^"]+)"', page), find(r'data-label="([^"]+)"', page)
-    timed("ticket", boss, "GET", path)
-    timed("lease", boss, "POST", f"/api/tickets/{path.rpartition('/')[2]}/lease")
+    timed("ticket", admin, "GET", path)
+    timed("lease", admin, "POST", f"/api/tickets/{path.rpartition('/')[2]}/lease")
     page = act("pick a label, and next", page, do="answer", text=label)
     if number % 10 == 0:
-        page = timed("undo", boss, "POST", path, data={"do": find(r'value="(undo:\d+)"[^>]*data-key', page)})
+        page = timed("undo", admin, "POST", path, data={"do": find(r'value="(undo:\d+)"[^>]*data-key', page)})
     if accept := find(r'value="(accept:\w+)"', page):
         page = act("accept, and next", page, do=accept)
     if number % 10 == 5 and 'id="hint"' in page:
         act("hint, and next", page, do="hint", hint="Read the last words again.")
-    id = find(r'"id":"(\w+)"', timed("API: next", ben, "POST", "/api/tickets/next"))
-    timed("API: answer", ben, "POST", f"/api/tickets/{id}/answer", json={"text": label})
-    timed("API: list", ben, "GET", "/api/tickets")
-    timed("dashboard", boss, "GET", "/dashboard")
-    timed("trace", boss, "GET", find(r'href="(/traces/\w+)"', timed("traces", boss, "GET", "/traces")))
-    timed("traces, searched", boss, "GET", "/traces?q=no+such+words")
+    id = find(r'"id":"(\w+)"', timed("API: next", other, "POST", "/api/tickets/next"))
+    timed("API: answer", other, "POST", f"/api/tickets/{id}/answer", json={"text": label})
+    timed("API: list", other, "GET", "/api/tickets")
+    timed("dashboard", admin, "GET", "/dashboard")
+    timed("trace", admin, "GET", find(r'href="(/traces/\w+)"', timed("traces", admin, "GET", "/traces")))
+    timed("traces, searched", admin, "GET", "/traces?q=no+such+words")
     for name in ("ask", "advice"):
-        timed(name, boss, "GET", f"/{name}")
+        timed(name, admin, "GET", f"/{name}")
 
 
 def main() -> None:
@@ -206,12 +206,12 @@ def main() -> None:
         assert response.is_success or name == "lease", (name, response.status_code, response.text[-500:])
         return response.text
 
-    with served(options.home) as (boss, ben):
+    with served(options.home) as (admin, other):
         time.sleep(options.settle)
-        print("Before:", ben.get("/api/tickets").json()["counts"])
+        print("Before:", other.get("/api/tickets").json()["counts"])
         for number in range(options.rounds):
-            one_round(boss, ben, number, timed)
-        print("After: ", ben.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
+            one_round(admin, other, number, timed)
+        print("After: ", other.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
     print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}")
     for name, each in times.items():
         median, p95, most = np.percentile(each, [50, 95, 100])

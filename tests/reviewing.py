@@ -4,6 +4,7 @@ from scripted import plain_team
 
 from handraise.service.review.review import Review
 from handraise.service.settings import ServiceSettings
+from handraise.store import tickets
 
 
 def split(question, *texts, **fields):
@@ -20,9 +21,13 @@ def sums(count):
 
 
 def waiting(rows, **options):
-    """A team that has run the rows, and their tickets' ids."""
+    """A team that has run the rows, and their tickets' ids, which queue in that order."""
     team = plain_team("recorded", **options)
-    return team, [result.ticket for result in team.run(rows)]
+    ids = [result.ticket for result in team.run(rows)]
+    with team.home.database.write() as connection:
+        for place, id in enumerate(ids):
+            tickets.change(connection, id, worth=1 - place / 100)
+    return team, ids
 
 
 def review_of(team, **settings):

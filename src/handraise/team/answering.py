@@ -13,6 +13,7 @@ from handraise.questions.types import Question
 from handraise.store import general, lessons, questions, reviews, tables, tickets
 from handraise.store.database import new_epoch
 from handraise.store.questions import Answer
+from handraise.team.advising.referral import TASK as ADVICE
 from handraise.team.home import Home
 from handraise.team.learner import STATE
 from handraise.team.running.batch import EPISODE, Batch
@@ -37,6 +38,11 @@ class Given:
     """A first answer or a correction stands. A late or second one is kept beside the one that does."""
     conflict: bool
     """It differs from the answer that stands."""
+    can_undo: bool = True
+
+
+def is_advice(question: Question) -> bool:
+    return question.task == ADVICE.name
 
 
 def standing(connection: Connection, question: Question) -> Answer | None:
@@ -64,7 +70,9 @@ def give(
         own = next((r for r in reversed(earlier) if r.reviewer == reviewer and not r.undone), None)
         stands = role in ("first", "correction")
         if own and own.text == text and not stands:
-            return Given(ticket.id, own.id, answer, own.role, own.disputed)
+            return Given(
+                ticket.id, own.id, answer, own.role, own.disputed, not (own.answer and is_advice(question))
+            )
         now, marks = time.time(), stands and as_general and not general.is_general(connection, key)
         if role != "late":
             reviews.change(connection, _REVIEW.question == key, wants_second=False)
@@ -90,7 +98,7 @@ def give(
         )
     if stands or before is None:
         _grade_audits(home, ticket, answer)
-        return Given(ticket.id, review.id, answer, role, False)
+        return Given(ticket.id, review.id, answer, role, False, not is_advice(question))
     other = ticket.kind.extract_trusted(before.text, question)
     agrees = other is not None and (other == answer or ticket.kind.same(other, answer, question))
     with home.database.write() as connection:
@@ -125,6 +133,10 @@ def undo(home: Home, ticket: Ticket, reviewer: str, id: int | None = None) -> st
             raise InputError("you have no such answer to this ticket; only your own can be undone")
         if review.undone:
             return None
+        if review.answer and is_advice(question):
+            raise InputError(
+                "advice is passed on at once, so it cannot be undone; correct it for later requests"
+            )
         before = standing(connection, question)
         if review.answer and before and before.id != review.answer:
             raise InputError(f"{before.author} has replaced that answer since; correct the ticket instead")

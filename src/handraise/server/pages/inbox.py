@@ -93,7 +93,7 @@ class Desk:
             case "answer" | "accept" | "choose" | "prefer":
                 return self._answer(id, typed, action, target)
             case "edit":
-                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus="text")
+                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus=True)
             case "hint":
                 review.hint(id, reviewer, typed.hint)
                 return self.onward(Done(id, "Hint sent. The team is trying again.", stored="hint"))
@@ -108,7 +108,7 @@ class Desk:
                 return self.ticket(id, Typed(text=text or ""), done=Done(id, "Undone."))
             case "keep":
                 review.settle(id, reviewer, _number(target))
-                return self.onward(Done(id, "The first answer stands."))
+                return self.onward(Done(id, "Settled."))
             case "general" | "private":
                 review.set_general(id, action == "general")
                 return self.ticket(id, typed)
@@ -133,7 +133,7 @@ class Desk:
             general=typed.general,
             new_label=typed.new_label or action == "prefer",
         )
-        undo, stored = f"undo:{given.review}", "text" * (action == "answer")
+        undo, stored = f"undo:{given.review}" * given.can_undo, "text" * (action == "answer")
         if given.conflict:
             words = "Kept, but it differs from the answer that stands:"
             return self.ticket(id, done=Done(id, words, given.answer, undo, stored))

@@ -8,7 +8,7 @@ const FIELDS = ["text", "hint"];
 
 const $ = (selector) => document.querySelector(selector);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
-let busy = false, shownAt = -Infinity, activeAt = Date.now(), timer;
+let busy = false, edited = false, shownAt = -Infinity, activeAt = Date.now(), timer;
 
 // What is typed stays in the browser until the server says that it is stored.
 
@@ -83,9 +83,15 @@ function show(page) {
   }
   $("#spoken").textContent = $(".toast p")?.textContent ?? "";
   begin();
-  const field = $("#ticket[data-focus] #text");
-  ($("#error") ?? field ?? $("h1")).focus({ preventScroll: moved });
-  field?.setSelectionRange(field.value.length, field.value.length);
+  ($("#error") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+}
+
+// With no draft to accept, typing is all there is to do. On a phone that would cover the question.
+function wantedField() {
+  const wish = $("#ticket")?.dataset.focus, field = $("#text");
+  if (wish === undefined || (wish === "keyboard" && matchMedia("(pointer: coarse)").matches)) return null;
+  field.setSelectionRange(field.value.length, field.value.length);
+  return field;
 }
 
 // The lease lasts while someone is at the page.
@@ -162,6 +168,7 @@ function press(event) {
   if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
   if (field) {
     if (event.key === "Escape") $("h1").focus({ preventScroll: true });
+    else if (event.key === "z" && (event.ctrlKey || event.metaKey) && !field.value && !edited) $(".toast button")?.click();
     else if (field.role === "combobox") searchKey(event);
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
@@ -185,6 +192,7 @@ function press(event) {
 
 function begin() {
   clearTimeout(timer);
+  edited = false;
   restore();
   if ($("#labels")) filter();
   $("#show-source")?.setAttribute("aria-pressed", document.body.classList.contains("as-written"));
@@ -208,6 +216,7 @@ document.addEventListener("submit", (event) => {
   else highlight($("#label-new:not([hidden])")); // a new label takes a second Enter
 });
 document.addEventListener("input", ({ target }) => {
+  edited = true;
   if (FIELDS.includes(target.id)) keep(target);
   if (target.role === "combobox") filter();
   if (target.id === "keys-on") useKeys(target.checked);
@@ -228,3 +237,4 @@ document.body.classList.add("scripted");
 history.replaceState(null, "", $("#desk").dataset.url);
 useKeys(storage.get("keys") ?? true);
 begin();
+wantedField()?.focus({ preventScroll: true });

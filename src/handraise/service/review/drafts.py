@@ -16,6 +16,7 @@ MOST_WORDS = 600
 LEAST_SHARED = 0.5
 AROUND = 5
 _WORD = re.compile(r"\s*(?:\d+(?:[.,]\d+)+|\w+|\S)")
+_BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,200})\*\*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[Option]:
                 tuple(dict.fromkeys(voters)),
                 len(voters),
                 tuple(draft.text for draft in others),
-                changes(groups[0][0].text, first.text) if compared else (),
+                changes(_compared(ticket, groups[0][0]), _compared(ticket, first)) if compared else (),
             )
         )
     return found
@@ -101,6 +102,10 @@ def changes(old: str, new: str) -> tuple[Change, ...]:
             found.append(Change("same", "".join(a[i:i_end])))
     found.append(Change("same", "".join(after[len(after) - tail :][:AROUND]) + " …" * (tail > AROUND)))
     return tuple(change for change in found if change.text)
+
+
+def _compared(ticket: Ticket, draft: ShownDraft) -> str:
+    return (draft.answer or draft.text) if ticket.question.kind == "code" else _BOLD.sub(r"\1", draft.text)
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:

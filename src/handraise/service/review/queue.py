@@ -15,6 +15,7 @@ from handraise.store.questions import QUESTION
 from handraise.store.reviews import holds, reviews, skips
 from handraise.store.tables import questions
 from handraise.store.tickets import IS_OPEN, PRIORITY
+from handraise.team.answering import is_advice
 
 View = Literal["waiting", "overdue", "second", "conflicts", "skipped", "hinted", "answered"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -117,7 +118,7 @@ class Queue:
         return Line(
             row.id,
             text if len(text) <= EXCERPT else f"{text[: EXCERPT - 1]}…",
-            "advice" if question.task == "advice" else row.kind,
+            "advice" if is_advice(question) else row.kind,
             question.scope,
             row.reason,
             row.worth,

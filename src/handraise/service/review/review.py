@@ -26,6 +26,8 @@ from handraise.team.running.consulting import to_ticket
 from handraise.team.tasks import Task, known_tasks
 
 TERMINAL = "someone in the terminal inbox"
+RESENT_SECONDS = 120
+"""The same hint within this time is taken for a double submit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,7 @@ class Review:
     def show(self, id: str, reviewer: str) -> TicketView:
         ticket, task = self._ticket(id)
         # The nearest cases are what the team's own guess is made of, so they would give it away.
-        similar = [] if drafts.is_blind(ticket) else self._solved.similar(ticket.question, task)
+        similar = [] if drafts.is_blind(ticket) else self._solved.similar(ticket.question, task, reviewer)
         with self._database.read() as connection:
             row = _row(connection, id)
             held = reviews.holder(connection, row.question)
@@ -129,9 +131,9 @@ class Review:
         """Send the ticket back to the team for another try."""
         with self._database.write() as connection:
             row = _row(connection, id)
-            if questions.QUESTION.validate_json(row.body).task == "advice":
+            if answering.is_advice(questions.QUESTION.validate_json(row.body)):
                 raise InputError("a request for advice takes no hint; write the recommendation")
-            last = hints.of(connection, row.question)[-1:]
+            last = [h for h in hints.of(connection, row.question) if h.created > time.time() - RESENT_SECONDS]
             if not any((hint.text, hint.author) == (text.strip(), reviewer) for hint in last):
                 hints.send_hint(connection, id, text, reviewer)
             reviews.release(connection, row.question, reviewer)

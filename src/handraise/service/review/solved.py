@@ -8,6 +8,7 @@ import threading
 import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from sqlalchemy import Connection, exists, func, null, select
@@ -16,7 +17,7 @@ from handraise.episode.conversation import brief
 from handraise.kinds.label import Label
 from handraise.memory.cases import LEAST_SIMILARITY, MOST_CASES, Vector
 from handraise.questions.types import Question
-from handraise.store import questions, tables
+from handraise.store import questions, reviews, tables
 from handraise.store.database import chunks, get_fact
 from handraise.store.general import is_general
 from handraise.team import answering
@@ -81,6 +82,7 @@ class Shelf:
         if self._unembedded and time.monotonic() > self._retry:  # the team embeds a case when it needs it
             keys, self._unembedded = self._unembedded[-SEARCHED // 10 :], self._unembedded[: -SEARCHED // 10]
             self._shelve(connection, keys)
+            self._retry = time.monotonic() + RETRY_SECONDS
         if (
             epoch := get_fact(connection, "epoch", 0)
         ) > self._epoch:  # some may be forgotten, or private again
@@ -117,7 +119,7 @@ class Shelf:
             return
         stored = questions.embeddings(connection, keys, encoder.name)
         if missing := [key for key in keys if key not in stored]:
-            self._unembedded, self._retry = missing + self._unembedded, time.monotonic() + RETRY_SECONDS
+            self._unembedded = missing + self._unembedded
         for key in filter(stored.__contains__, keys):
             vector, place = np.frombuffer(stored[key], np.float32), self._count % SEARCHED
             if self._vectors is None or place == len(self._vectors):
@@ -138,7 +140,7 @@ class Solved:
         added = (label for each in (scope, None) for label in self._shelf(each, task).labels(connection))
         return [*task.labels, *added]
 
-    def similar(self, question: Question, task: Task) -> list[Similar]:
+    def similar(self, question: Question, task: Task, reviewer: str) -> list[Similar]:
         """From the question's own scope and the general answers, the nearest first."""
         shelves = [self._shelf(each, task) for each in (question.scope, None)]
         with self._home.database.read() as connection:
@@ -147,25 +149,26 @@ class Solved:
         vector = self._home.embeddings.of([question])[question.key]
         near = {key: similarity for shelf in shelves for key, similarity in shelf.nearest(vector).items()}
         near.pop(question.key, None)
-        found: list[Similar] = []
         with self._home.database.read() as connection:
             bodies = connection.execute(select(_QUESTION.key, _QUESTION.body).where(_QUESTION.key.in_(near)))
-            for key, body in sorted(bodies, key=lambda row: -near[row.key]):
-                other = replace(questions.QUESTION.validate_json(body), kind=question.kind)
-                foreign = other.scope != question.scope
-                if (given := answering.standing(connection, other)) and (
-                    not foreign or is_general(connection, key)
-                ):
-                    found.append(
-                        Similar(
-                            brief(other).full_text,
-                            given.text,
-                            given.author,
-                            given.created,
-                            near[key],
-                            foreign,
-                        )
-                    )
-                if len(found) == MOST_CASES:
-                    break
-        return found
+            others = {key: questions.QUESTION.validate_json(body) for key, body in bodies}
+            cases = (
+                _case(connection, question, others[key], near[key], reviewer)
+                for key in sorted(others, key=near.__getitem__, reverse=True)
+            )
+            return list(islice(filter(None, cases), MOST_CASES))
+
+
+def _case(
+    connection: Connection, asked: Question, other: Question, similarity: float, reviewer: str
+) -> Similar | None:
+    """None if its answer has been undone, is no longer general, or awaits this reviewer's second one."""
+    given, foreign = (
+        answering.standing(connection, replace(other, kind=asked.kind)),
+        other.scope != asked.scope,
+    )
+    if given is None or (foreign and not is_general(connection, other.key)):
+        return None
+    if answering.awaits_second(reviews.of(connection, other.key), reviewer):
+        return None
+    return Similar(brief(other).full_text, given.text, given.author, given.created, similarity, foreign)

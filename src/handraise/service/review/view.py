@@ -17,6 +17,7 @@ from handraise.store import hints, reviews, submissions, tables
 from handraise.store.database import unindexed
 from handraise.store.general import is_general
 from handraise.team import answering
+from handraise.team.answering import is_advice
 from handraise.team.running.batch import EPISODE
 
 State = Literal["open", "second", "hinted", "answered", "withdrawn"]
@@ -104,7 +105,7 @@ def view_of(
     state: State = "second" if second else "answered" if answer else "withdrawn"
     if row.closed is None:
         state = "hinted" if any(hint.outcome is None for hint in sent) else "open"
-    advice = question.task == "advice"
+    advice = is_advice(question)
     return TicketView(
         row.id,
         state,
@@ -163,6 +164,8 @@ def _why(ticket: Ticket, options: Sequence[Option], advice: bool, reported: bool
     answers = [option for option in options if option.answer is not None]
     if not answers:
         return "The team has no answer of its own."
+    if len(answers) > 1 and ticket.kind.slow:  # their wordings differ, and perhaps no more
+        return f"The team is not sure of any of its {len(answers)} drafts."
     if len(answers) > 1:
         return f"The team is split between {len(answers)} answers."
     return "The team has one answer, but is not sure enough of it."

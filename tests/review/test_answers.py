@@ -1,0 +1,186 @@
+"""Late answers, conflicts, undo and second reviews."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reviewing import review_of, split, sums, waiting
+from sqlalchemy import select
+
+from handraise import InputError, Question
+from handraise.kinds.registry import builtin_kinds
+from handraise.store import tables
+from handraise.team.answering import RETRACTION
+from handraise.team.tasks import known_tasks
+
+
+def stored(team):
+    with team.home.database.read() as connection:
+        return connection.execute(select(tables.answers.c["id", "text", "author", "created"])).all()
+
+
+def remembered(team):
+    [task] = known_tasks(team.home.database).values()
+    return [case.answer for case in team.home.knowledge("", task).now().solved.values()]
+
+
+def statuses(review, ticket):
+    return [(said.author, said.status) for said in review.show(ticket, "one").history]
+
+
+def test_a_late_answer_is_kept_beside_the_first_until_someone_settles_it():
+    team, [ticket] = waiting(rows := sums(1))
+    review = review_of(team)
+    review.answer(ticket, "one", "7")
+    assert not review.answer(ticket, "two", "So it is 7.").conflict
+    late = review.answer(ticket, "three", "8")
+    assert (late.role, late.conflict, team.run(rows)[0].answer) == ("late", True, "7")
+    assert statuses(review, ticket) == [("three", "conflict"), ("two", "agrees"), ("one", "stands")]
+    assert review.list("one").counts["conflicts"] == 1
+
+    seen = review.show(ticket, "two").answer.id
+    assert review.answer(ticket, "two", "8", replaces=seen).role == "correction"
+    assert (team.run(rows)[0].answer, review.list("one").counts["conflicts"]) == ("8", 0)
+    assert review.answer(ticket, "one", "9", replaces=seen).conflict  # it has not seen the correction
+    with pytest.raises(InputError, match="another answer stands"):
+        review.settle(ticket, "one", seen)
+    with pytest.raises(InputError, match="two has replaced"):
+        review.undo(ticket, "one", 1)
+
+
+def test_the_terminal_does_not_overwrite_an_answer_that_came_meanwhile(caplog):
+    team, [ticket] = waiting(rows := sums(1))
+    [shown] = team.inbox.list()
+    review_of(team).answer(ticket, "one", "7")
+    team.inbox.answer(shown, "8", "two")
+    assert team.run(rows)[0].answer == "7" and "kept as a conflict" in caplog.text
+    team.inbox.answer(ticket, "8", "two")
+    assert team.run(rows)[0].answer == "8"
+
+
+def test_undo_takes_an_answer_out_of_results_and_memory_and_deletes_nothing():
+    team, [ticket] = waiting(rows := sums(1))
+    review = review_of(team)
+    given = review.answer(ticket, "one", "7", general=True)
+    assert (team.run(rows)[0].answer, remembered(team), team.ask(**rows[0]).source) == ("7", ["7"], "memory")
+    before = stored(team)
+
+    assert review.undo(ticket, "one", given.review) == "7"
+    assert review.undo(ticket, "one", given.review) is None  # sent twice
+    assert stored(team)[:-1] == before and remembered(team) == []
+    for result in (team.run(rows)[0], team.ask(**rows[0])):
+        assert (result.status, result.answer, result.ticket) == ("waiting", None, ticket)
+    view = review.show(ticket, "two")
+    assert (view.state, view.general, view.held_by, view.answer) == ("open", False, "one", None)
+
+    assert review.answer(ticket, "one", "7").role == "first"
+    assert (team.run(rows)[0].answer, remembered(team)) == ("7", ["7"])
+
+
+def test_undo_falls_back_on_the_answer_before_or_on_a_late_one():
+    team, [ticket] = waiting(rows := sums(1))
+    review = review_of(team)
+    review.answer(ticket, "one", "7")
+    review.answer(ticket, "two", "8")
+    review.answer(ticket, "three", "9", replaces=review.show(ticket, "three").answer.id)
+    review.undo(ticket, "three")
+    assert statuses(review, ticket) == [("three", "undone"), ("two", "conflict"), ("one", "stands")]
+    assert (team.run(rows)[0].answer, remembered(team)) == ("7", ["7"])
+    review.undo(ticket, "one")
+    assert statuses(review, ticket) == [("three", "undone"), ("two", "stands"), ("one", "undone")]
+    assert (team.run(rows)[0].answer, remembered(team)) == ("8", ["8"])
+
+
+def test_no_kind_reads_a_retraction():
+    for kind in builtin_kinds(["a"]).values():
+        assert kind.extract_trusted(RETRACTION, Question("?", choices=("x", "y"))) is None
+
+
+STEP = st.tuples(st.sampled_from(["answer", "correct", "undo"]), st.sampled_from("ab"), st.sampled_from("78"))
+
+
+def test_any_order_of_answers_and_undos_loses_nothing():
+    team, tickets = waiting(rows := sums(40))
+    review, unused = review_of(team, second_review=0.5), list(zip(tickets, rows, strict=True))
+
+    @settings(max_examples=25)
+    @given(st.lists(STEP, min_size=2, max_size=8))
+    def check(steps):
+        (ticket, row), before = unused.pop(), stored(team)
+        for step, who, text in steps:
+            view = review.show(ticket, who)
+            live = [s for s in view.history if s.author == who and s.status not in ("undone", "replaced")]
+            if step == "undo" and live:
+                review.undo(ticket, who, live[0].review)
+            elif step != "undo":
+                replaces = view.answer.id if view.answer and step == "correct" else None
+                given = review.answer(ticket, who, text, replaces=replaces)
+                assert (given.review, text) in [(s.review, s.text) for s in review.show(ticket, who).history]
+        view = next(v for v in (review.show(ticket, who) for who in "ab") if v.state != "second")
+        standing = view.answer and view.answer.text
+        assert (view.state == "open") == (standing is None) == all(s.status == "undone" for s in view.history)
+        assert team.run([row])[0].answer == standing
+        assert all(said.text != standing for said in view.history if said.status == "conflict")
+        assert stored(team)[: len(before)] == before
+
+    check()
+
+
+def test_a_second_review_is_blind_to_the_first_and_counts_towards_agreement():
+    team, tickets = waiting(rows := sums(2))
+    review = review_of(team, second_review=1)
+    for ticket in tickets:
+        review.answer(ticket, "one", "4711")
+    assert (review.next("one"), review.agreement()) == (None, None)
+    for text in ("4711", "5"):
+        view = review.show(ticket := review.next("two"), "two")
+        assert view.state == "second" and "4711" not in repr((view, review.list("two", "answered")))
+        assert review.next("three") != ticket
+        review.release(next(other for other in tickets if other != ticket), "three")
+        assert review.answer(ticket, "two", text).role == "second"
+    assert review.next("two") is review.next("three") is None
+    assert [result.answer for result in team.run(rows)] == ["4711", "4711"]
+    agreement = review.agreement()
+    assert (agreement.reviews, agreement.agreed, review.list("one").counts["conflicts"]) == (2, 1, 1)
+    assert 0 < agreement.low < 0.1 and 0.9 < agreement.high < 1
+    review.undo(ticket, "two")
+    assert (review.agreement().reviews, review.show(ticket, "two").state) == (1, "second")
+
+
+@pytest.mark.parametrize(("share", "least", "most"), [(0, 0, 0), (0.3, 9, 27)])
+def test_second_reviews_are_a_share_and_off_by_default(share, least, most):
+    team, tickets = waiting(sums(60))
+    review = review_of(team, second_review=share) if share else review_of(team)
+    for ticket in tickets:
+        review.answer(ticket, "one", draft=1)
+    assert least <= review.list("two").counts["second"] <= most
+
+
+def test_a_new_label_must_be_meant_and_stays_in_its_scope():
+    rows = [split(text, "I would say billing.", "delivery") for text in ("Where is it?", "And mine?")]
+    options = {"kind": "label", "labels": ("billing", "delivery")}
+    team, [first, second] = waiting(rows, scope="@shop", **options)
+    [foreign, _] = waiting(rows, scope="@other", **options)[1]
+    review = review_of(team)
+    with pytest.raises(InputError, match="close: billing"):
+        review.answer(first, "one", "biling")
+    review.answer(first, "one", "lost parcel", new_label=True)
+    assert review.show(second, "one").allowed == ("billing", "delivery", "lost parcel")
+    assert "lost parcel" not in review.show(foreign, "one").allowed
+    review.set_general(first)
+    assert "lost parcel" in review.show(foreign, "one").allowed
+    review.undo(first, "one")
+    assert {review.show(each, "one").allowed for each in (second, foreign)} == {("billing", "delivery")}
+    assert review.answer(second, "one", draft=1).answer == "billing"
+
+
+def test_forgetting_leaves_no_byte_of_what_reviewers_wrote():
+    team, [ticket] = waiting(sums(1))
+    review = review_of(team)
+    review.skip(ticket, "three")
+    review.answer(ticket, "one", "Zebras say 7")
+    review.answer(ticket, "two", "Zebras say 8")
+    review.undo(ticket, "one")
+    team.forget(ticket)
+    assert not any(b"Zebras" in file.read_bytes() for file in Path(".handraise").glob("*.db*"))
