@@ -8,6 +8,7 @@ AILabDsUnipi/HCRA (CC BY-NC 4.0). Each method has its own home under WORK, so a 
 
 import argparse
 import json
+import random
 import time
 from dataclasses import replace
 from itertools import groupby
@@ -59,7 +60,10 @@ def advise(arguments, name, method, wishes, catalog=None):
 
 def cambridge(arguments):
     folder = arguments.data / "advice"
-    requests = sorted(load_requests(arguments.requests), key=lambda r: r["catalog"])[: arguments.limit]
+    requests = load_requests(arguments.requests)
+    if arguments.sample:
+        requests = random.Random(0).sample(requests, arguments.sample)
+    requests = sorted(requests, key=lambda r: r["catalog"])[: arguments.limit]
     rows = {request["catalog"]: load_catalogue(folder, request) for request in requests}
     possible = [request for request in requests if request["possible"]]
     searches = {name: Search(Catalogue(each), Encoder()) for name, each in rows.items()}
@@ -102,6 +106,7 @@ if __name__ == "__main__":
     parser.add_argument("--requests", type=Path, default=FIRST)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--limit", type=int)
+    parser.add_argument("--sample", type=int, help="a seeded random subset of the Cambridge requests")
     parser.add_argument("--misses", action="store_true", help="list the requests that went wrong")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no wave after so long")
     arguments = parser.parse_args()
