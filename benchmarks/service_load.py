@@ -1,6 +1,6 @@
 """Throughput and latency of `handraise serve` over HTTP, beside its fake provider called directly.
 
-    python benchmarks/service_load.py [STORED ...] [--encoder none] [--seconds 10]
+    python benchmarks/service_load.py [STORED ...] [--seconds 15]
 
 The service runs with its defaults on synthetic `number` questions. A home of STORED questions has a tenth of
 them waiting and a tenth answered by a reviewer. Meanwhile a reviewer answers one ticket a second, so the
@@ -26,13 +26,14 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import numpy as np
 from fake_openai import FakeOpenAI
 from serve_process import ADMIN, Caller, ServeProcess
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Text, delete
 from waiting import decided, running
 
 from handraise import Team
 from handraise.service.tokens import Tokens
+from handraise.service.workers import TAKEN_UP
 from handraise.store import questions, tables
-from handraise.store.database import chunks
+from handraise.store.database import set_fact
 from handraise.store.submissions import submissions
 
 LATENCY, CLIENTS = 0.2, 50
@@ -59,41 +60,45 @@ def fill(team, count):
         made = [decided(service, f"{word} MARK", caller="app") for word in ("easy", "hard", "hard too")]
     assert [bool(each.ticket) for each in made] == [False, True, True]
     team.inbox.answer(made[2].ticket, "4")
-    dice, copies = np.random.default_rng(0), {table: [] for table in COPIED}
+    shares = [count - 2 * (count // 10), count // 10, count // 10]
     with team.home.database.write() as connection:
-        originals = [_rows_of(connection, each) for each in made]
-        for number in range(count):
-            which = {0: 1, 1: 2}.get(number % 10, 0)
-            (question, rows), old = originals[which], made[which]
-            key = replace(question, text=question.text.replace("MARK", f"stored {number}")).key
-            names = {"MARK": f"stored {number}", question.key: key, question.key[:12]: key[:12]}
-            names[old.id] = uuid.uuid4().hex
-            for table, row in rows:
-                copy = {name: _renamed(value, names) for name, value in row.items()}
-                if copy.get("embedding"):
-                    vector = dice.normal(size=len(copy["embedding"]) // 4).astype(np.float32)
-                    copy["embedding"] = (vector / np.linalg.norm(vector)).tobytes()
-                copies[table].append(copy | ({"content": key} if table is submissions else {}))
-        connection.execute(delete(tables.questions))
-        for table in COPIED:
-            for part in chunks(copies[table]):
-                connection.execute(insert(table), part)
-    team.home.database.remember("answers taken up", [count // 10 + 1, 0])
+        connection.exec_driver_sql("PRAGMA cache_size = -500000")
+        for original, share in zip(made, shares, strict=True):
+            _copy(connection, original, share)
+        connection.execute(delete(tables.questions).where(tables.questions.c.body.contains("MARK")))
+        set_fact(connection, TAKEN_UP, questions.pulse(connection))
 
 
-def _rows_of(connection, outcome):
-    rows = []
+def _copy(connection, original, count):
+    question, dice = questions.load(connection, original.question_key), np.random.default_rng(0)
+    vectors = dice.normal(size=(count, 384)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    names = [
+        (
+            str(n),
+            replace(question, text=question.text.replace("MARK", str(n))).key,
+            uuid.uuid4().hex,
+            v.tobytes(),
+        )
+        for n, v in enumerate(vectors)
+    ]
+    sql, old = connection.exec_driver_sql, question.key
+    sql("CREATE TEMP TABLE new (mark, key, id, vector)")
+    sql("INSERT INTO new VALUES (?, ?, ?, ?)", names)
+    renames = {"MARK": "new.mark", old: "new.key", old[:12]: "substr(new.key, 1, 12)", original.id: "new.id"}
     for table in COPIED:
-        column = table.c.key if table is tables.questions else table.c.question
-        for row in connection.execute(select(table).where(column == outcome.question_key)).mappings():
-            rows.append((table, {n: v for n, v in row.items() if n != "id" or isinstance(v, str)}))
-    return questions.load(connection, outcome.question_key), rows
-
-
-def _renamed(value, names):
-    for old, new in names.items() if isinstance(value, str) else ():
-        value = value.replace(old, new)
-    return value
+        values = {}
+        for column in (c for c in table.c if c is not table.autoincrement_column):
+            value = {"embedding": "new.vector", "content": "new.key"}.get(column.name, f'old."{column.name}"')
+            for before, after in renames.items() if isinstance(column.type, Text) else ():
+                value = f"replace({value}, '{before}', {after})"
+            values[f'"{column.name}"'] = value
+        own = "key" if table is tables.questions else "question"
+        sql(
+            f"INSERT INTO {table.name} ({', '.join(values)}) SELECT {', '.join(values.values())} "
+            f"FROM {table.name} AS old CROSS JOIN new WHERE old.{own} = '{old}'"
+        )
+    sql("DROP TABLE new")
 
 
 def cpu_seconds(process):
@@ -135,8 +140,8 @@ def review(port, stop):
                 call(f"/api/tickets/{ticket['id']}/answer", {"text": "4"})
 
 
-def serve(provider, stored, encoder, seconds):
-    options = {"kind": "number", "concurrency": 64} | ({"encoder": encoder} if encoder else {})
+def serve(provider, stored, seconds):
+    options = {"kind": "number", "concurrency": 64}
     with Team(name := f"openai:m@{provider.url}", **options) as team:
         if stored:
             fill(team, stored)
@@ -166,7 +171,6 @@ def serve(provider, stored, encoder, seconds):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("stored", nargs="*", type=int, default=[0, 100_000])
-    parser.add_argument("--encoder")
     parser.add_argument("--seconds", type=float, default=15)
     given = parser.parse_args()
     print(f"{'':<28} clients  a sec. p50, ms p95, ms CPU, ms   calls")
@@ -175,7 +179,7 @@ def main():
             measure("the provider, directly", provider.port, "", clients, 3, chat)
         for stored in given.stored:
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                serve(provider, stored, given.encoder, given.seconds)
+                serve(provider, stored, given.seconds)
 
 
 if __name__ == "__main__":

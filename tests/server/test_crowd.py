@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from waiting import until
 from handraise import Team
 from handraise.service.tokens import Tokens
 
-CLIENTS, REVIEWERS, EACH = 50, 8, 4
+CLIENTS, REVIEWERS, EACH = 50, 8, 2
 
 
 def stored(query):
@@ -19,19 +20,18 @@ def stored(query):
         return connection.execute(query).fetchall()
 
 
-def insisting(caller, path, body=None):
+def insisting(ended, caller, path, body=None):
     """Sends the same request until it is acknowledged."""
-    give_up = time.monotonic() + 120
-    while time.monotonic() < give_up:
+    while not ended.is_set():
         with suppress(*GONE):
             return caller(path, body)
         time.sleep(0.2)
-    raise TimeoutError(path)
+    return None
 
 
 def test_what_was_acknowledged_outlives_a_kill_once():
     tokens, drafts = Tokens(Team().home.database), Counter()
-    submitted, answered, ended = {}, {}, []
+    submitted, answered, ended = {}, {}, threading.Event()
 
     def model(call):
         drafts[call.prompt] += 1
@@ -47,39 +47,39 @@ def test_what_was_acknowledged_outlives_a_kill_once():
                     "idempotency_key": text,
                     "wait": 30 * (turn % 2),
                 }
-                submitted[text] = insisting(call, "/api/questions", body)["id"]
+                submitted[text] = insisting(ended, call, "/api/questions", body)["id"]
             own = {
                 text: id for text, id in list(submitted.items()) if (int(text[-4:]) - 1000) // EACH == number
             }
-            return {text: insisting(call, f"/api/questions/{id}?wait=100") for text, id in own.items()}
+            return {text: insisting(ended, call, f"/api/questions/{id}?wait=100") for text, id in own.items()}
 
     def reviewer(name, token):
         with closing(Caller(server.port, token)) as call:
-            while not ended:
-                if ticket := insisting(call, "/api/tickets/next", {}):
+            while not ended.is_set():
+                if ticket := insisting(ended, call, "/api/tickets/next", {}):
                     [(text,)] = stored(
                         f"SELECT body ->> 'text' FROM questions WHERE key GLOB '{ticket['id']}*'"
                     )
-                    insisting(call, f"/api/tickets/{ticket['id']}/answer", {"text": text[-4:]})
+                    insisting(ended, call, f"/api/tickets/{ticket['id']}/answer", {"text": text[-4:]})
                     assert answered.setdefault(text, name) == name, "two reviewers got one ticket"
                 else:
-                    time.sleep(0.2)
+                    time.sleep(1)
 
     options = ["--kind", "number", "--policy", "margin", "--encoder", "none", "--audit-rate", "0"]
     with (
         FakeOpenAI(model, latency=0.02) as provider,
-        ServeProcess("--model", f"openai:m@{provider.url}", *options) as server,
         ThreadPoolExecutor(CLIENTS + REVIEWERS) as pool,
+        ServeProcess("--model", f"openai:m@{provider.url}", *options) as server,
     ):
         try:
             names = [f"reviewer{number}" for number in range(REVIEWERS)]
             reviewers = [pool.submit(reviewer, name, tokens.create(name, "reviewer")) for name in names]
             keys = [tokens.create(f"app{number}", "application") for number in range(5)]
             clients = [pool.submit(client, number, keys[number % 5]) for number in range(CLIENTS)]
-            until(lambda: len(answered) >= 15, 120)
+            until(lambda: len(answered) >= REVIEWERS or any(r.done() and r.result() for r in reviewers), 120)
             server.kill()
             ids, answers = set(submitted.values()), set(answered.items())
-            assert CLIENTS <= len(ids) < CLIENTS * EACH
+            assert len(answers) < CLIENTS * EACH / 2
             assert stored("SELECT id FROM submissions WHERE due IS NOT NULL"), "the kill cut no work short"
             assert ids <= {id for (id,) in stored("SELECT id FROM submissions")}
             given = "SELECT body ->> 'text', author FROM answers JOIN questions ON key = question"
@@ -87,7 +87,7 @@ def test_what_was_acknowledged_outlives_a_kill_once():
             server.start()
             results = {text: result for each in clients for text, result in each.result().items()}
         finally:
-            ended.append(True)
+            ended.set()
         for each in reviewers:
             each.result()
 

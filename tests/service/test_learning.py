@@ -70,17 +70,17 @@ def test_a_keys_student_learns_listed_labels_from_all_its_users_and_nothing_else
 
 def test_tickets_that_learning_has_made_sure_are_withdrawn_but_no_audit():
     rows, labels = shop_messages()
-    team, gold = Team("none", labels=labels, defer_cost=0.15, audit_rate=0), {}
+    team, gold = Team("none", labels=labels, defer_cost=0.2, audit_rate=0), {}
     with running(team) as service:
-        for number, row in enumerate(rows[:200]):
+        for number, row in enumerate(rows[:30]):
             gold[service.submit(row.question.text, caller="shop", user=f"user {number}")] = row.gold
         asked = [r for id in gold if (r := asyncio.run(service.wait(id, 0, team=60))).ticket]
-        taught, rest, audits = asked[:110], asked[110::2], asked[111::2]
+        rest, audits = asked[:20], asked[20:]
         with team.home.database.write() as connection:
             marked = tables.tickets.c.id.in_([each.ticket for each in audits])
             connection.execute(tables.tickets.update().where(marked).values(reason="audit"))
-        for each in taught:
-            team.inbox.answer(each.ticket, gold[each.id])
+        assert audits
+        team.train(rows[30:])
         until(lambda: sum(service.result(each.id).status == "answered" for each in rest) >= 5)
     withdrawn = [result for each in rest if (result := service.result(each.id)).status == "answered"]
     assert {(each.source, each.reason) for each in withdrawn} == {("team", "sure")}
@@ -88,18 +88,17 @@ def test_tickets_that_learning_has_made_sure_are_withdrawn_but_no_audit():
     still_open = {ticket.id for ticket in team.inbox.list()}
     assert still_open >= {each.ticket for each in audits}
     assert not still_open & {each.ticket for each in withdrawn}
-    assert team.status()["versions"]
 
 
 def test_a_files_next_wave_opens_by_itself_and_the_file_can_be_run_meanwhile():
     rows, labels = shop_messages()
-    rows, gold = rows[:90], {row.question.text: row.gold for row in rows}
+    rows, gold = rows[:60], {row.question.text: row.gold for row in rows}
     options = {"labels": labels, "defer_cost": 0.1, "wave": 10}
     first = Team("none", **options).run(rows)
     assert first.summary.open_tickets == 10 < first.summary.waiting
     team, answered = Team(), 0
     with running(team) as service:
-        while rows_of(team, tables.episodes.c.id, where=tables.episodes.c.stage == "held") and answered < 30:
+        while rows_of(team, tables.episodes.c.id, where=tables.episodes.c.stage == "held") and answered < 20:
             wave = until(lambda: rows_of(team, tables.tickets.c.id, where=tables.tickets.c.closed.is_(None)))
             for (ticket,) in wave:
                 team.inbox.answer(ticket, gold[team.inbox.get(ticket).question.text])

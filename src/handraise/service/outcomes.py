@@ -57,9 +57,10 @@ def outcome_of(home: Home, id: str, caller: str | None, deadline: float | None) 
         stored = find(connection, id, caller)
         row, key = replace(ROW.validate_json(stored.body), id=stored.id), stored.question
         episode = _episode(stored, row)
-        terms = get_fact(connection, f"batch {stored.batch}", {})
         given = questions.answer_to(connection, row.question)
-        ticket = tickets.existing(connection, [key]).get(key)
+        terms = get_fact(connection, f"batch {stored.batch}", {}) if given else {}
+        is_plain = episode.source == "team" or (stored.due is not None and episode.stage == "drafting")
+        ticket = None if is_plain else tickets.existing(connection, [key]).get(key)
         is_open = ticket is not None and ticket.closed is None
         erased = stored.episode is None and stored.due is None and not stored.error
         undone = given is None and episode.source in ("expert", "memory")

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 PATIENCE = 0.5
 """The caller that starts a renewal waits for it so many seconds, unless recent ones have taken longer."""
-FREE, REST = 0.01, 10
+FREE, REST = 0.003, 10
 """After a renewal that used more than so many CPU seconds, the next waits so many times as long."""
 OLDEST = 5.0
 KEPT = 1024

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from handraise.episode.episode import Episode
 from handraise.experts.inbox import InboxExpert
@@ -58,11 +58,17 @@ class Upkeep:
         await self._open_waves()
         if self._unseen:
             await self._reconsider()
-        elif time.monotonic() >= self._next_fit and (now := moment(self._database)) != self._learned_at:
+        elif time.monotonic() >= self._next_fit and (now := self._moment()) != self._learned_at:
             self._learned_at = now
             await self._learn()
         if self._unsaved and time.monotonic() >= self._next_save:
             self._save()
+
+    def _moment(self) -> object:
+        """A new version counts too, since `train` may teach without adding an answer."""
+        with self._database.read() as connection:
+            version = connection.scalar(select(func.max(tables.versions.c.id)))
+        return moment(self._database), version
 
     def _job(self, batch: str) -> ServedJob | None:
         """None if the batch has been forgotten, or has a user's own kind that this process lacks."""

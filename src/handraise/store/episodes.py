@@ -10,11 +10,22 @@ from handraise.store.database import chunks, unindexed
 from handraise.store.leases import is_held
 from handraise.store.tables import episodes
 
+# What runs for every question is built once.
+_SAVE = update(episodes).where(episodes.c.key == bindparam("of"))
+_LEASES = select(episodes.c.key, episodes.c.lease, episodes.c.body).where(
+    episodes.c.key.in_(bindparam("keys"))
+)
+_VERDICTS = (
+    select(episodes.c.estimate, episodes.c.gain)
+    .where(episodes.c.batch == bindparam("batch"), episodes.c.gain.is_not(None), episodes.c.stage != "held")
+    .order_by(episodes.c.id.desc())
+    .limit(bindparam("count"))
+)
+
 
 def claim(connection: Connection, home: Path, keys: Sequence[str], worker: str) -> dict[str, str] | None:
     """Lease those of these episodes that exist and give their bodies, or None if any is in other hands."""
-    query = select(episodes.c.key, episodes.c.lease, episodes.c.body)
-    rows = [row for part in chunks(keys) for row in connection.execute(query.where(episodes.c.key.in_(part)))]
+    rows = [row for part in chunks(keys) for row in connection.execute(_LEASES, {"keys": part})]
     if any(is_held(home, lease) for lease in {row.lease for row in rows} - {worker}):
         return None
     save(connection, [{"of": row.key, "lease": worker} for row in rows])
@@ -29,7 +40,7 @@ def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
 def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
     """Update columns of the episodes whose keys stand under "of"."""
     for part in chunks(rows):
-        connection.execute(update(episodes).where(episodes.c.key == bindparam("of")), part)
+        connection.execute(_SAVE, part)
 
 
 def same_work(connection: Connection, works: Iterable[str]) -> dict[str, str]:
@@ -118,13 +129,7 @@ def latest(connection: Connection, batch: str, count: int) -> ColumnElement[bool
 
 def recent_verdicts(connection: Connection, batch: str, count: int) -> list[tuple[float, float]]:
     """The policy's confidence and gain in a stream's latest episodes."""
-    query = (
-        select(episodes.c.estimate, episodes.c.gain)
-        .where(episodes.c.batch == batch, episodes.c.gain.is_not(None), episodes.c.stage != "held")
-        .order_by(episodes.c.id.desc())
-        .limit(count)
-    )
-    return [(estimate, gain) for estimate, gain in connection.execute(query)]
+    return [tuple(row) for row in connection.execute(_VERDICTS, {"batch": batch, "count": count}).all()]
 
 
 def totals(connection: Connection, where: ColumnElement[bool]) -> Row[Any]:

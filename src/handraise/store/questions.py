@@ -19,6 +19,10 @@ ID_LENGTH = 12
 """A ticket's id is this much of its question's key."""
 QUESTION = TypeAdapter(Question)
 _LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
+_ANSWERS_TO = select(answers).where(answers.c.question.in_(bindparam("keys"))).order_by(answers.c.id)
+_ADD_QUESTIONS, _ADD_ALIASES, _ADD_RECALLS = (
+    insert(table).on_conflict_do_nothing() for table in (questions, aliases, recalls)
+)
 
 
 class Pulse(NamedTuple):
@@ -46,7 +50,7 @@ def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> N
     for part in chunks(rows):
         asked = [(row.question.key, row.question, row.id) for row in part]
         connection.execute(
-            insert(questions).on_conflict_do_nothing(),
+            _ADD_QUESTIONS,
             [
                 {
                     "key": key,
@@ -59,7 +63,7 @@ def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> N
             ],
         )
         connection.execute(
-            insert(aliases).on_conflict_do_nothing(),
+            _ADD_ALIASES,
             [{"id": name, "origin": origin, "question": key} for key, _, name in asked],
         )
 
@@ -80,7 +84,7 @@ def add_embeddings(connection: Connection, vectors: Mapping[str, bytes], encoder
 
 def add_recalls(connection: Connection, pairs: Iterable[tuple[str, str]]) -> None:
     if rows := [{"question": question, "solved": solved} for question, solved in pairs]:
-        connection.execute(insert(recalls).on_conflict_do_nothing(), rows)
+        connection.execute(_ADD_RECALLS, rows)
 
 
 def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], author: str) -> None:
@@ -130,9 +134,7 @@ def _latest(connection: Connection, kinds: Mapping[str, str | None]) -> dict[str
     """An answer that was given under the question's kind comes first."""
     found: dict[str, Answer] = {}
     for part in chunks(kinds):
-        for row in connection.execute(
-            select(answers).where(answers.c.question.in_(part)).order_by(answers.c.id)
-        ):
+        for row in connection.execute(_ANSWERS_TO, {"keys": part}):
             kind = kinds[row.question]
             if row.kind == kind or row.question not in found or found[row.question].kind != kind:
                 found[row.question] = Answer(*row)

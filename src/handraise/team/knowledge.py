@@ -56,9 +56,12 @@ class Embeddings:
         return {label: self._labels[label] for label in labels}
 
 
+REFIT_SECONDS = 5.0
+
+
 def refit_is_due(fitted: int, now: int, at: float) -> bool:
     """Refit for a twentieth more answers, or for any after a few seconds."""
-    return 20 * abs(now - fitted) >= fitted or time.monotonic() - at > 5
+    return 20 * abs(now - fitted) >= fitted or time.monotonic() - at > REFIT_SECONDS
 
 
 @dataclass(frozen=True, slots=True)
