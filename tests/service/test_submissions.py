@@ -11,7 +11,7 @@ from handraise import InputError, QuestionError, Service, Team, UnavailableError
 from handraise.service.intake import ConflictError
 from handraise.service.outcomes import NotFoundError
 from handraise.store import hints, tables
-from handraise.store.submissions import submissions
+from handraise.store.submissions import free, submissions
 from handraise.team import answering
 
 
@@ -100,6 +100,13 @@ def test_work_that_a_shutdown_cut_short_resumes_and_counts_once_in_the_budget(mo
     assert service.home.database.fact("admitted 0.5") == count(service.team, tables.episodes) == 1
 
 
+def test_a_caller_on_the_line_goes_before_the_backlog():
+    service = Service(plain_team(saying(4)))
+    ids = [service.submit(f"q{number}", patient=number != 2) for number in range(3)]
+    with service.home.database.read() as connection:
+        assert [row.id for row in free(connection, "serve", 2)] == [ids[2], ids[0]]
+
+
 def test_an_outage_is_waited_out_and_a_failure_is_retried_by_its_key():
     def flaky(request, n):
         if n < 3:
@@ -183,6 +190,7 @@ def test_a_hint_brings_new_drafts_or_settles_the_ticket_without_a_second_ask():
         done = service.result(asked.id)
         assert (done.answer, done.source, done.expert_calls, done.tokens) == ("4", "team", 1, 135)
         assert service.result(repeat.id).answer == team.run(["hard too"])[0].answer == "4"
+        assert decided(service, "hard").answer == "4"  # the hint serves a repeat too
         assert (team.inbox.list(), team.status()["asked"]) == ([], 2)
         team.inbox.answer(asked.ticket, "9")
         assert service.result(asked.id).answer == "9"

@@ -28,7 +28,7 @@ LONGEST_WAIT = 30
 
 async def try_hint(home: Home, hint: Stored[Any], prepare: Prepare) -> str:
     """Returns what came of it, as a sentence for the reviewer."""
-    question, tries = await asyncio.to_thread(_hinted, home, hint.question)
+    question = await asyncio.to_thread(_hinted, home, hint.question)
     wiring, job = await asyncio.to_thread(prepare, question)
     if not wiring.roster.members:
         raise InputError("the service has no model that writes drafts; start it with --model")
@@ -37,7 +37,7 @@ async def try_hint(home: Home, hint: Stored[Any], prepare: Prepare) -> str:
     seats, _ = wiring.roster.seat(row, job.terms.student)
     state = State(question, seats, wiring.settings.rounds, embedding=vectors.get(question.key))
     lead = Episode("", job.consult_student(snapshot, [state])[0], ("", ""))
-    crew = wiring.crew(job, snapshot, row, lead.recalled, attempt=tries)
+    crew = wiring.crew(job, snapshot, row, lead.recalled, attempt=hint.id)
     lead.state = await crew.step(lead.state, lead.state.create(lead.state.undrafted))
     await lead.advance(crew, snapshot.policy, job.terms.aim.cost, None, lambda: None)
     if lead.plan is None or lead.plan.moves:  # under the paper's protocol, a round that would defer
@@ -50,12 +50,18 @@ async def try_hint(home: Home, hint: Stored[Any], prepare: Prepare) -> str:
     return outcome
 
 
-def _hinted(home: Home, key: str) -> tuple[Question, int]:
+def with_hints(home: Home, question: Question) -> Question:
+    """A repeat gets the reviewers' hints too, so that nobody has to send one twice."""
     with home.database.read() as connection:
-        question, given = questions.load(connection, key), hints.of(connection, key)
-        kind = tickets.existing(connection, [key])[key].kind
+        given = hints.of(connection, question.key)
     texts = filter(None, [question.hint, *(hint.text for hint in given)])
-    return replace(question, kind=kind, hint="\n".join(texts)), len(given)
+    return replace(question, hint="\n".join(texts) or None)
+
+
+def _hinted(home: Home, key: str) -> Question:
+    with home.database.read() as connection:
+        question, ticket = questions.load(connection, key), tickets.existing(connection, [key])[key]
+    return with_hints(home, replace(question, kind=ticket.kind))
 
 
 def _deliver(home: Home, lead: Episode, sure: bool, paper: bool, last: bool) -> str:

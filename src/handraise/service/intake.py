@@ -1,5 +1,6 @@
 """Taking a question in: checked, filed under its caller's scope, and on disk before it is acknowledged."""
 
+import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -21,6 +22,8 @@ ROW = TypeAdapter(Row)
 FIELDS = {"kind", "choices", "context", "topic", "hint", "drafts"}
 """No `gold` and no `expert`: an application does not say what is right."""
 RETRIES = 12
+HEAD_START = 86_400
+"""Seconds by which a question whose caller stays on the line goes before a backlog."""
 
 
 class ConflictError(InputError):
@@ -78,6 +81,7 @@ class Intake:
                 body=body,
                 queue=self._queue,
                 retries=retries,
+                due=time.time() - HEAD_START * (not patient),
             )
         return row.id
 

@@ -74,7 +74,7 @@ class Service:
     ) -> str:
         """Store a question, and return its id. `fields` are a row's: `choices`, `context`, `hint` and so on.
 
-        A `patient` one is tried again for half an hour while the models are unavailable.
+        A `patient` one yields to the others, and is tried for half an hour while the models are unavailable.
         """
         id = self._intake.submit(question, fields, caller, user, idempotency_key, patient)
         self._workers.engine.ring()

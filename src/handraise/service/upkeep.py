@@ -37,6 +37,7 @@ class Upkeep:
         self.engine = Engine("upkeep")
         self._home, self._database, self._scope = team.home, team.home.database, team.settings.scope
         self._watchers, self._overdue = watchers, overdue
+        self._frozen = team.settings.frozen
         self._learned_at: object = None
         self._unseen: list[str] = []
         """The tickets' questions that the present pass has yet to reconsider."""
@@ -84,6 +85,8 @@ class Upkeep:
         jobs = {job.terms.team: job for job in map(self._job, self._database.fact("runs", [])) if job}
         for job in jobs.values():
             job.catch_up(fit=False)
+        if self._frozen:
+            return
         await asyncio.sleep(TICK)  # questions that wait for the stored policy take it before the fit begins
         began = time.thread_time()
         for job in jobs.values():

@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 from sqlalchemy import Row as Stored
 
 from handraise.errors import HandraiseError, InputError, UnavailableError
-from handraise.questions.types import Question
+from handraise.questions.types import Question, Row
 from handraise.service.engine import Engine, log
-from handraise.service.hinting import try_hint
+from handraise.service.hinting import try_hint, with_hints
 from handraise.service.intake import RETRIES, ROW, origin_of
 from handraise.service.jobs import HurriedJob
 from handraise.service.overdue import Overdue
@@ -128,8 +128,12 @@ class Workers:
         policy = wiring.roster.policy
         return wiring, HurriedJob(self._home, terms, policy, question.scope, home_scope, self._recent)
 
+    def _load(self, stored: Stored[Any]) -> tuple[Row, Wiring, HurriedJob]:
+        row = ROW.validate_json(stored.body)
+        row = replace(row, id=stored.id, question=with_hints(self._home, row.question))
+        return row, *self._prepare(row.question, stored.caller)
+
     async def _turn(self, stored: Stored[Any]) -> None:
-        row = replace(ROW.validate_json(stored.body), id=stored.id)
         ending: dict[str, Any] = {"due": None, "error": None}
 
         def progress(report: Progress) -> None:
@@ -137,7 +141,7 @@ class Workers:
                 self._watchers.tell([stored.id])
 
         try:
-            wiring, job = await asyncio.to_thread(self._prepare, row.question, stored.caller)
+            row, wiring, job = await asyncio.to_thread(self._load, stored)
             application = Application([row], wiring.first_state(job, row), key=stored.id)
             scheduler = await wiring.work(job, {item_of(row): application}, progress)
             if scheduler.batch.at("waiting"):

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Row,
     Table,
     Text,
+    bindparam,
     exists,
     insert,
     select,
@@ -41,6 +42,7 @@ hints = Table(
 
 WITH_THE_TEAM = exists().where(hints.c.question == tickets.c.question, hints.c.outcome.is_(None))
 """True of a ticket whose hint the team has yet to try. A queue of tickets leaves these out."""
+_OF = select(hints).where(hints.c.question == bindparam("question")).order_by(hints.c.id)
 
 
 def send_hint(connection: Connection, ticket: str, hint: str, author: str) -> None:
@@ -64,7 +66,7 @@ def send_hint(connection: Connection, ticket: str, hint: str, author: str) -> No
 
 def of(connection: Connection, question: str) -> Sequence[Row[Any]]:
     """A question's hints, the oldest first."""
-    return connection.execute(select(hints).where(hints.c.question == question).order_by(hints.c.id)).all()
+    return connection.execute(_OF, {"question": question}).all()
 
 
 def free(connection: Connection, home: Path) -> list[Row[Any]]:

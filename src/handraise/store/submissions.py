@@ -78,8 +78,7 @@ _FINISH = _CHANGE.where(submissions.c.due == bindparam("was_due"))
 
 
 def add(connection: Connection, **values: Any) -> None:
-    now = time.time()
-    connection.execute(insert(submissions), {"created": now, "due": now, "overdue": False} | values)
+    connection.execute(insert(submissions), {"created": time.time(), "overdue": False} | values)
 
 
 def get(connection: Connection, id: str) -> Row[Any] | None:
