@@ -53,7 +53,7 @@ class Tools:
         wait: Wait = None,
     ) -> Record:
         """Ask a question. The answer comes with the probability that it is right, or else a ticket does."""
-        fields = {"context": context, "choices": choices, "kind": kind, "hint": hint}
+        fields: dict[str, Any] = {"context": context, "choices": choices, "kind": kind, "hint": hint}
         with _told():
             id = await asyncio.to_thread(lambda: self._service.submit(question, **fields))
             return (await self._service.wait(id, self._seconds(wait))).as_record()

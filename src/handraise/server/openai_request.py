@@ -89,7 +89,7 @@ def _message(place: str, message: dict[str, Any]) -> Message:
     for name in ("tool_calls", "function_call", "audio"):
         if message.get(name):
             raise UnsupportedError(f"{place}.{name}", f"{place}.{name} is not supported by Handraise.")
-    parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    parts: list[Any] = content if isinstance(content, list) else [{"type": "text", "text": content}]
     if not all(
         isinstance(p, dict) and p.get("type") == "text" and isinstance(p.get("text"), str) for p in parts
     ):

@@ -90,7 +90,8 @@ def latest_on(connection: Connection, ticket: str, caller: str | None) -> str | 
     """The id of the last submission of the question that has this ticket."""
     query = select(submissions.c.id).where(submissions.c.question.between(ticket, f"{ticket}g"))
     query = query if caller is None else query.where(submissions.c.caller == caller)
-    return connection.scalar(query.order_by(submissions.c.created.desc()).limit(1))
+    found: str | None = connection.scalar(query.order_by(submissions.c.created.desc()).limit(1))
+    return found
 
 
 def sent_as(connection: Connection, idempotency: str) -> Row[Any] | None:
