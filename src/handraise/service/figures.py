@@ -13,7 +13,7 @@ from handraise.policy.ledger import Ledger
 from handraise.service.review.figures import Agreement, Pace, agreement, seconds_per_ticket
 from handraise.store import episodes as stored_episodes
 from handraise.store import lessons as stored_lessons
-from handraise.store.database import Database
+from handraise.store.database import Database, unindexed
 from handraise.store.spending import today
 from handraise.store.tables import episodes, lessons, questions, spending, tickets
 from handraise.store.tickets import DAY
@@ -131,7 +131,7 @@ def _ledger(connection: Connection) -> Ledger:
 def _checked(connection: Connection) -> list[tuple[float, float, bool]]:
     """The confidence that each of the latest graded questions had when it was asked, its weight and grade."""
     own = select(episodes.c.body).where(episodes.c.question == lessons.c.question)
-    first = own.where(episodes.c.batch + "" == lessons.c.batch).order_by(episodes.c.id).limit(1)
+    first = own.where(unindexed(episodes.c.batch) == lessons.c.batch).order_by(episodes.c.id).limit(1)
     query = (
         select(lessons.c.checks, first.scalar_subquery(), lessons.c.probability, lessons.c.took_right)
         .where(lessons.c.took_right.is_not(None), lessons.c.take.is_not(None), ~lessons.c.by_gold)

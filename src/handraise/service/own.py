@@ -41,7 +41,7 @@ def latest_questions(database: Database, caller: str) -> list[tuple[Row[Any], Qu
     """Those among the home's latest episodes, each with its `id`, `created` and `stage`."""
     recent = episodes.c.id > select(func.max(episodes.c.id)).scalar_subquery() - SEARCHED
     query = (
-        select(submissions.c["id", "created", "body"], episodes.c.stage)
+        select(submissions.c.id, submissions.c.created, submissions.c.body, episodes.c.stage)
         .join_from(episodes, submissions, submissions.c.id == episodes.c.key)
         .where(recent, submissions.c.caller == caller)
     )

@@ -12,7 +12,7 @@ from handraise.episode.episode import Episode
 from handraise.questions.types import Question
 from handraise.service.outcomes import NotFoundError
 from handraise.store import hints
-from handraise.store.database import Database
+from handraise.store.database import Database, unindexed
 from handraise.store.questions import ID_LENGTH, QUESTION
 from handraise.store.reviews import reviews
 from handraise.store.scopes import content_of
@@ -21,9 +21,9 @@ from handraise.store.tables import aliases, answers, episodes, questions, ticket
 from handraise.team.running.batch import EPISODE
 
 PAGE, STRIDE, SEARCH_SECONDS = 30, 500, 0.035
-_LISTED = select(episodes.c["id", "key", "stage", "reason"], questions.c["body", "created"]).join_from(
-    episodes, questions
-)
+_LISTED = select(
+    episodes.c.id, episodes.c.key, episodes.c.stage, episodes.c.reason, questions.c.body, questions.c.created
+).join_from(episodes, questions)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +57,16 @@ class Trace:
 def search(database: Database, text: str = "", stage: str = "", before: int | None = None) -> Findings:
     """By any id of a question, or else by its words: the newest first, as far as a moment's search goes."""
     query = _LISTED.order_by(episodes.c.id.desc()).limit(PAGE + 1)
-    query = query.where(episodes.c.stage + "" == stage) if stage else query  # by id, not by stage
+    query = query.where(unindexed(episodes.c.stage) == stage) if stage else query
     deadline, rows = time.monotonic() + SEARCH_SECONDS, list[Row[Any]]()
     with database.read() as connection:
         top = before or (connection.scalar(select(func.max(episodes.c.id))) or 0) + 1
-        if text and (keys := _named(connection, text)):
+        if stage and not text:
+            staged = select(episodes.c.id).where(episodes.c.stage == stage, unindexed(episodes.c.id) < top)
+            newest = staged.order_by(unindexed(episodes.c.id).desc()).limit(PAGE + 1)
+            rows += connection.execute(query.where(episodes.c.id.in_(connection.scalars(newest).all())))
+            top = 0
+        elif text and (keys := _named(connection, text)):
             rows += connection.execute(query.where(episodes.c.question.in_(keys), episodes.c.id < top))
             top = 0
         for word in text.split()[:10]:
@@ -78,7 +83,9 @@ def search(database: Database, text: str = "", stage: str = "", before: int | No
 
 def trace(database: Database, id: str) -> Trace:
     """Of the episode or submission with this id, or of a ticket's or a row's first episode."""
-    query = select(episodes.c["key", "question", "body"], questions.c.created).join_from(episodes, questions)
+    query = select(episodes.c.key, episodes.c.question, episodes.c.body, questions.c.created).join_from(
+        episodes, questions
+    )
     with database.read() as connection:
         row = connection.execute(query.where(episodes.c.key == id)).first()
         if row is None and len(keys := _named(connection, id)) == 1:
@@ -101,7 +108,7 @@ def is_veiled(connection: Connection, question: Question) -> bool:
     same = select(submissions.c.question).where(submissions.c.content == content_of(question))
     blind = exists().where(
         tickets.c.question.in_(same) | (tickets.c.question == question.key),
-        tickets.c.closed.is_(None),
+        unindexed(tickets.c.closed).is_(None),
         tickets.c.reason == "audit",
         tickets.c.kind.in_(["label", "choice"]),
     )

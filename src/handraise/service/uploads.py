@@ -209,12 +209,14 @@ class Uploads:
             behind = behind or upload.id in store.touched(connection, 0, 0, upload.id)
         if not (behind and upload.summary):
             return
-        self.run_again(upload)
         unfinished = (uploads.c.seen < began) | uploads.c.lease.is_not(None)
         while time.time() < began + CATCH_UP_SECONDS and self.engine.is_running:
             with self._database.read() as connection:
-                if not store.find(connection, uploads.c.id == upload.id, unfinished):
-                    return
+                found = store.find(connection, uploads.c.id == upload.id, unfinished)
+            if not found:
+                return
+            if found[0].seen < began and (found[0].due is None or found[0].due > time.time()):
+                self.run_again(upload)
             time.sleep(0.05)
 
     def _change(self, id: str, **values: Any) -> None:

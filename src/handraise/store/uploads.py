@@ -24,7 +24,7 @@ from sqlalchemy import (
     update,
 )
 
-from handraise.store.database import chunks
+from handraise.store.database import chunks, unindexed
 from handraise.store.tables import aliases, answers, episodes, metadata, question_column, tickets
 
 uploads = Table(
@@ -101,7 +101,12 @@ def rows_of(connection: Connection, id: str, start: int = 0, limit: int | None =
     """Each with its `result`, if it has one."""
     same = (upload_results.c.upload == id) & (upload_results.c.position == upload_rows.c.position)
     query = (
-        select(upload_rows.c["position", "question", "body"], upload_results.c.body.label("result"))
+        select(
+            upload_rows.c.position,
+            upload_rows.c.question,
+            upload_rows.c.body,
+            upload_results.c.body.label("result"),
+        )
         .select_from(upload_rows.outerjoin(upload_results, same))
         .where(upload_rows.c.upload == id, upload_rows.c.position >= start)
     )
@@ -140,7 +145,7 @@ def touched(connection: Connection, since: float, last_answer: int, only: str | 
 
 def strays(connection: Connection, id: str, origin: str) -> list[str]:
     """The questions that a run of this upload stored again, having read them just before a `forget`."""
-    kept = exists().where(upload_rows.c.question == aliases.c.question, upload_rows.c.upload + "" == id)
+    kept = exists().where(upload_rows.c.question == aliases.c.question, unindexed(upload_rows.c.upload) == id)
     return list(connection.scalars(select(aliases.c.question).where(aliases.c.origin == origin, ~kept)))
 
 

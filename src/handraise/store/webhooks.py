@@ -62,7 +62,14 @@ def unannounced(connection: Connection, limit: int | None = None) -> list[Row[An
             deliveries.c.event == event,
             deliveries.c.happened == moment,
         )
-        query = select(tickets.c["id", "question", "kind", "reason"], author, moment.label("happened"))
+        query = select(
+            tickets.c.id,
+            tickets.c.question,
+            tickets.c.kind,
+            tickets.c.reason,
+            author,
+            moment.label("happened"),
+        )
         query = query.add_columns(literal(event).label("event")).where(moment >= since, ~known)
         found += connection.execute(query.limit(limit))
     return found
