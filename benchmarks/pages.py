@@ -41,6 +41,15 @@ from handraise.store.tables import metadata
 COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers", "lessons", "reviews")
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
 TARGET_MS = 100
+PAGES_ALONE = """
+import uvicorn
+from handraise import Team
+from handraise.server.app import create_app
+from handraise.service.service import Service
+
+service = Service(Team())
+uvicorn.run(create_app(service), port=service.settings.port, lifespan="off", log_level="warning")
+"""
 
 
 async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
@@ -116,27 +125,18 @@ def copies(question, stored, number, moment, answer, dice):
 
 
 @contextmanager
-def served(home: Path):
-    """An admin's and a reviewer's client."""
+def served(home: Path, alone: bool):
+    """An admin's and a reviewer's client, and the CPU seconds that all the server's threads have used."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
         copy, port = shutil.copytree(home, Path(folder) / "home"), probe.getsockname()[1]
         os.sync()
         probe.close()
         tokens = Tokens(Database(copy))
         secrets = [tokens.create("owner", "admin"), tokens.create("other", "reviewer")]
-        options = [
-            "--home",
-            copy,
-            "--port",
-            str(port),
-            "--deadline",
-            str(28 * 86400),
-            "--second-review",
-            "0.1",
-        ]
-        server = subprocess.Popen(
-            [sys.executable, "-m", "handraise", "serve", *options], stdout=subprocess.DEVNULL
-        )
+        settings = {"HOME": copy, "PORT": port, "DEADLINE": 28 * 86400, "SECOND_REVIEW": 0.1}
+        environment = os.environ | {f"HANDRAISE_{name}": str(value) for name, value in settings.items()}
+        program = ["-c", PAGES_ALONE] if alone else ["-m", "handraise", "serve"]
+        server = subprocess.Popen([sys.executable, *program], env=environment, stdout=subprocess.DEVNULL)
         shared = {"base_url": f"http://127.0.0.1:{port}", "timeout": 300, "trust_env": False}
         clients = [httpx.Client(headers={"Authorization": f"Bearer {each}"}, **shared) for each in secrets]
         try:
@@ -146,7 +146,7 @@ def served(home: Path):
                     break
                 except httpx.ConnectError:
                     time.sleep(0.2)
-            yield clients
+            yield *clients, lambda: time.clock_gettime(~server.pid << 3 | 2)  # Linux's clock of a process
         finally:
             server.kill()
             server.wait()
@@ -194,28 +194,34 @@ def main() -> None:
         "--settle", type=float, default=60, help="seconds between the start and the first request"
     )
     parser.add_argument("--pause", type=float, default=0.02, help="seconds between requests")
+    parser.add_argument(
+        "--alone", action="store_true", help="without the service's learning beside the pages"
+    )
     options, times = parser.parse_args(), defaultdict(list)
     if not options.home.exists():
         build(options.home, options.questions)
 
     def timed(name, client, *request, **body):
         time.sleep(options.pause)
-        began = time.perf_counter()
+        began = np.array([time.perf_counter(), cpu()])
         response = client.request(*request, **body)
-        times[name].append(1000 * (time.perf_counter() - began))
+        times[name].append(1000 * ([time.perf_counter(), cpu()] - began))
         assert response.is_success or name == "lease", (name, response.status_code, response.text[-500:])
         return response.text
 
-    with served(options.home) as (admin, other):
+    with served(options.home, options.alone) as (admin, other, cpu):
         time.sleep(options.settle)
         print("Before:", other.get("/api/tickets").json()["counts"])
         for number in range(options.rounds):
             one_round(admin, other, number, timed)
         print("After: ", other.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
-    print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}")
-    for name, each in times.items():
+    print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}{'CPU p95':>8}")
+    for name, pairs in times.items():
+        each, work = np.array(pairs).T
         median, p95, most = np.percentile(each, [50, 95, 100])
-        figures = "".join(f"{figure:8.0f}" for figure in (each[0], median, p95, most))
+        figures = "".join(
+            f"{figure:8.0f}" for figure in (each[0], median, p95, most, np.percentile(work, 95))
+        )
         print(f"{name:24}{len(each):6}{figures}{'  over the target' * bool(p95 >= TARGET_MS)}")
 
 

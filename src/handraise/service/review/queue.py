@@ -3,9 +3,10 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal, get_args
 
-from sqlalchemy import Connection, Row, Select, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select
 
 from handraise.questions.types import Reason
 from handraise.store import tables
@@ -20,7 +21,7 @@ from handraise.team.answering import is_advice
 View = Literal["waiting", "overdue", "second", "conflicts", "skipped", "hinted", "answered"]
 VIEWS: tuple[View, ...] = get_args(View)
 EXCERPT = 200
-CANDIDATES = 64
+CANDIDATES = 32
 _TICKET = tables.tickets.c
 _HINTED = select(hints.c.question).where(hints.c.outcome.is_(None))
 
@@ -79,10 +80,11 @@ class Queue:
         if self.deadline:
             queries.append(self._keys("overdue").where(free, self._unskipped))
         queries += [second.where(free), waiting.where(free)]
-        return [key for query in queries for key in self.connection.scalars(query.limit(CANDIDATES))]
+        keys = (key for query in queries for key in self.connection.scalars(query.limit(CANDIDATES)).all())
+        return list(islice(keys, CANDIDATES))
 
     @property
-    def _unskipped(self) -> Any:
+    def _unskipped(self) -> ColumnElement[bool]:
         return _TICKET.question.not_in(select(skips.c.question).where(skips.c.reviewer == self.reviewer))
 
     def _keys(self, view: View, few: bool = False) -> Select[str]:
