@@ -1,4 +1,5 @@
 import asyncio
+import math
 from statistics import fmean
 
 import pytest
@@ -78,12 +79,14 @@ def test_a_stream_never_passes_its_budget_and_follows_a_shift():
     assert asked >= 50 and fmean(result.trace()[-2]["confidence"] for result in late) < 0.5
 
 
-def test_a_stream_recovers_its_target_after_a_drift():
-    results = stream(
-        replaying(target_accuracy=0.9), synthetic(300, hard=0.1) + synthetic(500, deceptive=0.4, start=300)
-    )
+def test_a_stream_recovers_its_target_after_a_drift_and_owns_up_to_the_loss(monkeypatch):
+    monkeypatch.setattr("handraise.team.knowledge.REFIT_SECONDS", math.inf)
+    team = replaying(target_accuracy=0.9)
+    results = stream(team, synthetic(300, hard=0.1) + synthetic(450, deceptive=0.4, start=300))
     assert fmean(r.expert_calls for r in results[200:300]) < 0.3
-    assert fmean(r.correct for r in results[-250:]) >= 0.9
+    assert fmean(r.correct for r in results[-200:]) >= 0.9
+    estimate = team.status()["runs"][-1]["estimate"]
+    assert estimate["low"] < fmean(r.correct for r in results) < estimate["high"]
 
 
 def test_audits_are_logged_with_their_probability_and_frozen_runs_have_none():

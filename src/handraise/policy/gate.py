@@ -151,7 +151,7 @@ def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Rulin
         return rule(aim, recent, ledger, room)
     tolerated = 1 - aim.target_accuracy
     spare = (tolerated * ledger.count - ledger.bound(SAFETY)) / HORIZON
-    allowed = size * (tolerated + min(spare, tolerated / 4))
+    allowed = size * (tolerated + min(max(spare, -0.75 * tolerated), tolerated / 4))
     asks = recent.asks_for(allowed, Ledger(), SAFETY if ledger.count < HORIZON else 0)
     return _split(recent, recent.order, asks, room, asks)
 

@@ -17,8 +17,9 @@ class Ledger:
     def audited(self, audits: Iterable[tuple[float, float, bool]]) -> "Ledger":
         """Corrected by audits of released answers, each a confidence, an audit probability and an outcome.
 
-        The ratio of actual to expected errors has a gamma prior as wide as the doubt. An audit weighs the
-        inverse of its probability, and together they count as their effective sample.
+        The ratio of actual to expected errors has a gamma prior as wide as the doubt, or as a surprise that
+        chance does not explain, which is what a drift leaves. An audit weighs the inverse of its probability,
+        and together they count as their effective sample.
         """
         weighed = [((1 - chance) / chance, 1 - confidence, right) for confidence, chance, right in audits]
         spread = sum(weight**2 * expected for weight, expected, _ in weighed)
@@ -26,7 +27,8 @@ class Ledger:
             return self
         expected = sum(weight * expected for weight, expected, _ in weighed)
         found = sum(weight for weight, _, right in weighed if not right)
-        prior = (self.errors / max(self.doubt, 0.3 * self.errors)) ** 2
+        surprise = math.sqrt(max(0, max(0, found - expected) ** 2 - 4 * spread))
+        prior = 1 / max(self.doubt / self.errors, 0.3, surprise / expected) ** 2
         shape, rate = prior + found * expected / spread, prior + expected**2 / spread
         errors = min(self.count, self.errors * shape / rate)
         return replace(self, errors=errors, doubt=errors / math.sqrt(shape))

@@ -107,12 +107,13 @@ def shortfalls(
             "nothing was audited": not reasons.get("audit"),
         }
         cause = next((cause for cause, holds in causes.items() if holds), None)
+        unchecked = reasons.get("sure") and not reasons.get("audit") and estimate.accuracy < 1
         if estimate.accuracy < aim.target_accuracy - 1e-9:
             if estimate.meaning == "accuracy" and has_expert and not refused:
                 cause = "the expert errs too often"
             cause = cause or "audits found more errors than expected"
             notes.append(f"{target} is not met (estimate {estimate.accuracy:.1%}): {cause}.")
-        elif cause and estimate.low < aim.target_accuracy:
+        elif cause and (estimate.low < aim.target_accuracy or unchecked):
             notes.append(f"{target} may not be met (estimate {estimate.accuracy:.1%}): {cause}.")
     return tuple(notes)
 
