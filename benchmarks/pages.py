@@ -152,7 +152,7 @@ def served(home: Path, alone: bool):
             server.wait()
 
 
-def one_round(admin, other, number, timed) -> None:
+def one_round(admin, other, number, timed, alone) -> None:
     def find(pattern, page):
         return (found := re.search(pattern, page)) and found[1]
 
@@ -178,7 +178,8 @@ def one_round(admin, other, number, timed) -> None:
     id = find(r'"id":"(\w+)"', timed("API: next", other, "POST", "/api/tickets/next"))
     timed("API: answer", other, "POST", f"/api/tickets/{id}/answer", json={"text": label})
     timed("API: list", other, "GET", "/api/tickets")
-    timed("dashboard", admin, "GET", "/dashboard")
+    if not alone:  # its figures are worked out in the background
+        timed("dashboard", admin, "GET", "/dashboard")
     timed("trace", admin, "GET", find(r'href="(/traces/\w+)"', timed("traces", admin, "GET", "/traces")))
     timed("traces, searched", admin, "GET", "/traces?q=no+such+words")
     for name in ("ask", "advice"):
@@ -213,7 +214,7 @@ def main() -> None:
         time.sleep(options.settle)
         print("Before:", other.get("/api/tickets").json()["counts"])
         for number in range(options.rounds):
-            one_round(admin, other, number, timed)
+            one_round(admin, other, number, timed, options.alone)
         print("After: ", other.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
     print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}{'CPU p95':>8}")
     for name, pairs in times.items():

@@ -124,7 +124,7 @@ def _role(
 
 
 def undo(home: Home, ticket: Ticket, reviewer: str, id: int | None = None) -> str | None:
-    """Take back one of the reviewer's answers, by default the latest, and give its text."""
+    """Take back one of the reviewer's answers, by default the latest, and give what they had typed."""
     question, key = ticket.question, ticket.question.key
     with home.database.write() as connection:
         earlier = reviews.of(connection, key)
@@ -149,7 +149,7 @@ def undo(home: Home, ticket: Ticket, reviewer: str, id: int | None = None) -> st
         restored = _step_back(connection, home, question, review, earlier) if review.answer else None
     if restored and (answer := ticket.kind.extract_trusted(restored, question)):
         _grade_audits(home, ticket, answer)
-    return str(review.text)
+    return None if review.action == "accept" else str(review.text)
 
 
 def _step_back(

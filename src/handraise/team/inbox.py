@@ -49,13 +49,13 @@ class Inbox:
                 connection, replace(question, kind=found[0].kind) if found else question
             )
         if found:
-            return replace(self._ticket(found[0]), replaces=standing and standing.id)
+            return replace(self._ticket(found[0]), replaces=standing.id if standing else None)
         return Ticket(
             tickets.ticket_id(question.key),
             question,
             reason="sure",
             kind=self._task(question, question.kind or "")[0],
-            replaces=standing and standing.id,
+            replaces=standing.id if standing else None,
         )
 
     def answer(self, ticket: str | Ticket, text: str, author: str | None = None) -> str:

@@ -121,7 +121,7 @@ class Review:
         return given
 
     def undo(self, id: str, reviewer: str, review: int | None = None) -> str | None:
-        """Take back an answer of one's own, and give its text. The ticket returns to this reviewer."""
+        """Take back an answer of one's own, and give what was typed. The ticket returns to this reviewer."""
         text = answering.undo(self._home, self._ticket(id)[0], reviewer, review)
         self.skip(id, reviewer, False)
         self._wake()
