@@ -61,7 +61,7 @@ def search(database: Database, text: str = "", stage: str = "", before: int | No
     deadline, rows = time.monotonic() + SEARCH_SECONDS, list[Row[Any]]()
     with database.read() as connection:
         top = before or (connection.scalar(select(func.max(episodes.c.id))) or 0) + 1
-        if stage and not text:
+        if stage not in ("", "answered") and not text:  # these are few, and may all be old
             staged = select(episodes.c.id).where(episodes.c.stage == stage, unindexed(episodes.c.id) < top)
             newest = staged.order_by(unindexed(episodes.c.id).desc()).limit(PAGE + 1)
             rows += connection.execute(query.where(episodes.c.id.in_(connection.scalars(newest).all())))

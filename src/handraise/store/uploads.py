@@ -97,7 +97,7 @@ def change(connection: Connection, id: str, **values: Any) -> None:
     connection.execute(update(uploads).where(uploads.c.id == id).values(values))
 
 
-def rows_of(connection: Connection, id: str, start: int = 0, limit: int | None = None) -> Sequence[Row[Any]]:
+def rows_of(connection: Connection, id: str, start: int = 0, limit: int | None = None) -> Sequence[Any]:
     """Each with its `result`, if it has one."""
     same = (upload_results.c.upload == id) & (upload_results.c.position == upload_rows.c.position)
     query = (

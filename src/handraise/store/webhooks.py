@@ -83,8 +83,15 @@ def queue(connection: Connection, events: Sequence[tuple[Row[Any], str]]) -> Non
     """Add all that is unannounced, each with its body, and move the cursor past it."""
     for part in chunks(events):
         rows = [
-            {"id": f"msg_{uuid.uuid4().hex}", "question": row.question, "event": row.event, "body": body}
-            | {"happened": row.happened, "attempts": 0, "due": min(row.happened, time.time())}
+            {
+                "id": f"msg_{uuid.uuid4().hex}",
+                "question": row.question,
+                "event": row.event,
+                "happened": row.happened,
+                "body": body,
+                "attempts": 0,
+                "due": min(row.happened, time.time()),
+            }
             for row, body in part
         ]
         connection.execute(insert(deliveries), rows)
