@@ -23,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from handraise.episode.crew import Crew
+from handraise.evaluation.metrics import apgr, calibration_error, cpt, deferral_curve
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.lesson import Lesson
 from handraise.learning.value import fit_value
@@ -82,22 +83,14 @@ def as_published(case):
 
 
 def curve(cases, urgency, team):
-    """Accuracy after asking the 0, 1, 2... most urgent questions. Ties count as their mean."""
-    gain = np.array([case.lesson.expert_right for case in cases], float) - team
-    _, rank, tied = np.unique(-np.asarray(urgency, float), return_inverse=True, return_counts=True)
-    return np.mean(team) + np.r_[0, np.repeat(np.bincount(rank, gain) / tied, tied).cumsum()] / len(cases)
+    return deferral_curve(urgency, team, [case.lesson.expert_right for case in cases])
 
 
 def apgr_and_cpt(cases, urgency, team):
     weak = np.mean([case.lesson.right for case in cases])
     strong = np.mean([case.lesson.expert_right for case in cases])
-    recovered = (curve(cases, urgency, team) - weak) / (strong - weak)
-    return np.trapezoid(recovered) / len(cases), np.argmax(recovered >= 0.5) / len(cases)
-
-
-def calibration_error(confidence, right):
-    bins = np.minimum((confidence * 10).astype(int), 9)
-    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)
+    accuracies = curve(cases, urgency, team)
+    return apgr(accuracies, weak, strong), cpt(accuracies, weak, strong)
 
 
 def by_margin(cases):
@@ -175,10 +168,10 @@ async def cross_validate(name, cases):
         print(f"\n{name}, {part} rows ({rows.sum()})")
         print(f"{'':30}   APGR  CPT(50%)  accuracy at {BUDGET:.0%}  drafts")
         for method, (urgency, right) in {**methods, "value policy, drafting at need": frugal}.items():
-            apgr, cpt = apgr_and_cpt(some, urgency[rows], right[rows])
+            area, half = apgr_and_cpt(some, urgency[rows], right[rows])
             accuracy = curve(some, urgency[rows], right[rows])[asked]
             used = drafts[rows].mean() if right is frugal[1] else len(states[0].seats)
-            print(f"{method:30}{apgr:7.4f}{cpt:9.1%}{accuracy:17.2%}{used:8.2f}")
+            print(f"{method:30}{area:7.4f}{half:9.1%}{accuracy:17.2%}{used:8.2f}")
         stated, dice = confidence[rows], np.random.default_rng(0)
         perfect = [calibration_error(stated, dice.random(len(stated)) < stated) for _ in range(1000)]
         print(

@@ -65,6 +65,7 @@ def evaluate(
         Option(help="Also compare at these values: agents=1,3,5. Repeat it.", metavar="NAME=VALUES"),
     ] = None,
     limit: Limit = None,
+    sample: Annotated[int | None, Option(help="Only N rows, drawn by --seed.", metavar="N")] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -82,14 +83,17 @@ def evaluate(
     )
     with progress_bar() as progress:
         report = evaluation.run(
-            file, out, columns=columns, limit=limit, sweeps=sweep or (), progress=progress
+            file, out, columns=columns, limit=limit, sample=sample, sweeps=sweep or (), progress=progress
         )
     if as_json:
         print_json(report)
     else:
         _show(report, out)
     parts = [report, *(variant for sweep in report["sweeps"].values() for variant in sweep.values())]
-    raise Exit(int(any(each["failed"] for part in parts for each in part["methods"].values())))
+    failed = (
+        each["failed"] or part.get("expert_failed") for part in parts for each in part["methods"].values()
+    )
+    raise Exit(int(any(failed)))
 
 
 def _show(report: dict[str, Any], out: Path) -> None:

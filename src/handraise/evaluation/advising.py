@@ -51,7 +51,7 @@ class Request:
 
 
 def read_requests(file: Any, catalog: Path | None, seed: int, limit: int | None) -> list[Request]:
-    """If `catalog` is a folder, each row's `catalog` names a file in it. Those of one file come together."""
+    """If `catalog` is a folder, each row's `catalog` names a file in it."""
     if isinstance(file, str | Path):
         entries = [(f"{file}, {record.place}", record.cells) for record in read_table(file)]
     else:
@@ -68,12 +68,13 @@ def read_requests(file: Any, catalog: Path | None, seed: int, limit: int | None)
         requests.append(Request(wish, own, read_conditions(cells["conditions"], place) if graded else None))
     if len({request.conditions is None for request in requests}) > 1:
         raise InputError("give `conditions` for every request, or for none")
-    return sorted(requests, key=lambda request: str(request.catalog))
+    return requests
 
 
 class Advising:
     def __init__(self, requests: Sequence[Request], setup: Setup, work: Work, progress: OnProgress) -> None:
-        self._requests, self._setup, self._progress = requests, setup, progress
+        self._requests = requests = sorted(requests, key=lambda request: str(request.catalog))
+        self._setup, self._progress = setup, progress
         self._cast = Cast.of(setup, work, setup.part("model") or "none")
         known = [*WAYS, *WITHOUT_MODEL]
         self._names = chosen(setup.options.methods, known, known)

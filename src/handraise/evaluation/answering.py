@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -60,6 +61,7 @@ class Answering:
                 name: {"about": METHODS[name].about} | scale.figures(o) for name, o in outcomes.items()
             },
             "skipped": skipped | {name: why for name, why in NOT_RUN.items() if name in self._names},
+            "expert_failed": len(bench.expert_errors),
             "notes": self._notes(),
         }
 
@@ -120,7 +122,11 @@ class Answering:
         bench, options = self._bench, self._bench.setup.options
         silent = sum(verdict.answer is None for verdict in bench.verdicts) if bench.expert else 0
         errors = (error for outcome in self._outcomes.values() for error in outcome.errors.values())
-        error, rate, replays = next(errors, None), options.expert_error, bench.cast.roster.replays
+        error, rate, replays = (
+            next(chain(bench.expert_errors, errors), None),
+            options.expert_error,
+            bench.cast.roster.replays,
+        )
         notes = {
             "The gold stands in for the expert, who is then never wrong.": bench.expert == GOLD and not rate,
             f"The expert is made to err on {headline.percent(rate)} of the questions.": rate,
@@ -129,4 +135,4 @@ class Answering:
             "Hints cannot change recorded drafts.": replays and options.hints != "file",
             f"Some questions failed, and count as wrong until a later run. The first: {error}": error,
         }
-        return [*bench.notes[:5], *(note for note, applies in notes.items() if applies)]
+        return [*bench.notes, *(note for note, applies in notes.items() if applies)]

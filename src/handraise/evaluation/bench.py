@@ -48,6 +48,7 @@ class Bench:
     """Its name, if there is one."""
     verdicts: Sequence[Verdict] = ()
     notes: list[str] = field(default_factory=list)
+    expert_errors: list[str] = field(default_factory=list)
     _done: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
@@ -89,7 +90,7 @@ class Bench:
             try:
                 text, tokens = await consult(expert, exam, row, self.work) if self.expert else (None, 0)
             except QuestionError as error:
-                self.notes.append(f"The expert failed on question {row.id}: {error}")
+                self.expert_errors.append(str(error))
                 text, tokens = None, 0
             return replace(row, expert=row.expert or text) if row.gold is None else row, text, tokens
 
@@ -153,7 +154,7 @@ class Bench:
     def need_live_models(self) -> None:
         self.need_drafts()
         if self.cast.roster.replays:
-            raise Unsupported("it needs new drafts, and a recording has none to give")
+            raise Unsupported("new drafts are needed, and a recording has none to give")
 
     async def once(self, work: Callable[["Bench"], Awaitable[T]]) -> T:
         """What `work` gives on this bench, for all the methods that stand on it."""

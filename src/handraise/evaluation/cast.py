@@ -42,9 +42,9 @@ class Cast:
 
     def trained(self, weights: Path | str | Model, expert: Any = "none") -> "Cast":
         """This cast with another backbone: its own on an adapter's folder, or a model that is named."""
-        old, new = self.roster.backbone, weights
-        if isinstance(weights, Path) or (isinstance(weights, str) and ":" not in weights):
-            new = _adapted(old, Path(weights))
+        old = self.roster.backbone
+        weights = Path(weights) if isinstance(weights, str) and ":" not in weights else weights
+        new = _adapted(old, weights) if isinstance(weights, Path) else weights
         members = [new if member is old else member for member in self.roster.members]
         return Cast(self._setup, self._work, [*["recorded"] * self.roster.replays, *members], new, expert)
 
@@ -52,6 +52,10 @@ class Cast:
         if model.name not in self._versions:
             self._versions[model.name] = _version(model)
         return KeptModel(model.name, self._meter(model), self._work, self._versions[model.name])
+
+    @property
+    def versions(self) -> list[tuple[str, str]]:
+        return [(model.name, _version(model)) for model in self.roster.members]
 
     @contextmanager
     def new_team(self, settings: Settings, **given: Any) -> Iterator[Team]:

@@ -1,10 +1,11 @@
 """The Python API of `handraise eval`."""
 
 import json
+import random
 import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from handraise.evaluation.figures import Figures, plain
 from handraise.evaluation.options import Setup, Sweeps
 from handraise.evaluation.work import Work
 from handraise.models.base import Model
-from handraise.questions.reading import read_rows, rows_from
-from handraise.questions.types import Columns, Row
+from handraise.questions.reading import rows_of
+from handraise.questions.types import Columns
 from handraise.team.blocking import run_blocking
 from handraise.team.team import STANDARD_COLUMNS, File, Questions
 from handraise.team.wiring import OnProgress
@@ -42,63 +43,62 @@ class Evaluation:
         *,
         columns: Columns = STANDARD_COLUMNS,
         limit: int | None = None,
+        sample: int | None = None,
         sweeps: Sweeps = (),
         progress: OnProgress = None,
     ) -> Figures:
-        began, setup, folder = (time.monotonic(), time.process_time()), self._setup, out and Path(out)
+        began, began_cpu = time.monotonic(), time.process_time()
+        setup, folder = self._setup, None if out is None else Path(out)
         file = str(questions) if isinstance(questions, str | PathLike) else "FILE"
         if folder and Path(file).resolve() in [(folder / name).resolve() for name in WRITTEN]:
             raise InputError(f"{file} would be overwritten; choose another --out")
-        if setup.options.train is not None:
-            rows = _read(setup.options.train, columns, setup.options.train_limit)
-            setup = Setup.of({**setup.given, "train": rows})
-        variants, advice = setup.sweeps(sweeps), setup.options.advice or setup.options.catalog is not None
-        items: Any = (
-            read_requests(questions, setup.options.catalog, setup.settings.seed, limit)
+        options = setup.options
+        if options.train is not None:
+            setup = setup.varied("train", rows_of(options.train, columns, options.train_limit))
+        advice = options.advice or options.catalog is not None
+        items: list[Any] = (
+            read_requests(questions, options.catalog, setup.settings.seed, limit)
             if advice
-            else _read(questions, columns, limit)
+            else rows_of(questions, columns, limit)
         )
-        with ExitStack() as stack:
-            place = setup.options.work or (folder and folder / "work")
-            work = stack.enter_context(
-                closing(Work(place or Path(stack.enter_context(tempfile.TemporaryDirectory()))))
-            )
-            study = Advising if advice else Answering
-            main = study(items, setup, work, progress)
+        if sample is not None:
+            if not 1 <= sample <= len(items):
+                raise InputError(f"--sample must be from 1 to {len(items):,}, not {sample}")
+            items = random.Random(setup.settings.seed).sample(items, sample)
+        variants, study = setup.sweeps(sweeps), Advising if advice else Answering
+
+        with _opened(options.work or (folder / "work" if folder else None)) as work:
+            main = study(items, setup, work, progress)  # all are checked before any runs
             swept = [
-                (n, v, study(items, each, work, progress))
-                for n in variants
-                for v, each in variants[n].items()
+                (name, value, study(items, variant, work, progress))
+                for name in variants
+                for value, variant in variants[name].items()
             ]
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
-            report = await main.report(file, columns, folder or None)
+            report = await main.report(file, columns, folder)
             report |= {"study": "advice" if advice else "questions", "file": Path(file).name, "sweeps": {}}
             while swept:  # each is let go once it is done
                 name, value, comparison = swept.pop(0)
                 report["sweeps"].setdefault(name, {})[value] = await comparison.compare()
-        report = plain(
-            report | {"seconds": time.monotonic() - began[0], "cpu_seconds": time.process_time() - began[1]}
-        )
+        report |= {"seconds": time.monotonic() - began, "cpu_seconds": time.process_time() - began_cpu}
+        report = {name: plain(part) for name, part in report.items()}
         if folder:
-            _write(report, folder)
+            _write(folder / "report.json", json.dumps(report, indent=1))
+            from handraise.evaluation.report.page import page  # Matplotlib is slow to import
+
+            _write(folder / "report.html", page(report))
         return report
 
 
-def _read(questions: Questions, columns: Columns, limit: int | None) -> list[Row]:
-    if isinstance(questions, str | PathLike):
-        return read_rows(questions, columns, limit)
-    if not (rows := rows_from(questions, columns)[:limit]):
-        raise InputError("there are no questions")
-    return rows
+@contextmanager
+def _opened(folder: Path | None) -> Iterator[Work]:
+    with ExitStack() as stack:
+        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        yield stack.enter_context(closing(Work(folder)))
 
 
-def _write(report: Figures, folder: Path) -> None:
-    from handraise.evaluation.report.page import page  # Matplotlib is slow to import
-
-    for name, write in (
-        ("report.json", lambda: json.dumps(report, indent=1)),
-        ("report.html", lambda: page(report)),
-    ):
-        (scratch := folder / f".{name}").write_text(write(), encoding="utf-8", errors="replace")
-        scratch.replace(folder / name)
+def _write(path: Path, text: str) -> None:
+    scratch = path.with_name(f".{path.name}")
+    scratch.write_text(text, encoding="utf-8", errors="replace")
+    scratch.replace(path)

@@ -77,16 +77,19 @@ class Scale:
             if options.expert_delay
             else None,
             "seconds": outcome.usage.seconds / count + asked * options.expert_delay or None,
-            **(self._deferral(outcome.curve) if outcome.curve is not None else {}),
+            **(self._deferral(outcome, outcome.curve) if outcome.curve is not None else {}),
             **(_calibration(*outcome.forecasts) if outcome.forecasts else {}),
             **outcome.details,
         }
 
-    def _deferral(self, curve: Array) -> Figures:
+    def _deferral(self, outcome: Outcome, curve: Array) -> Figures:
+        """A method that drafts at need may do better at its own price than on its curve."""
+        own = outcome.asked.mean() if outcome.right.mean() >= self.goal else None
+        reaching = [share for share in (metrics.share_for(curve, self.goal), own) if share is not None]
         shares = np.linspace(0, 1, CURVE_POINTS)
         figures = {
-            "asked_for_goal": metrics.share_for(curve, self.goal),
-            "best_accuracy": curve.max(),
+            "asked_for_goal": min(reaching, default=None),
+            "best_accuracy": max(curve.max(), outcome.right.mean()),
             "curve": np.interp(shares, np.linspace(0, 1, len(curve)), curve),
         }
         if self.weak is None or self.strong is None or self.strong <= self.weak:  # there is no gap to recover

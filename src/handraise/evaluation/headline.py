@@ -72,7 +72,8 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
 
 def _best(figures: Figures) -> float:
     """Of the accuracies that more or less asking would give."""
-    return float(figures.get("best_accuracy", 1 if figures["asked"] else figures["accuracy"]))
+    best: float = figures.get("best_accuracy") or (1 if figures["asked"] else figures["accuracy"])
+    return best
 
 
 def _rounded(share: float) -> str:

@@ -70,7 +70,7 @@ class Work:
             self._owner.acquire()
         except Timeout:
             raise UnavailableError(f"another evaluation is using {folder}") from None
-        self.homes = self.folder / "homes"
+        self.homes = self.folder / ".handraise-homes"
         shutil.rmtree(self.homes, ignore_errors=True)  # those of a run that was killed
         self.homes.mkdir()
         self._lock = threading.Lock()

@@ -67,6 +67,19 @@ def rows_from(
     return rows
 
 
+def rows_of(
+    source: str | PathLike[str] | Iterable[str | Mapping[str, Any] | Question | Row],
+    columns: Columns = _STANDARD_NAMES,
+    limit: int | None = None,
+) -> list[Row]:
+    """From a file or from a caller's objects, whichever this is."""
+    if isinstance(source, str | PathLike):
+        return read_rows(source, columns, limit)
+    if not (rows := rows_from(source, columns)[:limit]):
+        raise InputError("there are no questions")
+    return rows
+
+
 def read_labels(path: str | PathLike[str]) -> list[str]:
     """One label a line, in order, without blank lines and repeats."""
     if format_of(Path(path)) in (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):

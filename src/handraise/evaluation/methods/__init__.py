@@ -26,7 +26,7 @@ METHODS = {
     "confidence": Method(routing.confidence, "one agent, which asks where its tokens were least probable"),
     "margin": Method(routing.margin, "asks where the vote is most split"),
     "cache": Method(cache.similarity_cache, "reuses the expert's answer to the most similar question"),
-    "oracle": Method(routing.oracle, "knows where the vote is wrong and the expert right"),
+    "oracle": Method(routing.oracle, "the vote, asking exactly where that helps"),
     "policy": Method(routing.own_policy, "the policy given with --policy"),
     "hila": Method(hila.untrained, "HILA as published, untrained"),
     "hila-grpo": Method(hila.grpo, "HILA as published, after GRPO"),

@@ -34,7 +34,7 @@ async def similarity_cache(bench: Bench) -> Outcome:
     if any(task.kind in ("math", "code") for task in bench.exam.tasks.values()):
         raise Unsupported("the answer to one problem in mathematics or code does not carry to another")
     if bench.vectors is None:
-        raise Unsupported("it needs an encoder")
+        raise Unsupported("an encoder is needed")
     taken, count = sources(bench.vectors, THRESHOLDS), len(bench.rows)
     reused = [{j: _reused(bench, j, i) for j in set(column.tolist())} for i, column in enumerate(taken.T)]
     grades = await bench.grade([list(answers.values()) for answers in reused])

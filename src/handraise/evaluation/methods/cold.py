@@ -43,7 +43,8 @@ async def first_day(bench: Bench) -> Outcome:
     settings = bench.exam.settings.model_dump(mode="json", exclude={"concurrency", "timeout", *NOT_PASSED_ON})
     shape = (
         settings,
-        bench.cast.roster.names,
+        bench.cast.roster.replays,
+        bench.cast.versions,
         asdict(bench.aim),
         bench.exam.labels,
         texts,

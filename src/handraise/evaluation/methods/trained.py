@@ -185,21 +185,17 @@ async def handraise(bench: Bench) -> Outcome:
     team = await bench.outcome(episodes, usage)
     if not bench.expert:
         return team
-    surplus = team.gains - [prices[fold] for fold in folds]
-    wanted, cap = (
-        int((surplus > 0).sum()),
-        count if bench.aim.budget is None else int(bench.aim.budget * count + 1e-9),
-    )
-    asks = (
-        wanted
-        if bench.aim.defer_cost is not None or bench.aim.target_accuracy
-        else int((team.gains > 0).sum())
-    )
-    curve = deferral_curve(gains, right, bench.expert_right)
-    details = {"defer_cost": median(prices.values()), "unaided_accuracy": right.mean(), "capped": asks > cap}
-    return replace(
-        team.deferring(most_urgent(surplus, min(asks, cap)), bench.verdicts, curve), details=details
-    )
+    aim, surplus = bench.aim, team.gains - [prices[fold] for fold in folds]
+    spends_budget = aim.defer_cost is None and aim.target_accuracy is None
+    wanted = int(((team.gains if spends_budget else surplus) > 0).sum())
+    cap = count if aim.budget is None else int(aim.budget * count + 1e-9)
+    asked, curve = most_urgent(surplus, min(wanted, cap)), deferral_curve(gains, right, bench.expert_right)
+    details = {
+        "defer_cost": median(prices.values()),
+        "unaided_accuracy": right.mean(),
+        "capped": wanted > cap,
+    }
+    return replace(team.deferring(asked, bench.verdicts, curve), details=details)
 
 
 async def learning_curve(bench: Bench, goal: float) -> list[dict[str, float | None]]:

@@ -50,7 +50,7 @@ FOR_GOAL = Column(
     "asked_for_goal",
     "asked for {goal}",
     _percent,
-    "The least share that reaches {goal} on the method's curve, which is known only in hindsight.",
+    "The least share at which the method reached {goal}, which is known only in hindsight.",
 )
 APGR = Column(
     "apgr",

@@ -1,0 +1,72 @@
+import json
+from pathlib import Path
+
+import pytest
+from scripted import Scripted
+
+from handraise import Evaluation, InputError
+
+INNS = [
+    {"name": "Anchor", "area": "north", "price": "40 pounds"},
+    {"name": "Bell", "area": "south", "price": "90 pounds"},
+    {"name": "Crown", "area": "south", "price": "free"},
+]
+
+
+def request(text, attribute, operator, value):
+    conditions = [{"attribute": attribute, "operator": operator, "value": value}]
+    return {"request": text, "catalog": "inns.json", "conditions": conditions}
+
+
+REQUESTS = [
+    request("an inn in the north", "area", "in", ["north"]),
+    request("an inn in the south", "area", "not in", ["north"]),
+    request("an inn in the north, please", "price", "<=", 10),  # its words do not say what is wanted
+    request("an inn over 100 pounds", "price", ">=", 100),
+]
+
+
+def anchor():
+    return Scripted(lambda request, _: next((each for each in request.allowed if "Anchor" in each), "Anchor"))
+
+
+def evaluate(model, requests=REQUESTS, out=None, **options):
+    Path("inns.json").write_text(json.dumps(INNS))
+    return Evaluation(model, catalog=".", encoder="none", **options).run(requests, out)
+
+
+def test_advice_is_graded_by_its_true_conditions_and_resumes():
+    methods = "handraise,single-shot,paper,filter"
+    report = evaluate(anchor(), out="out", methods=methods)
+    figures = {
+        name: (round(3 * m["accuracy"]), m["violations"], m["refused"])
+        for name, m in report["methods"].items()
+    }
+    assert figures["handraise"] == figures["filter"] == (2, 1, 1) and figures["single-shot"] == (1, 3, 0)
+    assert report["methods"]["paper"]["calls"] >= 4 and report["methods"]["filter"]["tokens"] == 0
+    assert "67% of the requests that can be met" in report["headline"]
+    [failure] = report["failures"]["cases"]
+    assert failure["facts"]["True conditions"] == "price is at most 10"
+    assert report["headline"] in Path("out/report.html").read_text()
+    assert evaluate(idle := anchor(), work="out/work", methods=methods)["methods"] == report["methods"]
+    assert idle.requests == []
+
+
+def test_without_conditions_success_is_called_self_judged():
+    report = evaluate(
+        None, [{"request": "an inn in the north", "catalog": "inns.json"}], methods="filter,paper"
+    )
+    assert "by its own judgement" in report["headline"] and "--model" in report["skipped"]["paper"]
+
+
+@pytest.mark.parametrize(
+    ("requests", "said"),
+    [
+        ([request("an inn", "area", "<=", ["north"])], "request 1: `conditions`"),
+        ([{"request": "an inn", "catalog": "../other.json"}], "no catalogue other.json"),
+        ([*REQUESTS, {"request": "an inn", "catalog": "inns.json"}], "every request, or for none"),
+    ],
+)
+def test_bad_requests_are_refused(requests, said):
+    with pytest.raises(InputError, match=said):
+        evaluate(None, requests)
