@@ -18,6 +18,11 @@ KNOTS = np.array([-2.0, 0.0, 1.5, 3.0, 5.0])
 SHIFT, TILT, RECENT = 0.8, 0.15, 0.3
 SUPPLE, STIFF = 0.6, 0.25
 
+# Standard deviations kept between the expected accuracy and a target. One look needs 1.65 to be right
+# 19 times in 20, but the gate looks again after every wave. A student makes up for that, since the evidence
+# is of its earlier, weaker selves.
+SAFETY, STUDENT_SAFETY = 2.0, 1.65
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -31,7 +36,8 @@ class Evidence:
 
 
 class Calibration:
-    def __init__(self, evidence: Evidence, bend: float = SUPPLE) -> None:
+    def __init__(self, evidence: Evidence, bend: float = SUPPLE, safety: float = SAFETY) -> None:
+        self.safety = safety
         self._periods = len(evidence.recent)
         logit, basis = self._features(evidence.confidence)
         for period, mask in enumerate(evidence.recent):
@@ -69,7 +75,8 @@ class Calibration:
 
 def of_student(evidence: Evidence) -> Calibration:
     """The student's confidence has about the right shape, so it keeps it until the evidence objects."""
-    return max((Calibration(evidence, bend) for bend in (STIFF, SUPPLE)), key=lambda fit: fit.plausibility)
+    fits = (Calibration(evidence, bend, STUDENT_SAFETY) for bend in (STIFF, SUPPLE))
+    return max(fits, key=lambda fit: fit.plausibility)
 
 
 def information(basis: Floats, chance: Floats, weight: Floats | float) -> Floats:

@@ -13,11 +13,6 @@ from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
 
 Indexes = NDArray[np.intp]
-SAFETY = 2.0
-"""Standard deviations kept between the expected accuracy and the target.
-
-One look would need 1.65 to be right 19 times in 20, but the gate looks again after every wave.
-"""
 HORIZON = 200
 """A stream plans for this many more questions, taking them to resemble as many before."""
 
@@ -55,7 +50,7 @@ class Ranking:
         calibration: Calibration,
         dice: np.random.Generator,
     ) -> None:
-        self.calibration = calibration
+        self.calibration, self.safety = calibration, calibration.safety
         self.copies = np.array(copies, float)
         self.gain = np.array([verdict.gain for verdict in verdicts], float)
         self.expert = np.array([verdict.expert for verdict in verdicts], float)
@@ -77,7 +72,7 @@ class Ranking:
         spread = np.sqrt(
             np.einsum("ij,ji->i", self.basis, np.linalg.solve(self.calibration.precision, self.basis.T))
         )
-        odds = (1 - self.confidence) * np.exp(SAFETY * spread)
+        odds = (1 - self.confidence) * np.exp(self.safety * spread)
         return odds / (odds + self.confidence)  # type: ignore[no-any-return]
 
     def asks_for(self, allowed: float, ledger: Ledger, safety: float, precision: Floats | None = None) -> int:
@@ -126,7 +121,7 @@ def rule(aim: Aim, ranking: Ranking, ledger: Ledger, room: float) -> Ruling:
     """Decide over a whole file, of which `ledger` holds the part that is already decided."""
     if aim.target_accuracy:
         allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
-        asks, needed = (ranking.asks_for(allowed, ledger, safety) for safety in (SAFETY, 0))
+        asks, needed = (ranking.asks_for(allowed, ledger, safety) for safety in (ranking.safety, 0))
         return _split(ranking, ranking.order, asks, room, needed)
     if aim.defer_cost is None:
         asks = max(int(min(ranking.gaining, room)), int((ranking.gain > aim.cost).sum()))
@@ -150,9 +145,9 @@ def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Rulin
     if not aim.target_accuracy:
         return rule(aim, recent, ledger, room)
     tolerated = 1 - aim.target_accuracy
-    spare = (tolerated * ledger.count - ledger.bound(SAFETY)) / HORIZON
+    spare = (tolerated * ledger.count - ledger.bound(recent.safety)) / HORIZON
     allowed = size * (tolerated + min(max(spare, -0.75 * tolerated), tolerated / 4))
-    asks = recent.asks_for(allowed, Ledger(), SAFETY if ledger.count < HORIZON else 0)
+    asks = recent.asks_for(allowed, Ledger(), recent.safety if ledger.count < HORIZON else 0)
     return _split(recent, recent.order, asks, room, asks)
 
 
@@ -164,7 +159,7 @@ def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count
     sharper = ranking.calibration.precision + information(ranking.basis, ranking.confidence, chances)
     allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
     corrected = float(chances @ (ranking.copies * (ranking.expert - ranking.confidence)))
-    after = ranking.asks_for(allowed + corrected, ledger, SAFETY, sharper)
+    after = ranking.asks_for(allowed + corrected, ledger, ranking.safety, sharper)
     return after + float(chances.sum()) < len(ruling.wanted)
 
 
