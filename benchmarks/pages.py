@@ -173,7 +173,7 @@ def one_round(admin, other, number, timed, alone) -> None:
         page = timed("undo", admin, "POST", path, data={"do": find(r'value="(undo:\d+)"[^>]*data-key', page)})
     if accept := find(r'value="(accept:\w+)"', page):
         page = act("accept, and next", page, do=accept)
-    if number % 10 == 5 and 'id="hint"' in page:
+    if number % 10 == 5 and "audit" not in page.lower() and "A second review" not in page:
         act("hint, and next", page, do="hint", hint="Read the last words again.")
     id = find(r'"id":"(\w+)"', timed("API: next", other, "POST", "/api/tickets/next"))
     timed("API: answer", other, "POST", f"/api/tickets/{id}/answer", json={"text": label})

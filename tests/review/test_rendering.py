@@ -61,6 +61,7 @@ def test_whatever_is_written_stays_inert(text):
         ("It costs $5, or $10 for two.", "It costs $5, or $10 for two."),
         ("2*3*4 and 2**3**2", "2*3*4 and 2**3**2"),
         ("[note]: hidden", "[note]: hidden"),
+        pytest.param("|a" * 200 + "\n" + "|-" * 200 + "\na" * 200, "verbatim", id="a huge table"),
         ("$x^$", "<code>x^</code>"),
         (r"$\def\a{\a\a}\a$", r"<code>\def\a{\a\a}\a</code>"),
     ],

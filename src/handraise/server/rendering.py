@@ -19,7 +19,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 
-MOST_CHARACTERS, MOST_FORMULA_CHARACTERS = 20_000, 2_000
+MOST_CHARACTERS, MOST_FORMULA_CHARACTERS, MOST_CELLS = 20_000, 2_000, 10_000
 """Longer text is shown as it was written."""
 LANGUAGES = {
     *("python", "py", "javascript", "js", "typescript", "ts", "json", "sql", "bash", "sh", "shell", "diff"),
@@ -40,7 +40,9 @@ _PRODUCT = re.compile(r"(?<=[\w)])\*{1,2}(?=[\w(])")
 
 
 def rich(text: str | None) -> Markup:
-    if len(text := text or "") > MOST_CHARACTERS:
+    lines = (text := text or "").splitlines()
+    cells = len(lines) * max((line.count("|") for line in lines), default=0)  # short rows are filled out
+    if len(text) > MOST_CHARACTERS or cells > MOST_CELLS:
         return Markup('<div class="rich verbatim">{}</div>').format(text)
     return Markup('<div class="rich">{}</div>').format(Markup(_markdown().render(text)))
 
