@@ -6,6 +6,7 @@ async function refresh(shown) {
   await new Promise((done) => setTimeout(done, 1000 * live.dataset.refresh));
   try {
     const response = document.hidden ? null : await fetch(location.href);
+    if (document.querySelector("[aria-busy]")) return refresh(shown); // a reload would cancel the form's answer
     if (response?.status === 401 || response?.status === 404) return location.reload();
     if (response?.ok) {
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("live");
