@@ -1,6 +1,6 @@
 """Does --target-accuracy hold from a cold start, and how many expert questions does it take?
 
-    python benchmarks/targets.py DATA mmlu-pro
+    python benchmarks/targets.py DATA mmlu-pro [--baselines]
     python benchmarks/targets.py DATA banking77 [--variant arrival|sorted|waves|noisy] [--baselines]
 
 DATA holds recorded/mmlu-pro.jsonl.gz (TIGER-AI-Lab/MMLU-Pro, Apache-2.0) and streams/banking77-*.csv
@@ -46,19 +46,22 @@ def run_recorded(pairs, seed, home, options):
     results = Team("recorded", expert="stored", home=home, seed=seed, target_accuracy=options.target).run(
         rows
     )
+    figures = {
+        "asked": results.summary.asked,
+        "audits": results.summary.audits,
+        "delivered": float((np.array([result.answer for result in results]) == answers).mean()),
+        "estimate": results.summary.estimate.accuracy,
+    }
+    if not (options.baselines and seed == options.first_seed):
+        return figures
     # The baseline has the finished policy and every draft, and picks its threshold knowing the outcomes.
     unaided = Team(
         "recorded", expert="none", home=home, seed=seed, frozen=True, memory=False, policy=final_policy(home)
     )
     own = unaided.run(rows)
     right = np.array([result.answer for result in own]) == answers
-    return {
-        "asked": results.summary.asked,
-        "audits": results.summary.audits,
-        "delivered": float((np.array([result.answer for result in results]) == answers).mean()),
-        "estimate": results.summary.estimate.accuracy,
-        "hindsight": hindsight_asks(np.array([r.confidence or 0 for r in own]), right, options.target),
-    }
+    print("hindsight:", hindsight_asks(np.array([r.confidence or 0 for r in own]), right, options.target))
+    return figures
 
 
 def final_policy(home):
@@ -165,10 +168,7 @@ def main():
     met = sum(run["delivered"] >= options.target for run in runs)
     print(f"{len(rows)} questions; target met in {met} of {len(runs)}")
     print("medians:", {name: round(statistics.median(run[name] for run in runs), 4) for name in runs[0]})
-    if not labelled:
-        ratios = [run["asked"] / max(run["hindsight"], 1) for run in runs]
-        print(f"asks over hindsight: median {statistics.median(ratios):.2f}, largest {max(ratios):.2f}")
-    elif options.baselines:
+    if labelled and options.baselines:
         print("similarity cache: {} asks for {:.1%}".format(*similarity_cache(rows, encode, options.target)))
 
 
