@@ -118,14 +118,14 @@ class Advising:
         name, possible = report["reference"], report["possible"]
         ours, advice = report["methods"][name], self._advice[name][0]
         low, high = map(percent, ours["interval"])
-        who = "Handraise" if name == "handraise" else f"The best of these methods, {name},"
+        who = "Handraise" if name == "handraise" else f"The best method here, {name},"
         met = f"{who} meets {percent(ours['accuracy'], 0)} of the requests"
         remarks = [f"Measured on {possible:,} requests; the 95% interval is {low} to {high}."]
         met += "" if self._graded else ", by its own judgement"
         if impossible := len(advice) - possible:
             met += " that can be met"
             remarks.append(
-                f"It says so for {round(ours['refused'] * impossible)} of the {impossible} that cannot."
+                f"It refuses {round(ours['refused'] * impossible)} of the {impossible} that cannot be met."
             )
         if self._graded:
             remarks.append(f"Recommendations that broke a true condition: {ours['violations']}.")
@@ -136,7 +136,7 @@ class Advising:
         model = ["none"] if name in WITHOUT_MODEL else report["models"]
         given = flags(catalog=self._requests[0].catalog, model=model, method=name in METHODS and name)
         return {
-            "headline": f"{met}, with {ours['calls']:.1f} model calls each.",
+            "headline": f"{met}, with {ours['calls']:.2g} model calls for each.",
             "remarks": remarks,
             "setting": [command("advise", "REQUEST", *given)],
             **report,

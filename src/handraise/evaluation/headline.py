@@ -56,10 +56,6 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     ours, count = methods[report["reference"]], report["questions"]
     low, high = map(percent, ours["interval"])
     yield f"Measured on {count:,} questions; the 95% interval is {low} to {high}."
-    if bench.expert and report["strong"] < (aim.target_accuracy or USUAL_TARGET):
-        yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too."
-    if ours.get("capped") and (aim.target_accuracy or aim.defer_cost is not None):
-        yield "Without the budget it would ask more."
     if "handraise" in methods and (cold := methods.get("handraise-cold")):
         yield (
             f"That is after training on past questions. From an empty home, {' '.join(_aim(bench))} "
@@ -68,6 +64,10 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     needs = [(how, methods.get(name, {}).get("asked_for_goal")) for name, how in RIVALS.items()]
     if said := [f"{how} needs {_rounded(share)}" for how, share in needs if share][:2]:
         yield f"To reach {goal}, {', and '.join(said)}."
+    if bench.expert and report["strong"] < (aim.target_accuracy or USUAL_TARGET):
+        yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too."
+    if ours.get("capped") and (aim.target_accuracy or aim.defer_cost is not None):
+        yield "Without the budget, Handraise would ask more."
 
 
 def _best(figures: Figures) -> float:

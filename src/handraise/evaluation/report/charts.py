@@ -16,9 +16,11 @@ CLEARLY_WORSE = 0.25
 def charts(report: Figures) -> Iterator[Chart]:
     """Those for which the report has something to show."""
     methods = report["methods"].values()
+    spends = any(each["tokens"] for each in methods)
     if report["study"] == "advice":
         yield drawn(report, _ranking, "Success", "Bars are 95% intervals.")
-        yield drawn(report, _tokens, "Success against tokens", "Higher and further left is better.")
+        if spends:
+            yield drawn(report, _tokens, "Success against tokens", "Higher and further left is better.")
         if any(len(each["waves"]) > 1 for each in methods):
             yield drawn(report, _waves, "Learning curve", "Each wave of requests remembers those before it.")
         return
@@ -29,8 +31,9 @@ def charts(report: Figures) -> Iterator[Chart]:
         yield drawn(report, _asking, "Accuracy against share asked", caption)
     else:
         yield drawn(report, _ranking, "Accuracy", "Bars are 95% intervals.")
-    caption = "The team's tokens for one question, with 95% intervals. Hollow dots had the expert's help."
-    yield drawn(report, _tokens, "Accuracy against tokens", caption)
+    if spends:
+        caption = "The team's tokens for one question, with 95% intervals. Hollow dots had the expert's help."
+        yield drawn(report, _tokens, "Accuracy against tokens", caption)
     if report["learning_curve"]:
         caption = f"The share of unseen questions to ask for {100 * report['goal']:g}%, as answers add up."
         yield drawn(report, _learning, "Learning curve", caption)
