@@ -10,9 +10,15 @@ from sqlalchemy import select
 
 from handraise import InputError, Question
 from handraise.kinds.registry import builtin_kinds
-from handraise.store import tables
-from handraise.team.answering import RETRACTION
+from handraise.service.releasing import release, waiting_on
+from handraise.store import episodes, questions, tables, tickets, webhooks
+from handraise.store.questions import RETRACTION
+from handraise.team.advising.referral import Referrals
+from handraise.team.inbox import describe
+from handraise.team.running.batch import EPISODE, terms_of
+from handraise.team.running.job import Job
 from handraise.team.tasks import known_tasks
+from handraise.team.training.history import solved_rows
 
 
 def stored(team):
@@ -184,3 +190,50 @@ def test_forgetting_leaves_no_byte_of_what_reviewers_wrote():
     review.undo(ticket, "one")
     team.forget(ticket)
     assert not any(b"Zebras" in file.read_bytes() for file in Path(".handraise").glob("*.db*"))
+
+
+def test_a_retraction_is_nowhere_taken_for_an_answer(tmp_path):
+    team, [ticket, _] = waiting(rows := sums(2))
+    other, [foreign] = waiting(rows[:1], scope="@other")
+    database, review = team.home.database, review_of(team)
+    question, terms = team.inbox.get(ticket).question, terms_of(database, database.fact("runs")[0])
+
+    def graded():
+        return [each.question for each in Job(team.home, terms).snapshot().learned.graded]
+
+    with database.write() as connection:
+        webhooks.begin(connection)
+    review.answer(ticket, "one", "7")
+    assert (graded(), remembered(team), team.status()["expert_answers"]) == ([question.key], ["7"], 1)
+    review.undo(ticket, "one")
+    assert database.fact("epoch") is None  # nothing had to be loaded again
+    assert (graded(), remembered(team), team.status()["expert_answers"]) == ([], [], 0)
+    assert solved_rows(Job(team.home, terms).snapshot(), []) == {}  # what weights are trained on
+    assert Referrals(team.home, None, tickets.Caps(), "").standing(question).answer is None
+    with pytest.raises(InputError, match="no experts' answers"):
+        team.export(tmp_path / "chats.jsonl")
+
+    with database.write() as connection:
+        assert connection.scalars(select(tables.lessons.c.grades)).all() == [None] * 3
+        lead = EPISODE.validate_json(episodes.leads(connection, [question.key])[question.key].body)
+        waits = waiting_on(connection, database, lead)
+        assert waits.episodes
+        release(connection, waits, lead, "sure")
+        [event] = webhooks.unannounced(connection)
+    assert (event.event, event.author) == ("ticket.resolved", None)
+    assert review.list("one", "answered").tickets[0].answered_by is None
+
+    review.answer(foreign, "two", "8", general=True)
+    with database.read() as connection:
+        assert questions.answer_to(connection, question).text == "8"
+    review.undo(foreign, "two")
+    assert other.run(rows[:1])[0].status == "waiting"
+    assert team.train([rows[0] | {"expert": "9"}]).imported == 1
+
+
+def test_the_terminal_says_what_became_of_a_late_answer():
+    team, [ticket] = waiting(sums(1))
+    [shown] = team.inbox.list()
+    said = [describe(team.inbox.give(shown, text, who)) for who, text in ("a7", "b7", "c8")]
+    assert said[:2] == ["Stored: 7", "Another answer came first, and agrees: 7"]
+    assert "Stored" not in said[2] and f"inbox answer {ticket}" in said[2]

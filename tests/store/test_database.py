@@ -1,16 +1,19 @@
 import sqlite3
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-import handraise.api  # noqa: F401  (defines every table)
-from handraise import UnavailableError
+from handraise import UnavailableError, store
 from handraise.store import leases, tables
 from handraise.store.database import Database, set_fact
 
 
 def test_the_migrations_build_the_tables(tmp_path):
+    for module in iter_modules(store.__path__):
+        import_module(f"{store.__name__}.{module.name}")
     with Database(tmp_path / "home").read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 

@@ -28,12 +28,14 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
         return
     from handraise.cli.display import console, say
     from handraise.experts.terminal import TerminalExpert
+    from handraise.team.inbox import describe
 
     person, answered = TerminalExpert(console), 0
     with _team(context, options) as team:
         for ticket in team.inbox.review():
             if text := person.prompt(ticket):
-                say(f"Stored: {team.inbox.answer(ticket, text, author)[:80]}", "green")
+                given = team.inbox.give(ticket, text, author)
+                say(describe(given), "yellow" if given.conflict else "green")
                 answered += 1
             if person.left:
                 break
@@ -87,18 +89,17 @@ def answer(
 ) -> None:
     """Answer a ticket, or correct any answer by its ticket's or its row's id."""
     from handraise.cli.display import print_json, say
+    from handraise.team.inbox import describe
 
     with _team(context, options) as team:
         found = team.inbox.get(ticket)
-        read = team.inbox.answer(found, sys.stdin.read() if text == "-" else text, author)
+        given = team.inbox.give(found, sys.stdin.read() if text == "-" else text, author)
     listed = found.kind.allowed(found.question)
     if as_json:
-        print_json({"ticket": found.id, "answer": read})
+        print_json({"ticket": found.id, "answer": given.answer, "stands": given.stands})
     else:
-        say(
-            f"Stored: {read[:80]}"
-            + " (a new label; answer again if it was a slip)" * bool(listed and read not in listed)
-        )
+        is_new = given.stands and bool(listed) and given.answer not in listed
+        say(describe(given) + " (a new label; answer again if it was a slip)" * is_new)
 
 
 @app.command()

@@ -11,10 +11,10 @@ from starlette.exceptions import HTTPException
 
 from handraise.errors import HandraiseError, InputError, QuestionError
 from handraise.server.templating import page
-from handraise.service.intake import ConflictError
+from handraise.service.intake import BacklogError, ConflictError
 from handraise.service.outcomes import NotFoundError
 
-STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, QuestionError: 502}
+STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}
 HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}
 OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
@@ -54,7 +54,8 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HandraiseError)
     async def failed(request: Request, error: HandraiseError) -> Response:
-        return refusal(request, status_of(error), str(error))
+        status = status_of(error)
+        return refusal(request, status, str(error), {"Retry-After": "10"} if status == 429 else None)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

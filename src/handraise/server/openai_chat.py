@@ -13,7 +13,7 @@ from handraise.errors import HandraiseError
 from handraise.models.recorded import estimate_tokens
 from handraise.server.access import Application, TheService
 from handraise.server.openai_request import ChatRequest, UnsupportedError
-from handraise.server.rest import IdempotencyKey, owner, statuses
+from handraise.server.rest import IdempotencyKey, owner
 from handraise.service.outcomes import Outcome
 from handraise.service.service import Service
 
@@ -47,10 +47,9 @@ async def chat_completions(
         fields = body.fields()
     except UnsupportedError as error:
         return JSONResponse(_error(str(error), "invalid_request_error", error.code, error.param), 400)
-    with statuses():
-        id = await asyncio.to_thread(
-            service.submit, caller=owner(caller), idempotency_key=idempotency_key, patient=False, **fields
-        )
+    id = await asyncio.to_thread(
+        service.submit, caller=owner(caller), idempotency_key=idempotency_key, patient=False, **fields
+    )
     seconds = service.settings.wait if body.handraise.wait is None else body.handraise.wait
     head = {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": MODEL["id"]}
     if body.stream:

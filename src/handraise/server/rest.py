@@ -1,11 +1,9 @@
 """The applications' REST API: questions, feedback and advice."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, HTTPException, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.rest_bodies import (
@@ -19,8 +17,6 @@ from handraise.server.rest_bodies import (
 )
 from handraise.service.advising import Advising
 from handraise.service.feedback import Receipt
-from handraise.service.intake import ConflictError
-from handraise.service.outcomes import NotFoundError
 
 router = APIRouter(prefix="/api")
 IdempotencyKey = Annotated[
@@ -39,15 +35,6 @@ def reader(caller: Caller) -> str | None:
     return None if caller.role == "admin" else caller.name
 
 
-@contextmanager
-def statuses() -> Iterator[None]:
-    """The refusals that have a status of their own."""
-    try:
-        yield
-    except (NotFoundError, ConflictError) as error:
-        raise HTTPException(404 if isinstance(error, NotFoundError) else 409, str(error)) from None
-
-
 @router.post(
     "/questions",
     tags=["questions"],
@@ -55,6 +42,7 @@ def statuses() -> Iterator[None]:
     responses={
         202: {"model": ResultOut, "description": "Stored, and waiting for the team or a person."},
         409: {"description": "The idempotency key was used for another question."},
+        429: {"description": "Too many of the key's questions wait for the team."},
     },
 )
 async def submit(
@@ -68,9 +56,8 @@ async def submit(
     fields = body.model_dump(exclude_none=True, exclude={"wait"})
     if idempotency_key is not None:
         fields["idempotency_key"] = idempotency_key
-    with statuses():
-        id = await asyncio.to_thread(service.submit, caller=owner(caller), **fields)
-        outcome = await service.wait(id, body.wait)
+    id = await asyncio.to_thread(service.submit, caller=owner(caller), **fields)
+    outcome = await service.wait(id, body.wait)
     response.status_code = 202 if outcome.status == "waiting" else 200
     response.headers["Location"] = f"/api/questions/{id}"
     return outcome.as_record()
@@ -84,15 +71,13 @@ async def result(
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the answer.")] = 0,
 ) -> dict[str, Any]:
     """A question's result, by its id or its ticket's."""
-    with statuses():
-        return (await service.wait(id, wait, caller=reader(caller))).as_record()
+    return (await service.wait(id, wait, caller=reader(caller))).as_record()
 
 
 @router.post("/questions/{id}/feedback", tags=["questions"], responses=MISSING)
 def feedback(id: str, body: Feedback, caller: Application, service: TheService) -> Receipt:
     """Say whether an answer was right. A complaint goes to a reviewer, and changes nothing by itself."""
-    with statuses():
-        return service.feedback(id, **body.model_dump(), caller=reader(caller))
+    return service.feedback(id, **body.model_dump(), caller=reader(caller))
 
 
 @router.post("/advice", tags=["advice"], response_model=AdviceOut)
@@ -104,12 +89,10 @@ async def advise(body: AdviceRequest, caller: Application, service: TheService) 
 @router.get("/advice/{id}", tags=["advice"], response_model=AdviceOut, responses=MISSING)
 async def advice(id: str, caller: Application, service: TheService) -> dict[str, Any]:
     """Earlier advice. One that waits takes up the reviewer's answer, if it has come."""
-    with statuses():
-        return (await Advising(service, owner(caller)).current(id)).as_record()
+    return (await Advising(service, owner(caller)).current(id)).as_record()
 
 
 @router.post("/advice/{id}/decision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
 async def decide(id: str, body: Decision, caller: Application, service: TheService) -> dict[str, Any]:
     """Record the person's decision. The reply is that advice if they accepted it, or else the next."""
-    with statuses():
-        return (await Advising(service, owner(caller)).decide(id, **body.model_dump())).as_record()
+    return (await Advising(service, owner(caller)).decide(id, **body.model_dump())).as_record()

@@ -8,10 +8,17 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from handraise.errors import HandraiseError, UnavailableError
+from handraise.errors import HandraiseError, InputError, UnavailableError
 
 T = TypeVar("T")
 log = logging.getLogger("handraise")
+
+
+def told(error: Exception) -> str:
+    """What a caller is told. An unforeseen error's details go only to the log."""
+    if not isinstance(error, InputError):
+        log.error("%s", error, exc_info=not isinstance(error, HandraiseError))
+    return str(error) if isinstance(error, HandraiseError) else "an internal error; the service's log has it"
 
 
 class Engine:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
-from handraise.errors import InputError
+from handraise.errors import InputError, UnavailableError
 from handraise.questions.reading import MAX_NAME_CHARS, rows_from
 from handraise.questions.types import Question, Row, digest
 from handraise.store import questions, submissions
@@ -30,6 +30,10 @@ class ConflictError(InputError):
     """An idempotency key came again with another question."""
 
 
+class BacklogError(UnavailableError):
+    """Too many of the caller's questions wait for the team."""
+
+
 def check_name(what: str, name: str | None) -> None:
     if name is not None and not (0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
         raise InputError(f"the {what} must have 1 to {MAX_NAME_CHARS} printable characters")
@@ -41,9 +45,9 @@ def origin_of(caller: str) -> str:
 
 
 class Intake:
-    def __init__(self, team: Team, queue: str) -> None:
+    def __init__(self, team: Team, queue: str, max_backlog: int) -> None:
         self._team, self._database, self._queue = team, team.home.database, queue
-        self._has_default = False
+        self._max_backlog, self._has_default = max_backlog, False
 
     def submit(
         self,
@@ -69,6 +73,8 @@ class Intake:
                     raise ConflictError("this idempotency key was used for another question or user")
                 submissions.retry_if_failed(connection, earlier.id, retries)
                 return str(earlier.id)
+            if submissions.is_full(connection, self._queue, caller, self._max_backlog):
+                raise BacklogError(f"{self._max_backlog:,} of your questions wait for the team; try later")
             _register(connection, task)
             questions.add_questions(connection, [row], origin_of(caller))
             submissions.add(

@@ -31,7 +31,7 @@ class Service:
     def __init__(self, team: Team, settings: ServiceSettings | None = None, queue: str = SERVE) -> None:
         """Services that name one `queue` on one home share its work, so give them the same settings."""
         self.team, self.home, self.settings = team, team.home, settings or ServiceSettings()
-        self._intake, self._watchers = Intake(team, queue), Watchers()
+        self._intake, self._watchers = Intake(team, queue, self.settings.max_backlog), Watchers()
         overdue = Overdue(self.home.database, self.settings)
         self._workers = Workers(team, queue, self._watchers, overdue)
         self._upkeep = Upkeep(team, self._watchers, overdue)

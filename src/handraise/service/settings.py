@@ -46,6 +46,8 @@ class ServiceSettings(BaseSettings):
     """Requests a minute for each token."""
     max_open: Count = 256
     """Requests at once for each token."""
+    max_backlog: Count = 10_000
+    """A token's questions that wait for the team, and not yet for a person."""
 
     @property
     def address(self) -> str:

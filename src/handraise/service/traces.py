@@ -18,6 +18,7 @@ from handraise.store.reviews import reviews
 from handraise.store.scopes import content_of
 from handraise.store.submissions import submissions
 from handraise.store.tables import aliases, answers, episodes, questions, tickets
+from handraise.store.tickets import IS_BLIND
 from handraise.team.running.batch import EPISODE
 
 PAGE, STRIDE, SEARCH_SECONDS = 30, 500, 0.035
@@ -109,8 +110,7 @@ def is_veiled(connection: Connection, question: Question) -> bool:
     blind = exists().where(
         tickets.c.question.in_(same) | (tickets.c.question == question.key),
         unindexed(tickets.c.closed).is_(None),
-        tickets.c.reason == "audit",
-        tickets.c.kind.in_(["label", "choice"]),
+        IS_BLIND,
     )
     second = exists().where(reviews.c.question == question.key, reviews.c.wants_second)
     return bool(connection.scalar(select(or_(blind, second))))

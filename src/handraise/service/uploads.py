@@ -10,11 +10,11 @@ from typing import IO, Any
 
 from sqlalchemy import Row as Stored
 
-from handraise.errors import HandraiseError, InputError
+from handraise.errors import InputError
 from handraise.questions.reading import read_rows
 from handraise.questions.types import Columns, Result, Row
 from handraise.questions.writing import as_record, write_results
-from handraise.service.engine import Engine, log
+from handraise.service.engine import Engine, told
 from handraise.service.intake import ROW
 from handraise.service.outcomes import NotFoundError
 from handraise.service.receiving import received, safe_name
@@ -162,9 +162,7 @@ class Uploads:
         try:
             ending = await self._run(claimed)
         except Exception as error:
-            known = isinstance(error, HandraiseError)
-            log.error("upload %s: %s", claimed.id, error, exc_info=not known)
-            ending = {"error": str(error) if known else "an internal error; the service's log has it"}
+            ending = {"error": told(error)}
             if self._database.fact("epoch") != epoch:  # some of its rows were forgotten under it
                 again = time.time()
             elif not isinstance(error, InputError):

@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import Connection
 from sqlalchemy import Row as Stored
 
-from handraise.errors import HandraiseError, InputError, UnavailableError
+from handraise.errors import UnavailableError
 from handraise.questions.types import Question, Row
-from handraise.service.engine import Engine, log
+from handraise.service.engine import Engine, log, told
 from handraise.service.hinting import try_hint, with_hints
 from handraise.service.intake import RETRIES, ROW, origin_of
 from handraise.service.jobs import HurriedJob
@@ -147,7 +147,7 @@ class Workers:
             if scheduler.batch.at("waiting"):
                 self._overdue.consider(stored.question)
         except Exception as error:
-            ending["error"] = _told(error)
+            ending["error"] = told(error)
             if isinstance(error, UnavailableError) and stored.retries:
                 pause = min(2 ** (RETRIES - stored.retries), LONGEST_BACKOFF)
                 ending |= {"due": time.time() + pause, "retries": stored.retries - 1}
@@ -172,7 +172,7 @@ class Workers:
         try:
             outcome = await try_hint(self._home, hint, lambda question: self._prepare(question, ""))
         except Exception as error:
-            outcome = f"The team could not try the hint: {_told(error)}"
+            outcome = f"The team could not try the hint: {told(error)}"
 
         def write() -> None:
             with self._database.write() as connection:
@@ -180,10 +180,3 @@ class Workers:
 
         await asyncio.to_thread(write)
         self._watchers.tell([hint.question])
-
-
-def _told(error: Exception) -> str:
-    """What a caller is told. An unforeseen error's details go only to the log."""
-    if not isinstance(error, InputError):
-        log.error("%s", error, exc_info=not isinstance(error, HandraiseError))
-    return str(error) if isinstance(error, HandraiseError) else "an internal error; the service's log has it"

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from handraise.errors import InputError
@@ -17,6 +17,8 @@ from handraise.store.tables import aliases, answers, generals, questions, recall
 
 ID_LENGTH = 12
 """A ticket's id is this much of its question's key."""
+RETRACTION = ""
+"""Appended to take the answer before it back. No kind can read it, so the question waits again."""
 QUESTION = TypeAdapter(Question)
 _LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
 _ANSWERS_TO = select(answers).where(answers.c.question.in_(bindparam("keys"))).order_by(answers.c.id)
@@ -109,9 +111,14 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
 
 def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Answer]:
     """The latest answer to each question or, failing that, to the same one marked as general."""
+    return {key: given for key, given in last_word(connection, asked).items() if given.text != RETRACTION}
+
+
+def last_word(connection: Connection, asked: Iterable[Question]) -> dict[str, Answer]:
+    """As `standing`, and with the retraction where an answer was taken back."""
     by_key = {question.key: question for question in asked}
     found = _latest(connection, {key: question.kind for key, question in by_key.items()})
-    unanswered = [key for key in by_key if key not in found or not found[key].text]  # blank: taken back
+    unanswered = [key for key in by_key if key not in found or found[key].text == RETRACTION]
     if unanswered and last_general(connection):
         contents = {key: content_of(by_key[key]) for key in unanswered}
         marked: dict[str, str] = {}
@@ -125,9 +132,20 @@ def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Ans
 
 
 def answer_to(connection: Connection, question: Question) -> Answer | None:
-    """The standing answer, unless it is the blank one that takes an earlier one back."""
-    given = standing(connection, [question]).get(question.key)
-    return given if given and given.text else None
+    return standing(connection, [question]).get(question.key)
+
+
+def author_of(question: ColumnElement[str]) -> ColumnElement[Any]:
+    """Who gave the latest answer to the question in this column. Null if there is none, or it is undone."""
+    author = select(case((answers.c.text != RETRACTION, answers.c.author)))
+    return (
+        author.where(answers.c.question == question).order_by(answers.c.id.desc()).limit(1).scalar_subquery()
+    )
+
+
+def count_answered(connection: Connection) -> int:
+    latest = answers.c.id.in_(select(func.max(answers.c.id)).group_by(answers.c.question))
+    return connection.scalar(select(func.count()).where(latest, answers.c.text != RETRACTION)) or 0
 
 
 def _latest(connection: Connection, kinds: Mapping[str, str | None]) -> dict[str, Answer]:

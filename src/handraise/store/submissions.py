@@ -108,6 +108,13 @@ def free(connection: Connection, queue: str, count: int) -> Sequence[Row[Any]]:
     return connection.execute(_FREE, {"queue": queue, "now": time.time(), "count": count}).all()
 
 
+def is_full(connection: Connection, queue: str, caller: str, most: int) -> bool:
+    """Whether so many of a caller's are due. The index alone rules that out, unless the queue is long."""
+    due = select(submissions.c.due).where(submissions.c.queue == queue, submissions.c.due > 0)
+    tests = (due, due.where(submissions.c.caller == caller))
+    return all(connection.scalar(query.offset(most - 1).limit(1)) for query in tests)
+
+
 def finish(connection: Connection, claimed: Row[Any], **values: Any) -> None:
     """End a worker's turn. If the submission fell due again meanwhile, it stays so."""
     connection.execute(_FINISH, {"of": claimed.id, "was_due": claimed.due} | values)

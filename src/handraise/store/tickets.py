@@ -22,6 +22,13 @@ SKIPPED = "(skipped)"
 PRIORITY = tickets.c.worth - tickets.c.opened / DAY
 """The wrong answers that an answer is expected to save, and one more for each day of waiting."""
 Index("ix_tickets_queue", *tickets.c["closed", "worth", "opened", "question"])  # ranks without the rows
+_BLIND_KINDS = ("label", "choice")
+IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
+
+
+def is_blind(reason: str | None, kind: str | None) -> bool:
+    """An audit of a label or choice shows nothing of the team's, so that no quick accept can pass it."""
+    return reason == "audit" and kind in _BLIND_KINDS
 
 
 def ticket_id(question_key: str) -> str:

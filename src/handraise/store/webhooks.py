@@ -24,7 +24,8 @@ from sqlalchemy import (
 )
 
 from handraise.store.database import chunks, get_fact, set_fact
-from handraise.store.tables import answers, metadata, question_column, tickets
+from handraise.store.questions import author_of
+from handraise.store.tables import metadata, question_column, tickets
 
 CURSOR = "webhook cursor"
 OVERLAP = 30
@@ -54,8 +55,7 @@ def begin(connection: Connection) -> None:
 
 def unannounced(connection: Connection, limit: int | None = None) -> list[Row[Any]]:
     since, found = get_fact(connection, CURSOR), list[Row[Any]]()
-    latest = select(answers.c.author).where(answers.c.question == tickets.c.question)
-    author = latest.order_by(answers.c.id.desc()).limit(1).scalar_subquery().label("author")
+    author = author_of(tickets.c.question).label("author")
     for event, moment in EVENTS.items():
         known = exists().where(
             deliveries.c.question == tickets.c.question,

@@ -11,8 +11,7 @@ from handraise.errors import InputError
 from handraise.experts.base import Ticket
 from handraise.questions.types import Question
 from handraise.store import general, lessons, questions, reviews, tables, tickets
-from handraise.store.database import new_epoch
-from handraise.store.questions import Answer
+from handraise.store.questions import RETRACTION, Answer
 from handraise.team.advising.referral import TASK as ADVICE
 from handraise.team.home import Home
 from handraise.team.learner import STATE
@@ -20,10 +19,6 @@ from handraise.team.running.batch import EPISODE, Batch
 
 Action = Literal["accept", "edit", "write"]
 Role = Literal["first", "correction", "late", "second"]
-RETRACTION = ""
-"""The answer that takes the one before it back. No kind can read it, so the question waits again."""
-UNDONE = "\x01undone"
-"""The scope under which an answer that was taken back is filed, so that no memory loads it."""
 _REVIEW = reviews.reviews.c
 
 
@@ -40,6 +35,10 @@ class Given:
     """It differs from the answer that stands."""
     can_undo: bool = True
 
+    @property
+    def stands(self) -> bool:
+        return self.role in ("first", "correction")
+
 
 def is_advice(question: Question) -> bool:
     return question.task == ADVICE.name
@@ -47,8 +46,8 @@ def is_advice(question: Question) -> bool:
 
 def standing(connection: Connection, question: Question) -> Answer | None:
     """This very question's answer, unless it was taken back."""
-    found = questions.standing(connection, [question]).get(question.key)
-    return found if found and found.question == question.key and found.text != RETRACTION else None
+    found = questions.answer_to(connection, question)
+    return found if found and found.question == question.key else None
 
 
 def give(
@@ -178,11 +177,9 @@ def _step_back(
         others = (_REVIEW.question == key, _REVIEW.met == review.answer)
         reviews.change(connection, *others, met=promoted["answer"])
         return str(late.text)
-    connection.execute(update(answers).where(answers.c.question == key).values(scope=UNDONE))
     questions.add_answers(connection, [(question, RETRACTION)], review.reviewer)
     general.make_private(connection, key)
     _wait_again(connection, home, key)
-    new_epoch(connection)
     return None
 
 

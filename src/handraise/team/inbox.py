@@ -16,6 +16,7 @@ from handraise.kinds.open import Open
 from handraise.questions.types import Question
 from handraise.store import episodes, hints, leases, questions, tables, tickets
 from handraise.team import answering
+from handraise.team.answering import Given
 from handraise.team.blocking import run_blocking
 from handraise.team.home import Home
 from handraise.team.running.batch import reopen, terms_of
@@ -23,6 +24,17 @@ from handraise.team.running.consulting import to_ticket
 from handraise.team.running.job import Job
 from handraise.team.running.scheduler import Scheduler
 from handraise.team.tasks import known_tasks
+
+
+def describe(given: Given) -> str:
+    """What became of an answer, in words for its author."""
+    answer = given.answer[:80]
+    if given.conflict:
+        return (
+            f"Another answer came first, and stands. Yours ({answer}) is kept as a conflict; "
+            f"`handraise inbox answer {given.ticket} TEXT` puts it in the other's place."
+        )
+    return f"Stored: {answer}" if given.stands else f"Another answer came first, and agrees: {answer}"
 
 
 class Inbox:
@@ -63,6 +75,12 @@ class Inbox:
 
         If someone else has answered since the `Ticket` was read, theirs stands and this one is kept.
         """
+        if (given := self.give(ticket, text, author)).conflict:
+            logging.getLogger("handraise").warning(describe(given))
+        return given.answer
+
+    def give(self, ticket: str | Ticket, text: str, author: str | None = None) -> Given:
+        """As `answer`, and says whether the answer stands."""
         author, current = (
             author or getpass.getuser(),
             self.get(ticket if isinstance(ticket, str) else ticket.id),
@@ -72,14 +90,7 @@ class Inbox:
                 standing = answering.standing(connection, current.question)
             if standing and standing.author != author:
                 current = replace(current, replaces=ticket.replaces)
-        given = answering.give(self._home, current, text, author)
-        if given.conflict:
-            logging.getLogger("handraise").warning(
-                "Ticket %s got another answer meanwhile, which stands. Yours is kept as a conflict; "
-                "`handraise inbox answer` puts it in the other's place.",
-                current.id,
-            )
-        return given.answer
+        return answering.give(self._home, current, text, author)
 
     def skip(self, ticket: str | Ticket) -> None:
         """Leave a ticket open without letting it hold back the next wave."""

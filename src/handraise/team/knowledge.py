@@ -128,7 +128,10 @@ class Knowledge:
             if (question.task or given.kind) == self.task.name:
                 question = brief(replace(question, kind=given.kind))
                 answer = reader.extract_trusted(given.text, question)
-                if self._is_private(question) and answer not in reader.allowed(question):
+                if given.text == questions.RETRACTION:
+                    solved.pop(given.question, None)
+                    self._first.pop(given.question, None)
+                elif self._is_private(question) and answer not in reader.allowed(question):
                     solved.pop(given.question, None)
                 elif answer is not None:
                     self._first.setdefault(given.question, given.id)

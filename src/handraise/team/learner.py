@@ -136,6 +136,9 @@ class Learner:
         regraded = []
         for row, state in zip(rows, states, strict=True):
             given, grades = answers.get(row.question), row.grades
+            if given is None and not row.by_gold:  # its answer was taken back
+                regraded.append({"of": row.id, "grades": None, "graded_by": None, "took_right": None})
+                continue
             if given and not row.by_gold and row.graded_by != given.id:
                 kind = kinds[state.question.kind or ""]
                 if (answer := kind.extract_trusted(given.text, state.question)) is None:

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import distinct, func, select
+from sqlalchemy import func, select
 
-from handraise.store import spending, tables, tickets, versions
+from handraise.store import questions, spending, tables, tickets, versions
 from handraise.store.database import Database
 from handraise.team.results import estimate_of, shortfalls
 from handraise.team.running.batch import ledger_of, terms_of
@@ -23,7 +23,7 @@ def status(database: Database) -> dict[str, Any]:
             "model": database.fact("model", []),
             "tasks": [asdict(task) for task in known_tasks(database).values()],
             "questions": count(func.count(tables.questions.c.key)),
-            "expert_answers": count(func.count(distinct(tables.answers.c.question))),
+            "expert_answers": questions.count_answered(connection),
             "asked": tickets.count(connection),
             "open_tickets": tickets.count(connection, tickets.IS_OPEN),
             "held": count(func.sum(tables.episodes.c.copies), where=tables.episodes.c.stage == "held"),

@@ -10,6 +10,7 @@ from handraise.errors import InputError
 from handraise.experts.base import ShownDraft, Ticket
 from handraise.policy.state import Draft
 from handraise.questions.types import digest
+from handraise.store import tickets
 
 MOST_WORDS = 600
 """Comparing is quadratic, so drafts whose differing middles are longer go without."""
@@ -40,7 +41,7 @@ class Option:
 
 
 def is_blind(ticket: Ticket) -> bool:
-    return ticket.reason == "audit" and ticket.question.kind in ("label", "choice")
+    return tickets.is_blind(ticket.reason, ticket.question.kind)
 
 
 def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[Option]:

@@ -12,7 +12,7 @@ from handraise.questions.types import Reason
 from handraise.store import tables
 from handraise.store.database import unindexed
 from handraise.store.hints import hints
-from handraise.store.questions import QUESTION
+from handraise.store.questions import QUESTION, author_of
 from handraise.store.reviews import holds, reviews, skips
 from handraise.store.tables import questions
 from handraise.store.tickets import IS_OPEN, PRIORITY
@@ -59,12 +59,11 @@ class Queue:
 
     def lines(self, view: View, limit: int, offset: int = 0) -> list[Line]:
         keys = self.connection.scalars(self._keys(view).limit(limit).offset(offset)).all()
-        author = select(tables.answers.c.author).where(tables.answers.c.question == _TICKET.question)
         holder = select(holds.c.reviewer).where(holds.c.question == _TICKET.question)
         query = select(
             _TICKET["id", "question", "kind", "reason", "worth", "opened", "closed"],
             questions.c.body,
-            author.order_by(tables.answers.c.id.desc()).limit(1).scalar_subquery().label("author"),
+            author_of(_TICKET.question).label("author"),
             holder.where(holds.c.until > time.time()).scalar_subquery().label("holder"),
         ).join_from(tables.tickets, questions)
         rows = {row.question: row for row in self.connection.execute(query.where(_TICKET.question.in_(keys)))}

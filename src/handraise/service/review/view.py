@@ -16,6 +16,7 @@ from handraise.service.review.solved import Similar
 from handraise.store import hints, reviews, submissions, tables
 from handraise.store.database import unindexed
 from handraise.store.general import is_general
+from handraise.store.questions import RETRACTION
 from handraise.team import answering
 from handraise.team.answering import is_advice
 from handraise.team.running.batch import EPISODE
@@ -198,7 +199,7 @@ def _history(connection: Connection, ticket: Ticket, earlier: Sequence[Row[Any]]
     query = select(tables.answers).where(answers.question == ticket.question.key).order_by(answers.id.desc())
     for a in connection.execute(query.limit(MOST_HISTORY)):
         unlisted = status(a.id) == "stands" and all(each.status != "stands" for each in found)
-        if unlisted or (a.text != answering.RETRACTION and (a.author, a.text) not in known):
+        if unlisted or (a.text != RETRACTION and (a.author, a.text) not in known):
             found.append(said(a.id, None, a.text, a.author, a.created, status(a.id)))
             known.add((a.author, a.text))
     return sorted(found, key=lambda each: -each.created)

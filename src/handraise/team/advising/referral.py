@@ -39,7 +39,7 @@ class Referrals:
     def standing(self, question: Question) -> Outcome:
         """What has come of asking this before."""
         with self.home.database.read() as connection:
-            given = questions.standing(connection, [question]).get(question.key)
+            given = questions.answer_to(connection, question)
             ticket = tickets.existing(connection, [question.key]).get(question.key)
         return Outcome(given.text if given else None, ticket.id if ticket else None)
 

@@ -22,7 +22,7 @@ from handraise.team.tasks import task_of
 
 def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
     """The distinct drafts, the team's best first. An audit of a label or choice shows none, to stay blind."""
-    if episode.reason == "audit" and episode.state.question.kind in ("label", "choice"):
+    if tickets.is_blind(episode.reason, episode.state.question.kind):
         return []
     drafts = [draft for draft in (episode.taken, *episode.state.drafts) if draft and draft.text]
     distinct = {draft.text: draft for draft in reversed(drafts)}
@@ -73,7 +73,7 @@ class Desk:
             return
         news = keys & questions.answered_since(connection, self._last_answer) if self._last_answer else keys
         self._last_answer = last
-        for key, given in questions.standing(connection, [self._questions[key] for key in news]).items():
+        for key, given in questions.last_word(connection, [self._questions[key] for key in news]).items():
             question = self._questions[key]
             if kinds[task_of(question)].extract_trusted(given.text, question) is not None:
                 self.answers[key] = given.text
