@@ -2,14 +2,11 @@
 
 import asyncio
 import copy
-import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +19,6 @@ from handraise.learning.weights import Recipe
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
-from handraise.questions.reading import read_rows, rows_from
 from handraise.questions.types import Columns, Question, Result, Row
 from handraise.questions.writing import check_output, write_results
 from handraise.store import forgetting, versions
@@ -30,6 +26,7 @@ from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
 from handraise.team.advising.adviser import Adviser, Constraints, listed
 from handraise.team.advising.catalogues import Catalog, Catalogues
+from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
@@ -45,10 +42,7 @@ from handraise.team.training.history import Trained, import_answers, train_polic
 from handraise.team.training.weights import Loop, WeightTraining
 from handraise.team.wiring import OnProgress, Wiring
 
-File = str | PathLike[str]
-Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
-STANDARD_COLUMNS = Columns()
-ROW_FIELDS = {"id", "kind", "choices", "context", "topic", "hint", "gold", "expert", "drafts"}
+__all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
 
 
 class Team:
@@ -109,15 +103,7 @@ class Team:
         return run_blocking(self.aask(question, **fields))
 
     async def aask(self, question: str | Question, **fields: Any) -> Result:
-        if fields and not isinstance(question, str):
-            raise InputError("give fields with a question's text, not with a Question")
-        if unknown := fields.keys() - ROW_FIELDS:
-            raise InputError(
-                f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(ROW_FIELDS))}"
-            )
-        rows = rows_from([{"question": question, **fields} if isinstance(question, str) else question])
-        if "id" not in fields:
-            rows = [replace(rows[0], id=rows[0].question.key[-12:])]
+        rows = [one_row(question, fields)]
         async with self._working(rows, stream=True) as (wiring, job, rows):
             return (await wiring.answer(job, rows, None))[0]
 
@@ -142,7 +128,7 @@ class Team:
         limit: int | None = None,
         progress: OnProgress = None,
     ) -> Results:
-        name, rows = _read(questions, columns, limit)
+        name, rows = named_rows(questions, columns, limit)
         if out is not None:
             if name and Path(out).resolve() == Path(name):
                 raise InputError(f"{out} is the file of questions; write the results elsewhere")
@@ -216,7 +202,7 @@ class Team:
         """With `weights`, also train an adapter, on both of HILA's loops or on one."""
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
-        name, rows = _read(questions, columns, limit) if questions is not None else ("", [])
+        name, rows = named_rows(questions, columns, limit) if questions is not None else ("", [])
         async with self._working(rows, name) as (wiring, job, rows):
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(wiring, job, loop, recipe, progress) if weights else None
@@ -253,7 +239,7 @@ class Team:
         try:
             with database.write() as connection:
                 keys = forgetting.choose(
-                    connection, [ids] if isinstance(ids, str) else ids, origin, scope, _age(older_than)
+                    connection, [ids] if isinstance(ids, str) else ids, origin, scope, age_of(older_than)
                 )
                 return forgetting.forget(connection, keys)
         finally:
@@ -324,29 +310,5 @@ class Team:
             self._home.database.remember("model", self.roster.names or ["none"])
 
     def _load_adapters(self) -> dict[str, int | None]:
-        """Run each local member with its live adapter, which another process may have changed."""
-        for model in [*self.roster.members, self.roster.backbone]:
-            if isinstance(model, LocalModel):
-                with self._home.database.read() as connection:
-                    live = versions.live(connection, "adapter", model.name)
-                if self._adapters.get(model.name) != (version := live.id if live else None):
-                    model.use_adapter(adapters.folder_of(self._home.database, live) if live else None)
-                    self._adapters[model.name] = version
+        adapters.use_live(self._home.database, [*self.roster.members, self.roster.backbone], self._adapters)
         return dict(self._adapters)
-
-
-def _read(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:
-    if isinstance(questions, str | PathLike):
-        return str(Path(questions).resolve()), read_rows(questions, columns, limit)
-    if not (rows := rows_from(questions, columns)[:limit]):
-        raise InputError("there are no questions")
-    return "", rows
-
-
-def _age(age: timedelta | str | None) -> timedelta | None:
-    if not isinstance(age, str):
-        return age
-    if not (parts := re.fullmatch(r"(\d{1,7})([smhdw])", age.strip())):
-        raise InputError(f"--older-than {age!r}: write a number and a unit, such as 90d, 12h or 2w")
-    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-    return timedelta(**{units[parts[2]]: int(parts[1])})

@@ -4,10 +4,13 @@ import io
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
 
+from handraise.models.base import Model
+from handraise.models.local import LocalModel
 from handraise.store import versions
 from handraise.store.database import Database
 from handraise.store.versions import Version
@@ -48,3 +51,14 @@ def erase_unused(database: Database) -> None:
     for folder in [*stale, training_folder(database)]:
         if folder.exists():
             shutil.rmtree(folder)
+
+
+def use_live(database: Database, models: Iterable[Model | None], in_use: dict[str, int | None]) -> None:
+    """Run each local model with its live adapter, which another process may have changed."""
+    for model in models:
+        if isinstance(model, LocalModel):
+            with database.read() as connection:
+                live = versions.live(connection, "adapter", model.name)
+            if in_use.get(model.name) != (version := live.id if live else None):
+                model.use_adapter(folder_of(database, live) if live else None)
+                in_use[model.name] = version
