@@ -32,6 +32,7 @@ from handraise.questions.reading import read_rows
 from handraise.questions.types import digest
 from handraise.service.review.review import Review
 from handraise.service.service import Service
+from handraise.service.study import Study
 from handraise.service.tokens import Tokens
 from handraise.store import questions
 from handraise.store.database import Database
@@ -40,16 +41,8 @@ from handraise.store.tables import metadata
 
 COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers", "lessons", "reviews")
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
+CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
 TARGET_MS = 100
-PAGES_ALONE = """
-import uvicorn
-from handraise import Team
-from handraise.server.app import create_app
-from handraise.service.service import Service
-
-service = Service(Team())
-uvicorn.run(create_app(service), port=service.settings.port, lifespan="off", log_level="warning")
-"""
 
 
 async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
@@ -96,6 +89,8 @@ def build(home: Path, count: int) -> None:
                 for table in filter(pending.get, tables):
                     connection.execute(insert(table), pending.pop(table))
         connection.execute(update(metadata.tables["episodes"]).values(lease=None))
+    asyncio.run((study := Study(team.home, "", False, print)).step())  # a served home has a fitted policy
+    study.save()
     team.close()
 
 
@@ -125,18 +120,18 @@ def copies(question, stored, number, moment, answer, dice):
 
 
 @contextmanager
-def served(home: Path, alone: bool):
-    """An admin's and a reviewer's client, and the CPU seconds that all the server's threads have used."""
+def served(home: Path):
+    """A client for each caller, and the CPU seconds of the server's threads, less its learning process."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
         copy, port = shutil.copytree(home, Path(folder) / "home"), probe.getsockname()[1]
         os.sync()
         probe.close()
         tokens = Tokens(Database(copy))
-        secrets = [tokens.create("owner", "admin"), tokens.create("other", "reviewer")]
+        secrets = [tokens.create(*each) for each in CALLERS.items()]
         settings = {"HOME": copy, "PORT": port, "DEADLINE": 28 * 86400, "SECOND_REVIEW": 0.1}
         environment = os.environ | {f"HANDRAISE_{name}": str(value) for name, value in settings.items()}
-        program = ["-c", PAGES_ALONE] if alone else ["-m", "handraise", "serve"]
-        server = subprocess.Popen([sys.executable, *program], env=environment, stdout=subprocess.DEVNULL)
+        command = [sys.executable, "-m", "handraise", "serve"]
+        server = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
         shared = {"base_url": f"http://127.0.0.1:{port}", "timeout": 300, "trust_env": False}
         clients = [httpx.Client(headers={"Authorization": f"Bearer {each}"}, **shared) for each in secrets]
         try:
@@ -148,17 +143,20 @@ def served(home: Path, alone: bool):
                     time.sleep(0.2)
             yield *clients, lambda: time.clock_gettime(~server.pid << 3 | 2)  # Linux's clock of a process
         finally:
-            server.kill()
+            began = time.perf_counter()
+            server.terminate()
             server.wait()
+            print(f"It stopped in {time.perf_counter() - began:.1f} s")
 
 
-def one_round(admin, other, number, timed, alone) -> None:
+def one_round(admin, other, shop, number, timed) -> None:
     def find(pattern, page):
         return (found := re.search(pattern, page)) and found[1]
 
     def act(name, page, **form):
         return timed(name, admin, "POST", find(r'data-url="([^"]+)"', page), data=form)
 
+    timed("health", admin, "GET", "/health")
     timed("queue", admin, "GET", "/inbox")
     timed("queue, page 150", admin, "GET", "/inbox?page=150")
     for view in ("overdue", "conflicts", "answered"):
@@ -177,9 +175,13 @@ def one_round(admin, other, number, timed, alone) -> None:
         act("hint, and next", page, do="hint", hint="Read the last words again.")
     id = find(r'"id":"(\w+)"', timed("API: next", other, "POST", "/api/tickets/next"))
     timed("API: answer", other, "POST", f"/api/tickets/{id}/answer", json={"text": label})
+    asked = {
+        "question": f"Where is my parcel number {number}?",
+        "drafts": [{"model": m, "text": label} for m in "abc"],
+    }
+    timed("API: submit", shop, "POST", "/api/questions", json=asked)
     timed("API: list", other, "GET", "/api/tickets")
-    if not alone:  # its figures are worked out in the background
-        timed("dashboard", admin, "GET", "/dashboard")
+    timed("dashboard", admin, "GET", "/dashboard")
     timed("trace", admin, "GET", find(r'href="(/traces/\w+)"', timed("traces", admin, "GET", "/traces")))
     timed("traces, searched", admin, "GET", "/traces?q=no+such+words")
     for name in ("ask", "advice"):
@@ -192,12 +194,9 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument(
-        "--settle", type=float, default=60, help="seconds between the start and the first request"
+        "--settle", type=float, default=0, help="seconds between the start and the first request"
     )
     parser.add_argument("--pause", type=float, default=0.02, help="seconds between requests")
-    parser.add_argument(
-        "--alone", action="store_true", help="without the service's learning beside the pages"
-    )
     options, times = parser.parse_args(), defaultdict(list)
     if not options.home.exists():
         build(options.home, options.questions)
@@ -210,11 +209,11 @@ def main() -> None:
         assert response.is_success or name == "lease", (name, response.status_code, response.text[-500:])
         return response.text
 
-    with served(options.home, options.alone) as (admin, other, cpu):
+    with served(options.home) as (admin, other, shop, cpu):
         time.sleep(options.settle)
         print("Before:", other.get("/api/tickets").json()["counts"])
         for number in range(options.rounds):
-            one_round(admin, other, number, timed, options.alone)
+            one_round(admin, other, shop, number, timed)
         print("After: ", other.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
     print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}{'CPU p95':>8}")
     for name, pairs in times.items():

@@ -8,6 +8,7 @@ service keeps learning. The clients and the provider share this process.
 """
 
 import argparse
+import asyncio
 import itertools
 import os
 import random
@@ -30,6 +31,7 @@ from sqlalchemy import Text, delete
 from waiting import decided, running
 
 from handraise import Team
+from handraise.service.study import Study
 from handraise.service.tokens import Tokens
 from handraise.service.workers import TAKEN_UP
 from handraise.store import questions, tables
@@ -67,6 +69,8 @@ def fill(team, count):
             _copy(connection, original, share)
         connection.execute(delete(tables.questions).where(tables.questions.c.body.contains("MARK")))
         set_fact(connection, TAKEN_UP, questions.pulse(connection))
+    asyncio.run((study := Study(team.home, "", False, print)).step())  # a served home has a fitted policy
+    study.save()
 
 
 def _copy(connection, original, count):

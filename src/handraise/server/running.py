@@ -1,5 +1,6 @@
 """The HTTP server's process: its start, its greeting and its end."""
 
+import gc
 import logging
 import signal
 import socket
@@ -55,6 +56,7 @@ def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
     server = Server(app, lambda: _greet(team, settings, app.state.tokens))
     for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises these again once it has shut down
         signal.signal(stop, server.handle_exit)
+    gc.freeze()  # a full collection stops every request, so spare it all that the imports made
     server.run([listener])
     if not (server.started or server.should_exit):
         raise UnavailableError("the service could not start")

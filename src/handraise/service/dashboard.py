@@ -18,7 +18,7 @@ LEAST_PAUSE, DUTY = 5, 0.02
 
 class Dashboard:
     def __init__(self, database: Database) -> None:
-        self.engine = Engine("dashboard")
+        self.engine = Engine("dashboard", patience=0.5)
         self._database = database
         self._figures: Figures | None = None
 

@@ -22,8 +22,9 @@ def told(error: Exception) -> str:
 
 
 class Engine:
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, patience: float | None = None) -> None:
+        """Work that only reads may have a `patience`: the seconds for which the end waits for it."""
+        self._name, self._patience = name, patience
         self._loop: asyncio.AbstractEventLoop | None = None
         self._bell = asyncio.Event()
 
@@ -47,7 +48,7 @@ class Engine:
             self._loop = None
             with suppress(RuntimeError):  # it has ended by itself
                 task.get_loop().call_soon_threadsafe(task.cancel)
-            await asyncio.to_thread(thread.join)
+            await asyncio.to_thread(thread.join, self._patience)
 
     @property
     def is_running(self) -> bool:

@@ -21,6 +21,7 @@ from handraise.store.scopes import Circle, students_circle
 from handraise.team.home import Home
 from handraise.team.knowledge import Knowledge, Known
 from handraise.team.learner import Learned
+from handraise.team.running.batch import TERMS
 from handraise.team.running.job import Job, Terms
 from handraise.team.tasks import Task
 
@@ -37,14 +38,14 @@ def moment(database: Database) -> tuple[int, questions.Pulse]:
 
 
 class ServedJob(Job):
-    """Its snapshots fit no policy. The service's upkeep does that, at its own pace."""
+    """Its snapshots fit no policy. The service's `Study` does that, at its own pace."""
 
     def __init__(self, home: Home, terms: Terms, policy: Policy | None, scope: str, home_scope: str) -> None:
         super().__init__(home, terms, policy, scope)
         self._circle = students_circle(home_scope, scope) if terms.stream else Circle((scope,))
 
     def learn(self, kinds: Mapping[str, Kind], force: bool) -> Learned:
-        return self.learner.now(kinds, value=self.learns_policy, fit=False)
+        return self.learner.now(kinds, value=self.learns_policy, fit=False, follow=True)
 
     def catch_up(self, *, fit: bool) -> None:
         kinds = {self.tasks[name].kind: kind for name, kind in self.kinds().items()}
@@ -52,6 +53,16 @@ class ServedJob(Job):
 
     def _student(self, task: Task, force: bool) -> Student | None:
         return self.home.knowledge(self._circle, task).student(None, self._learns_through(), force)
+
+
+def job_of(home: Home, batch: str, home_scope: str) -> ServedJob | None:
+    """None if the batch has been forgotten, or has a user's own kind that this process lacks."""
+    if (stored := home.database.fact(f"batch {batch}")) is None:
+        return None
+    terms = TERMS.validate_python(stored)
+    if any(task.kind not in home.kinds for task in terms.tasks):
+        return None
+    return ServedJob(home, terms, None, terms.scope, home_scope)
 
 
 class HurriedJob(ServedJob):
@@ -82,7 +93,7 @@ class HurriedJob(ServedJob):
         return self._lately(("ledger", batch), object(), summed)
 
     def keep(self) -> None:
-        """The service's upkeep stores what is learned."""
+        """The service's `Study` stores what is learned."""
 
     def _known(self, knowledge: Knowledge) -> Known:
         return self._lately(knowledge, self._pulse, partial(super()._known, knowledge))

@@ -14,6 +14,10 @@ PATIENCE = 0.5
 """The caller that starts a renewal waits for it so many seconds, unless recent ones have taken longer."""
 FREE, REST = 0.003, 10
 """After a renewal that used more than so many CPU seconds, the next waits so many times as long."""
+DEAR, LONGEST_REST = 0.5, 600
+"""Past so many CPU seconds the rest grows with their square: a few more answers change little by then."""
+LIBRARIES = 3.0
+"""The CPU seconds that the first computation may have spent on imports."""
 OLDEST = 5.0
 KEPT = 1024
 
@@ -61,8 +65,11 @@ class Recent:
             renewal.set_exception(error)
         else:
             with self._lock:
-                if renewal is not entry.value:  # the first one also loads libraries
+                if renewal is entry.value:
+                    cost -= LIBRARIES
+                else:
                     entry.slowest = max(time.monotonic() - entry.began, 0.9 * entry.slowest)
-                    entry.rests_until = time.monotonic() + REST * cost * (cost > FREE)
+                rest = min(REST * cost * max(1, cost / DEAR), LONGEST_REST)
+                entry.rests_until = time.monotonic() + rest * (cost > FREE)
                 renewal.set_result(value)
                 entry.value, entry.renewal = renewal, None

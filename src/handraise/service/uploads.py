@@ -124,6 +124,9 @@ class Uploads:
                 await asyncio.gather(*turns, return_exceptions=True)
 
     async def _step(self, worker: str) -> None:
+        with self._database.read() as connection:
+            if not store.is_any(connection):
+                return
         self._notice_answers()
         self._turns = {id: turn for id, turn in self._turns.items() if not turn.done()}
         is_due = (uploads.c.due <= time.time(), uploads.c.id.not_in(self._turns))

@@ -29,6 +29,8 @@ from handraise.store.tables import facts
 T = TypeVar("T")
 FORMAT = "0005"
 """The newest migration."""
+POOL_SIZE = 48
+"""Idle connections kept. A new one reads the schema, and prepares every statement anew."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _GET_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))
 _SET_FACT = insert(facts).prefix_with("OR REPLACE")
@@ -44,6 +46,7 @@ class Database:
             self._engine = create_engine(
                 URL.create("sqlite", database=str(home / "handraise.db")),
                 connect_args={"timeout": 120, "isolation_level": None},
+                pool_size=POOL_SIZE,
                 max_overflow=-1,
             )
             event.listen(self._engine, "connect", _configure)

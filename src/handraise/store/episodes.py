@@ -15,6 +15,9 @@ _SAVE = update(episodes).where(episodes.c.key == bindparam("of"))
 _LEASES = select(episodes.c.key, episodes.c.lease, episodes.c.body).where(
     episodes.c.key.in_(bindparam("keys"))
 )
+_NEXT_HELD = select(func.min(episodes.c.batch)).where(
+    episodes.c.stage == "held", episodes.c.batch > bindparam("after")
+)
 _VERDICTS = (
     select(episodes.c.estimate, episodes.c.gain)
     .where(episodes.c.batch == bindparam("batch"), episodes.c.gain.is_not(None), episodes.c.stage != "held")
@@ -70,9 +73,8 @@ def keys_of(connection: Connection, batch: str) -> list[str]:
 
 def batches_with_held(connection: Connection) -> list[str]:
     """One step through the index for each, however many they hold."""
-    first = select(func.min(episodes.c.batch)).where(episodes.c.stage == "held")
     found = [""]
-    while batch := connection.scalar(first.where(episodes.c.batch > found[-1])):
+    while batch := connection.scalar(_NEXT_HELD, {"after": found[-1]}):
         found.append(batch)
     return found[1:]
 

@@ -42,6 +42,7 @@ hints = Table(
 
 WITH_THE_TEAM = exists().where(hints.c.question == tickets.c.question, hints.c.outcome.is_(None))
 """True of a ticket whose hint the team has yet to try. A queue of tickets leaves these out."""
+_UNTRIED = select(hints).where(hints.c.outcome.is_(None)).order_by(hints.c.id)
 _OF = select(hints).where(hints.c.question == bindparam("question")).order_by(hints.c.id)
 
 
@@ -71,8 +72,7 @@ def of(connection: Connection, question: str) -> Sequence[Row[Any]]:
 
 def free(connection: Connection, home: Path) -> list[Row[Any]]:
     """Those that are untried and in no worker's hands."""
-    untried = connection.execute(select(hints).where(hints.c.outcome.is_(None)).order_by(hints.c.id))
-    return [row for row in untried.all() if not is_held(home, row.lease)]
+    return [row for row in connection.execute(_UNTRIED).all() if not is_held(home, row.lease)]
 
 
 def change(connection: Connection, id: int, **values: Any) -> None:

@@ -11,6 +11,7 @@ from handraise.store.tables import answers, lessons
 
 Standards = dict[tuple[str, bool], tuple[int, int | None]]
 """By question and whether gold grades it: a lesson's id, and that of the answer that now grades it."""
+_LAST = select(func.max(lessons.c.id))
 
 
 def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -52,12 +53,9 @@ def gradable(connection: Connection, team: str, after_answer: int, after_lesson:
     }
 
 
-def load(connection: Connection, ids: Iterable[int]) -> list[Row[Any]]:
-    return [
-        row
-        for part in chunks(ids)
-        for row in connection.execute(select(lessons).where(lessons.c.id.in_(part)))
-    ]
+def load(connection: Connection, ids: Iterable[int], *, states: bool = True) -> list[Row[Any]]:
+    query = select(*(column for column in lessons.c if states or column is not lessons.c.state))
+    return [row for part in chunks(ids) for row in connection.execute(query.where(lessons.c.id.in_(part)))]
 
 
 def studied(connection: Connection, team: str, by_gold: bool) -> set[str]:
@@ -66,7 +64,7 @@ def studied(connection: Connection, team: str, by_gold: bool) -> set[str]:
 
 
 def last_lesson(connection: Connection) -> int:
-    return connection.scalar(select(func.max(lessons.c.id))) or 0
+    return connection.scalar(_LAST) or 0
 
 
 def checks_of(connection: Connection, question: str) -> Sequence[Row[Any]]:

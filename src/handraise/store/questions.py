@@ -22,6 +22,10 @@ RETRACTION = ""
 QUESTION = TypeAdapter(Question)
 _LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
 _ANSWERS_TO = select(answers).where(answers.c.question.in_(bindparam("keys"))).order_by(answers.c.id)
+_EMBEDDINGS = select(questions.c.key, questions.c.embedding).where(
+    questions.c.encoder == bindparam("encoder"), questions.c.key.in_(bindparam("keys"))
+)
+_CHANGE = update(questions).where(questions.c.key == bindparam("of"))
 _ADD_QUESTIONS, _ADD_ALIASES, _ADD_RECALLS = (
     insert(table).on_conflict_do_nothing() for table in (questions, aliases, recalls)
 )
@@ -71,17 +75,17 @@ def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> N
 
 
 def embeddings(connection: Connection, keys: Iterable[str], encoder: str) -> dict[str, bytes]:
-    query = select(questions.c.key, questions.c.embedding).where(questions.c.encoder == encoder)
     return {
         key: vector
         for part in chunks(keys)
-        for key, vector in connection.execute(query.where(questions.c.key.in_(part)))
+        for key, vector in connection.execute(_EMBEDDINGS, {"keys": part, "encoder": encoder})
     }
 
 
 def add_embeddings(connection: Connection, vectors: Mapping[str, bytes], encoder: str) -> None:
-    statement = update(questions).where(questions.c.key == bindparam("of")).values(encoder=encoder)
-    connection.execute(statement, [{"of": key, "embedding": vector} for key, vector in vectors.items()])
+    connection.execute(
+        _CHANGE, [{"of": key, "embedding": v, "encoder": encoder} for key, v in vectors.items()]
+    )
 
 
 def add_recalls(connection: Connection, pairs: Iterable[tuple[str, str]]) -> None:

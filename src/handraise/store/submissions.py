@@ -73,6 +73,7 @@ _FREE = (
     .order_by(submissions.c.due)
     .limit(bindparam("count"))
 )
+_LEASES = select(submissions.c.lease).where(submissions.c.lease > "").distinct()
 _CHANGE = update(submissions).where(submissions.c.id == bindparam("of"))
 _FINISH = _CHANGE.where(submissions.c.due == bindparam("was_due"))
 
@@ -131,8 +132,7 @@ def retry_if_failed(connection: Connection, id: str, retries: int) -> None:
 
 def abandoned(connection: Connection, home: Path) -> list[str]:
     """The leases of workers that have died."""
-    leases = connection.scalars(select(submissions.c.lease).where(submissions.c.lease > "").distinct())
-    return [lease for lease in leases if not is_held(home, lease)]
+    return [lease for lease in connection.scalars(_LEASES) if not is_held(home, lease)]
 
 
 def release(connection: Connection, leases: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Index, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Index, Row, bindparam, delete, func, insert, select, update
 
 from handraise.store import reviews
 from handraise.store.database import chunks, get_fact, set_fact
@@ -22,6 +22,7 @@ SKIPPED = "(skipped)"
 PRIORITY = tickets.c.worth - tickets.c.opened / DAY
 """The wrong answers that an answer is expected to save, and one more for each day of waiting."""
 Index("ix_tickets_queue", *tickets.c["closed", "worth", "opened", "question"])  # ranks without the rows
+_OF_QUESTIONS = select(tickets).where(tickets.c.question.in_(bindparam("keys")))
 _BLIND_KINDS = ("label", "choice")
 IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
 
@@ -67,7 +68,7 @@ def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Row[Any]]
     return {
         row.question: row
         for part in chunks(keys)
-        for row in connection.execute(select(tickets).where(tickets.c.question.in_(part)))
+        for row in connection.execute(_OF_QUESTIONS, {"keys": part})
     }
 
 

@@ -74,6 +74,7 @@ catalogues = Table(
 )
 
 _OWN_ROWS = upload_rows.c.upload == uploads.c.id
+_ANY = select(uploads.c.id).limit(1)
 _NAMED = select(uploads, select(upload_rows.c.file).where(_OWN_ROWS).limit(1).scalar_subquery().label("name"))
 
 
@@ -85,6 +86,10 @@ def add(connection: Connection, id: str, owner: str, name: str, rows: Sequence[t
     values = [shared | {"position": n, "question": key, "body": body} for n, (key, body) in enumerate(rows)]
     for part in chunks(values):
         connection.execute(insert(upload_rows), part)
+
+
+def is_any(connection: Connection) -> bool:
+    return connection.scalar(_ANY) is not None
 
 
 def find(connection: Connection, *where: Any, limit: int | None = None) -> Sequence[Row[Any]]:

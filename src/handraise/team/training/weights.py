@@ -162,7 +162,7 @@ class WeightTraining:
                 self._progress(Progress("rolling out actions", start, len(latest)))
             part = latest[start : start + AT_ONCE]
             rolled += await asyncio.gather(
-                *(self._roll_out(course.practice, rows[g.question], g.lesson) for g in part)
+                *(self._roll_out(course.practice, rows[g.question], g.lesson) for g in part if g.lesson)
             )
         groups = [group for lesson in rolled for group in groups_from(lesson, self._costs)]
         random.Random(self._recipe.seed).shuffle(groups)
