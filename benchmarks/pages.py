@@ -32,8 +32,8 @@ from handraise.questions.reading import read_rows
 from handraise.questions.types import digest
 from handraise.service.review.review import Review
 from handraise.service.service import Service
-from handraise.service.study import Study
 from handraise.service.tokens import Tokens
+from handraise.service.working.study import Study
 from handraise.store import questions
 from handraise.store.database import Database
 from handraise.store.scopes import content_of

@@ -31,9 +31,9 @@ from sqlalchemy import Text, delete
 from waiting import decided, running
 
 from handraise import Team
-from handraise.service.study import Study
 from handraise.service.tokens import Tokens
-from handraise.service.workers import TAKEN_UP
+from handraise.service.working.study import Study
+from handraise.service.working.workers import TAKEN_UP
 from handraise.store import questions, tables
 from handraise.store.database import set_fact
 from handraise.store.submissions import submissions

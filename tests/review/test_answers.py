@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from handraise import InputError, Question
 from handraise.kinds.registry import builtin_kinds
-from handraise.service.releasing import release, waiting_on
+from handraise.service.working.releasing import release, waiting_on
 from handraise.store import episodes, questions, tables, tickets, webhooks
 from handraise.store.questions import RETRACTION
 from handraise.team.advising.referral import Referrals

@@ -9,7 +9,7 @@ from pathlib import Path
 from scripted import Scripted, plain_team, saying
 from serving import eventually, serving
 
-from handraise.service import uploads
+from handraise.service.files import uploads
 
 FILE = "id,question\na,Easy zebra?\nb,Hard quokka?\nc,Easy ocelot?\n"
 

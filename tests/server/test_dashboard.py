@@ -8,8 +8,8 @@ from scripted import Scripted, plain_team, saying, synthetic
 from serving import eventually, serving
 
 from handraise import Team
-from handraise.service import dashboard, traces
-from handraise.service.figures import calibration, measure
+from handraise.service.reporting import dashboard, traces
+from handraise.service.reporting.figures import calibration, measure
 
 DAY = 86400
 

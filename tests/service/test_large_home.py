@@ -5,9 +5,9 @@ from reviewing import sums
 from scripted import plain_team
 from waiting import decided, running, until
 
-from handraise.service import upkeep
-from handraise.service.jobs import job_of
-from handraise.service.study_process import StudyProcess
+from handraise.service.working import upkeep
+from handraise.service.working.jobs import job_of
+from handraise.service.working.study_process import StudyProcess
 from handraise.team.running.job import Job
 
 OPTIONS = {"policy": "value", "defer_cost": 0}

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from waiting import decided, running, until
 
 from handraise import Team
-from handraise.service import recent
+from handraise.service.working import recent
 from handraise.store import general, tables
 from handraise.store.scopes import students_circle
 from handraise.team.tasks import known_tasks

@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from waiting import decided, running, until
 
 from handraise import InputError, QuestionError, Service, Team, UnavailableError
-from handraise.service.intake import ConflictError
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.intake import ConflictError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.store import hints, tables
 from handraise.store.submissions import free, submissions
 from handraise.team import answering
@@ -89,7 +89,7 @@ def test_an_idempotency_key_makes_one_submission_for_each_caller():
 
 
 def test_work_that_a_shutdown_cut_short_resumes_and_counts_once_in_the_budget(monkeypatch):
-    monkeypatch.setattr("handraise.service.workers.GRACE", 0)
+    monkeypatch.setattr("handraise.service.working.workers.GRACE", 0)
     stuck = Scripted(lambda request, n: asyncio.sleep(60))
     with running(plain_team(stuck, budget=0.5)) as service:
         id = service.submit("q")

@@ -11,11 +11,11 @@ from handraise.server import health, openai_chat, rest, rest_tickets
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
 from handraise.server.pages import advice, ask, dashboard, inbox, reference, sign_in, traces
-from handraise.service.catalogues import Shelf
-from handraise.service.dashboard import Dashboard
+from handraise.service.files.catalogues import Shelf
+from handraise.service.files.uploads import Uploads
+from handraise.service.reporting.dashboard import Dashboard
 from handraise.service.service import Service
 from handraise.service.tokens import ADDRESS, Tokens
-from handraise.service.uploads import Uploads
 from handraise.service.webhooks import Webhook
 
 ROUTERS = [

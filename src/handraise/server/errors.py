@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 
 from handraise.errors import HandraiseError, InputError, QuestionError
 from handraise.server.templating import page
-from handraise.service.intake import BacklogError, ConflictError
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.intake import BacklogError, ConflictError
+from handraise.service.asking.outcomes import NotFoundError
 
 STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}
 HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from handraise.errors import UnavailableError
 from handraise.server.access import Anyone, TheService
-from handraise.service.dashboard import Dashboard
+from handraise.service.reporting.dashboard import Dashboard
 from handraise.store import tables, tickets, webhooks
 from handraise.store.database import Database
 from handraise.store.submissions import submissions

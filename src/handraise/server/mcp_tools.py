@@ -15,7 +15,7 @@ from pydantic import Field
 from handraise.advice.types import Advice
 from handraise.errors import HandraiseError
 from handraise.service.advising import Advising
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.service import Service
 
 INSTRUCTIONS = (

@@ -14,7 +14,7 @@ from handraise.models.recorded import estimate_tokens
 from handraise.server.access import Application, TheService
 from handraise.server.openai_request import ChatRequest, UnsupportedError
 from handraise.server.rest import IdempotencyKey, owner
-from handraise.service.outcomes import Outcome
+from handraise.service.asking.outcomes import Outcome
 from handraise.service.service import Service
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])

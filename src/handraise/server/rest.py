@@ -16,7 +16,7 @@ from handraise.server.rest_bodies import (
     ResultOut,
 )
 from handraise.service.advising import Advising
-from handraise.service.feedback import Receipt
+from handraise.service.asking.feedback import Receipt
 
 router = APIRouter(prefix="/api")
 IdempotencyKey = Annotated[

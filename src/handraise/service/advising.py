@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from handraise.advice.types import Advice
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.service import Service
 from handraise.store.advice import advice
 from handraise.store.scopes import scope_of, users_of

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
-from handraise.service.feedback import Receipt, take_feedback
-from handraise.service.intake import Intake, check_name
-from handraise.service.outcomes import Outcome, outcome_of
-from handraise.service.overdue import Overdue
+from handraise.service.asking.feedback import Receipt, take_feedback
+from handraise.service.asking.intake import Intake, check_name
+from handraise.service.asking.outcomes import Outcome, outcome_of
+from handraise.service.asking.watchers import Watchers
 from handraise.service.settings import ServiceSettings
-from handraise.service.upkeep import Upkeep
-from handraise.service.watchers import Watchers
-from handraise.service.workers import SERVE, Workers
+from handraise.service.working.overdue import Overdue
+from handraise.service.working.upkeep import Upkeep
+from handraise.service.working.workers import SERVE, Workers
 from handraise.store.scopes import scope_of
 from handraise.team.team import Team
 

@@ -10,9 +10,9 @@ from handraise.errors import InputError
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.rest import owner
 from handraise.server.templating import page
-from handraise.service import own
 from handraise.service.advising import Advising
-from handraise.service.catalogues import SERVED, Shelf
+from handraise.service.files.catalogues import SERVED, Shelf
+from handraise.service.reporting import own
 from handraise.store.scopes import scope_of
 
 router = APIRouter(prefix="/advice", include_in_schema=False)

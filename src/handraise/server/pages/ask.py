@@ -13,8 +13,8 @@ from handraise.questions.types import Columns, digest
 from handraise.server.access import Admin, Application, Caller, TheService
 from handraise.server.rest import owner
 from handraise.server.templating import page
-from handraise.service import own
-from handraise.service.uploads import FORMATS, MAX_ROWS, Upload, Uploads
+from handraise.service.files.uploads import FORMATS, MAX_ROWS, Upload, Uploads
+from handraise.service.reporting import own
 
 router = APIRouter(prefix="/ask", include_in_schema=False)
 Text = Annotated[str, Form()]

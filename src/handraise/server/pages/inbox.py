@@ -11,7 +11,7 @@ from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
 from handraise.server.rest_tickets import Id, TheReview
 from handraise.server.templating import page
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.review.queue import View
 from handraise.service.review.review import Review
 from handraise.service.review.view import TicketView

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from handraise.server.access import Reviewer, TheService
 from handraise.server.templating import page
-from handraise.service import traces
+from handraise.service.reporting import traces
 
 router = APIRouter(prefix="/traces", include_in_schema=False)
 

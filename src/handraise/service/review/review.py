@@ -12,7 +12,7 @@ from handraise.errors import InputError
 from handraise.experts.base import Ticket
 from handraise.kinds.label import Label
 from handraise.kinds.open import Open
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.review import drafts, figures
 from handraise.service.review.queue import VIEWS, Line, Queue, View
 from handraise.service.review.solved import Solved

@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 from handraise.errors import InputError
 from handraise.experts.base import ShownDraft, Ticket
 from handraise.questions.types import Question
-from handraise.service.intake import ROW
-from handraise.service.outcomes import Outcome, find
+from handraise.service.asking.intake import ROW
+from handraise.service.asking.outcomes import Outcome, find
 from handraise.store import submissions, tickets
 from handraise.store.tickets import Caps
 from handraise.team.tasks import kind_of

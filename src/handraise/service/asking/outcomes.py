@@ -13,7 +13,7 @@ from handraise.kinds.base import Kind
 from handraise.policy.state import State
 from handraise.questions.types import Result, Row
 from handraise.questions.writing import as_record
-from handraise.service.intake import ROW
+from handraise.service.asking.intake import ROW
 from handraise.store import episodes, questions, submissions, tickets
 from handraise.store.database import get_fact
 from handraise.team.home import Home

@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import select
 
-from handraise.service.releasing import release, waiting_on
 from handraise.service.settings import ServiceSettings
+from handraise.service.working.releasing import release, waiting_on
 from handraise.store import episodes, submissions
 from handraise.store.database import Database, unindexed
 from handraise.store.tables import tickets

@@ -12,13 +12,13 @@ from sqlalchemy import Row as Stored
 
 from handraise.errors import UnavailableError
 from handraise.questions.types import Question, Row
+from handraise.service.asking.intake import RETRIES, ROW, origin_of
+from handraise.service.asking.watchers import Watchers
 from handraise.service.engine import Engine, log, told
-from handraise.service.hinting import try_hint, with_hints
-from handraise.service.intake import RETRIES, ROW, origin_of
-from handraise.service.jobs import HurriedJob
-from handraise.service.overdue import Overdue
-from handraise.service.recent import Recent
-from handraise.service.watchers import Watchers
+from handraise.service.working.hinting import try_hint, with_hints
+from handraise.service.working.jobs import HurriedJob
+from handraise.service.working.overdue import Overdue
+from handraise.service.working.recent import Recent
 from handraise.store import hints, leases, questions, submissions
 from handraise.store.database import get_fact, set_fact
 from handraise.store.scopes import scope_of

@@ -12,8 +12,8 @@ from dataclasses import replace
 from sqlalchemy import func, select
 
 from handraise.episode.episode import Episode
-from handraise.service.jobs import job_of, moment
-from handraise.service.releasing import release, sure_of, waiting_on
+from handraise.service.working.jobs import job_of, moment
+from handraise.service.working.releasing import release, sure_of, waiting_on
 from handraise.store import episodes, hints, reviews, submissions, tables, tickets
 from handraise.team.home import Home
 from handraise.team.running.batch import EPISODE

@@ -8,8 +8,8 @@ from sqlalchemy import Row, exists, func, select
 
 from handraise.advice.types import Advice, Wish
 from handraise.questions.types import Question
-from handraise.service.intake import ROW
-from handraise.service.outcomes import NotFoundError, find
+from handraise.service.asking.intake import ROW
+from handraise.service.asking.outcomes import NotFoundError, find
 from handraise.store import advice as store
 from handraise.store.database import Database
 from handraise.store.submissions import submissions

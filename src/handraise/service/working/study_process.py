@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from handraise.service.engine import Engine, log
-from handraise.service.study import TICK, Study
+from handraise.service.working.study import TICK, Study
 from handraise.team.home import Home
 
 NICENESS = 10

@@ -14,7 +14,7 @@ from handraise.kinds.base import Kind
 from handraise.policy.base import Policy
 from handraise.policy.calibration import Calibration
 from handraise.policy.ledger import Ledger
-from handraise.service.recent import Recent
+from handraise.service.working.recent import Recent
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
 from handraise.store.scopes import Circle, students_circle

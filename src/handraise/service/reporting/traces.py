@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, exists, func, or_, select, union
 
 from handraise.episode.episode import Episode
 from handraise.questions.types import Question
-from handraise.service.outcomes import NotFoundError
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.store import hints
 from handraise.store.database import Database, unindexed
 from handraise.store.questions import ID_LENGTH, QUESTION

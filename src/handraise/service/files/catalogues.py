@@ -13,8 +13,8 @@ from sqlalchemy import delete, insert, select
 from handraise.advice.catalogue import Catalogue
 from handraise.errors import InputError
 from handraise.questions.types import digest
-from handraise.service.outcomes import NotFoundError
-from handraise.service.receiving import received, safe_name
+from handraise.service.asking.outcomes import NotFoundError
+from handraise.service.files.receiving import received, safe_name
 from handraise.store.database import Database
 from handraise.store.uploads import catalogues
 

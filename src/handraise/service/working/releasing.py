@@ -10,7 +10,7 @@ from handraise.episode.episode import Episode
 from handraise.policy.base import Plan
 from handraise.policy.gate import Ranking
 from handraise.questions.types import Reason
-from handraise.service.outcomes import follow
+from handraise.service.asking.outcomes import follow
 from handraise.store import episodes, questions, tickets
 from handraise.store.database import Database
 from handraise.store.leases import is_held

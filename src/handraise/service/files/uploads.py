@@ -14,10 +14,10 @@ from handraise.errors import InputError
 from handraise.questions.reading import read_rows
 from handraise.questions.types import Columns, Result, Row
 from handraise.questions.writing import as_record, write_results
+from handraise.service.asking.intake import ROW
+from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.engine import Engine, told
-from handraise.service.intake import ROW
-from handraise.service.outcomes import NotFoundError
-from handraise.service.receiving import received, safe_name
+from handraise.service.files.receiving import received, safe_name
 from handraise.store import leases, questions, spending, tickets
 from handraise.store import uploads as store
 from handraise.store.database import get_fact

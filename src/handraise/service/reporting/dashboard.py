@@ -6,7 +6,7 @@ import time
 from sqlalchemy import func, select
 
 from handraise.service.engine import Engine
-from handraise.service.figures import Figures, measure
+from handraise.service.reporting.figures import Figures, measure
 from handraise.store.database import Database
 from handraise.store.tables import episodes
 

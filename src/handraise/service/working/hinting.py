@@ -12,8 +12,8 @@ from handraise.errors import InputError
 from handraise.policy.margin import by_vote
 from handraise.policy.state import State
 from handraise.questions.types import Question, Row
-from handraise.service.outcomes import follow
-from handraise.service.releasing import release, sure_of, waiting_on
+from handraise.service.asking.outcomes import follow
+from handraise.service.working.releasing import release, sure_of, waiting_on
 from handraise.store import hints, questions, submissions, tickets
 from handraise.team.home import Home
 from handraise.team.running.desk import shown_drafts

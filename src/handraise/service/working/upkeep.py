@@ -3,12 +3,12 @@
 from sqlalchemy import select
 
 from handraise.experts.inbox import InboxExpert
+from handraise.service.asking.watchers import Watchers
 from handraise.service.engine import Engine
-from handraise.service.jobs import job_of
-from handraise.service.overdue import Overdue
-from handraise.service.study import TICK, Study
-from handraise.service.study_process import StudyProcess
-from handraise.service.watchers import Watchers
+from handraise.service.working.jobs import job_of
+from handraise.service.working.overdue import Overdue
+from handraise.service.working.study import TICK, Study
+from handraise.service.working.study_process import StudyProcess
 from handraise.store import episodes, leases, lessons, spending, tables, tickets
 from handraise.team.running.batch import reopen
 from handraise.team.running.job import Job

@@ -1,0 +1,1 @@
+"""What a browser uploads: files of questions, and catalogues."""

@@ -1,0 +1,1 @@
+"""What the pages show of a home. Nothing here changes it."""
