@@ -50,7 +50,7 @@ class Request:
     """The true ones, which only grade."""
 
 
-def read_requests(file: Any, catalog: Path | None, seed: int, limit: int | None) -> list[Request]:
+def read_requests(file: Any, catalog: Path | None, seed: int = 0, limit: int | None = None) -> list[Request]:
     """If `catalog` is a folder, each row's `catalog` names a file in it."""
     if isinstance(file, str | Path):
         entries = [(f"{file}, {record.place}", record.cells) for record in read_table(file)]
