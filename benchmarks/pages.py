@@ -25,7 +25,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 
 from handraise import Columns, Team
 from handraise.questions.reading import read_rows
@@ -34,8 +34,9 @@ from handraise.service.review.review import Review
 from handraise.service.service import Service
 from handraise.service.tokens import Tokens
 from handraise.service.working.study import Study
+from handraise.service.working.workers import TAKEN_UP
 from handraise.store import questions
-from handraise.store.database import Database
+from handraise.store.database import Database, set_fact
 from handraise.store.scopes import content_of
 from handraise.store.tables import metadata
 
@@ -43,6 +44,11 @@ COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
 CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
 TARGET_MS = 100
+
+
+def is_busy(team: Team) -> bool:
+    with team.home.database.read() as connection:
+        return bool(connection.scalar(select(func.max(metadata.tables["submissions"].c.due))))
 
 
 async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
@@ -56,14 +62,18 @@ async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
             asked[service.submit(row.question.text, caller="shop", drafts=drafts)] = row.gold
         while any(service.result(id).working for id in asked):
             await asyncio.sleep(0.5)
-    review = Review(team.home, service.settings)
-    for id, gold in asked.items():
-        result = service.result(id)
-        end = "team" if result.status == "answered" else dice.choice(["waiting", "expert"])
-        if end == "expert":
-            review.lease(result.ticket, "reviewer")
-            review.answer(result.ticket, "reviewer", gold)
-        ends[end].append(result.question_key)
+        review = Review(team.home, service.settings)
+        for id, gold in asked.items():
+            result = service.result(id)
+            end = "team" if result.status == "answered" else dice.choice(["waiting", "expert"])
+            if end == "expert":
+                review.lease(result.ticket, "reviewer")
+                review.answer(result.ticket, "reviewer", gold)
+            ends[end].append(result.question_key)
+        with team.home.database.read() as connection:
+            last = list(questions.pulse(connection))
+        while team.home.database.fact(TAKEN_UP) != last or is_busy(team):
+            await asyncio.sleep(0.5)
     return ends
 
 
@@ -89,6 +99,7 @@ def build(home: Path, count: int) -> None:
                 for table in filter(pending.get, tables):
                     connection.execute(insert(table), pending.pop(table))
         connection.execute(update(metadata.tables["episodes"]).values(lease=None))
+        set_fact(connection, TAKEN_UP, questions.pulse(connection))
     asyncio.run((study := Study(team.home, "", False, print)).step())  # a served home has a fitted policy
     study.save()
     team.close()
@@ -194,7 +205,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument(
-        "--settle", type=float, default=0, help="seconds between the start and the first request"
+        "--settle", type=float, default=20, help="seconds between the start and the first request"
     )
     parser.add_argument("--pause", type=float, default=0.02, help="seconds between requests")
     options, times = parser.parse_args(), defaultdict(list)

@@ -3,11 +3,12 @@
 import asyncio
 import threading
 
+import pytest
 from scripted import Scripted, plain_team, prompt_of, saying, shop_messages
 from sqlalchemy import select
 from waiting import decided, running, until
 
-from handraise import Team
+from handraise import Team, UnavailableError
 from handraise.service.working import recent
 from handraise.store import general, tables
 from handraise.store.scopes import students_circle
@@ -143,3 +144,11 @@ def test_the_callers_loop_never_waits_for_the_team():
         assert asyncio.run(service.wait(service.submit("another"), 0)).working
         free.set()
         assert asyncio.run(service.wait(id, 60)).answer == "4"
+
+
+def test_a_shutdown_does_not_wait_for_a_first_value():
+    values, finish = recent.Recent(), threading.Event()
+    threading.Timer(0.05, values.close).start()
+    with pytest.raises(UnavailableError, match="stopped"):
+        values.get("fit", 1, finish.wait)
+    finish.set()

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from handraise.server.access import Reviewer, TheService
@@ -15,11 +15,8 @@ router = APIRouter(prefix="/api/tickets", tags=["tickets"])
 Id = Annotated[int, Field(ge=1, lt=2**53)]
 
 
-async def _review(request: Request, service: TheService) -> Review:
-    if not hasattr(state := request.app.state, "review"):
-        state.review = Review(service.home, service.settings, service.wake)
-    review: Review = state.review
-    return review
+async def _review(service: TheService) -> Review:
+    return service.review
 
 
 TheReview = Annotated[Review, Depends(_review)]

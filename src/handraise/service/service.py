@@ -2,18 +2,21 @@
 
 import asyncio
 import sys
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
+from handraise.errors import HandraiseError
 from handraise.service.asking.feedback import Receipt, take_feedback
 from handraise.service.asking.intake import Intake, check_name
 from handraise.service.asking.outcomes import Outcome, outcome_of
 from handraise.service.asking.watchers import Watchers
+from handraise.service.review.review import Review
 from handraise.service.settings import ServiceSettings
 from handraise.service.working.overdue import Overdue
-from handraise.service.working.upkeep import Upkeep
+from handraise.service.working.upkeep import Upkeep, is_large
 from handraise.service.working.workers import SERVE, Workers
 from handraise.store.scopes import scope_of
 from handraise.team.team import Team
@@ -35,6 +38,7 @@ class Service:
         overdue = Overdue(self.home.database, self.settings)
         self._workers = Workers(team, queue, self._watchers, overdue)
         self._upkeep = Upkeep(team, self._watchers, overdue)
+        self.review = Review(self.home, self.settings, self.wake)
         self._stopping = False
 
     @asynccontextmanager
@@ -48,10 +52,17 @@ class Service:
             usual = sys.getswitchinterval()
             sys.setswitchinterval(SWITCH_INTERVAL)
             try:
+                if is_large(self.home.database):
+                    threading.Thread(target=self._warm_up, name="warm-up", daemon=True).start()
                 yield
             finally:
                 sys.setswitchinterval(usual)
                 self.stop_waiting()
+
+    def _warm_up(self) -> None:
+        with suppress(HandraiseError):  # the request that needs it will say so
+            self.review.warm_up()
+            self._workers.warm_up()
 
     @property
     def is_running(self) -> bool:

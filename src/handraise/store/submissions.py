@@ -73,6 +73,7 @@ _FREE = (
     .order_by(submissions.c.due)
     .limit(bindparam("count"))
 )
+_WAITS = exists().where(episodes.c.key == submissions.c.id, unindexed(episodes.c.stage) == "waiting")
 _LEASES = select(submissions.c.lease).where(submissions.c.lease > "").distinct()
 _CHANGE = update(submissions).where(submissions.c.id == bindparam("of"))
 _FINISH = _CHANGE.where(submissions.c.due == bindparam("was_due"))
@@ -110,9 +111,9 @@ def free(connection: Connection, queue: str, count: int) -> Sequence[Row[Any]]:
 
 
 def is_full(connection: Connection, queue: str, caller: str, most: int) -> bool:
-    """Whether so many of a caller's are due. The index alone rules that out, unless the queue is long."""
+    """Whether so many of a caller's await drafts. The index alone rules that out, unless many are due."""
     due = select(submissions.c.due).where(submissions.c.queue == queue, submissions.c.due > 0)
-    tests = (due, due.where(submissions.c.caller == caller))
+    tests = (due, due.where(submissions.c.caller == caller, ~_WAITS))
     return all(connection.scalar(query.offset(most - 1).limit(1)) for query in tests)
 
 
@@ -146,8 +147,7 @@ def questions_of(connection: Connection, where: ColumnElement[bool]) -> list[str
 
 def nudge(connection: Connection, questions: Iterable[str]) -> None:
     """Make due those submissions of these questions that are unfinished, since there is news for them."""
-    waits = exists().where(episodes.c.key == submissions.c.id, unindexed(episodes.c.stage) == "waiting")
-    unfinished = update(submissions).where(waits | submissions.c.due.is_not(None)).values(due=time.time())
+    unfinished = update(submissions).where(_WAITS | submissions.c.due.is_not(None)).values(due=time.time())
     for part in chunks(questions):
         connection.execute(unfinished.where(submissions.c.question.in_(part)))
 

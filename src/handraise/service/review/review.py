@@ -44,6 +44,13 @@ class Review:
         self._home, self._database, self.settings, self._wake = home, home.database, settings, wake
         self._solved = Solved(home)
 
+    def warm_up(self) -> None:
+        """Load the solved cases that the first ticket will need."""
+        with self._database.read() as connection:
+            keys = Queue(connection, "", self.settings.deadline).candidates()
+        if keys:
+            self.show(tickets.ticket_id(keys[0]), "")
+
     def list(self, reviewer: str, view: View = "waiting", limit: int = 50, offset: int = 0) -> Listing:
         with self._database.read() as connection:
             queue = Queue(connection, reviewer, self.settings.deadline)

@@ -5,9 +5,11 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from handraise.errors import UnavailableError
 
 T = TypeVar("T")
 PATIENCE = 0.5
@@ -36,6 +38,11 @@ class Recent:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._closed: Future[Any] = Future()
+
+    def close(self) -> None:
+        """Free those who wait for a first value, so that a shutdown need not."""
+        self._closed.set_result(None)
 
     def get(self, name: Hashable, stamp: object, compute: Callable[[], T]) -> T:
         """The latest value under this name. It is renewed when the stamp changes, and every few seconds."""
@@ -54,6 +61,8 @@ class Recent:
             wait([renewal], PATIENCE * (entry.slowest < PATIENCE))
         with self._lock:
             latest: Future[T] = entry.value
+        if latest not in wait([latest, self._closed], return_when=FIRST_COMPLETED).done:
+            raise UnavailableError("the service has stopped")
         return latest.result()
 
     def _renew(self, name: Hashable, entry: _Entry, renewal: Future[T], compute: Callable[[], T]) -> None:

@@ -10,6 +10,7 @@ from handraise.service.working.overdue import Overdue
 from handraise.service.working.study import TICK, Study
 from handraise.service.working.study_process import StudyProcess
 from handraise.store import episodes, leases, lessons, spending, tables, tickets
+from handraise.store.database import Database
 from handraise.team.running.batch import reopen
 from handraise.team.running.job import Job
 from handraise.team.running.scheduler import Scheduler
@@ -17,6 +18,11 @@ from handraise.team.team import Team
 
 LARGE = 1_000
 """From so many lessons on, learning has a process of its own."""
+
+
+def is_large(database: Database) -> bool:
+    with database.read() as connection:
+        return lessons.last_lesson(connection) >= LARGE
 
 
 class Upkeep:
@@ -42,8 +48,7 @@ class Upkeep:
             self.engine.ring()
         await self._open_waves()
         if not (self._is_large or self._home.own_kinds):  # no other process could load a user's objects
-            with self._database.read() as connection:
-                self._is_large = lessons.last_lesson(connection) >= LARGE
+            self._is_large = is_large(self._database)
         if self._is_large:
             self._study.save()
             self._process.keep_running()

@@ -16,7 +16,7 @@ from handraise.service.asking.intake import RETRIES, ROW, origin_of
 from handraise.service.asking.watchers import Watchers
 from handraise.service.engine import Engine, log, told
 from handraise.service.working.hinting import try_hint, with_hints
-from handraise.service.working.jobs import HurriedJob
+from handraise.service.working.jobs import HurriedJob, job_of
 from handraise.service.working.overdue import Overdue
 from handraise.service.working.recent import Recent
 from handraise.store import hints, leases, questions, submissions
@@ -58,6 +58,13 @@ class Workers:
                 await self.engine.repeat(self._step, TICK)
             await self._stop()
 
+    def warm_up(self) -> None:
+        """Load what the latest callers' next questions will need."""
+        home_scope = self._team.settings.scope
+        for batch in reversed(self._database.fact("runs", [])) if self._team.has_model else ():
+            if (job := job_of(self._home, batch, home_scope)) and job.terms.stream:
+                HurriedJob(self._home, job.terms, None, job.scope, home_scope, self._recent).snapshot()
+
     def look_now(self) -> None:
         self._next_look = 0.0
         self.engine.ring()
@@ -68,6 +75,8 @@ class Workers:
         for turn in turns:
             turn.cancel()
         await asyncio.gather(*turns, return_exceptions=True)
+        self._recent.close()
+        self._recent = Recent()
 
     async def _step(self) -> None:
         if time.monotonic() >= self._next_look:
