@@ -178,7 +178,7 @@ def one_round(admin, other, shop, number, timed) -> None:
     timed("ticket", admin, "GET", path)
     timed("lease", admin, "POST", f"/api/tickets/{path.rpartition('/')[2]}/lease")
     page = act("pick a label, and next", page, do="answer", text=label)
-    if number % 10 == 0:
+    if number % 2 == 0:
         page = timed("undo", admin, "POST", path, data={"do": find(r'value="(undo:\d+)"[^>]*data-key', page)})
     if accept := find(r'value="(accept:\w+)"', page):
         page = act("accept, and next", page, do=accept)

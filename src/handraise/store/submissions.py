@@ -29,6 +29,9 @@ from handraise.store.database import chunks, unindexed
 from handraise.store.leases import is_held
 from handraise.store.tables import episodes, metadata, question_column
 
+AFTER_NEWS = 0.15
+"""Seconds by which the reviewer's next page goes first. Results show an answer without waiting for a turn."""
+
 submissions = Table(
     "submissions",
     metadata,
@@ -147,7 +150,11 @@ def questions_of(connection: Connection, where: ColumnElement[bool]) -> list[str
 
 def nudge(connection: Connection, questions: Iterable[str]) -> None:
     """Make due those submissions of these questions that are unfinished, since there is news for them."""
-    unfinished = update(submissions).where(_WAITS | submissions.c.due.is_not(None)).values(due=time.time())
+    unfinished = (
+        update(submissions)
+        .where(_WAITS | submissions.c.due.is_not(None))
+        .values(due=time.time() + AFTER_NEWS)
+    )
     for part in chunks(questions):
         connection.execute(unfinished.where(submissions.c.question.in_(part)))
 
