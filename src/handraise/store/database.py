@@ -27,7 +27,7 @@ from handraise.errors import UnavailableError
 from handraise.store.tables import facts
 
 T = TypeVar("T")
-FORMAT = "0005"
+FORMAT = "0001"
 """The newest migration."""
 POOL_SIZE = 48
 """Idle connections kept. A new one reads the schema, and prepares every statement anew."""
