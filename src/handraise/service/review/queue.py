@@ -61,7 +61,7 @@ class Queue:
         keys = self.connection.scalars(self._keys(view).limit(limit).offset(offset)).all()
         holder = select(holds.c.reviewer).where(holds.c.question == _TICKET.question)
         query = select(
-            _TICKET["id", "question", "kind", "reason", "worth", "opened", "closed"],
+            *_TICKET["id", "question", "kind", "reason", "worth", "opened", "closed"],
             questions.c.body,
             author_of(_TICKET.question).label("author"),
             holder.where(holds.c.until > time.time()).scalar_subquery().label("holder"),
@@ -113,7 +113,7 @@ class Queue:
             _TICKET.closed + 0
         )
 
-    def _line(self, row: Row[Any]) -> Line:
+    def _line(self, row: Row[*tuple[Any, ...]]) -> Line:
         question = QUESTION.validate_json(row.body)
         text = " ".join(question.text[: 4 * EXCERPT].split())
         return Line(
@@ -131,7 +131,7 @@ class Queue:
         )
 
 
-def due(ticket: Row[Any], deadline: float | None) -> tuple[float | None, bool]:
+def due(ticket: Row[*tuple[Any, ...]], deadline: float | None) -> tuple[float | None, bool]:
     """When an open ticket is due, and whether that has passed."""
     if deadline is None or ticket.closed is not None:
         return None, False

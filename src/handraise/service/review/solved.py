@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 
 import numpy as np
-from sqlalchemy import Connection, exists, func, null, select
+from sqlalchemy import ColumnElement, Connection, exists, func, null, select
 
 from handraise.episode.conversation import brief
 from handraise.kinds.label import Label
@@ -94,7 +94,7 @@ class Shelf:
 
     def _news(self, connection: Connection) -> list[str]:
         labelled, new = self._task.kind == "label", _ANSWER.id > self._seen.answer
-        ways = [new & (_ANSWER.scope == self._scope)]
+        ways: list[ColumnElement[bool]] = [new & (_ANSWER.scope == self._scope)]
         if self._scope is None:
             marked = _ANSWER.question.in_(select(_GENERAL.question).where(_GENERAL.id > self._seen.general))
             corrected = new & exists().where(_GENERAL.question == _ANSWER.question)
