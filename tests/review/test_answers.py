@@ -219,8 +219,8 @@ def test_a_retraction_is_nowhere_taken_for_an_answer(tmp_path):
         waits = waiting_on(connection, database, lead)
         assert waits.episodes
         release(connection, waits, lead, "sure")
-        [event] = webhooks.unannounced(connection)
-    assert (event.event, event.author) == ("ticket.resolved", None)
+        reopened, event = webhooks.unannounced(connection)
+    assert (reopened.event, event.event, event.author) == ("ticket.opened", "ticket.resolved", None)
     assert review.list("one", "answered").tickets[0].answered_by is None
 
     review.answer(foreign, "two", "8", general=True)

@@ -175,6 +175,7 @@ def test_failures_raise_the_clients_own_errors(client):
     ("options", "param"),
     [
         ({"n": 2}, "n"),
+        ({"user": "ann", "safety_identifier": "bob"}, "safety_identifier"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
         ({"logprobs": True}, "logprobs"),

@@ -128,4 +128,4 @@ def test_no_page_unblinds_an_audit_or_a_second_review():
             )
             assert given.is_success
         assert "It is a wombat" in reviewer.get(paths[1]).text
-        assert "100% of 1 times" in reviewer.get("/dashboard").text
+        assert "on 100% of 1 tickets" in reviewer.get("/dashboard").text

@@ -11,6 +11,7 @@ from scripted import plain_team, saying
 from serving import eventually, serving
 
 from handraise.service import webhooks
+from handraise.team import answering
 
 KEY = b"a key for the tests"
 
@@ -67,6 +68,17 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
         signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
         expected = base64.b64encode(hmac.new(KEY, signed, hashlib.sha256).digest()).decode()
         assert headers["webhook-signature"] == f"v1,{expected}" and b"private" not in body
+
+
+def test_a_reopened_ticket_is_announced_again(receiver):
+    team = split_team()
+    with serving(team, **receiver.settings):
+        ticket = team.inbox.get(team.ask("Why?").ticket)
+        team.inbox.answer(ticket, "7", "ann")
+        eventually(lambda: len(receiver.calls) == 2)
+        answering.undo(team.home, ticket, "ann")
+        eventually(lambda: len(receiver.calls) == 3)
+    assert delivered(receiver)[-1]["type"] == "ticket.opened"
 
 
 @pytest.mark.parametrize("status", [500, 307])

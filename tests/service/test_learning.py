@@ -12,6 +12,7 @@ from handraise import Team, UnavailableError
 from handraise.service.working import recent
 from handraise.store import general, tables
 from handraise.store.scopes import students_circle
+from handraise.team import answering
 from handraise.team.tasks import known_tasks
 
 
@@ -152,3 +153,36 @@ def test_a_shutdown_does_not_wait_for_a_first_value():
     with pytest.raises(UnavailableError, match="stopped"):
         values.get("fit", 1, finish.wait)
     finish.set()
+
+
+def test_a_general_case_keeps_its_context_to_itself():
+    model = saying(1, 2, 3)
+    team = plain_team(model, encoder=None)
+    with running(team) as service:
+        first = decided(service, "How many days to Sweden?", caller="shop", context="Cy asks.")
+        team.inbox.answer(first.ticket, "30 at most")
+        with team.home.database.write() as connection:
+            general.make_general(connection, first.question_key)
+
+        def is_shown():
+            decided(service, f"How many days does Sweden take? {len(model.requests)}", caller="bank")
+            return "30 at most" in prompt_of(model.requests[-1])
+
+        until(is_shown)
+        assert "Cy asks" not in prompt_of(model.requests[-1])
+
+
+def test_clearing_the_general_mark_brings_the_others_tickets_back():
+    team = plain_team(saying(1, 2, 3))
+    with running(team) as service:
+        first, other = (decided(service, "How many?", caller=key) for key in ("shop", "bank"))
+        team.inbox.answer(first.ticket, "30")
+        with team.home.database.write() as connection:
+            general.make_general(connection, first.question_key)
+        until(lambda: rows_of(team, tables.episodes.c.stage) == [("answered",)] * 2)
+        with team.home.database.write() as connection:
+            answering.make_private(connection, team.home, first.question_key)
+        assert service.result(other.id).status == "waiting"
+        assert [ticket.id for ticket in team.inbox.list()] == [other.ticket]
+        team.inbox.answer(other.ticket, "14")
+        assert [service.result(each.id).answer for each in (first, other)] == ["30", "14"]

@@ -10,7 +10,7 @@ from handraise.questions.types import Columns
 
 _SHOWN_TO_TEAM = ("kind", "choices", "context", "topic", "hint", "drafts")
 _STANDARD = ("id", "gold", "expert", *_SHOWN_TO_TEAM)
-_QUESTION_SYNONYMS = ("text", "problem", "prompt")
+_QUESTION_SYNONYMS = ("text", "problem", "prompt", "message")
 
 
 class Layout:

@@ -73,6 +73,9 @@ class ChatRequest(BaseModel):
         turns = [message for message in messages if message["role"] != "system"]
         if not turns or turns[-1]["role"] != "user":
             raise UnsupportedError("messages", "The conversation must end with a message from the user.")
+        if self.user and self.safety_identifier not in (None, "", self.user):
+            differ = "`user` and `safety_identifier` name different end users; send one of them."
+            raise UnsupportedError("safety_identifier", differ)
         fields = self.handraise.model_dump(exclude_none=True, exclude={"wait"})
         if context := conversation.fold([message for message in messages if message is not turns[-1]]):
             fields |= {"context": context, "topic": conversation.TOPIC}

@@ -29,7 +29,12 @@ def make_general(connection: Connection, question_key: str) -> None:
         )
 
 
-def make_private(connection: Connection, question_key: str) -> None:
-    """Take the mark back, as when its answer is undone."""
-    if connection.execute(delete(generals).where(generals.c.question == question_key)).rowcount:
-        new_epoch(connection)
+def make_private(connection: Connection, question_key: str) -> set[str]:
+    """Take the mark back, and give the keys of the same question in other scopes."""
+    unmark = delete(generals).where(generals.c.question == question_key).returning(generals.c.content)
+    if (content := connection.scalar(unmark)) is None:
+        return set()
+    new_epoch(connection)
+    return set(submissions.questions_of(connection, submissions.submissions.c.content == content)) - {
+        question_key
+    }

@@ -90,6 +90,11 @@ def change(connection: Connection, ticket: str, **values: Any) -> None:
     connection.execute(update(tickets).where(tickets.c.id == ticket).values(values))
 
 
+def reopen(connection: Connection, ticket: str, **values: Any) -> None:
+    """It counts as opened anew: its deadline starts again, and the webhook announces it."""
+    change(connection, ticket, closed=None, opened=time.time(), **values)
+
+
 def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[Any]]:
     """Tickets with their questions, the most pressing first."""
     query = select(tickets, questions.c.body).join_from(tickets, questions).where(*where)

@@ -158,7 +158,7 @@ def _step_back(
     answers, key = tables.answers, question.key
     late = next((r for r in earlier if r.met == review.answer and not (r.undone or r.answer)), None)
     if review.general:
-        general.make_private(connection, key)
+        make_private(connection, home, key)
     if review.met:
         old = connection.execute(select(answers).where(answers.c.id == review.met)).one()
         questions.add_answers(connection, [(question, old.text)], old.author)
@@ -168,7 +168,7 @@ def _step_back(
         settled = (_REVIEW.question == key, _REVIEW.settled == review.created, _REVIEW.undone.is_(None))
         reviews.change(connection, *settled, disputed=True, settled=None, settled_by=None)
         if review.role == "first":  # an application had disputed the old one
-            tickets.change(connection, tickets.ticket_id(key), closed=None)
+            tickets.reopen(connection, tickets.ticket_id(key))
         return str(old.text)
     if late:
         questions.add_answers(connection, [(question, late.text)], late.reviewer)
@@ -178,15 +178,32 @@ def _step_back(
         reviews.change(connection, *others, met=promoted["answer"])
         return str(late.text)
     questions.add_answers(connection, [(question, RETRACTION)], review.reviewer)
-    general.make_private(connection, key)
+    make_private(connection, home, key)
     _wait_again(connection, home, key)
     return None
+
+
+def make_private(connection: Connection, home: Home, key: str) -> None:
+    """Take a general mark back. Other callers' tickets that its answer had settled are open again."""
+    episode = tables.episodes.c
+    for other, ticket in tickets.existing(connection, general.make_private(connection, key)).items():
+        bodies = connection.scalars(select(episode.body).where(episode.question == other))
+        relied = any(
+            e.stage == "waiting" or e.source in ("expert", "memory")
+            for e in map(EPISODE.validate_json, bodies.all())
+        )
+        if (
+            ticket.closed
+            and relied
+            and not questions.answer_to(connection, questions.load(connection, other))
+        ):
+            _wait_again(connection, home, other)
 
 
 def _wait_again(connection: Connection, home: Home, key: str) -> None:
     """Reopen the ticket, and unsettle the episodes and audits that its answer had settled."""
     name, lesson, episode = tickets.ticket_id(key), tables.lessons.c, tables.episodes.c
-    tickets.change(connection, name, closed=None)
+    tickets.reopen(connection, name)
     by_expert = update(tables.lessons).where(lesson.question == key, ~lesson.by_gold)
     connection.execute(by_expert.values(grades=None, graded_by=None, took_right=None))
     settled = select(episode.body).where(episode.question == key, episode.stage == "answered")

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handraise.episode.crew import Crew
 from handraise.episode.episode import Episode
 from handraise.episode.prompts import Solved
 from handraise.errors import InputError
 from handraise.policy.state import State
-from handraise.questions.types import Row, digest
+from handraise.questions.types import Question, Row, digest
 from handraise.store import leases
 from handraise.team.home import Home
 from handraise.team.results import Results, estimate_of, is_right, result_of, shortfalls, summarise
@@ -78,7 +78,9 @@ class Wiring:
                 return ()
             cases = known.similar(state.question, state.embedding, settings.memory_tokens)
             recalled.update(case.question.key for case in cases)
-            return [(case.question, case.reply(known.kind)) for case in cases]
+            return [
+                (_as_shown(case.question, state.question.scope), case.reply(known.kind)) for case in cases
+            ]
 
         seed = settings.seed + (attempt << 32)
         return Crew(members, known.kind, job.tasks[name].instructions, settings.max_tokens, seed, recall)
@@ -145,3 +147,8 @@ def _report(
     notes = shortfalls(job.terms.aim, estimate, Counter(r.reason for r in results), job.terms.has_expert)
     results.summary = summarise(results, unaided, estimate, notes, time.monotonic() - began)
     return results
+
+
+def _as_shown(solved: Question, scope: str) -> Question:
+    """A general case leaves its scope without its context, which holds an end user's earlier turns."""
+    return solved if solved.scope == scope else replace(solved, context=None)

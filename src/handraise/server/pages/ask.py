@@ -1,6 +1,7 @@
 """Asking one question, or uploading a file of them."""
 
 import asyncio
+import re
 import uuid
 from typing import Annotated
 from urllib.parse import quote
@@ -105,7 +106,8 @@ def upload(
         id = request.app.state.uploads.add(caller.name, owner(caller), file.filename, file.file, columns)
     except InputError as error:
         named = {"question_column": question_column, "id_column": id_column, "gold_column": gold_column}
-        return _form(request, service, caller, uploading=str(error), **named)
+        cause = re.sub(r"--(question|id|gold)-column", r"the \1 column below", str(error))
+        return _form(request, service, caller, uploading=cause, **named)
     return RedirectResponse(f"/ask/uploads/{id}", 303)
 
 

@@ -169,6 +169,7 @@ function press(event) {
   if (field) {
     if (event.key === "Escape") $("h1").focus({ preventScroll: true });
     else if (event.key === "z" && (event.ctrlKey || event.metaKey) && !field.value && !edited) $(".toast button")?.click();
+    else if (field.role === "combobox" && event.key === "/" && !field.value) event.preventDefault(); // it has the focus already
     else if (field.role === "combobox") searchKey(event);
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();

@@ -82,5 +82,5 @@ def _refer(
     if ticket is None:
         tickets.open_within(connection, caps, [{"question": key, "kind": question.kind} | shown])
     else:
-        tickets.change(connection, ticket.id, closed=None, lease=None, unreadable={}, **shown)
+        tickets.reopen(connection, ticket.id, lease=None, unreadable={}, **shown)
     return referred

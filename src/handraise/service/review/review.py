@@ -172,7 +172,10 @@ class Review:
         with self._database.write() as connection:
             if is_general and answering.standing(connection, question) is None:
                 raise InputError("only an answered ticket can be marked as general")
-            (general.make_general if is_general else general.make_private)(connection, question.key)
+            if is_general:
+                general.make_general(connection, question.key)
+            else:
+                answering.make_private(connection, self._home, question.key)
         self._wake()
 
     def _hold(self, connection: Connection, key: str, reviewer: str) -> bool:

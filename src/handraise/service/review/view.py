@@ -159,7 +159,7 @@ def _why(ticket: Ticket, options: Sequence[Option], advice: bool, reported: bool
     if ticket.reason == "audit":
         return "A random check of an answer that the team was sure of."
     if reported:
-        return "An application reported that the team's answer was wrong."
+        return "An application reported that the answer it was given is wrong."
     if advice:
         return "The team found no recommendation that is sure to meet the person's constraints."
     answers = [option for option in options if option.answer is not None]

@@ -89,7 +89,7 @@ class Desk:
         if episode.ticket and key not in self._open:
             with self._database.write() as connection:
                 if questions.last_answer(connection) == self._last_answer:
-                    tickets.change(connection, episode.ticket, closed=None)
+                    tickets.reopen(connection, episode.ticket)
                     self._open.add(key)
         episode.stage, episode.source = "waiting" if episode.ticket else "drafting", None
         self._batch.touch(episode)
