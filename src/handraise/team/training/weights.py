@@ -89,7 +89,11 @@ class WeightTraining:
         if not current.held_out or not current.taught:
             raise InputError("too few answers to hold some out and examine an adapter; about 20 are needed")
 
-        grouped, groups = await self._groups(current) if self._loop != "outer" else ([], [])
+        # Earlier tasks share the groups, or the policy would learn to treat them as it does the newest.
+        share = max(1, self._recipe.groups // len(courses))
+        drawn = [await self._groups(course, share) for course in courses if self._loop != "outer"]
+        grouped = [key for keys, _ in drawn for key in keys]
+        groups = [group for _, part in drawn for group in part]
         shown = [
             (course, row)
             for course in courses
@@ -152,11 +156,11 @@ class WeightTraining:
         held_out = [solved.pop(key) for key in unseen[:MOST_HELD_OUT]]
         return Course(Practice(self._wiring, job, snapshot, self._progress), list(solved.values()), held_out)
 
-    async def _groups(self, course: Course) -> tuple[list[str], list[Group]]:
+    async def _groups(self, course: Course, most: int) -> tuple[list[str], list[Group]]:
         """Groups from the team's lessons, and the keys of their questions."""
         rows = {row.question.key: row for row in course.taught}
         graded = {g.question: g for g in course.practice.snapshot.learned.graded if g.question in rows}
-        latest, rolled = list(graded.values())[-self._recipe.groups :], []
+        latest, rolled = list(graded.values())[-most:], []
         for start in range(0, len(latest), AT_ONCE):
             if self._progress:
                 self._progress(Progress("rolling out actions", start, len(latest)))
@@ -166,7 +170,7 @@ class WeightTraining:
             )
         groups = [group for lesson in rolled for group in groups_from(lesson, self._costs)]
         random.Random(self._recipe.seed).shuffle(groups)
-        return [g.question for g in latest], groups[: self._recipe.groups]
+        return [g.question for g in latest], groups[:most]
 
     async def _roll_out(self, practice: Practice, row: Row, lesson: Lesson) -> Lesson:
         """Learn what CREATE would bring. It is stored, so that a resumed training has the same groups."""
