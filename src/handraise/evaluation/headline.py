@@ -63,7 +63,7 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
         )
     needs = [(how, methods.get(name, {}).get("asked_for_goal")) for name, how in RIVALS.items()]
     if said := [f"{how} needs {_rounded(share)}" for how, share in needs if share][:2]:
-        yield f"To reach {goal}, {', and '.join(said)}."
+        yield f"To reach {goal} in hindsight, {', and '.join(said)}."
     if bench.expert and report["strong"] < (aim.target_accuracy or USUAL_TARGET):
         yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too."
     if ours.get("capped") and (aim.target_accuracy or aim.defer_cost is not None):
