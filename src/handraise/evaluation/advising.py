@@ -113,7 +113,7 @@ class Advising:
             "notes": [] if self._graded else [judged],
         }
 
-    async def report(self, file: str, columns: Columns, out: Path | None) -> Figures:
+    async def report(self, source: Sequence[str], columns: Columns, out: Path | None) -> Figures:
         report = await self.compare()
         name, possible = report["reference"], report["possible"]
         ours, advice = report["methods"][name], self._advice[name][0]

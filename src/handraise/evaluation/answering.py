@@ -65,7 +65,7 @@ class Answering:
             "notes": self._notes(),
         }
 
-    async def report(self, file: str, columns: Columns, out: Path | None) -> Figures:
+    async def report(self, source: Sequence[str], columns: Columns, out: Path | None) -> Figures:
         """The comparison with all that a reader gets beside it."""
         bench, report = self._bench, await self.compare()
         learns = "handraise" in self._outcomes and bench.expert
@@ -78,7 +78,7 @@ class Answering:
             "headline": headline.headline(bench, report),
             "remarks": [*headline.remarks(bench, report)],
             "setting": headline.setting(
-                bench, report, file, columns, labels if isinstance(labels, Path) else None
+                bench, report, source, columns, labels if isinstance(labels, Path) else None
             ),
             **report,
             "learning_curve": await trained.learning_curve(bench, report["goal"]) if learns else [],

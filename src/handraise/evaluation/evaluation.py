@@ -14,6 +14,7 @@ from handraise.errors import InputError
 from handraise.evaluation.advising import Advising, read_requests
 from handraise.evaluation.answering import Answering
 from handraise.evaluation.figures import Figures, plain
+from handraise.evaluation.headline import flags
 from handraise.evaluation.options import Setup, Sweeps
 from handraise.evaluation.work import Work
 from handraise.models.base import Model
@@ -76,7 +77,7 @@ class Evaluation:
             ]
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
-            report = await main.report(file, columns, folder)
+            report = await main.report([file, *flags(limit=sample or limit)], columns, folder)
             report |= {"study": "advice" if advice else "questions", "file": Path(file).name, "sweeps": {}}
             while swept:  # each is let go once it is done
                 name, value, comparison = swept.pop(0)

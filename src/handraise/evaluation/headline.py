@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -80,8 +80,10 @@ def _rounded(share: float) -> str:
     return percent(share, int(0 < share < 0.1))
 
 
-def setting(bench: Bench, report: Figures, file: str, columns: Columns, labels: Path | None) -> list[str]:
-    """Commands that run the report's method on new questions."""
+def setting(
+    bench: Bench, report: Figures, source: Sequence[str], columns: Columns, labels: Path | None
+) -> list[str]:
+    """Commands that run the report's method on new questions. `source` names the rows to train on."""
     settings, roster, name = bench.exam.settings, bench.cast.roster, report["reference"]
     if bench.setup.options.adapter:  # `run` takes its adapter from the home
         return []
@@ -105,7 +107,7 @@ def setting(bench: Bench, report: Figures, file: str, columns: Columns, labels: 
         asking += flags(
             defer_cost=None if price is None else math.floor(1000 * price) / 1000, budget=bench.aim.budget
         )
-        commands = [["train", file, *remembered, *shared, *answers], [*run, *shared, *asking]]
+        commands = [["train", *source, *remembered, *shared, *answers], [*run, *shared, *asking]]
     else:
         how = {
             "handraise-cold": _aim(bench),
