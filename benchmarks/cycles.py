@@ -106,6 +106,10 @@ def main():
         print(f"alone on {len(unseen)} unseen: original {original}, exported {exported('one')}", flush=True)
         with team(second) as agents:
             cycle(agents, [row for row in train if row.gold in second][:size], "second task", options.loop)
+        if agents.status()["versions"][-1]["status"] == "rejected":  # for its decisions; now judge its drafts
+            with team(second, "value") as agents:
+                adapter = agents.train(weights=True, loop=options.loop, recipe=RECIPE).versions[-1]
+                print("second task, under the value policy", adapter.status, json.dumps(adapter.report))
         print(f"alone on the first task, after the second: {exported('two')}")
 
 

@@ -4,7 +4,6 @@ import hashlib
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from handraise.models.base import Model, Reply, Request
 from handraise.models.local import LocalModel
 from handraise.models.recorded import RecordedModel
 from handraise.policy.state import Seat
-from handraise.questions.types import RecordedDraft, Row, digest
+from handraise.questions.types import Row, digest
 from handraise.team.meter import Meter
 from handraise.team.roster import Roster
 from handraise.team.settings import Settings
@@ -86,15 +85,8 @@ class Cast:
 
 
 class _Replay(RecordedModel):
-    """Also gives what a recording of a live run holds beside the text."""
-
-    def __init__(self, draft: RecordedDraft) -> None:
-        super().__init__(draft)
-        self._draft = draft
-
     async def reply(self, request: Request) -> Reply:
-        reply = await super().reply(request)
-        return count(replace(reply, cut_off=self._draft.cut_off, logprobs=self._draft.logprobs))
+        return count(await super().reply(request))
 
 
 def _adapted(base: Model | None, folder: Path) -> LocalModel:

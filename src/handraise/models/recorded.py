@@ -14,7 +14,9 @@ def estimate_tokens(text: str) -> int:
 class RecordedModel:
     def __init__(self, draft: RecordedDraft) -> None:
         self.name = draft.model
-        self._text = draft.text
+        self._draft = draft
 
     async def reply(self, request: Request) -> Reply:
-        return Reply(self._text, estimate_tokens(request.question.full_text), estimate_tokens(self._text))
+        draft = self._draft
+        tokens = estimate_tokens(request.question.full_text), estimate_tokens(draft.text)
+        return Reply(draft.text, *tokens, cut_off=draft.cut_off, logprobs=draft.logprobs)

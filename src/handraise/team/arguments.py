@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.questions.reading import read_rows, rows_from
+from handraise.questions.reading import rows_from, rows_of
 from handraise.questions.types import Columns, Question, Row
 
 File = str | PathLike[str]
@@ -28,11 +28,8 @@ def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:
 
 
 def named_rows(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:
-    if isinstance(questions, str | PathLike):
-        return str(Path(questions).resolve()), read_rows(questions, columns, limit)
-    if not (rows := rows_from(questions, columns)[:limit]):
-        raise InputError("there are no questions")
-    return "", rows
+    name = str(Path(questions).resolve()) if isinstance(questions, str | PathLike) else ""
+    return name, rows_of(questions, columns, limit)
 
 
 def age_of(age: timedelta | str | None) -> timedelta | None:
