@@ -9,10 +9,18 @@ from scripted import Scripted, plain_team, prompt_of
 from serving import serving
 
 expect.set_options(timeout=30_000)
-BOUNCE = """new MutationObserver((_, observer) => {
-  observer.disconnect();
-  document.dispatchEvent(new KeyboardEvent("keydown", { key: "2" }));
-}).observe(document.querySelector("main"), { childList: true })"""
+# The page's clock stands still for the second stroke, so that a busy machine cannot make it a late one.
+BOUNCE = """() => {
+  const now = performance.now.bind(performance);
+  let last, still = false;
+  performance.now = () => (still ? last : (last = now()));
+  new MutationObserver((_, observer) => {
+    observer.disconnect();
+    still = true;
+    document.dispatchEvent(new KeyboardEvent("keydown", { key: "2" }));
+    still = false;
+  }).observe(document.querySelector("main"), { childList: true });
+}"""
 
 
 def press(page, *keys, then):

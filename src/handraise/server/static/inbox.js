@@ -79,11 +79,11 @@ function show(page) {
   if (moved) {
     history.pushState(null, "", desk.dataset.url);
     scrollTo(0, 0);
-    shownAt = performance.now();
   }
   $("#spoken").textContent = $(".toast p")?.textContent ?? "";
   begin();
   ($("#error") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+  if (moved) shownAt = performance.now(); // last, since laying the page out takes a while on a slow machine
 }
 
 // With no draft to accept, typing is all there is to do. On a phone that would cover the question.
