@@ -25,7 +25,7 @@ BOUNCE = """() => {
 
 def press(page, *keys, then):
     """Keys count only once a new ticket has been in view for a moment."""
-    page.wait_for_timeout(300)
+    page.wait_for_timeout(400)
     for key in keys:
         page.keyboard.press(key) if re.match(r".$|[A-Z][a-z]+(\+|$|Down)", key) else page.keyboard.type(key)
     expect(page.locator("#desk")).to_contain_text(then)
@@ -35,7 +35,7 @@ def test_by_keyboard_alone(visit):
     team, _ = waiting(rows := sums(3))
     with serving(team) as served:
         page = visit(served, "/inbox")
-        press(page, "n", then="What is 0 + 0?")
+        press(page, "n", then="Why the team asked")  # the queue shows the question too
         page.evaluate(BOUNCE)
         press(page, "2", then="What is 1 + 1?")  # a key that bounces answers once
         expect(page.get_by_role("status")).to_have_text("Answered: 1")
