@@ -119,8 +119,9 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
     }
     # Alone, the student's confidence is only shifted. It changes with every answer, and lessons are of its
     # hardest questions, so anything finer that they suggest does not hold for the rest.
-    alone = {name: block * paid[:, None] for name, block in blocks.items() if name not in ("bias", "members")}
-    return Answers(view, draft, prior, blocks if paid.all() else blocks | alone)
+    if not paid.all():
+        blocks |= {name: blocks[name] * paid[:, None] for name in blocks.keys() - {"bias", "members"}}
+    return Answers(view, draft, prior, blocks)
 
 
 def _ballots(panel: Panel, states: Array, seen: Array) -> tuple[Array, Array, Array, Array]:

@@ -20,12 +20,10 @@ def make_general(connection: Connection, question_key: str) -> None:
         return
     content = content_of(questions.load(connection, question_key))
     connection.execute(insert(generals).values(question=question_key, content=content))
-    for part in chunks(submissions.questions_of(connection, submissions.submissions.c.content == content)):
+    for part in chunks(_elsewhere(connection, content, question_key)):
         needless = tickets.c.question.in_(part) & (tickets.c.reason != "audit")
         connection.execute(
-            update(tickets)
-            .where(needless, tickets.c.question != question_key, unindexed(tickets.c.closed).is_(None))
-            .values(closed=time.time())
+            update(tickets).where(needless, unindexed(tickets.c.closed).is_(None)).values(closed=time.time())
         )
 
 
@@ -35,6 +33,9 @@ def make_private(connection: Connection, question_key: str) -> set[str]:
     if (content := connection.scalar(unmark)) is None:
         return set()
     new_epoch(connection)
-    return set(submissions.questions_of(connection, submissions.submissions.c.content == content)) - {
-        question_key
-    }
+    return _elsewhere(connection, content, question_key)
+
+
+def _elsewhere(connection: Connection, content: str, question_key: str) -> set[str]:
+    same = submissions.questions_of(connection, submissions.submissions.c.content == content)
+    return set(same) - {question_key}
