@@ -39,6 +39,7 @@ def test_a_newer_or_damaged_home_is_refused(tmp_path):
 
 
 def test_a_lease_ends_with_its_worker(tmp_path):
-    with leases.worker(tmp_path) as worker:
-        assert leases.is_held(tmp_path, worker)
-    assert not leases.is_held(tmp_path, worker)
+    with (database := Database(tmp_path)).read() as connection:
+        with leases.worker(database) as worker:
+            assert leases.is_held(connection, worker)
+        assert not leases.is_held(connection, worker)

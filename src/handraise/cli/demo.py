@@ -39,6 +39,7 @@ def demo(
             model,
             expert="stored",
             home=home,
+            database="",
             kind="label",
             labels=labels,
             instructions=INSTRUCTIONS,

@@ -16,8 +16,9 @@ Author = Annotated[str | None, Option(help="Who answers. Default: your login nam
 
 
 def _team(context: Context, options: dict[str, Any]) -> "Team":
-    """`--home` may stand before the subcommand or after it."""
-    return open_home(home=options["home"] or (context.parent and context.parent.params.get("home")))
+    """`--home` and `--database` may stand before the subcommand or after it."""
+    before = context.parent.params if context.parent else {}
+    return open_home(**{name: before.get(name) if options[name] is None else options[name] for name in HOME})
 
 
 @app.callback(invoke_without_command=True)

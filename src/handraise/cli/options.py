@@ -16,7 +16,10 @@ def _option(of: Any, help: str, metavar: str | None = None, *names: str) -> Any:
     return Annotated[of | None, Option(*names, help=help, metavar=metavar, show_default=False)]
 
 
-HOME = {"home": _option(Path, "Everything stored for one task. Default: .handraise", "DIR")}
+HOME = {
+    "home": _option(Path, "Everything stored for one task. Default: .handraise", "DIR"),
+    "database": _option(str, "Store it in PostgreSQL instead, to share it between machines.", "URL"),
+}
 SCOPE = {"scope": _option(str, "Whose questions these are. Answers never cross scopes.", "NAME")}
 MODELS = {
     "model": _option(
@@ -31,7 +34,10 @@ MODELS = {
     "memory": _option(bool, "Use remembered answers. Default: on, but off under the paper's protocol."),
     "memory_tokens": _option(int, "The room for similar cases in a prompt. Default: 600.", "N"),
     "concurrency": _option(int, "Requests at once to each API model. Default: 16.", "N"),
-    "timeout": _option(float, "For one API request. Default: 120.", "SECONDS"),
+    "timeout": _option(float, "For one API request, or a silent cluster. Default: 120.", "SECONDS"),
+    "ray": _option(str, "Run local: models on this Ray cluster: auto or HOST:PORT.", "ADDRESS"),
+    "replicas": _option(int, "Of each model on Ray. Default: one for each GPU, or by the CPUs.", "N"),
+    "adapter_dir": _option(str, "Where vLLM reads adapters; PATH is its name for DIR.", "DIR[=PATH]"),
     "daily_tokens": _option(int, "The most model tokens in one UTC day.", "N"),
     "daily_spend": _option(float, "The most money in one UTC day, at the two prices below.", "MONEY"),
     "input_price": _option(float, "Of a million prompt tokens.", "MONEY"),
@@ -96,8 +102,8 @@ def open_home(**options: Any) -> "handraise.Team":
     """The team of a home that exists, so that a mistyped one is not taken for an empty one."""
     from handraise.team.settings import load_settings
 
-    if not (home := load_settings(**options).home).is_dir():
+    if not ((settings := load_settings(**options)).database or settings.home.is_dir()):
         raise handraise.InputError(
-            f"there is no home at {home}; `run` or `ask` makes one, and --home names another"
+            f"there is no home at {settings.home}; `run` or `ask` makes one, and --home names another"
         )
     return handraise.Team(**options)

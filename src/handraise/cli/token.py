@@ -76,6 +76,6 @@ def _open(options: dict[str, Any], create: bool = False) -> "Tokens":
     from handraise.store.database import Database
     from handraise.team.settings import load_settings
 
-    if not ((home := load_settings(**options).home).is_dir() or create):
-        raise InputError(f"there is no home at {home}; `serve` makes one, and --home names another")
-    return Tokens(Database(home.resolve()))
+    if not ((settings := load_settings(**options)).database or settings.home.is_dir() or create):
+        raise InputError(f"there is no home at {settings.home}; `serve` makes one, and --home names another")
+    return Tokens(Database(settings.home.resolve(), settings.database))

@@ -21,7 +21,8 @@ from handraise.team.settings import Settings
 from handraise.team.team import Team
 from handraise.team.training.adapters import FILES
 
-NOT_PASSED_ON = {*PARTS, "home", "protocol", "frozen", "daily_asks", "daily_tokens", "daily_spend"}
+STORAGE = ("home", "database")
+NOT_PASSED_ON = {*PARTS, *STORAGE, "protocol", "frozen", "daily_asks", "daily_tokens", "daily_spend"}
 
 
 class Cast:
@@ -62,6 +63,7 @@ class Cast:
         players = [*["recorded"] * self.roster.replays, *map(self.kept, self.roster.members)] or ["none"]
         options = settings.model_dump(exclude=NOT_PASSED_ON, exclude_unset=True)
         options |= {"model": players, "policy": "value", "protocol": "team", "frozen": False, **given}
+        options["database"] = ""
         with tempfile.TemporaryDirectory(dir=self._work.homes) as home, Team(home=home, **options) as team:
             if encoder := team.home.embeddings.encoder:
                 team.home.embeddings.encoder = KeptEncoder(encoder.name, self._work)

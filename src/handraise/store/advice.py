@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     Boolean,
     Column,
     Connection,
     Float,
     ForeignKey,
-    Integer,
     Row,
     Table,
-    Text,
     exists,
     select,
 )
-from sqlalchemy.dialects.sqlite import insert
 
+from handraise.store.backends.sql import Integer, Json, OptionalJson, Text, insert_new
 from handraise.store.database import chunks
 from handraise.store.tables import metadata, questions, recalls
 
@@ -34,9 +31,9 @@ advice = Table(
     ),  # memory stays within one scope and kind of catalogue
     Column("catalogue", Text),  # its path, or a name for rows in memory
     Column("budget", Float, index=True),
-    Column("wish", JSON, nullable=False),
-    Column("method", JSON, nullable=False),
-    Column("body", JSON, nullable=False),
+    Column("wish", Json, nullable=False),
+    Column("method", Json, nullable=False),
+    Column("body", Json, nullable=False),
     Column("answer", Text),
     Column("lesson", Text, nullable=False),
     Column("created", Float, nullable=False),
@@ -52,7 +49,7 @@ decisions = Table(
     Column("agrees", Boolean, nullable=False),
     Column("verified", Boolean, nullable=False),
     Column("accepted", Boolean, nullable=False),
-    Column("traits", JSON(none_as_null=True)),
+    Column("traits", OptionalJson),
     Column("reason", Text, nullable=False),
     Column("created", Float, nullable=False),
     sqlite_autoincrement=True,
@@ -61,7 +58,7 @@ decisions = Table(
 
 def add(connection: Connection, **values: Any) -> None:
     """Add advice, unless its id is taken."""
-    connection.execute(insert(advice).values(**values, created=time.time()).on_conflict_do_nothing())
+    connection.execute(insert_new(advice).values(**values, created=time.time()))
 
 
 def change(connection: Connection, id: str, **values: Any) -> None:
@@ -104,7 +101,7 @@ def follow_ups(connection: Connection, keys: set[str]) -> set[str]:
 
 def add_decision(connection: Connection, **values: Any) -> None:
     """The first decision on a piece of advice stands."""
-    connection.execute(insert(decisions).values(**values, created=time.time()).on_conflict_do_nothing())
+    connection.execute(insert_new(decisions).values(**values, created=time.time()))
 
 
 def latest_decisions(connection: Connection, count: int) -> Sequence[Row[Any]]:

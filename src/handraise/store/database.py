@@ -1,84 +1,76 @@
-"""A home's database: connections, transactions and migrations."""
+"""A home's database: transactions, migrations and facts."""
 
-import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import (
-    URL,
-    ColumnElement,
-    Connection,
-    bindparam,
-    create_engine,
-    event,
-    func,
-    inspect,
-    select,
-    text,
-)
-from sqlalchemy.dialects.sqlite import insert
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from pydantic import SecretStr
+from sqlalchemy import Connection, bindparam, insert, inspect, select, text, update
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from handraise.errors import UnavailableError
+from handraise.store.backends.base import Backend
+from handraise.store.backends.sql import unindexed
+from handraise.store.backends.sqlite import Sqlite
 from handraise.store.tables import facts
 
-T = TypeVar("T")
+__all__ = ["Database", "backend_of", "chunks", "get_fact", "new_epoch", "set_fact", "unindexed"]
+
 FORMAT = "0001"
 """The newest migration."""
-POOL_SIZE = 48
-"""Idle connections kept. A new one reads the schema, and prepares every statement anew."""
-PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
 _GET_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))
-_SET_FACT = insert(facts).prefix_with("OR REPLACE")
+_SET_FACT, _ADD_FACT = update(facts).where(facts.c.name == bindparam("of")), insert(facts)
 
 
 class Database:
-    def __init__(self, home: Path) -> None:
-        self.home = home
+    def __init__(self, home: Path, url: SecretStr | None = None) -> None:
+        """With a PostgreSQL `url`, the home holds only caches."""
+        self.home, self.url = home, url or None
+        self.backend = _postgres(url) if url else Sqlite(home)
         self._turn = threading.RLock()
         """This process's writers queue here, since SQLite makes them poll and may starve one."""
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._engine = create_engine(
-                URL.create("sqlite", database=str(home / "handraise.db")),
-                connect_args={"timeout": 120, "isolation_level": None},
-                pool_size=POOL_SIZE,
-                max_overflow=-1,
-            )
-            event.listen(self._engine, "connect", _configure)
             with FileLock(home / "migration.lock"):
                 self._migrate()
         except OSError as error:
             raise UnavailableError(f"cannot use {home} as a home: {error.strerror}") from error
 
+    @property
+    def place(self) -> str:
+        """Where the data is, without any password."""
+        return self.backend.name if self.url else str(self.home)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN") as connection:
+        """It sees one moment."""
+        with self._failing(), self.backend.connect() as connection, connection.begin():
+            connection.exec_driver_sql(self.backend.begin_reading)
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """The only writer until it ends, so what it reads stays true. It is on disk when it ends."""
-        with self._turn, self._transaction("BEGIN IMMEDIATE") as connection:
+        with self._turn, self._failing(), self.backend.connect() as connection, connection.begin():
+            connection.exec_driver_sql(self.backend.begin_writing)
             yield connection
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _failing(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
+            yield
         except IntegrityError as error:
             raise UnavailableError("questions were forgotten while in use; run the command again") from error
-        except DatabaseError as error:
-            raise UnavailableError(f"the database in {self.home} failed: {error.orig}") from error
+        except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0]  # the other lines may quote a row
+            raise UnavailableError(f"the database {self.backend.name} failed: {cause}") from error
 
     def fact(self, name: str, default: Any = None) -> Any:
-        with self._engine.connect() as connection:
+        with self._failing(), self.backend.connect() as connection:
             return get_fact(connection, name, default)
 
     def remember(self, name: str, value: Any) -> None:
@@ -87,21 +79,18 @@ class Database:
                 set_fact(connection, name, value)
 
     def scrub(self) -> None:
-        """Rewrite the files, so that no deleted byte stays in a free page or in the log."""
-        with self._engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-                raise UnavailableError("another process keeps the database's log open; run forget again")
+        with self._failing():
+            self.backend.scrub()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.backend.close()
 
     def _migrate(self) -> None:
         with self.read() as connection:
             created = inspect(connection).has_table("alembic_version")
             stored = connection.scalar(text("SELECT version_num FROM alembic_version")) if created else ""
         if stored > FORMAT:
-            raise UnavailableError(f"{self.home} was written by a newer Handraise; upgrade to open it")
+            raise UnavailableError(f"{self.place} was written by a newer Handraise; upgrade to open it")
         if stored != FORMAT:
             from alembic import command
             from alembic.config import Config
@@ -112,9 +101,17 @@ class Database:
                 command.upgrade(config, FORMAT)
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+def _postgres(url: SecretStr) -> Backend:
+    if not find_spec("psycopg"):
+        raise UnavailableError('--database needs its extra: pip install "handraise[postgres]"')
+    from handraise.store.backends.postgres import Postgres
+
+    return Postgres(url.get_secret_value())
+
+
+def backend_of(connection: Connection) -> Backend:
+    backend: Backend = connection.get_execution_options()["backend"]
+    return backend
 
 
 def get_fact(connection: Connection, name: str, default: Any = None) -> Any:
@@ -123,17 +120,13 @@ def get_fact(connection: Connection, name: str, default: Any = None) -> Any:
 
 
 def set_fact(connection: Connection, name: str, value: Any) -> None:
-    connection.execute(_SET_FACT, {"name": name, "value": value})
+    if not connection.execute(_SET_FACT, {"of": name, "value": value}).rowcount:
+        connection.execute(_ADD_FACT, {"name": name, "value": value})
 
 
 def new_epoch(connection: Connection) -> None:
     """Tell every process that what it has cached of the learned state is void."""
     set_fact(connection, "epoch", get_fact(connection, "epoch", 0) + 1)
-
-
-def unindexed(column: ColumnElement[T]) -> ColumnElement[T]:
-    """The column's value, for a condition that must not lure the planner from a better index."""
-    return func.coalesce(column, column)
 
 
 def chunks(keys: Iterable[Any], size: int = 5000) -> Iterator[list[Any]]:

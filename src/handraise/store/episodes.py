@@ -1,7 +1,6 @@
 """Episodes as rows: claimed by lease, saved after every step."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
@@ -26,10 +25,10 @@ _VERDICTS = (
 )
 
 
-def claim(connection: Connection, home: Path, keys: Sequence[str], worker: str) -> dict[str, str] | None:
+def claim(connection: Connection, keys: Sequence[str], worker: str) -> dict[str, str] | None:
     """Lease those of these episodes that exist and give their bodies, or None if any is in other hands."""
     rows = [row for part in chunks(keys) for row in connection.execute(_LEASES, {"keys": part})]
-    if any(is_held(home, lease) for lease in {row.lease for row in rows} - {worker}):
+    if any(is_held(connection, lease) for lease in {row.lease for row in rows} - {worker}):
         return None
     save(connection, [{"of": row.key, "lease": worker} for row in rows])
     return {row.key: row.body for row in rows}
@@ -79,10 +78,10 @@ def batches_with_held(connection: Connection) -> list[str]:
     return found[1:]
 
 
-def is_leased(connection: Connection, home: Path, batch: str) -> bool:
+def is_leased(connection: Connection, batch: str) -> bool:
     """Whether a live worker has the batch, going by one of its held episodes."""
     query = select(episodes.c.lease).where(episodes.c.stage == "held", episodes.c.batch == batch)
-    return is_held(home, connection.scalar(query.limit(1)))
+    return is_held(connection, connection.scalar(query.limit(1)))
 
 
 def unfinished(connection: Connection, question: str) -> Sequence[Row[str, str | None, str]]:

@@ -64,5 +64,6 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
     terms = select("batch " + episodes.c.batch).distinct()  # a batch's terms name its scope and file
     connection.execute(delete(facts).where(facts.c.name.startswith("batch "), facts.c.name.not_in(terms)))
     set_fact(connection, "scrub due", True)
+    set_fact(connection, "forgot", time.time())  # other machines then clear their caches
     new_epoch(connection)
     return Forgotten(len(keys), [version.id for version in retired])

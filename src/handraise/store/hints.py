@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -10,10 +9,8 @@ from sqlalchemy import (
     Connection,
     Float,
     Index,
-    Integer,
     Row,
     Table,
-    Text,
     bindparam,
     exists,
     insert,
@@ -22,6 +19,7 @@ from sqlalchemy import (
 )
 
 from handraise.errors import InputError
+from handraise.store.backends.sql import Integer, Text
 from handraise.store.leases import is_held
 from handraise.store.tables import metadata, question_column, tickets
 
@@ -70,9 +68,9 @@ def of(connection: Connection, question: str) -> Sequence[Row[Any]]:
     return connection.execute(_OF, {"question": question}).all()
 
 
-def free(connection: Connection, home: Path) -> list[Row[Any]]:
+def free(connection: Connection) -> list[Row[Any]]:
     """Those that are untried and in no worker's hands."""
-    return [row for row in connection.execute(_UNTRIED).all() if not is_held(home, row.lease)]
+    return [row for row in connection.execute(_UNTRIED).all() if not is_held(connection, row.lease)]
 
 
 def change(connection: Connection, id: int, **values: Any) -> None:

@@ -1,40 +1,70 @@
-"""A lease names a worker, and lasts as long as that worker holds its lock file.
+"""A lease names a worker, and lasts as long as that worker holds its lock.
 
-The system drops the lock when the process dies, so a killed run's work is free at once.
+The lock ends when the process dies, so a killed run's work is free at once. On PostgreSQL it also ends with
+a broken connection, so a worker confirms its lease in each write that rests on it.
 """
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
-from filelock import FileLock, Timeout
+from sqlalchemy import Connection
+
+from handraise.errors import UnavailableError
+from handraise.store.database import Database, backend_of, get_fact, set_fact
+
+
+class LeaseLostError(UnavailableError):
+    """Others may have taken the worker's questions over."""
 
 
 @contextmanager
-def worker(home: Path) -> Iterator[str]:
+def worker(database: Database) -> Iterator[str]:
     """A new worker's name. Its leases end with the block."""
-    name = uuid.uuid4().hex
-    path = _lock_file(home, name)
-    path.parent.mkdir(exist_ok=True)
-    try:
-        with FileLock(path, thread_local=False):
-            yield name
-    finally:
-        path.unlink(missing_ok=True)
+    with database.backend.hold(name := uuid.uuid4().hex):
+        yield name
 
 
-def is_held(home: Path, lease: str | None) -> bool:
-    if lease is None or not (path := _lock_file(home, lease)).exists():
-        return False
-    try:
-        with FileLock(path, blocking=False):
-            pass
-    except Timeout:
-        return True
-    path.unlink(missing_ok=True)
-    return False
+def is_held(connection: Connection, lease: str | None) -> bool:
+    return lease is not None and backend_of(connection).is_held(connection, lease)
 
 
-def _lock_file(home: Path, name: str) -> Path:
-    return home / "workers" / f"{name}.lock"
+def is_lost(connection: Connection, own: str) -> bool:
+    return backend_of(connection).has_lost(connection, own)
+
+
+def confirm(connection: Connection, own: str) -> None:
+    """In a write. Work changes hands only in a write, so the worker then keeps its own to this one's end."""
+    if is_lost(connection, own):
+        raise LeaseLostError("the connection to the database broke, and with it this run's lease; run again")
+
+
+def holder(connection: Connection, role: str) -> str | None:
+    """The live worker that has a role which only one may have, such as training."""
+    name: str | None = get_fact(connection, f"role {role}")
+    return name if is_held(connection, name) else None
+
+
+def take(database: Database, role: str, own: str) -> bool:
+    """Give a worker a role for as long as it lives, unless another has it."""
+    with database.read() as connection:
+        if name := holder(connection, role):
+            return name == own
+    with database.write() as connection:
+        if is_free := holder(connection, role) is None:
+            set_fact(connection, f"role {role}", own)
+    return is_free
+
+
+class Post(ExitStack):
+    """A service's place as a worker. When its lease is lost, it goes on under a new name."""
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database, self._name = database, ""
+
+    def name(self, connection: Connection) -> str:
+        if not self._name or is_lost(connection, self._name):
+            self.close()
+            self._name = self.enter_context(worker(self._database))
+        return self._name

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from handraise.store.database import chunks, unindexed
 from handraise.store.tables import answers, lessons
@@ -12,12 +11,16 @@ from handraise.store.tables import answers, lessons
 Standards = dict[tuple[str, bool], tuple[int, int | None]]
 """By question and whether gold grades it: a lesson's id, and that of the answer that now grades it."""
 _LAST = select(func.max(lessons.c.id))
+_NAMED_BY = ("team", "question", "by_gold")
+_DROP = delete(lessons).where(*(lessons.c[name] == bindparam(name) for name in _NAMED_BY))
 
 
 def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
     """A team learns from a question once by gold and once by the expert; a later lesson replaces it."""
     for part in chunks(rows):
-        connection.execute(insert(lessons).prefix_with("OR REPLACE"), part)
+        latest = {tuple(row[name] for name in _NAMED_BY): row for row in part}
+        connection.execute(_DROP, [dict(zip(_NAMED_BY, name, strict=True)) for name in latest])
+        connection.execute(insert(lessons), list(latest.values()))
 
 
 def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:

@@ -6,11 +6,22 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, case, exists, func, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from handraise.errors import InputError
 from handraise.questions.types import Question, Row
+from handraise.store.backends.sql import insert_new
 from handraise.store.database import chunks, unindexed
 from handraise.store.scopes import Circle, content_of, starting
 from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
@@ -26,9 +37,7 @@ _EMBEDDINGS = select(questions.c.key, questions.c.embedding).where(
     questions.c.encoder == bindparam("encoder"), questions.c.key.in_(bindparam("keys"))
 )
 _CHANGE = update(questions).where(questions.c.key == bindparam("of"))
-_ADD_QUESTIONS, _ADD_ALIASES, _ADD_RECALLS = (
-    insert(table).on_conflict_do_nothing() for table in (questions, aliases, recalls)
-)
+_ADD_QUESTIONS, _ADD_ALIASES, _ADD_RECALLS = map(insert_new, (questions, aliases, recalls))
 
 
 class Pulse(NamedTuple):

@@ -11,10 +11,8 @@ from sqlalchemy import (
     Connection,
     Float,
     Index,
-    Integer,
     Row,
     Table,
-    Text,
     bindparam,
     delete,
     insert,
@@ -22,6 +20,7 @@ from sqlalchemy import (
     update,
 )
 
+from handraise.store.backends.sql import Integer, Text
 from handraise.store.tables import metadata, question_column
 
 # A browser can vanish without a word, so its lease is timed, where a process's lasts with its lock.

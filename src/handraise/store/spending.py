@@ -2,9 +2,9 @@
 
 import time
 
-from sqlalchemy import Connection
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import Connection, update
 
+from handraise.store.backends.sql import insert_new
 from handraise.store.tables import spending
 from handraise.store.tickets import DAY
 
@@ -16,7 +16,7 @@ def today() -> int:
 def spend(connection: Connection, day: int, tokens: int, money: float) -> tuple[int, float]:
     """Add to a day's totals, or take back with negative amounts, and give the new totals."""
     added = {"tokens": spending.c.tokens + tokens, "money": spending.c.money + money}
-    statement = insert(spending).values(day=day, tokens=tokens, money=money)
-    statement = statement.on_conflict_do_update(index_elements=["day"], set_=added)
+    connection.execute(insert_new(spending), {"day": day, "tokens": 0, "money": 0})
+    statement = update(spending).where(spending.c.day == day).values(added)
     total = connection.execute(statement.returning(spending.c.tokens, spending.c.money)).one()
     return total.tokens, total.money

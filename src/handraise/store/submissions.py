@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -13,10 +12,8 @@ from sqlalchemy import (
     Float,
     ForeignKey,
     Index,
-    Integer,
     Row,
     Table,
-    Text,
     bindparam,
     delete,
     exists,
@@ -25,6 +22,7 @@ from sqlalchemy import (
     update,
 )
 
+from handraise.store.backends.sql import Integer, Text
 from handraise.store.database import chunks, unindexed
 from handraise.store.leases import is_held
 from handraise.store.tables import episodes, metadata, question_column
@@ -134,9 +132,9 @@ def retry_if_failed(connection: Connection, id: str, retries: int) -> None:
     )
 
 
-def abandoned(connection: Connection, home: Path) -> list[str]:
+def abandoned(connection: Connection) -> list[str]:
     """The leases of workers that have died."""
-    return [lease for lease in connection.scalars(_LEASES) if not is_held(home, lease)]
+    return [lease for lease in connection.scalars(_LEASES) if not is_held(connection, lease)]
 
 
 def release(connection: Connection, leases: Iterable[str]) -> None:

@@ -3,19 +3,18 @@
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     Boolean,
     Column,
     Float,
     ForeignKey,
     Index,
-    Integer,
     LargeBinary,
     MetaData,
     Table,
-    Text,
     UniqueConstraint,
 )
+
+from handraise.store.backends.sql import Integer, Json, OptionalJson, Text
 
 metadata = MetaData()
 
@@ -33,7 +32,7 @@ facts = Table(
     "facts",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("value", JSON, nullable=False),
+    Column("value", Json, nullable=False),
 )
 
 questions = Table(
@@ -97,12 +96,12 @@ tickets = Table(
     Column("kind", Text, nullable=False),
     Column("reason", Text, nullable=False),
     Column("worth", Float, nullable=False),
-    Column("drafts", JSON, nullable=False),
+    Column("drafts", Json, nullable=False),
     Column("budget", Float, index=True),
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
     Column("lease", Text),
-    Column("unreadable", JSON, nullable=False),  # replies without an answer in them, by expert
+    Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert
 )
 
 answers = Table(
@@ -145,7 +144,7 @@ lessons = Table(
     Column("checks", Float),  # the confidence of the released answers that this audit stands for
     Column("by_gold", Boolean, nullable=False),
     Column("expert_right", Boolean),
-    Column("grades", JSON(none_as_null=True)),
+    Column("grades", OptionalJson),
     Column("graded_by", Integer),  # the answer; a correction makes the grades stale
     Column("took_right", Boolean),
     UniqueConstraint("team", "question", "by_gold", name="uq_lessons"),
@@ -161,8 +160,8 @@ versions = Table(
     Column("subject", Text, nullable=False),  # a policy's team, or an adapter's model
     Column("status", Text, nullable=False),
     Column("created", Float, nullable=False),
-    Column("report", JSON, nullable=False),
-    Column("seen", JSON, nullable=False),  # by the key of each question that shaped it
+    Column("report", Json, nullable=False),
+    Column("seen", Json, nullable=False),  # by the key of each question that shaped it
     Column("payload", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
 )

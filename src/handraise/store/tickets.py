@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Index, Row, bindparam, delete, func, insert, select, update
@@ -101,10 +100,10 @@ def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[An
     return connection.execute(query.order_by(PRIORITY.desc(), tickets.c.worth.desc())).all()
 
 
-def claim(connection: Connection, home: Path, ticket: str, worker: str) -> Row[Any] | None:
+def claim(connection: Connection, ticket: str, worker: str) -> Row[Any] | None:
     """Lease a ticket, unless it is answered or someone else is looking at it."""
     row = next(iter(find(connection, tickets.c.id == ticket, IS_OPEN)), None)
-    if row is None or (row.lease != worker and is_held(home, row.lease)):
+    if row is None or (row.lease != worker and is_held(connection, row.lease)):
         return None
     if reviews.holder(connection, row.question):
         return None
@@ -112,10 +111,10 @@ def claim(connection: Connection, home: Path, ticket: str, worker: str) -> Row[A
     return row
 
 
-def hold(connection: Connection, home: Path, question: str, reviewer: str, seconds: float) -> bool:
+def hold(connection: Connection, question: str, reviewer: str, seconds: float) -> bool:
     """Lease a ticket for a time, unless someone else is looking at it."""
     worker = connection.scalar(select(tickets.c.lease).where(tickets.c.question == question))
-    return not is_held(home, worker) and reviews.hold(connection, question, reviewer, seconds)
+    return not is_held(connection, worker) and reviews.hold(connection, question, reviewer, seconds)
 
 
 def pass_over(connection: Connection, ticket: str) -> None:

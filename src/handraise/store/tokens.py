@@ -1,7 +1,8 @@
 """Who may connect: tokens, and the sessions and sign-in links made from them. Only hashes are kept."""
 
-from sqlalchemy import Boolean, Column, Float, ForeignKey, Table, Text
+from sqlalchemy import Boolean, Column, Float, ForeignKey, Table
 
+from handraise.store.backends.sql import Text
 from handraise.store.tables import metadata
 
 tokens = Table(

@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import (
-    JSON,
     Column,
     Connection,
     Float,
     ForeignKey,
-    Integer,
     LargeBinary,
     Row,
     Table,
-    Text,
     delete,
     exists,
     func,
@@ -24,6 +21,7 @@ from sqlalchemy import (
     update,
 )
 
+from handraise.store.backends.sql import Integer, Json, OptionalJson, Text
 from handraise.store.database import chunks, unindexed
 from handraise.store.tables import aliases, answers, episodes, metadata, question_column, tickets
 
@@ -37,7 +35,7 @@ uploads = Table(
     Column("seen", Float, nullable=False),  # when its last run began
     Column("rested", Float, nullable=False),  # no new answer makes it due before this
     Column("lease", Text),
-    Column("summary", JSON(none_as_null=True)),
+    Column("summary", OptionalJson),
     Column("error", Text),
 )
 
@@ -58,7 +56,7 @@ upload_results = Table(
     Column("position", Integer, primary_key=True),
     # Any episode of its question: all of them go if it, or a case that its drafts may repeat, is forgotten.
     Column("episode", Integer, ForeignKey("episodes.id", ondelete="CASCADE"), nullable=False, index=True),
-    Column("body", JSON, nullable=False),
+    Column("body", Json, nullable=False),
 )
 
 catalogues = Table(
@@ -68,7 +66,7 @@ catalogues = Table(
     Column("owner", Text, nullable=False),
     Column("name", Text, nullable=False),
     Column("rows", Integer, nullable=False),
-    Column("attributes", JSON, nullable=False),
+    Column("attributes", Json, nullable=False),
     Column("created", Float, nullable=False),
     Column("content", LargeBinary, nullable=False),
 )

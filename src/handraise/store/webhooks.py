@@ -9,10 +9,8 @@ from sqlalchemy import (
     Column,
     Connection,
     Float,
-    Integer,
     Row,
     Table,
-    Text,
     UniqueConstraint,
     delete,
     exists,
@@ -23,6 +21,7 @@ from sqlalchemy import (
     update,
 )
 
+from handraise.store.backends.sql import Integer, Text
 from handraise.store.database import chunks, get_fact, set_fact
 from handraise.store.questions import author_of
 from handraise.store.tables import metadata, question_column, tickets

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from handraise.kinds.base import Kind
 from handraise.kinds.registry import builtin_kinds
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
@@ -12,20 +14,36 @@ from handraise.store.scopes import Circle
 from handraise.team.knowledge import Embeddings, Knowledge
 from handraise.team.learner import Learner
 from handraise.team.tasks import Task
+from handraise.team.training import adapters
 
 SCOPES_KEPT = 1024
 """A service has a scope for each end user. Those not used lately are loaded again."""
 
 
 class Home:
-    def __init__(self, path: Path, encoder: str | None, own_kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        encoder: str | None,
+        own_kinds: Mapping[str, Kind],
+        database: SecretStr | None = None,
+    ) -> None:
         self.path, self.own_kinds = path.resolve(), own_kinds
         self.kinds = builtin_kinds() | dict(own_kinds)
-        self.database = Database(self.path)
+        self.database = Database(self.path, database)
         self.encoder = encoder or self.database.fact("encoder", DEFAULT_ENCODER)
         self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
         self._knowledge = lru_cache(SCOPES_KEPT)(self._load)
         self._learners: dict[str, Learner] = {}
+        self.clear_forgotten()
+
+    def clear_forgotten(self) -> None:
+        """Erase the files that the last `forget` made stale, whichever machine it ran on."""
+        if (forgot := self.database.fact("forgot")) is not None:
+            note = self.path / "forgot"
+            if not note.exists() or note.read_text() != str(forgot):
+                adapters.erase_unused(self.database)
+                note.write_text(str(forgot))
 
     def knowledge(self, scope: str | Circle, task: Task) -> Knowledge:
         return self._knowledge(Circle((scope,)) if isinstance(scope, str) else scope, task)

@@ -104,9 +104,9 @@ class Inbox:
         while unseen := self._unseen(seen) or (self._unseen(seen) if self.advance() else []):
             for ticket in unseen:
                 seen.add(ticket)
-                with leases.worker(self._home.path) as worker:
+                with leases.worker(self._database) as worker:
                     with self._database.write() as connection:
-                        row = tickets.claim(connection, self._home.path, ticket, worker)
+                        row = tickets.claim(connection, ticket, worker)
                     if row is not None:
                         yield self._ticket(row)
                         self.skip(ticket)  # it matters only if it is still open
@@ -118,7 +118,7 @@ class Inbox:
         for name in batches:
             terms = terms_of(self._database, name)
             readable = all(task.kind in self._home.kinds for task in terms.tasks)
-            with leases.worker(self._home.path) as worker:
+            with leases.worker(self._database) as worker:
                 if (
                     readable
                     and not (terms.paper or terms.stream)

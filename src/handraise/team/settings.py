@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     NoDecode,
@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     )
 
     home: Path = Path(".handraise")
+    database: SecretStr | None = None
+    """A PostgreSQL URL. An empty one sets aside that of the environment or of handraise.toml."""
     model: Annotated[tuple[str, ...], NoDecode] = ()
     backbone: str | None = None
     expert: str = "inbox"
@@ -63,6 +65,10 @@ class Settings(BaseSettings):
     seed: Annotated[int, Field(ge=0)] = 0
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
     timeout: Annotated[float, Field(gt=0)] = 120
+    ray: str | None = None
+    replicas: Annotated[int, Field(ge=1, le=1024)] | None = None
+    adapter_dir: str | None = None
+    base_weights: str | None = None
 
     @field_validator("model", mode="before")
     @classmethod

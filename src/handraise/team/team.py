@@ -20,13 +20,12 @@ from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
 from handraise.questions.types import Columns, Question, Result, Row
-from handraise.questions.writing import check_output, write_results
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
 from handraise.team.advising.adviser import Adviser, Constraints, listed
 from handraise.team.advising.catalogues import Catalog, Catalogues
-from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, age_of, named_rows, one_row
+from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
@@ -72,7 +71,7 @@ class Team:
         self.settings = settings.model_copy(
             update={"kind": kind.lower() if isinstance(kind, str) else kind and kind.name}
         )
-        self._home = Home(settings.home, settings.encoder, own)
+        self._home = Home(settings.home, settings.encoder, own, settings.database)
         self._meter = Meter(self._home.database, settings)
         self._adapters: dict[str, int | None] = {}
         self._calls = Counter[asyncio.AbstractEventLoop]()
@@ -128,15 +127,13 @@ class Team:
         limit: int | None = None,
         progress: OnProgress = None,
     ) -> Results:
-        name, rows = named_rows(questions, columns, limit)
+        source = Source(questions, columns, limit)
         if out is not None:
-            if name and Path(out).resolve() == Path(name):
-                raise InputError(f"{out} is the file of questions; write the results elsewhere")
-            check_output(out)
-        async with self._working(rows, name) as (wiring, job, rows):
+            source.check_output(out)
+        async with self._working(list(source.rows), source.name) as (wiring, job, rows):
             results = await wiring.answer(job, rows, progress)
         if out is not None:
-            write_results(out, results)
+            source.write(out, results)
         return results
 
     def advise(self, request: str, **options: Any) -> Advice:
@@ -244,7 +241,7 @@ class Team:
                 return forgetting.forget(connection, keys)
         finally:
             if database.fact("scrub due"):  # from this call, or from one that was interrupted
-                adapters.erase_unused(database)
+                self._home.clear_forgotten()
                 database.scrub()
                 database.remember("scrub due", False)
 

@@ -102,7 +102,7 @@ class Wiring:
     ) -> Scheduler:
         """Admit these, and take each as far as it can go without a person."""
         rows = [row for application in applications.values() for row in application.rows]
-        with leases.worker(self.home.path) as worker:
+        with leases.worker(self.home.database) as worker:
             while (
                 batch := admit(self.home.database, worker, job.terms, self._shape(job), applications)
             ) is None:

@@ -115,7 +115,7 @@ class Uploads:
         return self._team.forget(file=self._origin(upload.id))
 
     async def run(self) -> None:
-        with leases.worker(self._home.path) as worker:
+        with leases.worker(self._database) as worker:
             try:
                 await self.engine.repeat(lambda: self._step(worker), TICK)
             finally:
@@ -132,9 +132,9 @@ class Uploads:
         is_due = (uploads.c.due <= time.time(), uploads.c.id.not_in(self._turns))
         with self._database.read() as connection:
             due = store.find(connection, *is_due)
-        free = [
-            each for each in due if each.lease == worker or not leases.is_held(self._home.path, each.lease)
-        ]
+            free = [
+                each for each in due if each.lease == worker or not leases.is_held(connection, each.lease)
+            ]
         for stored in free[::-1][: AT_ONCE - len(self._turns)]:
             with self._database.write() as connection:
                 if store.find(connection, uploads.c.id == stored.id, uploads.c.lease == stored.lease):

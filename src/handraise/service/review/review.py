@@ -93,7 +93,7 @@ class Review:
             row = _row(connection, id)
             held = reviews.holder(connection, row.question)
             other = held.reviewer if held and held.reviewer != reviewer else None
-            other = TERMINAL if row.closed is None and leases.is_held(self._home.path, row.lease) else other
+            other = TERMINAL if row.closed is None and leases.is_held(connection, row.lease) else other
             return view_of(connection, row, ticket, reviewer, self.settings.deadline, other, similar)
 
     def answer(
@@ -183,9 +183,7 @@ class Review:
             connection, tables.tickets.c.question == key, tickets.IS_OPEN, ~hints.WITH_THE_TEAM
         )
         wanted = is_open or answering.awaits_second(reviews.of(connection, key), reviewer)
-        return bool(wanted) and tickets.hold(
-            connection, self._home.path, key, reviewer, self.settings.lease_seconds
-        )
+        return bool(wanted) and tickets.hold(connection, key, reviewer, self.settings.lease_seconds)
 
     def _ticket(self, id: str, replaces: int | None = None) -> tuple[Ticket, Task]:
         tasks = known_tasks(self._database)

@@ -46,7 +46,7 @@ def waiting_on(connection: Connection, database: Database, lead: Episode) -> Bat
     """The episodes that wait on the lead's open ticket. None while a worker has one of the question's."""
     question = lead.state.question
     unfinished = episodes.unfinished(connection, question.key)
-    if any(is_held(database.home, lease) for lease in {row.lease for row in unfinished}):
+    if any(is_held(connection, lease) for lease in {row.lease for row in unfinished}):
         return None
     ticket = tickets.existing(connection, [question.key]).get(question.key)
     settled = ticket is None or ticket.closed is not None or questions.answer_to(connection, question)

@@ -59,13 +59,13 @@ class Upkeep:
         """Decide a file's held questions again once half of its wave is dealt with, calling no model."""
         with self._database.read() as connection:
             held = episodes.batches_with_held(connection)
-            batches = [name for name in held if not episodes.is_leased(connection, self._home.path, name)]
+            batches = [name for name in held if not episodes.is_leased(connection, name)]
         for name in batches:
             if (job := job_of(self._home, name, self._scope)) is None or job.terms.stream or job.terms.paper:
                 continue
             out, waiting, _ = wave = self._wave(name)
             if 2 * out <= waiting and self._waves.get(name) != wave:
-                with leases.worker(self._home.path) as worker:
+                with leases.worker(self._database) as worker:
                     if batch := reopen(self._database, worker, name):
                         await Scheduler(Job(self._home, job.terms), batch, InboxExpert()).run()
                         self._waves[name] = self._wave(name)

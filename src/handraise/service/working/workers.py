@@ -51,7 +51,7 @@ class Workers:
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
-            self._worker = stack.enter_context(leases.worker(self._home.path))
+            self._worker = stack.enter_context(leases.worker(self._database))
             if self._team.has_model:
                 await stack.enter_async_context(self._team.using_models())
             with suppress(asyncio.CancelledError):
@@ -99,7 +99,7 @@ class Workers:
     def _look(self) -> list[Stored[Any]]:
         """Pass new answers on, free what dead workers held, and claim the untried hints."""
         with self._database.read() as connection:
-            pulse, dead = questions.pulse(connection), submissions.abandoned(connection, self._home.path)
+            pulse, dead = questions.pulse(connection), submissions.abandoned(connection)
             if pulse == self._seen and not dead and not self._untried(connection):
                 return []
         with self._database.write() as connection:
@@ -119,7 +119,7 @@ class Workers:
         return untried
 
     def _untried(self, connection: Connection) -> list[Stored[Any]]:
-        return hints.free(connection, self._home.path) if self._queue == SERVE else []
+        return hints.free(connection) if self._queue == SERVE else []
 
     def _claim(self, room: int) -> list[Stored[Any]]:
         with self._database.read() as connection:

@@ -49,7 +49,7 @@ class Referrals:
         if before.answer is not None or self.expert is None:
             return before if before.answer else Outcome()
         database = self.home.database
-        with leases.worker(self.home.path) as worker:
+        with leases.worker(database) as worker:
             with database.write() as connection:
                 exists = bool(tickets.existing(connection, [question.key]))
                 asked = not exists and self._open(connection, question, drafts)

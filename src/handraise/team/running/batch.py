@@ -12,7 +12,7 @@ from handraise.episode.episode import Episode
 from handraise.policy.ledger import Ledger
 from handraise.policy.state import State
 from handraise.questions.types import Row, digest
-from handraise.store import episodes, lessons, questions, tables
+from handraise.store import episodes, leases, lessons, questions, tables
 from handraise.store.database import Database, get_fact, set_fact
 from handraise.store.tickets import Caps
 from handraise.team.running.job import Terms
@@ -60,6 +60,8 @@ class Batch:
             with self.database.write() as connection:
                 self.save(connection)
         elif connection is not None:
+            if self.worker:
+                leases.confirm(connection, self.worker)
             changed, self.changed = self.changed, set()
             episodes.save(connection, ({"of": episode.key, **_columns(episode)} for episode in changed))
             recalls = ((e.state.question.key, key) for e in changed if e.recalled for key in e.recalled)
@@ -81,7 +83,7 @@ def admit(
     }
     works = {item: digest(settings, terms.team, item) for item in applications}
     with database.write() as connection:
-        stored = episodes.claim(connection, database.home, list(keys.values()), worker)
+        stored = episodes.claim(connection, list(keys.values()), worker)
         if stored is None:
             return None
         questions.add_questions(
@@ -139,7 +141,7 @@ def reopen(database: Database, worker: str, batch: str) -> Batch | None:
     """Lease a stored batch, unless a run has it."""
     with database.write() as connection:
         keys = episodes.keys_of(connection, batch)
-        stored = episodes.claim(connection, database.home, keys, worker)
+        stored = episodes.claim(connection, keys, worker)
     if not stored:
         return None
     return Batch(database, worker, batch, [EPISODE.validate_json(stored[key]) for key in keys])

@@ -15,7 +15,7 @@ from handraise.experts.terminal import TerminalExpert
 from handraise.kinds.base import Kind
 from handraise.models.base import Reply
 from handraise.questions.types import Question
-from handraise.store import questions, tables, tickets
+from handraise.store import leases, questions, tables, tickets
 from handraise.store.database import Database
 
 LONGEST_WAIT = 60
@@ -42,7 +42,7 @@ async def consult(
     is_open = (tables.tickets.c.id == name, tickets.IS_OPEN)
     while True:
         with database.write() as connection:
-            if (row := tickets.claim(connection, database.home, name, worker)) is not None:
+            if (row := tickets.claim(connection, name, worker)) is not None:
                 break
             if not tickets.count(connection, *is_open):
                 return Consultation(answered=True)
@@ -57,6 +57,7 @@ async def consult(
     readable = text is not None and _reads(ticket, text)
     with database.write() as connection:
         if text is None or not readable:
+            leases.confirm(connection, worker)  # an answer is stored even without the lease
             unreadable = row.unreadable | ({} if text is None else {expert.name: text})
             tickets.change(connection, name, lease=None, unreadable=unreadable)
         elif tickets.count(connection, *is_open) or not isinstance(expert, ModelExpert):

@@ -27,7 +27,7 @@ def pack(folder: Path) -> bytes:
 
 def folder_of(database: Database, version: Version) -> Path:
     """The version as a PEFT folder, which appears whole or not at all."""
-    folder = database.home / "adapters" / str(version.id)
+    folder = database.home / "adapters" / _cached_as(version)
     with FileLock(database.home / "adapters.lock"):
         if not folder.exists():
             folder.parent.mkdir(exist_ok=True)
@@ -39,6 +39,11 @@ def folder_of(database: Database, version: Version) -> Path:
     return folder
 
 
+def _cached_as(version: Version) -> str:
+    """A home may serve one database after another, and each counts its versions from one."""
+    return f"{version.id}-{version.created * 1000:.0f}"
+
+
 def training_folder(database: Database) -> Path:
     return database.home / "training"
 
@@ -46,11 +51,12 @@ def training_folder(database: Database) -> Path:
 def erase_unused(database: Database) -> None:
     """Remove unfinished training, and every cached adapter that is not live."""
     with database.read() as connection:
-        kept = {version.id for version in versions.find(connection) if version.status == "live"}
-    stale = [folder for folder in database.home.glob("adapters/*") if folder.name not in map(str, kept)]
-    for folder in [*stale, training_folder(database)]:
-        if folder.exists():
-            shutil.rmtree(folder)
+        kept = {_cached_as(version) for version in versions.find(connection) if version.status == "live"}
+    with FileLock(database.home / "adapters.lock"):
+        stale = [folder for folder in database.home.glob("adapters/*") if folder.name not in kept]
+        for folder in [*stale, training_folder(database)]:
+            if folder.exists():
+                shutil.rmtree(folder)
 
 
 def use_live(database: Database, models: Iterable[Model | None], in_use: dict[str, int | None]) -> None:

@@ -9,8 +9,6 @@ from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-
 from handraise.episode.crew import judge
 from handraise.episode.exploring import finish_first_round, revise, wander
 from handraise.episode.prompts import solve_prompt
@@ -22,7 +20,7 @@ from handraise.models.local import LocalModel
 from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.rewards import Costs
 from handraise.questions.types import Row
-from handraise.store import lessons, versions
+from handraise.store import leases, lessons, versions
 from handraise.store.database import get_fact
 from handraise.store.versions import Version
 from handraise.team.learner import STATE
@@ -67,14 +65,14 @@ class WeightTraining:
 
     async def run(self, rows: Sequence[Row]) -> Version:
         try:
-            with FileLock(self._database.home / "training.lock", blocking=False, thread_local=False):
-                return await self._run(rows)
-        except Timeout:
-            raise UnavailableError("another `train --weights` is running in this home") from None
+            with leases.worker(self._database) as worker:
+                if not leases.take(self._database, "training", worker):
+                    raise UnavailableError("another `train --weights` is running in this home")
+                return await self._run(rows, worker)
         finally:
             self._stopped = True
 
-    async def _run(self, rows: Sequence[Row]) -> Version:
+    async def _run(self, rows: Sequence[Row], worker: str) -> Version:
         with self._database.read() as connection:
             epoch, parent = (
                 get_fact(connection, "epoch", 0),
@@ -128,6 +126,7 @@ class WeightTraining:
             else {}
         )
         with self._database.write() as connection:
+            leases.confirm(connection, worker)
             if get_fact(connection, "epoch", 0) != epoch:
                 raise UnavailableError("something was forgotten or rolled back during training; train again")
             version = versions.add(

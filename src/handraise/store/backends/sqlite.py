@@ -1,0 +1,75 @@
+"""One machine: a database file in the home, and lock files that the system frees when a process dies."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, create_engine, event
+
+from handraise.errors import UnavailableError
+
+POOL_SIZE = 48
+"""Idle connections kept. A new one reads the schema, and prepares every statement anew."""
+PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+
+
+class Sqlite:
+    begin_reading, begin_writing = "BEGIN", "BEGIN IMMEDIATE"
+
+    def __init__(self, home: Path) -> None:
+        self._home, self.name = home, str(home / "handraise.db")
+        self._engine = create_engine(
+            URL.create("sqlite", database=self.name),
+            connect_args={"timeout": 120, "isolation_level": None},
+            pool_size=POOL_SIZE,
+            max_overflow=-1,
+            execution_options={"backend": self},
+        )
+        event.listen(self._engine, "connect", _configure)
+
+    def connect(self) -> Connection:
+        return self._engine.connect()
+
+    @contextmanager
+    def hold(self, name: str) -> Iterator[None]:
+        path = self._lock_file(name)
+        path.parent.mkdir(exist_ok=True)
+        try:
+            with FileLock(path, thread_local=False):
+                yield
+        finally:
+            path.unlink(missing_ok=True)
+
+    def is_held(self, connection: Connection, name: str) -> bool:
+        if not (path := self._lock_file(name)).exists():
+            return False
+        try:
+            with FileLock(path, blocking=False):
+                pass
+        except Timeout:
+            return True
+        path.unlink(missing_ok=True)
+        return False
+
+    def has_lost(self, connection: Connection, name: str) -> bool:
+        return False
+
+    def scrub(self) -> None:
+        """Rewrite the files, so that no deleted byte stays in a free page or in the log."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                raise UnavailableError("another process keeps the database's log open; run forget again")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _lock_file(self, name: str) -> Path:
+        return self._home / "workers" / f"{name}.lock"
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
