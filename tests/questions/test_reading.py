@@ -114,8 +114,7 @@ def test_csv_as_people_save_it(file, content):
         ("q.csv", "Is this a header?\nNo\n", "--question-column"),
         ("q.csv", "text,prompt\na,b\n", "('text', 'prompt'); choose one with --question-column"),
         ("q.csv", "question\na\ncafé\n".encode("cp1252"), "line 3: the text is not in the UTF-8"),
-        ("q.csv", "question\na\n".encode("utf-16"), "save it as UTF-8"),
-        ("q.csv", "question\na\n".encode("utf-16-le"), "save it as UTF-8"),
+        ("q.csv", "question\na\n".encode("utf-16")[:-1], "not in the UTF-16 encoding"),
         ("q.csv", "question\n", "holds no questions"),
         ("q.csv.gz", gzip.compress(b"question\na\n")[:-9], "not a whole gzip file"),
         ("q.xlsx", "question\na\n", "cannot be read as an .xlsx workbook"),
@@ -147,6 +146,7 @@ def test_size_is_counted_after_unzipping(tmp_path, file, monkeypatch, suffix):
     path = save(tmp_path / f"q.{suffix}", [{"question": f"{i}" + "a" * 30_000} for i in range(9)])
     zipped = file(f"q.{suffix}.gz", gzip.compress(path.read_bytes()))
     monkeypatch.setattr(files, "MAX_BYTES", 200_000)
+    monkeypatch.setattr(tables, "MAX_JSON_BYTES", 200_000)
     with pytest.raises(InputError, match="more than 200,000 bytes once unzipped"):
         read_rows(zipped)
 
@@ -228,7 +228,7 @@ def test_labels(file):
     for name, content, message in [
         ("l.txt", "\n", "no labels"),
         ("l.txt", "cards\nCards", "line 2: .* differ only in case"),
-        ("l.txt", "cards".encode("utf-16"), "UTF-8"),
+        ("l.txt", "café".encode("cp1252"), "UTF-8"),
         ("l.csv", "label\ncards", "no header"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -1,8 +1,7 @@
 """Matches a table's own column names to the fields of a row."""
 
 import difflib
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from handraise.errors import InputError
 from handraise.questions.tables import HEADER_ADVICE, Record
@@ -16,9 +15,9 @@ _QUESTION_SYNONYMS = ("text", "problem", "prompt", "message")
 class Layout:
     """Which column holds each field, settled once for all the records of a table."""
 
-    def __init__(self, records: Sequence[Record], columns: Columns) -> None:
+    def __init__(self, names: Iterable[str], columns: Columns) -> None:
         self._spellings: dict[str, list[str]] = {}
-        for name in dict.fromkeys(name for record in records for name in record.cells):
+        for name in dict.fromkeys(names):
             self._spellings.setdefault(_plain(name), []).append(name)
         named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
         self.fields = {field: field for field in _STANDARD if field in self._spellings}
@@ -28,7 +27,7 @@ class Layout:
         self.fields |= {field: self._find(name, field) for field, name in named.items() if name is not None}
         answers = {self.fields[field] for field in ("gold", "expert") if field in self.fields}
         self.question = [self._find(name, "question") for name in columns.question]
-        self.question = self.question or [self._obvious_question(records[0], answers)]
+        self.question = self.question or [self._obvious_question(answers)]
         if leaked := answers.intersection(self.question):
             raise InputError(f"the column {self._list(leaked)} cannot be both the question and its answer")
         for field in _SHOWN_TO_TEAM:  # gold that is kept under "topic" must not reach the team
@@ -51,12 +50,10 @@ class Layout:
         advice = f"did you mean {self._list(close)}?" if close else HEADER_ADVICE
         raise InputError(f"--{field}-column {name!r} is not among {self._list(self._spellings)}; {advice}")
 
-    def _obvious_question(self, first: Record, answers: set[str]) -> str:
+    def _obvious_question(self, answers: set[str]) -> str:
         if "question" in self._spellings:
             return "question"
         obvious = [name for name in _QUESTION_SYNONYMS if name in self._spellings and name not in answers]
-        if not obvious and len(self._spellings) == 1 and not self.fields and _has_clear_header(first):
-            obvious = list(self._spellings)
         if len(obvious) != 1:
             raise InputError(
                 f"none of the columns is called 'question' ({self._list(self._spellings)}); "
@@ -71,12 +68,3 @@ class Layout:
 
 def _plain(name: object) -> str:
     return "".join(str(name).split()).casefold()
-
-
-def _has_clear_header(first: Record) -> bool:
-    """False where a sole column's name may be the first question, or a title above the real header."""
-    if not first.cells:
-        return False
-    [(name, cell), *_] = first.cells.items()
-    reads_like_a_header = re.search(r"\A\w{1,20}( \w{1,20})?\Z|[;\t|]", str(cell))
-    return bool(re.fullmatch(r"\w{1,20}( \w{1,20})?", str(name))) and not reads_like_a_header

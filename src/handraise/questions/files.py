@@ -2,20 +2,23 @@
 
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 from handraise.errors import InputError
 
 MAX_BYTES = 200_000_000
-MAX_LINES = 2_000_000
+MAX_STREAMED_BYTES = 2_000_000_000
+MAX_LINES = 10_000_000
+MAX_ROW_CHARS = 10_000_000
 
-# Bytes that UTF-8 could not decode, and the zeros that UTF-16 leaves between letters.
-_NOT_UTF8 = re.compile("[\0\udc80-\udcff]")
+# Bytes that could not be decoded, and the zeros of a file that is not text.
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 
 def format_of(path: Path) -> str:
@@ -23,41 +26,55 @@ def format_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def check_size(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path}: holds more than {MAX_BYTES:,} bytes once unzipped; split it")
+def check_size(path: Path, size: int, most: int | None = None) -> None:
+    if size > (most := most or MAX_BYTES):
+        raise InputError(f"{path}: holds more than {most:,} bytes once unzipped; split it")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most: int | None = None) -> bytes:
     with _opened(path) as stream:
-        content = stream.read(MAX_BYTES + 1)
-    check_size(path, len(content))
+        content = stream.read((most or MAX_BYTES) + 1)
+    check_size(path, len(content), most)
     return content
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Lines with their own endings, read only as far as they are asked for."""
-    with _opened(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", "") as text:
-        number = size = 0
-        while line := text.readline(MAX_BYTES + 1 - size):
-            number += 1
-            if _NOT_UTF8.search(line):
-                raise InputError(
-                    f"{path}, line {number}: the text is not in the UTF-8 encoding, or holds a NUL; "
-                    'save it as UTF-8 (in Excel, "CSV UTF-8" or .xlsx)'
-                )
-            size += len(line.encode())
-            check_size(path, size)
-            if number > MAX_LINES:
-                raise InputError(f"{path}: has more than {MAX_LINES:,} lines; split it")
-            yield line
+def read_lines(
+    path: Path, encoding: str | None = None, most: int | None = None, longest: int = MAX_ROW_CHARS
+) -> Iterator[str]:
+    """Lines with their own endings, read only as far as they are asked for.
+
+    Unicode shows its encoding in its first bytes. Any other cannot be told for sure, so it must be named.
+    """
+    with _opened(path) as stream:
+        shown = json.detect_encoding(stream.peek(4)[:4])
+        encoding, number, size = encoding if encoding and shown == "utf-8" else shown, 0, 0
+        try:
+            with io.TextIOWrapper(stream, encoding, "surrogateescape", "") as text:
+                while line := text.readline(longest + 1):
+                    if _NOT_TEXT.search(line):
+                        raise UnicodeError
+                    number, size = number + 1, size + len(line.encode())
+                    check_size(path, size, most)
+                    if len(line) > longest:
+                        raise InputError(f"{path}, line {number}: has more than {longest:,} characters")
+                    if number > MAX_LINES:
+                        raise InputError(f"{path}: has more than {MAX_LINES:,} lines; split it")
+                    yield line
+        except LookupError:
+            raise InputError(f"--encoding {encoding!r}: no encoding of text has this name") from None
+        except UnicodeError:
+            raise InputError(
+                f"{path}, line {number + 1}: the text is not in the {encoding.upper()} encoding, or holds a "
+                'NUL; save it as UTF-8 (in Excel, "CSV UTF-8" or .xlsx). A file of questions may instead be '
+                "read with --encoding: cp1252 for Western Windows, cp1253 for Greek, gbk for Chinese"
+            ) from None
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            yield cast(IO[bytes], stream)
+            yield cast(io.BufferedReader, stream)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: is not a whole gzip file ({error})") from error
     except OSError as error:

@@ -61,17 +61,20 @@ _BY_COLUMNS: dict[frozenset[str], Callable[[Cells], Cells | None]] = {
 }
 
 
-def with_standard_fields(records: Sequence[Record], columns: Columns) -> Sequence[Record]:
-    """A benchmark's records gain the fields of a row. A user who names an answer column gets no other."""
+def is_published(record: Record) -> bool:
+    return _standard_fields(record.cells) is not None
+
+
+def with_standard_fields(record: Record, columns: Columns) -> Record:
+    """A benchmark's record gains the fields of a row. A user who names an answer column gets no other."""
     named = ("gold", "expert") if columns.gold or columns.expert else ()
-    completed = []
-    for record in records:
-        read = _BY_COLUMNS.get(frozenset(record.cells))
-        if (fields := read(record.cells) if read else None) is None:
-            return records
-        added = {name: cell for name, cell in fields.items() if name not in named}
-        completed.append(replace(record, cells={**record.cells, **added}))
-    return completed
+    added = {name: cell for name, cell in (_standard_fields(record.cells) or {}).items() if name not in named}
+    return replace(record, cells={**record.cells, **added})
+
+
+def _standard_fields(cells: Cells) -> Cells | None:
+    read = _BY_COLUMNS.get(frozenset(cells))
+    return read(cells) if read else None
 
 
 def read_mmlu(path: Path) -> list[Record] | None:

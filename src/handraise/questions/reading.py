@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from array import array
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -11,13 +12,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from handraise.errors import InputError
 from handraise.questions.cells import is_blank, text_of
 from handraise.questions.columns import Layout
 from handraise.questions.files import format_of, read_lines
-from handraise.questions.published import read_mmlu, with_standard_fields
-from handraise.questions.tables import Record, read_table
+from handraise.questions.own import OwnRow, own_row, own_titles
+from handraise.questions.published import is_published, read_mmlu, with_standard_fields
+from handraise.questions.tables import STREAMED, Record, check_width, read_table
 from handraise.questions.types import Columns, Question, RecordedDraft, Row
+
+File = str | PathLike[str]
 
 MAX_QUESTION_CHARS = 200_000
 MAX_NAME_CHARS = 200
@@ -28,23 +34,83 @@ _STANDARD_NAMES = Columns()
 _DECIMAL_COMMA = re.compile(r"[-−€$£\s]*\d[\d.\s]*,\d+[%€$£\s]*")
 
 
-def read_rows(
-    path: str | PathLike[str], columns: Columns = _STANDARD_NAMES, limit: int | None = None
-) -> list[Row]:
-    """The questions of a file, or its first `limit`."""
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}")
-    records = with_standard_fields(list(islice(read_mmlu(Path(path)) or read_table(path), limit)), columns)
-    if not records:
-        raise InputError(f"{path}: holds no questions")
-    with _at(str(path)):
-        layout = Layout(records, columns)
-    rows = []
-    for position, record in enumerate(records, 1):
-        with _at(f"{path}, {record.place}"):
-            rows.append(_row(_fields(record, layout), position))
-    _check_ids(rows, [record.place for record in records], f"{path}, ")
-    return rows
+class QuestionFile:
+    """The questions of a file, or its first `limit`, to go through any number of times.
+
+    JSONL, CSV and TSV are read anew each time, unless `held`, so memory does not grow with the file.
+    Going through it checks it: a bad row raises when it is reached, and a repeated id after the last row.
+    """
+
+    def __init__(
+        self, path: File, columns: Columns = _STANDARD_NAMES, limit: int | None = None, *, held: bool = False
+    ) -> None:
+        if limit is not None and limit < 1:
+            raise InputError(f"--limit must be at least 1, not {limit}")
+        self.path, self._columns, self._limit = Path(path), columns, limit
+        self._held: list[Record] | None = None
+        if (records := read_mmlu(self.path)) or held or format_of(self.path) not in STREAMED:
+            self._held = list(islice(records or read_table(path, columns.encoding), limit))
+        self._stamp, self._count, self._published = _stamp(self.path), 0, True
+        self._names: dict[str, None] = {}
+        for record in self._records():
+            self._count += 1
+            self._published = self._published and is_published(record)
+            self._names |= dict.fromkeys(record.cells)
+            check_width(self.path, len(self._names))
+        if not self._count:
+            raise InputError(f"{path}: holds no questions")
+        with _at(str(path)):
+            self._layout = Layout([*self._names, *self._completed(record).cells], columns)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Row]:
+        hashes = array("q")
+        for _, row in self._placed():
+            hashes.append(hash(row.id))
+            yield row
+        ordered = np.sort(hashes)
+        if repeated := set(ordered[1:][ordered[1:] == ordered[:-1]].tolist()):
+            _check_ids(((place, row) for place, row in self._placed() if hash(row.id) in repeated), self.path)
+
+    @property
+    def has_gold(self) -> bool:
+        return "gold" in self._layout.fields
+
+    def own_rows(self) -> Iterator[OwnRow]:
+        """Each question's own cells, to be written beside its result."""
+        titles = own_titles(self._names, self._layout.fields.get("id") == "id" and not self._published)
+        return (own_row(record, titles) for record in self._records())
+
+    def _records(self) -> Iterator[Record]:
+        if self._held is not None:
+            yield from self._held
+            return
+        self._check_unchanged()
+        yield from islice(read_table(self.path, self._columns.encoding, streamed=True), self._limit)
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if _stamp(self.path) != self._stamp:
+            raise InputError(f"{self.path}: was changed while in use; run again, which redoes nothing")
+
+    def _completed(self, record: Record) -> Record:
+        return with_standard_fields(record, self._columns) if self._published else record
+
+    def _placed(self) -> Iterator[tuple[str, Row]]:
+        for position, record in enumerate(self._records(), 1):
+            with _at(f"{self.path}, {record.place}"):
+                row = _row(_fields(self._completed(record), self._layout), position)
+            yield record.place, row
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
+def read_rows(path: File, columns: Columns = _STANDARD_NAMES, limit: int | None = None) -> list[Row]:
+    return list(QuestionFile(path, columns, limit, held=True))
 
 
 def rows_from(
@@ -55,7 +121,7 @@ def rows_from(
         raise InputError("expected a list of questions, not a single one")
     placed = {f"item {position}": item for position, item in enumerate(items, 1)}
     records = {place: Record(place, item) for place, item in placed.items() if isinstance(item, Mapping)}
-    layout = Layout(list(records.values()), columns) if records else None
+    layout = Layout((name for each in records.values() for name in each.cells), columns) if records else None
     rows = []
     for position, (place, item) in enumerate(placed.items(), 1):
         with _at(place):
@@ -63,12 +129,12 @@ def rows_from(
                 rows.append(_row(_fields(records[place], layout), position))
             else:
                 rows.append(_checked(item, position))
-    _check_ids(rows, list(placed), "")
+    _check_ids(zip(placed, rows, strict=True))
     return rows
 
 
 def rows_of(
-    source: str | PathLike[str] | Iterable[str | Mapping[str, Any] | Question | Row],
+    source: File | Iterable[str | Mapping[str, Any] | Question | Row],
     columns: Columns = _STANDARD_NAMES,
     limit: int | None = None,
 ) -> list[Row]:
@@ -80,7 +146,7 @@ def rows_of(
     return rows
 
 
-def read_labels(path: str | PathLike[str]) -> list[str]:
+def read_labels(path: File) -> list[str]:
     """One label a line, in order, without blank lines and repeats."""
     if format_of(Path(path)) in (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):
         raise InputError(f"{path}: labels go in a plain .txt file, one a line, with no header or quotes")
@@ -207,9 +273,10 @@ def _draft(item: object) -> RecordedDraft:
     raise InputError('each of the drafts must be an object with "model" and "text"')
 
 
-def _check_ids(rows: list[Row], places: list[str], source: str) -> None:
+def _check_ids(placed: Iterable[tuple[str, Row]], path: Path | None = None) -> None:
     first_use: dict[str, str] = {}
-    for row, place in zip(rows, places, strict=True):
+    source = f"{path}, " if path else ""
+    for place, row in placed:
         if (earlier := first_use.setdefault(row.id, place)) != place:
             raise InputError(
                 f"{source}{place}: duplicate id {row.id!r}, also that of {earlier}; "

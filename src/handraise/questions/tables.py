@@ -7,21 +7,31 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, tee
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.questions.cells import MAX_CELL_CHARS, is_blank, text_of
-from handraise.questions.files import check_size, format_of, read_bytes, read_lines
+from handraise.questions.cells import MAX_CELL_CHARS, Formatted, is_blank, text_of
+from handraise.questions.files import (
+    MAX_ROW_CHARS,
+    MAX_STREAMED_BYTES,
+    check_size,
+    format_of,
+    read_bytes,
+    read_lines,
+)
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
+MAX_COLUMNS = 16_384
 MAX_NESTING = 32
+MAX_JSON_BYTES = 50_000_000
+STREAMED = (".jsonl", ".ndjson", ".csv", ".tsv")
 HEADER_ADVICE = "the first row (of the first sheet) must name the columns, with no title above it"
 
 
@@ -31,30 +41,75 @@ class Record:
     """Where a person finds it: "line 3" in JSONL, "item 3" in JSON, else "row 3" as a spreadsheet counts."""
     cells: Mapping[str, Any]
     """By column name. Nothing is converted, so every cell of a CSV or TSV file is a string."""
-    decimal_commas: bool = False
-    """The file is separated by semicolons, as it is where 3.5 is written 3,5."""
+    delimiter: str = ""
+    """Between the cells of a CSV or TSV file."""
+    saved: Mapping[str, Any] = field(default_factory=dict)
+    """What `cells` leaves out: a workbook's formats and errors, and under "" an unnamed first column."""
+
+    @property
+    def decimal_commas(self) -> bool:
+        """Cells are separated by semicolons where 3.5 is written 3,5."""
+        return self.delimiter == ";"
 
 
-def read_table(path: str | PathLike[str]) -> Iterator[Record]:
-    """The rows that are not empty, parsed only as far as they are asked for."""
-    path = Path(path)
-    reader = _READERS.get(format_of(path))
-    if reader is None:
-        raise InputError(f"{path}: the name must end in one of {', '.join(_READERS)}, with or without .gz")
-    for count, record in enumerate(reader(path), 1):
+def read_table(
+    path: str | PathLike[str], encoding: str | None = None, *, streamed: bool = False
+) -> Iterator[Record]:
+    """The rows that are not empty, parsed only as far as they are asked for.
+
+    A file that is `streamed`, by a caller that keeps none of it, may be larger.
+    """
+    path, most = Path(path), MAX_STREAMED_BYTES if streamed else None
+    match format_of(path):
+        case ".jsonl" | ".ndjson":
+            records = _read_jsonl(path, read_lines(path, encoding, most))
+        case ".csv" | ".tsv":
+            records = _read_csv(path, read_lines(path, encoding, most))
+        case ".json":
+            records = _read_json(path, "".join(read_lines(path, encoding, MAX_JSON_BYTES, MAX_JSON_BYTES)))
+        case ".parquet":
+            records = _read_parquet(path)
+        case ".xlsx":
+            records = _read_xlsx(path)
+        case _:
+            raise InputError(
+                f"{path}: the name must end in one of {', '.join(STREAMED)}, .json, .parquet, .xlsx, "
+                "with or without .gz"
+            )
+    cells = 0
+    for count, record in enumerate(records, 1):
         if count > MAX_ROWS:
             raise InputError(f"{path}: has more than {MAX_ROWS:,} rows; split it")
+        check_width(path, len(record.cells))
+        cells += _count_values(path, record)
+        _check_cell_count(path, 0 if streamed else cells)
         yield record
 
 
-def _read_jsonl(path: Path) -> Iterator[Record]:
-    for number, line in enumerate(read_lines(path), 1):
+def check_width(path: Path, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{path}: has more than {MAX_COLUMNS:,} columns")
+
+
+def _count_values(path: Path, record: Record) -> int:
+    level: list[Any] = [record.cells]
+    count = 0
+    for _ in range(MAX_NESTING):
+        count += sum(map(len, level))
+        inner = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [each for each in inner if isinstance(each, (dict, list))]):
+            return count
+    raise InputError(f"{path}, {record.place}: nested more than {MAX_NESTING} deep")
+
+
+def _read_jsonl(path: Path, lines: Iterable[str]) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
         if line.strip():
             yield _object_record(path, f"line {number}", _parse_json(path, line.rstrip(), number))
 
 
-def _read_json(path: Path) -> Iterator[Record]:
-    items = _parse_json(path, "".join(read_lines(path)), 1)
+def _read_json(path: Path, text: str) -> Iterator[Record]:
+    items = _parse_json(path, text, 1)
     if not isinstance(items, list):
         raise InputError(f"{path}: must hold a list of objects, [{{...}}, {{...}}]")
     for number, item in enumerate(items, 1):
@@ -88,31 +143,33 @@ _JSON = json.JSONDecoder(object_pairs_hook=_unique)
 def _object_record(path: Path, place: str, item: object) -> Record:
     if not isinstance(item, dict):
         raise InputError(f'{path}, {place}: must be an object, {{"name": "value"}}')
-    level: list[Any] = [item]
-    for _ in range(MAX_NESTING):
-        inner = chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level)
-        level = [each for each in inner if isinstance(each, dict | list)]
-        if not level:
-            return Record(place, item)
-    raise InputError(f"{path}, {place}: nested more than {MAX_NESTING} deep")
+    return Record(place, item)
 
 
-def _read_csv(path: Path) -> Iterator[Record]:
-    lines, ahead = tee(read_lines(path))
+def _read_csv(path: Path, lines: Iterable[str]) -> Iterator[Record]:
+    lines, ahead = tee(lines)
     header = next((line for line in ahead if line.strip()), "")
     del ahead  # or it would keep every line
     try:
         delimiter = csv.Sniffer().sniff(header[:1000], ",;\t|").delimiter
     except csv.Error:  # there is one column
         delimiter = "\t" if format_of(path) == ".tsv" else ","
-    yield from _under_header(path, _split(path, lines, delimiter), decimal_commas=delimiter == ";")
+    yield from _under_header(path, _split(path, lines, delimiter), delimiter)
 
 
 def _split(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
-    number = width = 0
+    number = width = length = 0
+
+    def measured(line: str) -> str:
+        nonlocal length
+        if (length := length + len(line)) > MAX_ROW_CHARS:
+            raise InputError(f"{path}, row {number + 1}: has more than {MAX_ROW_CHARS:,} characters")
+        return line
+
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
+        for number, cells in enumerate(csv.reader(map(measured, lines), delimiter=delimiter, strict=True), 1):
+            length = 0
             if not all(map(is_blank, cells)):
                 width = width or len(cells)
                 if len(cells) != width:
@@ -139,31 +196,35 @@ def _read_xlsx(path: Path) -> Iterator[Record]:
         with closing(book):
             sheet: Any = next(sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
             sheet.reset_dimensions()  # some programs state too small a size, which would drop rows
-            yield from _under_header(path, ([_xlsx_value(cell) for cell in row] for row in sheet.rows))
+            size = 0
+            for record in _under_header(path, ([_xlsx_value(cell) for cell in row] for row in sheet.rows)):
+                size += sum(len(cell) for cell in record.cells.values() if isinstance(cell, str))
+                check_size(path, size)  # a text that repeats is stored only once
+                saved = {name: cell for name, cell in record.cells.items() if isinstance(cell, Formatted)}
+                cells = {**record.cells, **{name: cell.text for name, cell in saved.items()}}
+                yield replace(record, cells=cells, saved={**record.saved, **saved})
 
 
 def _xlsx_value(cell: Any) -> object:
     from openpyxl.utils.escape import unescape
 
     value = cell.value
-    if cell.data_type == "e":  # #N/A and its kin
-        return None
     if isinstance(value, str):
-        return unescape(value)
+        return Formatted("", value, "General") if cell.data_type == "e" else unescape(value)  # "e" is #N/A
     if isinstance(value, float):
-        return float(f"{value:.15g}")  # the digits that a spreadsheet shows
-    if isinstance(value, int) and re.fullmatch("00+", cell.number_format):
-        return str(value).zfill(len(cell.number_format))  # 7 shown as 007
-    return value
+        value = float(f"{value:.15g}")  # the digits that a spreadsheet shows
+    if value is None or isinstance(value, bool) or (form := cell.number_format) == "General":
+        return value
+    padded = isinstance(value, int) and re.fullmatch("00+", form)  # 7 shown as 007
+    return Formatted.of(value, form, str(value).zfill(len(form)) if padded else None)
 
 
-def _under_header(
-    path: Path, rows: Iterable[Sequence[object]], *, decimal_commas: bool = False
-) -> Iterator[Record]:
+def _under_header(path: Path, rows: Iterable[Sequence[object]], delimiter: str = "") -> Iterator[Record]:
     columns: dict[str, int] = {}
     cell_count = 0
     for number, row in enumerate(rows, 1):
-        cell_count += max(len(row), len(columns), 1)
+        check_width(path, len(row))
+        cell_count += 0 if delimiter else max(len(row), 1)  # a workbook's empty cells take no bytes
         _check_cell_count(path, cell_count)
         filled = [index for index, cell in enumerate(row) if not is_blank(cell)]
         if not filled:
@@ -173,12 +234,12 @@ def _under_header(
                 columns = _unique([((text_of(row[index]) or "").strip(), index) for index in filled])
             except ValueError as error:
                 raise InputError(f"{path}, row {number}: {error}; {HEADER_ADVICE}") from None
-            known = {0, *filled}  # data frames leave their first column, the index, unnamed
+            first_is_named, known = filled[0] == 0, {0, *filled}  # a data frame's index has no name
         elif unnamed := [index + 1 for index in filled if index not in known]:
             raise InputError(f"{path}, row {number}: column {unnamed[0]} has no name; {HEADER_ADVICE}")
         else:
             cells = {name: row[index] if index < len(row) else None for name, index in columns.items()}
-            yield Record(f"row {number}", cells, decimal_commas)
+            yield Record(f"row {number}", cells, delimiter, {} if first_is_named else {"": row[0]})
 
 
 def _read_parquet(path: Path) -> Iterator[Record]:
@@ -214,14 +275,3 @@ def _parsing(path: Path, what: str) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"{path}: cannot be read as {what} ({cause})") from error
-
-
-_READERS: dict[str, Callable[[Path], Iterator[Record]]] = {
-    ".jsonl": _read_jsonl,
-    ".ndjson": _read_jsonl,
-    ".json": _read_json,
-    ".csv": _read_csv,
-    ".tsv": _read_csv,
-    ".parquet": _read_parquet,
-    ".xlsx": _read_xlsx,
-}

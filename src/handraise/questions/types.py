@@ -69,6 +69,8 @@ class Columns:
     question: tuple[str, ...] = ()
     gold: str | None = None
     expert: str | None = None
+    encoding: str | None = None
+    """Of a text file that is not Unicode, such as cp1252."""
 
 
 @dataclass(frozen=True, slots=True)

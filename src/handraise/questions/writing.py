@@ -7,21 +7,24 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from itertools import chain, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 from handraise.errors import InputError
+from handraise.questions.cells import Formatted
+from handraise.questions.own import RESULT_FIELDS, OwnRow
 from handraise.questions.types import Result
 
-Records = Sequence[Mapping[str, Any]]
+Records = Iterable[Mapping[str, Any]]
 
-_FIELDS = tuple(field.name for field in fields(Result) if field.name != "trace")
+TABLES = (".csv", ".xlsx")
+_FORMATS = (".jsonl", ".json", *TABLES)
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NEGATIVE_NUMBER = re.compile(r"-(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NEGATIVE_NUMBER = re.compile(r"-[$€£]?[.,]?\d[\d.,]*([eE][+-]?\d+)?( ?[%€])?", re.ASCII)
 _EXACT_IN_XLSX = re.compile(r"(?=.{1,15}\Z)-?(?:0|[1-9]\d*)(\.\d+)?", re.ASCII)
 _NEEDS_XLSX_ESCAPE = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _XLSX_CELL_LIMIT = 32_767
@@ -29,7 +32,7 @@ _XLSX_CELL_LIMIT = 32_767
 
 def as_record(result: Result) -> dict[str, Any]:
     """A result as files and scripts get it: no trace, and `correct` only where it was graded."""
-    record = {name: getattr(result, name) for name in _FIELDS}
+    record = {name: getattr(result, name) for name in RESULT_FIELDS}
     if result.correct is None:
         del record["correct"]
     return record
@@ -41,18 +44,63 @@ def check_output(path: str | PathLike[str]) -> None:
         pass
 
 
-def write_results(path: str | PathLike[str], results: Iterable[Result]) -> None:
-    records = [as_record(result) for result in results]
-    graded = any("correct" in record for record in records)
-    write_records(path, records, [name for name in _FIELDS if graded or name != "correct"])
+def write_results(
+    path: str | PathLike[str],
+    results: Iterable[Result],
+    own: Iterable[OwnRow] = (),
+    graded: bool | None = None,
+) -> None:
+    """In a table, each result follows its `own` row. `graded` says whether to make a column for `correct`.
+
+    With that known, JSONL and CSV are written a row at a time.
+    """
+    if Path(path).suffix.lower() not in TABLES:
+        return write_records(path, map(as_record, results))
+    if graded is None:
+        results = list(results)
+        graded = any(result.correct is not None for result in results)
+    header = [name for name in RESULT_FIELDS if graded or name != "correct"]
+    records = (as_record(result) | {"confidence": _rounded(result.confidence)} for result in results)
+    if (first := next(own := iter(own), None)) is None:
+        return write_records(path, records, header)
+    joined = (record | row.cells for record, row in zip(records, chain([first], own), strict=True))
+    untyped = list(first.cells) if first.delimiter else []
+    return write_records(
+        path, joined, list(dict.fromkeys([*first.cells, *header])), first.delimiter == ";", untyped
+    )
 
 
-def write_records(path: str | PathLike[str], records: Records, header: Sequence[str] = ()) -> None:
-    """In the format that the name ends in. A table has the columns of `header`, or else the records' keys."""
-    path, header = Path(path), header or list(dict.fromkeys(name for each in records for name in each))
+def _rounded(confidence: float | None) -> float | None:
+    """To three places, but never up to certainty."""
+    return confidence if confidence in (None, 1) else min(round(confidence or 0, 3), 0.999)
+
+
+def write_records(
+    path: str | PathLike[str],
+    records: Records,
+    header: Sequence[str] = (),
+    decimal_commas: bool = False,
+    untyped: Sequence[str] = (),
+) -> None:
+    """In the format that the name ends in. A table has the columns of `header`, or else the records' keys.
+
+    In a workbook, an `untyped` column of texts that are all plain numbers becomes numbers.
+    """
+    path = Path(path)
+    if not header and path.suffix.lower() in TABLES:
+        records = list(records)
+        header = list(dict.fromkeys(name for each in records for name in each))
     with _scratch_beside(path) as scratch:
         with scratch.open("wb") as stream:
-            _WRITERS[path.suffix.lower()](stream, records, header)
+            match path.suffix.lower():
+                case ".jsonl":
+                    _write_jsonl(stream, records)
+                case ".json":
+                    _utf8(stream).write(json.dumps(list(records), ensure_ascii=False, indent=2) + "\n")
+                case ".csv":
+                    _write_csv(stream, records, header, decimal_commas)
+                case ".xlsx":
+                    _write_xlsx(stream, list(records), header, untyped, decimal_commas)
             stream.flush()
             os.fsync(stream.fileno())
         scratch.replace(path.resolve())
@@ -61,8 +109,8 @@ def write_records(path: str | PathLike[str], records: Records, header: Sequence[
 @contextmanager
 def _scratch_beside(path: Path) -> Iterator[Path]:
     """An empty file that can take the place of `path` in one step."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"{path}: the name of the results must end in one of {', '.join(_WRITERS)}")
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: the name of the results must end in one of {', '.join(_FORMATS)}")
     try:
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise InputError(f"{path}: cannot be written (it is read-only, or not a plain file)")
@@ -83,7 +131,7 @@ def _utf8(stream: IO[bytes]) -> codecs.StreamWriter:
     return codecs.getwriter("utf-8")(stream, "backslashreplace")
 
 
-def _write_jsonl(stream: IO[bytes], records: Records, _: Sequence[str]) -> None:
+def _write_jsonl(stream: IO[bytes], records: Records) -> None:
     text = _utf8(stream)
     for record in records:
         line = json.dumps(record, ensure_ascii=False)
@@ -91,47 +139,72 @@ def _write_jsonl(stream: IO[bytes], records: Records, _: Sequence[str]) -> None:
         text.write(re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
 
 
-def _write_json(stream: IO[bytes], records: Records, _: Sequence[str]) -> None:
-    _utf8(stream).write(json.dumps(records, ensure_ascii=False, indent=2) + "\n")
-
-
 def _flat(value: object) -> object:
     """A nested field takes one cell, as JSON."""
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | tuple) else value
 
 
-def _write_csv(stream: IO[bytes], records: Records, header: Sequence[str]) -> None:
+def _write_csv(stream: IO[bytes], records: Records, header: Sequence[str], decimal_commas: bool) -> None:
     stream.write(codecs.BOM_UTF8)  # without it, Excel reads the text in a Windows encoding
-    table = csv.DictWriter(_utf8(stream), header)
-    table.writeheader()
-    table.writerows({name: _never_a_formula(_flat(each.get(name))) for name in header} for each in records)
+    table = csv.writer(_utf8(stream), delimiter=";" if decimal_commas else ",")
+    rows = chain([header], ([record.get(name) for name in header] for record in records))
+    table.writerows([_csv_cell(_flat(value), decimal_commas) for value in row] for row in rows)
 
 
-def _never_a_formula(value: object) -> object:
+def _csv_cell(value: object, decimal_commas: bool) -> object:
+    if isinstance(value, Formatted):
+        value = value.text or value.value
     if isinstance(value, str) and _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value):
         return f"'{value}"
-    return value
+    return str(value).replace(".", ",") if decimal_commas and isinstance(value, float) else value
 
 
-def _write_xlsx(stream: IO[bytes], records: Records, header: Sequence[str]) -> None:
+def _write_xlsx(
+    stream: IO[bytes],
+    records: Sequence[Mapping[str, Any]],
+    header: Sequence[str],
+    untyped: Sequence[str],
+    decimal_commas: bool,
+) -> None:
     from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
 
+    columns: list[list[Any]] = []
+    for name in header:
+        values = [_flat(record.get(name)) for record in records]
+        if name in untyped:
+            numbers = [_as_number(value, decimal_commas) for value in values]
+            values = values if any(isinstance(each, str) and each for each in numbers) else numbers
+        elif name in ("answer", "provisional"):
+            values = [_as_number(value) for value in values]
+        # Text that is too long for one cell goes on in "solution (2)" and so on.
+        for i, parts in enumerate(zip_longest(_xlsx_parts(name)[:1], *map(_xlsx_parts, values))):
+            columns.append([f"{columns[-i][0]} ({i + 1})" if i else parts[0], *parts[1:]])
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")
-    columns: dict[str, list[list[Any]]] = {
-        name: [_xlsx_parts(_flat(record.get(name))) for record in records] for name in header
-    }
-    # Text that is too long for one cell goes on in "solution (2)" and so on.
-    slots = [(name, i) for name, column in columns.items() for i in range(max(map(len, column), default=1))]
-    sheet.append([f"{name} ({i + 1})" if i else name for name, i in slots])
-    for row in range(len(records)):
-        parts = ((name, next(iter(columns[name][row][i:]), None)) for name, i in slots)
-        sheet.append([_xlsx_cell(sheet, name, part) for name, part in parts])
+    sheet.freeze_panes = "A2"
+    for number, column in enumerate(columns, 1):  # a date in too narrow a column shows as ####
+        widest = max(len(str(getattr(value, "text", value))) for value in column[:100])
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(widest + 4, 10), 50)
+    for row in zip(*columns, strict=True):
+        sheet.append([_xlsx_cell(sheet, value) for value in row])
     book.save(stream)
+
+
+def _as_number(value: object, decimal_commas: bool = False) -> object:
+    """A text as a number, if a workbook would show that number with the same digits."""
+    if not isinstance(value, str):
+        return value
+    text = value.translate(str.maketrans(",.", ".,")) if decimal_commas else value
+    if number := _EXACT_IN_XLSX.fullmatch(text):
+        return Formatted(value, float(text), "0" + re.sub(r"\d", "0", number[1] or ""))
+    return value
 
 
 def _xlsx_parts(value: object) -> list[Any]:
     """A value in as many cells as it needs, with the format's own escapes for control characters."""
+    if isinstance(value, int) and abs(value) >= 10**15:  # a workbook would round it
+        value = str(value)
     if not isinstance(value, str):
         return [value]
     escaped = _NEEDS_XLSX_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
@@ -140,23 +213,17 @@ def _xlsx_parts(value: object) -> list[Any]:
     return _xlsx_parts(value[: len(value) // 2]) + _xlsx_parts(value[len(value) // 2 :])
 
 
-def _xlsx_cell(sheet: Any, name: str, value: object) -> object:
+def _xlsx_cell(sheet: Any, value: object) -> object:
     from openpyxl.cell import WriteOnlyCell
 
-    if not isinstance(value, str):
-        return value
-    if name in ("answer", "provisional") and (number := _EXACT_IN_XLSX.fullmatch(value)):
-        cell = WriteOnlyCell(sheet, float(value))
-        cell.number_format = "0" + re.sub(r"\d", "0", number[1] or "")
-    else:
+    if isinstance(value, Formatted):
+        cell = WriteOnlyCell(sheet, value.value)
+        cell.number_format = value.format
+        if isinstance(value.value, str):
+            cell.data_type = "e"
+    elif isinstance(value, str) and value:
         cell = WriteOnlyCell(sheet, value)
         cell.data_type = "s"  # or "=1+1" would be a formula, and "#N/A" an error
+    else:
+        return None if value == "" else value
     return cell
-
-
-_WRITERS: dict[str, Callable[[IO[bytes], Records, Sequence[str]], None]] = {
-    ".jsonl": _write_jsonl,
-    ".json": _write_json,
-    ".csv": _write_csv,
-    ".xlsx": _write_xlsx,
-}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from os import PathLike
@@ -9,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.questions.reading import rows_from, rows_of
-from handraise.questions.types import Columns, Question, Row
+from handraise.questions.reading import QuestionFile, rows_from, rows_of
+from handraise.questions.tables import read_table
+from handraise.questions.types import Columns, Question, Result, Row
+from handraise.questions.writing import TABLES, check_output, write_results
 
 File = str | PathLike[str]
 Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
@@ -25,6 +28,41 @@ def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:
         raise InputError(f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(ROW_FIELDS))}")
     [row] = rows_from([{"question": question, **fields} if isinstance(question, str) else question])
     return row if "id" in fields else replace(row, id=row.question.key[-12:])
+
+
+class Source:
+    """The questions of a run, from a file or a list, and the way back for their results."""
+
+    def __init__(self, questions: Questions, columns: Columns, limit: int | None) -> None:
+        self.rows: QuestionFile | list[Row]
+        """Has a length, and can be gone through again and again."""
+        if isinstance(questions, str | PathLike):
+            self.name, self.rows = str(Path(questions).resolve()), QuestionFile(questions, columns, limit)
+        else:
+            self.name, self.rows = "", rows_of(questions, columns, limit)
+
+    def check_output(self, out: File) -> None:
+        """Results replace earlier results, and no other table."""
+        check_output(out)
+        if self.name and Path(out).exists() and Path(self.name).exists() and Path(out).samefile(self.name):
+            raise InputError(f"{out} is the file of questions; write the results elsewhere")
+        if _holds_other_rows(Path(out)):
+            raise InputError(f"{out} exists and does not hold results; choose another --out, or delete it")
+
+    def write(self, out: File, results: Iterable[Result]) -> None:
+        if isinstance(self.rows, QuestionFile):
+            write_results(out, results, self.rows.own_rows(), self.rows.has_gold)
+        else:
+            write_results(out, results)
+
+
+def _holds_other_rows(path: Path) -> bool:
+    if not path.exists() or not path.stat().st_size:
+        return False
+    with suppress(InputError):
+        first = next(read_table(path, "latin-1"), None)  # any encoding will do for a look at the names
+        return first is None or not {"id", "status", "provisional"} <= first.cells.keys()
+    return path.suffix.lower() in TABLES
 
 
 def named_rows(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:

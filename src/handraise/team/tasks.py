@@ -3,7 +3,7 @@
 A task is a kind or, for labels, one list of labels. Nothing that one task teaches is shown to another.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -57,42 +57,52 @@ def remember_tasks(database: Database, tasks: Mapping[str, Task]) -> None:
             set_fact(connection, "tasks", [*others, *map(asdict, tasks.values())])
 
 
-def assign(
-    database: Database,
-    settings: Settings,
-    rows: Sequence[Row],
-    own_kinds: Mapping[str, Kind],
-    check: bool = True,
-) -> tuple[list[Row], dict[str, Task]]:
-    """Give each row its kind, scope and task, and refuse any that its kind cannot serve."""
-    known = known_tasks(database)
-    given = read_labels(settings.labels) if isinstance(settings.labels, Path) else settings.labels
-    labelled = _label_task(
-        Label(given or ()).labels, [task for task in known.values() if task.kind == "label"]
-    )
-    kinds = _builtin_kinds(labelled.labels) | dict(own_kinds)
-    usual = next((task.kind for task in reversed(known.values()) if task.kind != "choice"), "open")
-    assigned, tasks = [], {}
-    for row in rows:
-        question = row.question
-        implied = "label" if given else "choice" if question.choices else usual
+class Assigner:
+    """Gives each row its kind, scope and task, and refuses any that its kind cannot serve."""
+
+    def __init__(self, database: Database, settings: Settings, own_kinds: Mapping[str, Kind]) -> None:
+        self._settings, self._known = settings, known_tasks(database)
+        known = list(self._known.values())
+        self._given = read_labels(settings.labels) if isinstance(settings.labels, Path) else settings.labels
+        self._labelled = _label_task(Label(self._given or ()).labels, [t for t in known if t.kind == "label"])
+        self._kinds = _builtin_kinds(self._labelled.labels) | dict(own_kinds)
+        self._usual = next((task.kind for task in reversed(known) if task.kind != "choice"), "open")
+        self._scope: str | None = None
+        self.tasks: dict[str, Task] = {}
+        """Those of the rows so far."""
+
+    def __call__(self, row: Row, check: bool = True) -> Row:
+        question, settings, kinds = row.question, self._settings, self._kinds
+        implied = "label" if self._given else "choice" if question.choices else self._usual
         kind = settings.kind or (question.kind or implied).lower()
         if kind not in kinds:
             raise InputError(f"question {row.id}: unknown kind {kind!r}; choose among {', '.join(kinds)}")
-        task = labelled.name if kind == "label" else ""
-        question = replace(question, kind=kind, scope=question.scope or settings.scope, task=task)
+        name = self._labelled.name if kind == "label" else ""
+        question = replace(question, kind=kind, scope=question.scope or settings.scope, task=name)
         try:
             if check:
                 kinds[kind].check(question, row.gold)
         except InputError as error:
             raise InputError(f"question {row.id}: {error}") from None
-        assigned.append(replace(row, question=question))
-        tasks[task or kind] = labelled if task else known.get(kind, Task(kind, kind))
-    if len({row.question.scope for row in assigned}) > 1:
-        raise InputError("the questions of one run must have one scope")
-    if settings.instructions is not None:
-        tasks = {name: replace(task, instructions=settings.instructions) for name, task in tasks.items()}
-    return assigned, tasks
+        if self._scope not in (None, question.scope):
+            raise InputError("the questions of one run must have one scope")
+        self._scope = question.scope
+        if (name or kind) not in self.tasks:
+            task = self._labelled if name else self._known.get(kind, Task(kind, kind))
+            told = task.instructions if settings.instructions is None else settings.instructions
+            self.tasks[name or kind] = replace(task, instructions=told)
+        return replace(row, question=question)
+
+
+def assign(
+    database: Database,
+    settings: Settings,
+    rows: Iterable[Row],
+    own_kinds: Mapping[str, Kind],
+    check: bool = True,
+) -> tuple[list[Row], dict[str, Task]]:
+    assigner = Assigner(database, settings, own_kinds)
+    return [assigner(row, check) for row in rows], assigner.tasks
 
 
 def _label_task(labels: tuple[str, ...], known: Sequence[Task]) -> Task:

@@ -241,7 +241,7 @@ class Team:
                 return forgetting.forget(connection, keys)
         finally:
             if database.fact("scrub due"):  # from this call, or from one that was interrupted
-                self._home.clear_forgotten()
+                self._home.clear_stale_files()
                 database.scrub()
                 database.remember("scrub due", False)
 
