@@ -12,6 +12,7 @@ from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
 from handraise.questions.types import Columns, Question, Result
 from handraise.service.service import Service
+from handraise.team.estimating import Forecast
 from handraise.team.results import Results, Summary
 from handraise.team.running.scheduler import Progress
 from handraise.team.team import Team
@@ -23,6 +24,7 @@ __all__ = [
     "Draft",
     "Evaluation",
     "Expert",
+    "Forecast",
     "HandraiseError",
     "InputError",
     "Kind",

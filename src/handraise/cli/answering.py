@@ -1,8 +1,11 @@
 """`ask` and `run`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -53,6 +56,9 @@ def run(
         "results.jsonl"
     ),
     trace: Annotated[Path | None, Option(help="Also write every trace as JSONL.", metavar="FILE")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only show the likely cost: call no model and change nothing.")
+    ] = False,
     limit: Limit = None,
     as_json: Json = False,
     **options: Any,
@@ -61,11 +67,15 @@ def run(
 
     Run again, it resumes and picks up experts' answers. Exits 0 when some wait, and 1 when any failed.
     """
-    from handraise.cli.display import print_json, progress_bar, say, show_summary
+    from handraise.cli.display import print_json, progress_bar, say, show_forecast, show_summary
 
     if trace and trace.resolve() in (file.resolve(), out.resolve()):
         raise handraise.InputError(f"{trace} is in use; write the traces elsewhere")
     columns = pop_columns(options)
+    if dry_run:
+        with _team_leaving_no_home(options) as team:
+            forecast = team.dry_run(file, out, columns=columns, limit=limit)
+        return print_json(asdict(forecast)) if as_json else show_forecast(forecast)
     with (
         handraise.Team(**options) as team,
         progress_bar((options["expert"] or team.settings.expert) != "terminal") as progress,
@@ -77,7 +87,7 @@ def run(
     if as_json:
         print_json(asdict(results.summary))
     else:
-        show_summary(results.summary)
+        show_summary(results.summary, team.settings.aim)
         for result in [result for result in results if result.error][:FAILURES_SHOWN]:
             say(f"Question {result.id} failed: {result.error}", "red")
         say(f"Results are in {out}.")
@@ -85,3 +95,15 @@ def run(
             home = f" --home {options['home']}" if options["home"] else ""
             say(f"Answer the tickets with `handraise inbox{home}`, then run this again.")
     raise Exit(int(results.summary.failed > 0))
+
+
+@contextmanager
+def _team_leaving_no_home(options: dict[str, Any]) -> Iterator["handraise.Team"]:
+    from handraise.team.settings import load_settings
+
+    home = load_settings(**options).home
+    with (
+        TemporaryDirectory(prefix="handraise-") as empty,
+        handraise.Team(**options | {"home": home if home.exists() else Path(empty)}) as team,
+    ):
+        yield team

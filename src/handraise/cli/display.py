@@ -1,7 +1,7 @@
 """What the commands print."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,9 @@ from rich import progress as bars
 from rich.console import Console
 
 from handraise.experts.terminal import inert
+from handraise.policy.gate import Aim
 from handraise.questions.types import Result
+from handraise.team.estimating import Forecast, Usage
 from handraise.team.results import Estimate, Summary
 from handraise.team.running.scheduler import Progress
 
@@ -59,9 +61,51 @@ def describe_estimate(estimate: Estimate) -> str:
     )
 
 
-def show_summary(summary: Summary) -> None:
-    s = summary
+def describe_aim(aim: Aim) -> str:
+    parts = []
+    if aim.target_accuracy:
+        parts.append(f"{aim.target_accuracy * 100:g}% right")
+    if aim.defer_cost is not None:
+        parts.append(f"an ask costs {aim.defer_cost:g} wrong answers")
+    if aim.budget is not None:
+        parts.append(f"at most {aim.budget * 100:g}% asked")
+    return ", ".join(parts)
+
+
+def _describe_usage(usage: Usage) -> str:
+    text = f"{usage.calls:,} calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+    if usage.money is None:
+        return text
+    return f"{text}, costing {usage.money:,.{4 if 0 < usage.money < 0.1 else 2}f}"
+
+
+def show_forecast(forecast: Forecast) -> None:
+    f = forecast
+    parts = {"new": f.new, "repeated": f.repeats, "waiting": f.waiting, "done": f.done}
+    likely = "" if f.likely_asks is None else f"likely {f.likely_asks:,}, "
     lines = {
+        "Questions": f"{f.questions:,}: " + ", ".join(f"{n:,} {name}" for name, n in parts.items() if n),
+        "Aim": describe_aim(f.aim),
+        "Likely": _describe_usage(f.likely),
+        "At most": _describe_usage(f.most),
+        "To experts": f"{likely}at most {f.most_asks:,}",
+    }
+    unpriced = f.most.calls and f.most.money is None
+    _show(lines, [*f.notes, *["Add --input-price and --output-price to see the money."] * bool(unpriced)])
+    say("No model was called, and nothing was changed.")
+
+
+def _show(lines: Mapping[str, str], notes: Iterable[str]) -> None:
+    for name, value in lines.items():
+        say(f"{name:<12}{value}")
+    for note in notes:
+        say(note, "yellow")
+
+
+def show_summary(summary: Summary, aim: Aim | None = None) -> None:
+    s = summary
+    lines = {"Aim": describe_aim(aim)} if aim else {}
+    lines |= {
         "Answered": f"{s.answered:,} of {s.questions:,}"
         + f", {s.from_memory:,} from memory" * bool(s.from_memory),
         "Asked": f"{s.asked:,} ({s.asked / s.questions:.1%})"
@@ -79,10 +123,7 @@ def show_summary(summary: Summary) -> None:
     if s.estimate and s.answered:
         lines["Estimate"] = describe_estimate(s.estimate)
     lines |= {"Tokens": f"{s.tokens:,}", "Time": f"{s.seconds:.1f} s"}
-    for name, value in lines.items():
-        say(f"{name:<12}{value}")
-    for note in s.notes:
-        say(note, "yellow")
+    _show(lines, s.notes)
 
 
 def show_decision(result: Result) -> None:

@@ -67,6 +67,7 @@ COLUMNS = {
     "question_column": _option(list[str], "The column of questions. Repeat to join several.", "NAME"),
     "gold_column": _option(str, "The column of right answers, which only grade.", "NAME"),
     "expert_column": _option(str, "The column of experts' answers.", "NAME"),
+    "encoding": _option(str, "Of a text file that is not Unicode, such as cp1252.", "NAME"),
 }
 Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Limit = Annotated[int | None, Option(help="Only the first N rows.", metavar="N")]
@@ -94,8 +95,8 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Callable[..., None]], Cal
 
 
 def pop_columns(options: dict[str, Any]) -> Columns:
-    id, question, gold, expert = (options.pop(name) for name in COLUMNS)
-    return Columns(id, tuple(question or ()), gold, expert)
+    id, question, gold, expert, encoding = (options.pop(name) for name in COLUMNS)
+    return Columns(id, tuple(question or ()), gold, expert, encoding)
 
 
 def open_home(**options: Any) -> "handraise.Team":

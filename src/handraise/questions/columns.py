@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from dataclasses import replace
 
 from handraise.errors import InputError
 from handraise.questions.tables import HEADER_ADVICE, Record
@@ -15,10 +16,15 @@ _QUESTION_SYNONYMS = ("text", "problem", "prompt", "message")
 class Layout:
     """Which column holds each field, settled once for all the records of a table."""
 
-    def __init__(self, names: Iterable[str], columns: Columns) -> None:
+    def __init__(self, names: Iterable[str], columns: Columns, usual: Columns | None = None) -> None:
+        """The `usual` id and question columns serve where none is named, if the table has them."""
         self._spellings: dict[str, list[str]] = {}
         for name in dict.fromkeys(names):
             self._spellings.setdefault(_plain(name), []).append(name)
+        if usual and not columns.id and usual.id and _plain(usual.id) in self._spellings:
+            columns = replace(columns, id=usual.id)
+        if usual and not columns.question and all(_plain(name) in self._spellings for name in usual.question):
+            columns = replace(columns, question=usual.question)
         named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
         self.fields = {field: field for field in _STANDARD if field in self._spellings}
         if columns.id == "none" and "none" not in self._spellings:  # number the rows instead

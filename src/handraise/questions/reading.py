@@ -42,7 +42,13 @@ class QuestionFile:
     """
 
     def __init__(
-        self, path: File, columns: Columns = _STANDARD_NAMES, limit: int | None = None, *, held: bool = False
+        self,
+        path: File,
+        columns: Columns = _STANDARD_NAMES,
+        limit: int | None = None,
+        *,
+        usual: Columns | None = None,
+        held: bool = False,
     ) -> None:
         if limit is not None and limit < 1:
             raise InputError(f"--limit must be at least 1, not {limit}")
@@ -60,7 +66,7 @@ class QuestionFile:
         if not self._count:
             raise InputError(f"{path}: holds no questions")
         with _at(str(path)):
-            self._layout = Layout([*self._names, *self._completed(record).cells], columns)
+            self._layout = Layout([*self._names, *self._completed(record).cells], columns, usual)
 
     def __len__(self) -> int:
         return self._count

@@ -33,11 +33,14 @@ def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:
 class Source:
     """The questions of a run, from a file or a list, and the way back for their results."""
 
-    def __init__(self, questions: Questions, columns: Columns, limit: int | None) -> None:
+    def __init__(
+        self, questions: Questions, columns: Columns, limit: int | None, usual: Columns | None = None
+    ) -> None:
         self.rows: QuestionFile | list[Row]
         """Has a length, and can be gone through again and again."""
         if isinstance(questions, str | PathLike):
-            self.name, self.rows = str(Path(questions).resolve()), QuestionFile(questions, columns, limit)
+            self.name = str(Path(questions).resolve())
+            self.rows = QuestionFile(questions, columns, limit, usual=usual)
         else:
             self.name, self.rows = "", rows_of(questions, columns, limit)
 
@@ -65,9 +68,13 @@ def _holds_other_rows(path: Path) -> bool:
     return path.suffix.lower() in TABLES
 
 
-def named_rows(questions: Questions, columns: Columns, limit: int | None) -> tuple[str, list[Row]]:
-    name = str(Path(questions).resolve()) if isinstance(questions, str | PathLike) else ""
-    return name, rows_of(questions, columns, limit)
+def named_rows(
+    questions: Questions | None, columns: Columns, limit: int | None, usual: Columns | None = None
+) -> tuple[str, list[Row]]:
+    if questions is None:
+        return "", []
+    source = Source(questions, columns, limit, usual)
+    return source.name, list(source.rows)
 
 
 def age_of(age: timedelta | str | None) -> timedelta | None:

@@ -27,9 +27,11 @@ from handraise.team.advising.adviser import Adviser, Constraints, listed
 from handraise.team.advising.catalogues import Catalog, Catalogues
 from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
+from handraise.team.estimating import Forecast, forecast
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
 from handraise.team.meter import Meter
+from handraise.team.remembering import recall, remember_columns, remember_run, usual_columns
 from handraise.team.results import Results
 from handraise.team.roster import MODEL_FORMS, Roster, load_object
 from handraise.team.running.job import Job
@@ -72,7 +74,8 @@ class Team:
             update={"kind": kind.lower() if isinstance(kind, str) else kind and kind.name}
         )
         self._home = Home(settings.home, settings.encoder, own, settings.database)
-        self._meter = Meter(self._home.database, settings)
+        self.settings = recall(self._home.database, self.settings, self._models)
+        self._meter = Meter(self._home.database, self.settings)
         self._adapters: dict[str, int | None] = {}
         self._calls = Counter[asyncio.AbstractEventLoop]()
         self._catalogues = Catalogues(self._home.embeddings.encoder)
@@ -127,14 +130,30 @@ class Team:
         limit: int | None = None,
         progress: OnProgress = None,
     ) -> Results:
-        source = Source(questions, columns, limit)
+        source = Source(questions, columns, limit, usual_columns(self._home.database))
         if out is not None:
             source.check_output(out)
         async with self._working(list(source.rows), source.name) as (wiring, job, rows):
+            remember_run(self._home.database, self.settings, self.roster.names)
+            remember_columns(self._home.database, columns)
             results = await wiring.answer(job, rows, progress)
         if out is not None:
             source.write(out, results)
         return results
+
+    def dry_run(
+        self,
+        questions: Questions,
+        out: File | None = None,
+        *,
+        columns: Columns = STANDARD_COLUMNS,
+        limit: int | None = None,
+    ) -> Forecast:
+        """What `run` would cost. It checks all that `run` checks, calls no model and changes nothing."""
+        source = Source(questions, columns, limit, usual_columns(self._home.database))
+        if out is not None:
+            source.check_output(out)
+        return forecast(self.wiring(), source.rows)
 
     def advise(self, request: str, **options: Any) -> Advice:
         """A recommendation that meets a person's constraints. See `aadvise`."""
@@ -199,8 +218,9 @@ class Team:
         """With `weights`, also train an adapter, on both of HILA's loops or on one."""
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
-        name, rows = named_rows(questions, columns, limit) if questions is not None else ("", [])
+        name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
         async with self._working(rows, name) as (wiring, job, rows):
+            remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(wiring, job, loop, recipe, progress) if weights else None
             imported, unreadable = import_answers(job, rows) if rows else (0, ())

@@ -1,0 +1,229 @@
+"""What a run would cost. It calls no model and only reads the home."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+from sqlalchemy import select
+
+from handraise.episode.episode import Episode
+from handraise.episode.prompts import solve_prompt
+from handraise.experts.model import ROOM, ModelExpert
+from handraise.kinds.base import Kind
+from handraise.memory.cases import MOST_CASES
+from handraise.models.recorded import estimate_tokens
+from handraise.policy.gate import Aim
+from handraise.policy.state import State
+from handraise.questions.types import Question, Row, digest
+from handraise.store import episodes, questions, tables, tickets
+from handraise.team.running.batch import EPISODE, item_of, terms_of
+from handraise.team.running.job import Job
+from handraise.team.tasks import Assigner, task_of
+from handraise.team.wiring import Wiring
+
+SAMPLE, LEAST_SAMPLE, ROWS_AT_ONCE = 400, 20, 1000
+USUAL_CALLS = 2.5
+"""For a question, until the home has a history."""
+USUAL_REPLY = 0.4
+"""Of a kind's limit."""
+MESSAGE_TOKENS = 4
+
+
+@dataclass(slots=True)
+class Usage:
+    calls: float = 0
+    input_tokens: float = 0
+    output_tokens: float = 0
+    money: float | None = None
+    """None without prices."""
+
+    def add(self, calls: float, prompt: float, reply: float) -> None:
+        self.calls += calls
+        self.input_tokens += calls * prompt
+        self.output_tokens += calls * reply
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """Of a file until it is finished, however many runs that takes."""
+
+    questions: int
+    done: int
+    waiting: int
+    """For an expert's answer, or for a later wave."""
+    repeats: int
+    """Of a new question in the same file."""
+    new: int
+    aim: Aim
+    likely: Usage
+    most: Usage
+    likely_asks: int | None
+    """None until a run with this aim has finished in this home."""
+    most_asks: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    """How this team has worked lately. What is None is not known yet."""
+
+    calls: float | None = None
+    reply: float | None = None
+    asked: float | None = None
+
+
+def forecast(wiring: Wiring, rows: Iterable[Row]) -> Forecast:
+    """`rows` is gone through twice."""
+    assigner = Assigner(wiring.home.database, wiring.settings, wiring.home.own_kinds)
+    [scope] = {assigner(row).question.scope for row in rows}
+    tally = _Tally(wiring, wiring.job(assigner.tasks, scope))
+    assigned = (assigner(row, check=False) for row in rows)
+    while part := list(islice(assigned, ROWS_AT_ONCE)):
+        tally.count(part)
+    return tally.total()
+
+
+class _Tally:
+    def __init__(self, wiring: Wiring, job: Job) -> None:
+        self._wiring, self._job, self._terms, self._kinds = wiring, job, job.terms, job.kinds()
+        self._paid = {model.name for model in wiring.roster.members}
+        self._settings, self._habits = wiring.settings, _habits(job, self._paid)
+        self._asks_a_model = isinstance(wiring.roster.expert([]), ModelExpert)
+        self._seen: dict[str, str] = {}
+        self._counts, self._likely, self._most, self._expert = Counter[str](), Usage(), Usage(), Usage()
+
+    def count(self, rows: Sequence[Row]) -> None:
+        terms, shape = self._terms, self._wiring._shape(self._job)
+        items, aimed = (
+            list(map(item_of, rows)),
+            digest(shape, repr(terms.aim), terms.frozen, terms.has_expert),
+        )
+        keys, works = [digest(aimed, i) for i in items], [digest(shape, terms.team, i) for i in items]
+        with self._wiring.home.database.read() as connection:
+            column = tables.episodes.c
+            own = dict(connection.execute(select(column.key, column.body).where(column.key.in_(keys))).all())
+            drafted = {} if terms.paper else episodes.same_work(connection, works)
+            answered = questions.standing(connection, [row.question for row in rows])
+            ticketed = tickets.existing(connection, [row.question.key for row in rows])
+        for row, item, key, work in zip(rows, items, keys, works, strict=True):
+            if item in self._seen:
+                self._counts["repeats" if self._seen[item] == "new" else self._seen[item]] += 1
+                continue
+            body, question = own.get(key) or drafted.get(work), row.question.key
+            episode = EPISODE.validate_json(body) if body else None
+            stage = episode.stage if episode and key in own else "drafting"
+            if stage == "answered" or (question in answered and (terms.memory or stage == "waiting")):
+                fate = "done"
+            elif question in ticketed and question not in answered and terms.has_expert and not terms.paper:
+                fate = "waiting"
+            else:
+                fate = "waiting" if stage in ("held", "waiting") else "new"
+                begun = episode.state if episode and stage != "failed" else None
+                self._add(begun or self._wiring.first_state(self._job, row), fate)
+                self._counts["askable"] += question not in answered and question not in ticketed
+            self._counts[fate] += 1
+            self._seen[item] = fate
+
+    def _add(self, state: State, fate: str) -> None:
+        """One question that is not decided. Recorded drafts and the student's are free."""
+        settings, question = self._settings, state.question
+        kind = self._kinds[task_of(question)]
+        seats = [seat for seat in state.seats if seat.member in self._paid]
+        made = sum(draft.member in self._paid for draft in state.drafts)
+        left = max(0, sum(seat.tries for seat in seats) - made)
+        usual = len(seats) if self._terms.policy != "value" else min(USUAL_CALLS, len(seats))
+        usual = usual if self._habits.calls is None else self._habits.calls
+        limit = settings.max_tokens or kind.max_tokens
+        reply = min(limit, self._habits.reply or _usual_reply(kind, question))
+        messages = solve_prompt(question, kind, self._job.tasks[task_of(question)].instructions)
+        prompt = sum(estimate_tokens(message["content"]) + MESSAGE_TOKENS for message in messages)
+        room = settings.memory_tokens if self._terms.memory and self._terms.embeds else 0
+        case = estimate_tokens(question.full_text) + reply + 2 * MESSAGE_TOKENS
+        cases = min(room, MOST_CASES * case) if self._habits.calls is not None else 0
+        self._likely.add(min(left, max(0, usual - made)) if fate == "new" else 0, prompt + cases, reply)
+        # As the daily caps do, allow a token for every two bytes. A revision reads the team's drafts.
+        longest = 2 * (prompt + room + estimate_tokens(question.hint or "")) + len(state.seats) * limit
+        self._most.add(left, longest, limit)
+        if self._asks_a_model:
+            self._expert.add(1, prompt + reply, reply)
+            self._most.add(1, longest, ROOM * kind.max_tokens)
+
+    def total(self) -> Forecast:
+        counts, aim, share = self._counts, self._terms.aim, self._habits.asked
+        size = sum(counts[name] for name in ("done", "waiting", "repeats", "new"))
+        most_asks = counts["askable"] if self._terms.has_expert else 0
+        if aim.budget is not None:
+            most_asks = min(most_asks, math.ceil(aim.budget * size))
+        if aim.defer_cost is None and aim.target_accuracy is None:
+            share = 1  # a budget alone is spent
+        asks = (
+            0
+            if not most_asks
+            else None
+            if share is None
+            else min(most_asks, round(share * counts["askable"]))
+        )
+        if calls := self._expert.calls:
+            per_call = (self._expert.input_tokens / calls, self._expert.output_tokens / calls)
+            self._likely.add(most_asks if asks is None else asks, *per_call)
+        return Forecast(
+            size,
+            *(counts["done"], counts["waiting"], counts["repeats"], counts["new"]),
+            aim,
+            self._priced(self._likely),
+            self._priced(self._most),
+            asks,
+            most_asks,
+            tuple(self._notes(asks)),
+        )
+
+    def _priced(self, usage: Usage) -> Usage:
+        prices = (self._settings.input_price, self._settings.output_price)
+        money = (usage.input_tokens * prices[0] + usage.output_tokens * prices[1]) / 1e6
+        counts = map(round, (usage.calls, usage.input_tokens, usage.output_tokens))
+        return Usage(next(counts), next(counts), next(counts), money if any(prices) else None)
+
+    def _notes(self, asks: int | None) -> Iterable[str]:
+        if asks is None:
+            yield (
+                "How many go to experts cannot be known before they have graded the team's answers. "
+                "A first file of a few hundred questions may need most of them asked; --budget sets a cap."
+            )
+        elif asks and self._habits.asked is not None:
+            yield f"The last finished run asked {self._habits.asked:.0%}. A team that has learned asks less."
+        if self._most.calls:
+            if self._habits.calls is None:
+                yield "The likely use is a guess until this team has run a file."
+            yield "Retries and a reasoning model's hidden tokens come on top; --daily-spend sets a cap."
+        if self._most.calls and self._terms.policy not in ("value", "margin"):
+            yield f"The calls that the {self._terms.policy} policy makes itself are not counted."
+
+
+def _usual_reply(kind: Kind, question: Question) -> float:
+    labels = kind.allowed(question)[:100] if kind.name == "label" else ()
+    return fmean(map(estimate_tokens, labels)) + 1 if labels else USUAL_REPLY * kind.max_tokens
+
+
+def _habits(job: Job, paid: set[str]) -> Habits:
+    """From the latest run of this team and policy that drafted enough to tell."""
+    database, column = job.home.database, tables.episodes.c
+    for batch in reversed(database.fact("runs", [])):
+        terms = terms_of(database, batch)
+        if (terms.team, terms.policy, terms.paper) != (job.terms.team, job.terms.policy, job.terms.paper):
+            continue
+        query = select(column.body).where(column.batch == batch, column.stage.not_in(["drafting", "failed"]))
+        with database.read() as connection:  # keys are hashes, so their order gives a fair sample
+            bodies = connection.scalars(query.order_by(column.key).limit(SAMPLE)).all()
+        sample: list[Episode] = [e for e in map(EPISODE.validate_json, bodies) if e.source != "memory"]
+        if len(sample) >= LEAST_SAMPLE:
+            drafts = [draft for e in sample for draft in e.state.drafts if draft.member in paid]
+            alike = terms.aim == job.terms.aim and terms.has_expert
+            return Habits(
+                len(drafts) / len(sample),
+                fmean(estimate_tokens(draft.text) + 1 for draft in drafts) if drafts else None,
+                fmean(e.asked for e in sample) if alike and all(e.stage != "held" for e in sample) else None,
+            )
+    return Habits()
