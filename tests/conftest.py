@@ -1,11 +1,51 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from pydantic import SecretStr
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="give every home a database on TEST_POSTGRES")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server of TEST_POSTGRES, a URL whose user may create databases."""
+    if not os.environ.get("TEST_POSTGRES"):
+        pytest.skip("needs a PostgreSQL server; set TEST_POSTGRES to its URL")
+    from postgres import Server
+
+    with closing(Server(os.environ["TEST_POSTGRES"])) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _everything_on_postgres(request):
+    """With --postgres, each home of this process stands for a database of its own."""
+    if not request.config.getoption("--postgres"):
+        yield None
+        return
+    from handraise.store.database import Database
+
+    server, start = request.getfixturevalue("postgres"), Database.__init__
+
+    def start_on_postgres(self, home, url=None):
+        start(
+            self,
+            home,
+            url if url is not None and not server.is_of_a_home(url) else SecretStr(server.of_home(home)),
+        )
+        server.opened.append(self)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "__init__", start_on_postgres)
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -18,8 +58,13 @@ def public_data():
 
 
 @pytest.fixture(autouse=True)
-def _own_surroundings(tmp_path, monkeypatch):
+def _own_surroundings(tmp_path, monkeypatch, _everything_on_postgres):
     """Each test has its own working directory, and so its own default home and no handraise.toml."""
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith(("HANDRAISE_", "OPENAI_"))]:
         monkeypatch.delenv(name)
+    if server := _everything_on_postgres:  # for the processes that the test starts
+        monkeypatch.setenv("HANDRAISE_DATABASE", server.of_home(tmp_path / ".handraise"))
+    yield
+    while server and server.opened:
+        server.opened.pop().close()

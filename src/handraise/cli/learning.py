@@ -28,7 +28,7 @@ VERSIONS_SHOWN = 12
 def train(
     file: Annotated[Path | None, Argument(metavar="[FILE]")] = None,
     weights: Annotated[
-        bool, Option("--weights", help="Also train a LoRA adapter for the local model.")
+        bool, Option("--weights", help="Also train a LoRA adapter for a local: or vLLM model.")
     ] = False,
     loop: Annotated[
         Literal["both", "inner", "outer"], Option(help="inner is GRPO alone, outer the demonstrations alone.")
@@ -40,6 +40,9 @@ def train(
     groups: Annotated[int | None, Option(help="The most GRPO groups to train on.", metavar="N")] = None,
     processes: Annotated[
         int | None, Option(help="Processes to train in, one for each GPU.", metavar="N")
+    ] = None,
+    base_weights: Annotated[
+        str | None, Option(help="Of a model on vLLM. Default: those that it names.", metavar="ID_OR_FOLDER")
     ] = None,
     limit: Limit = None,
     as_json: Json = False,
@@ -60,7 +63,7 @@ def train(
         "processes": processes,
     }
     columns = pop_columns(options)
-    with handraise.Team(**options) as team, progress_bar() as progress:
+    with handraise.Team(base_weights=base_weights, **options) as team, progress_bar() as progress:
         chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         recipe = handraise.Recipe(seed=team.settings.seed, **chosen)
         trained = team.train(
@@ -91,6 +94,8 @@ def status(as_json: Json = False, **options: Any) -> None:
         print_json(now)
         return
     say(f"Home        {now['home']}")
+    if team.settings.database:
+        say(f"Database    {now['database']}")
     say(f"Model       {', '.join(now['model']) or 'not remembered'}")
     for task in now["tasks"]:
         say(f"Task        {task['kind']}" + f", {len(task['labels'])} labels" * bool(task["labels"]))
@@ -171,6 +176,8 @@ def forget(
         print_json(asdict(forgotten))
     else:
         say(f"Questions forgotten: {forgotten.questions:,}. Versions retired: {len(forgotten.retired)}.")
+        if team.settings.database:
+            say("Their bytes may remain in PostgreSQL's files, logs and backups; see docs/deployment.md.")
 
 
 def _describe(version: dict[str, Any]) -> str:

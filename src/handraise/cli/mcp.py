@@ -24,7 +24,7 @@ def mcp(
     from handraise.server.mcp_tools import create_server
     from handraise.service.settings import load_service_settings
 
-    settings = load_service_settings(wait=wait, catalog=catalog)
+    settings = load_service_settings(http=False, wait=wait, catalog=catalog)
     with handraise.Team(**options) as team:
         if team.settings.expert == "terminal":
             raise handraise.InputError("`mcp` cannot ask at the terminal; its people use the inbox")

@@ -1,13 +1,17 @@
 """`fit-people`: refit the model of the person."""
 
+from contextlib import closing
 from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from handraise.cli.options import HOME, Json, with_options
 from handraise.errors import InputError
+
+if TYPE_CHECKING:
+    from handraise.advice.person.model import PersonModel
 
 
 @with_options(HOME)
@@ -22,23 +26,18 @@ def fit_people(
     PATH is a table, or a folder of tables, in the layout of the Human-Alignment Study or of HAIID.
     """
     from handraise.advice.person.fitting import fit
-    from handraise.advice.person.model import HOME_FILE
     from handraise.advice.person.studies import read_study
     from handraise.cli.display import print_json, say
-    from handraise.team.settings import load_settings
 
-    if out and options["home"]:
-        raise InputError("give --home or --out, not both")
+    if out and (named := [name for name in HOME if options[name]]):
+        raise InputError(f"give --{named[0]} or --out, not both")
     if out and out.suffix.lower() != ".json":
         raise InputError(f"{out}: the name must end in .json")
     if out and out.resolve() == path.resolve():
         raise InputError(f"{out}: is the study itself; choose another --out")
     study = read_study(path)
     found = fit(study)
-    if out is None:
-        out = load_settings(**options).home / HOME_FILE
-        out.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    found.model.save(out)
+    place = _keep(found.model, out, options)
 
     decisions, people = len(study.decisions), len({decision.person for decision in study.decisions})
     if as_json:
@@ -51,7 +50,25 @@ def fit_people(
     say(
         _table(["shown confidence", "alpha", "beta", "lowest", "highest", "loss", "mistakes"], found.showings)
     )
-    say(f"\nWrote {out}: {found.chosen}, with the bounded shown confidence.")
+    say(f"\nWrote {place}: {found.chosen}, with the bounded shown confidence.")
+
+
+def _keep(model: "PersonModel", out: Path | None, options: dict[str, Any]) -> str:
+    """Returns where it went."""
+    from handraise.advice.person.model import HOME_FILE
+    from handraise.store.database import Database
+    from handraise.team.advising.history import PERSON_MODEL
+    from handraise.team.settings import load_settings
+
+    if out is None:
+        if (settings := load_settings(**options)).database:
+            with closing(Database(settings.home, settings.database)) as database:
+                database.remember(PERSON_MODEL, model.to_json())
+            return f"to {database.place}"
+        out = settings.home / HOME_FILE
+        out.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    model.save(out)
+    return str(out)
 
 
 def _table(header: list[str], rows: dict[str, Any]) -> str:

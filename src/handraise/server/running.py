@@ -64,7 +64,7 @@ def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
 
 
 def _greet(team: Team, settings: ServiceSettings, tokens: Tokens) -> None:
-    lines = [f"Handraise serves {team.home.path} at {settings.address}"]
+    lines = [f"Handraise serves {team.home.database.place} at {settings.address}"]
     if not team.has_model:
         lines.append("It has no model, so it can only review. Name one with --model.")
     if not is_loopback(settings.host) and not settings.address.startswith("https:"):

@@ -1,13 +1,14 @@
-"""The settings of `serve`: arguments beat the environment, and secrets come from the environment alone."""
+"""The settings of `serve`: arguments beat the environment, then handraise.toml, which takes no secrets."""
 
 import ipaddress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from handraise.errors import InputError
+from handraise.team.settings import OF_SERVE, from_file
 
 Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -49,6 +50,17 @@ class ServiceSettings(BaseSettings):
     max_backlog: Count = 10_000
     """A token's questions that wait for the team, and not yet for a person."""
 
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, from_file(settings_cls, OF_SERVE.__contains__)
+
     @property
     def address(self) -> str:
         """What links start with."""
@@ -65,8 +77,8 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def load_service_settings(**options: Any) -> ServiceSettings:
-    """Settings from these options, of which None means not given."""
+def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettings:
+    """Settings from these options, of which None means not given. `mcp` has no use for those of `http`."""
     try:
         settings = ServiceSettings(**{name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
@@ -76,9 +88,9 @@ def load_service_settings(**options: Any) -> ServiceSettings:
         raise InputError("--url takes a scheme, a host and a port, with no path")
     if settings.on_overdue == "release" and settings.deadline is None:
         raise InputError("--on-overdue release needs a --deadline")
-    if settings.webhook and not settings.webhook_secret:
+    if http and settings.webhook and not settings.webhook_secret:
         raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
     exposed = settings.url or not is_loopback(settings.host)
-    if exposed and settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET:
+    if http and exposed and settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET:
         raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
     return settings

@@ -4,6 +4,7 @@ The lock ends when the process dies, so a killed run's work is free at once. On 
 a broken connection, so a worker confirms its lease in each write that rests on it.
 """
 
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,10 +13,6 @@ from sqlalchemy import Connection
 
 from handraise.errors import UnavailableError
 from handraise.store.database import Database, backend_of, get_fact, set_fact
-
-
-class LeaseLostError(UnavailableError):
-    """Others may have taken the worker's questions over."""
 
 
 @contextmanager
@@ -36,7 +33,9 @@ def is_lost(connection: Connection, own: str) -> bool:
 def confirm(connection: Connection, own: str) -> None:
     """In a write. Work changes hands only in a write, so the worker then keeps its own to this one's end."""
     if is_lost(connection, own):
-        raise LeaseLostError("the connection to the database broke, and with it this run's lease; run again")
+        raise UnavailableError(
+            "the connection to the database broke, and with it this run's lease; run again"
+        )
 
 
 def holder(connection: Connection, role: str) -> str | None:
@@ -56,15 +55,23 @@ def take(database: Database, role: str, own: str) -> bool:
     return is_free
 
 
-class Post(ExitStack):
+class Post:
     """A service's place as a worker. When its lease is lost, it goes on under a new name."""
 
     def __init__(self, database: Database) -> None:
-        super().__init__()
-        self._database, self._name = database, ""
+        self._database, self._stack, self._lock = database, ExitStack(), threading.Lock()
+        self._name, self._is_closed = "", False
 
     def name(self, connection: Connection) -> str:
-        if not self._name or is_lost(connection, self._name):
-            self.close()
-            self._name = self.enter_context(worker(self._database))
-        return self._name
+        with self._lock:
+            if self._is_closed:
+                raise UnavailableError("the service has stopped")
+            if not self._name or is_lost(connection, self._name):
+                self._stack.close()
+                self._name = self._stack.enter_context(worker(self._database))
+            return self._name
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            self._stack.close()

@@ -111,6 +111,12 @@ def free(connection: Connection, queue: str, count: int) -> Sequence[Row[Any]]:
     return connection.execute(_FREE, {"queue": queue, "now": time.time(), "count": count}).all()
 
 
+def at_rest(connection: Connection, ids: Iterable[str]) -> set[str]:
+    """Those of these on which the team has nothing to do."""
+    query = select(submissions.c.id).where(unindexed(submissions.c.due).is_(None))
+    return {id for part in chunks(ids) for id in connection.scalars(query.where(submissions.c.id.in_(part)))}
+
+
 def is_full(connection: Connection, queue: str, caller: str, most: int) -> bool:
     """Whether so many of a caller's await drafts. The index alone rules that out, unless many are due."""
     due = select(submissions.c.due).where(submissions.c.queue == queue, submissions.c.due > 0)

@@ -97,7 +97,9 @@ def reopen(connection: Connection, ticket: str, **values: Any) -> None:
 def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[Any]]:
     """Tickets with their questions, the most pressing first."""
     query = select(tickets, questions.c.body).join_from(tickets, questions).where(*where)
-    return connection.execute(query.order_by(PRIORITY.desc(), tickets.c.worth.desc())).all()
+    return connection.execute(
+        query.order_by(PRIORITY.desc(), tickets.c.worth.desc(), tickets.c.question)
+    ).all()
 
 
 def claim(connection: Connection, ticket: str, worker: str) -> Row[Any] | None:

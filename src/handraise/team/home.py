@@ -11,6 +11,7 @@ from handraise.kinds.registry import builtin_kinds
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
 from handraise.store.database import Database
 from handraise.store.scopes import Circle
+from handraise.team.advising import uploaded
 from handraise.team.knowledge import Embeddings, Knowledge
 from handraise.team.learner import Learner
 from handraise.team.tasks import Task
@@ -35,10 +36,11 @@ class Home:
         self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
         self._knowledge = lru_cache(SCOPES_KEPT)(self._load)
         self._learners: dict[str, Learner] = {}
-        self.clear_forgotten()
+        self.clear_stale_files()
 
-    def clear_forgotten(self) -> None:
-        """Erase the files that the last `forget` made stale, whichever machine it ran on."""
+    def clear_stale_files(self) -> None:
+        """Erase the files that `forget` or the removal of a catalogue has made stale, on any machine."""
+        uploaded.erase_removed(self.database)
         if (forgot := self.database.fact("forgot")) is not None:
             note = self.path / "forgot"
             if not note.exists() or note.read_text() != str(forgot):

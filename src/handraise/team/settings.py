@@ -2,12 +2,14 @@
 
 import difflib
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
@@ -20,13 +22,27 @@ from handraise.policy.rewards import Costs
 
 Share = Annotated[float, Field(ge=0, le=1)]
 AIMS = ("defer_cost", "target_accuracy")
+OF_SERVE = frozenset(
+    {"host", "port", "url", "webhook", "catalog", "wait", "deadline", "on_overdue", "second_review", "rate"}
+    | {"lease_seconds", "ticket_seconds", "max_body", "max_upload", "max_nesting", "max_open", "max_backlog"}
+)
+"""The names in handraise.toml that `ServiceSettings` reads."""
+
+
+def from_file(settings: type[BaseSettings], wanted: Callable[[str], bool]) -> InitSettingsSource:
+    try:
+        stated = TomlConfigSettingsSource(settings, "handraise.toml")()
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"handraise.toml: {error}") from None
+    if secrets := stated.keys() & {"token", "webhook_secret"}:
+        raise InputError(f"handraise.toml takes no secrets; set HANDRAISE_{min(secrets).upper()} instead")
+    return InitSettingsSource(settings, {name: value for name, value in stated.items() if wanted(name)})
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="HANDRAISE_",
         env_ignore_empty=True,
-        toml_file="handraise.toml",
         frozen=True,
         allow_inf_nan=False,
     )
@@ -84,7 +100,7 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+        return init_settings, env_settings, from_file(settings_cls, lambda name: name not in OF_SERVE)
 
     @property
     def aim(self) -> Aim:
@@ -109,19 +125,16 @@ def load_settings(**options: Any) -> Settings:
         given = dict.fromkeys(AIMS) | given
     try:
         settings = Settings(**given)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"handraise.toml: {error}") from None
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         if problem["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(name, Settings.model_fields, 1)
+            close = difflib.get_close_matches(name, [*Settings.model_fields, *OF_SERVE], 1)
             raise InputError(
                 f"there is no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
             ) from None
-        raise InputError(
-            f"--{name.replace('_', '-')} {problem['input']!r}: {problem['msg'].lower()}"
-        ) from None
+        value = "" if name == "database" else f" {problem['input']!r}"  # that one may hold a password
+        raise InputError(f"--{name.replace('_', '-')}{value}: {problem['msg'].lower()}") from None
     if settings.defer_cost is not None and settings.target_accuracy:
         raise InputError("give --defer-cost or --target-accuracy, not both")
     if settings.protocol == "paper" and settings.target_accuracy:

@@ -20,6 +20,7 @@ def status(database: Database) -> dict[str, Any]:
     with database.read() as connection:
         return {
             "home": str(database.home),
+            "database": database.backend.name,
             "model": database.fact("model", []),
             "tasks": [asdict(task) for task in known_tasks(database).values()],
             "questions": count(func.count(tables.questions.c.key)),

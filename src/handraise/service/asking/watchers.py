@@ -25,6 +25,10 @@ class Watchers:
                 if not self._bells[name]:
                     del self._bells[name]
 
+    def names(self) -> list[str]:
+        with self._lock:
+            return list(self._bells)
+
     def tell(self, names: Iterable[str] | None = None) -> None:
         """With no names, tell everyone."""
         with self._lock:

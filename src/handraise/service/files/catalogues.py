@@ -1,9 +1,7 @@
 """The catalogues that advice may draw on: the one that `serve` was given, and each caller's uploads."""
 
 import hashlib
-import shutil
 import time
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -17,6 +15,7 @@ from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.files.receiving import received, safe_name
 from handraise.store.database import Database
 from handraise.store.uploads import catalogues
+from handraise.team.advising import uploaded
 
 SERVED = "served"
 MOST_EACH = 20
@@ -61,30 +60,22 @@ class Shelf:
         """Advice reads a file, so an upload is copied out of the database at its first use."""
         if id == SERVED and self._served:
             return self._served
-        path = self._folder(listing := self._find(owner, id)) / listing.name
-        if not path.exists():
-            with self._database.read() as connection:
-                content = connection.scalar(select(catalogues.c.content).where(catalogues.c.id == id))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            (scratch := path.with_name(f".{uuid.uuid4().hex}")).write_bytes(content or b"")
-            scratch.replace(path)
-        return path
+        if path := uploaded.local_copy(self._database, id, self._find(owner, id).name):
+            return path
+        raise NotFoundError("this catalogue has just been removed")
 
     def remove(self, owner: str, id: str) -> None:
         if id == SERVED:
             raise InputError("this catalogue comes from `serve --catalog`")
-        folder = self._folder(self._find(owner, id))
+        self._find(owner, id)
         with self._database.write() as connection:
             connection.execute(delete(catalogues).where(catalogues.c.id == id))
-        shutil.rmtree(folder, ignore_errors=True)
+        uploaded.erase_removed(self._database)
 
     def _find(self, owner: str, id: str) -> Listing:
         if listing := next((each for each in self.of(owner) if each.id == id), None):
             return listing
         raise NotFoundError(f"you have no catalogue {id[:64]!r}")
-
-    def _folder(self, listing: Listing) -> Path:
-        return self._database.home / "catalogues" / listing.id
 
 
 def _listing(id: str, path: Path) -> Listing:

@@ -1,17 +1,23 @@
 """Files of questions from a browser. Each is decided as a whole, as by `run`, and again as answers come."""
 
 import asyncio
+import json
 import time
 import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+from pydantic import TypeAdapter
 from sqlalchemy import Row as Stored
 
 from handraise.errors import InputError
-from handraise.questions.reading import read_rows
+from handraise.questions.files import MAX_BYTES
+from handraise.questions.own import OwnRow
+from handraise.questions.reading import QuestionFile
 from handraise.questions.types import Columns, Result, Row
 from handraise.questions.writing import as_record, write_results
 from handraise.service.asking.intake import ROW
@@ -24,10 +30,12 @@ from handraise.store.database import get_fact
 from handraise.store.forgetting import Forgotten
 from handraise.store.scopes import scope_of
 from handraise.store.uploads import uploads
+from handraise.team.remembering import usual_columns
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import assign, known_tasks, remember_tasks
 from handraise.team.team import Team
 
+OWN = TypeAdapter(OwnRow)
 MAX_ROWS = 20_000
 FORMATS = ("csv", "xlsx", "jsonl")
 TICK, AT_ONCE, RETRY_SECONDS = 0.5, 4, 60
@@ -63,7 +71,8 @@ class Uploads:
         """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
         team, name, id = self._team, safe_name(name), uuid.uuid4().hex[:12]
         with received(name, content) as path:
-            rows = read_rows(path, columns, MAX_ROWS + 1)
+            file = QuestionFile(path, columns, MAX_ROWS + 1, usual=usual_columns(self._database), held=True)
+            rows = list(file)
         if len(rows) > MAX_ROWS:
             raise InputError(f"{name}: has more than {MAX_ROWS:,} rows; split it, or use `handraise run`")
         scope = scope_of(team.settings.scope, caller)
@@ -73,8 +82,8 @@ class Uploads:
             raise InputError("this home's model is `recorded`, so every row needs `drafts`")
         for default, task in list(known_tasks(self._database).items())[-1:]:  # which stays the last
             tasks[default] = tasks.pop(default, task)
+        bodies = list(_bodies(name, rows, file.own_rows()))
         remember_tasks(self._database, tasks)
-        bodies = [(row.question.key, ROW.dump_json(row).decode()) for row in rows]
         with self._database.write() as connection:
             questions.add_questions(connection, rows, self._origin(id))
             store.add(connection, id, owner, name, bodies)
@@ -95,16 +104,18 @@ class Uploads:
     def results(self, upload: Upload, start: int = 0, count: int | None = None) -> list[tuple[Row, Result]]:
         with self._database.read() as connection:
             stored = store.rows_of(connection, upload.id, start, count)
-        pairs = ((ROW.validate_json(each.body), each.result) for each in stored)
-        return [(row, Result(**result) if result else Result(row.id, "waiting")) for row, result in pairs]
+        return [_with_result(each) for each in stored]
 
     def export(self, upload: Upload, format: str) -> bytes:
         if format not in FORMATS:
             raise NotFoundError(f"results come as {', '.join(FORMATS)}")
         self._catch_up(upload)
+        with self._database.read() as connection:
+            stored = store.rows_of(connection, upload.id)
         with TemporaryDirectory(prefix="handraise-") as folder:
             path = Path(folder) / f"results.{format}"
-            write_results(path, [result for _, result in self.results(upload)])
+            own = (OWN.validate_python(json.loads(each.body)["own"]) for each in stored)
+            write_results(path, [_with_result(each)[1] for each in stored], own)
             return path.read_bytes()
 
     def run_again(self, upload: Upload) -> None:
@@ -115,15 +126,15 @@ class Uploads:
         return self._team.forget(file=self._origin(upload.id))
 
     async def run(self) -> None:
-        with leases.worker(self._database) as worker:
+        with closing(leases.Post(self._database)) as post:
             try:
-                await self.engine.repeat(lambda: self._step(worker), TICK)
+                await self.engine.repeat(lambda: self._step(post), TICK)
             finally:
                 for turn in (turns := list(self._turns.values())):
                     turn.cancel()
                 await asyncio.gather(*turns, return_exceptions=True)
 
-    async def _step(self, worker: str) -> None:
+    async def _step(self, post: leases.Post) -> None:
         with self._database.read() as connection:
             if not store.is_any(connection):
                 return
@@ -131,7 +142,7 @@ class Uploads:
         self._turns = {id: turn for id, turn in self._turns.items() if not turn.done()}
         is_due = (uploads.c.due <= time.time(), uploads.c.id.not_in(self._turns))
         with self._database.read() as connection:
-            due = store.find(connection, *is_due)
+            due, worker = store.find(connection, *is_due), post.name(connection)
             free = [
                 each for each in due if each.lease == worker or not leases.is_held(connection, each.lease)
             ]
@@ -139,7 +150,7 @@ class Uploads:
             with self._database.write() as connection:
                 if store.find(connection, uploads.c.id == stored.id, uploads.c.lease == stored.lease):
                     store.change(connection, stored.id, lease=worker, seen=time.time())
-                    self._turns[stored.id] = asyncio.create_task(self._turn(stored))
+                    self._turns[stored.id] = asyncio.create_task(self._turn(stored, worker))
 
     def _notice_answers(self) -> None:
         """A new day, a `forget` or a start may also have moved what is unfinished."""
@@ -160,7 +171,7 @@ class Uploads:
             self._change(stored.id, due=now)
         self._looked, self._last_answer, self._era = now, last, era
 
-    async def _turn(self, claimed: Stored[Any]) -> None:
+    async def _turn(self, claimed: Stored[Any], worker: str) -> None:
         epoch, again = self._database.fact("epoch"), None
         try:
             ending = await self._run(claimed)
@@ -174,7 +185,8 @@ class Uploads:
             self._progress.pop(claimed.id, None)
             self._forget_strays(claimed.id)
         with self._database.write() as connection:
-            store.finish(connection, claimed, again, **ending)
+            if not leases.is_lost(connection, worker):
+                store.finish(connection, claimed, again, **ending)
 
     async def _run(self, claimed: Stored[Any]) -> dict[str, Any]:
         """Run it and store its results. Gives the upload's new columns."""
@@ -225,13 +237,28 @@ class Uploads:
             store.change(connection, id, **values)
 
     def _origin(self, id: str) -> str:
-        """Stands for its path in `status` and for `forget --file`. No file is there."""
-        return str(self._home.path / f"upload {id}")
+        """Stands for its path in `status` and for `forget --file`, on every machine. No file is there."""
+        return str(Path(f"/upload {id}").resolve())
 
     def _upload(self, stored: Stored[Any]) -> Upload:
         working = stored.due is not None and (stored.lease is not None or not stored.error)
         about = (stored.id, stored.name, stored.owner, stored.created)
         return Upload(*about, working, self._progress.get(stored.id), stored.summary, stored.error)
+
+
+def _bodies(name: str, rows: Iterable[Row], own: Iterable[OwnRow]) -> Iterator[tuple[str, str]]:
+    """A row's own cells are stored with it, so that they are forgotten with its question."""
+    size = 0
+    for row, cells in zip(rows, own, strict=True):
+        body = json.dumps(asdict(row) | {"own": asdict(cells)}, ensure_ascii=False).encode(errors="replace")
+        if (size := size + len(body)) > MAX_BYTES:
+            raise InputError(f"{name}: is too large to keep; split it, or use `handraise run`")
+        yield row.question.key, body.decode()
+
+
+def _with_result(stored: Stored[Any]) -> tuple[Row, Result]:
+    row = ROW.validate_json(stored.body)
+    return row, Result(**stored.result) if stored.result else Result(row.id, "waiting")
 
 
 def _owned(owner: str | None) -> list[Any]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
-from sqlalchemy import Connection, Integer, case, cast, exists, func, select
+from sqlalchemy import Connection, case, exists, func, select
 
 from handraise.policy.ledger import Ledger
 from handraise.service.review.figures import Agreement, Pace, agreement, seconds_per_ticket
 from handraise.store import episodes as stored_episodes
 from handraise.store import lessons as stored_lessons
+from handraise.store.backends.sql import Floor
 from handraise.store.database import Database, unindexed
 from handraise.store.spending import today
 from handraise.store.tables import episodes, lessons, questions, spending, tickets
@@ -96,7 +97,7 @@ def measure(database: Database) -> Figures:
 
 def _arrivals(connection: Connection) -> tuple[int, list[Period], Period]:
     """The length of a period in seconds, the latest periods, and the sum of all."""
-    minute = cast(questions.c.created / 60, Integer).label("minute")
+    minute = Floor(questions.c.created / 60).label("minute")
     answered = func.max(case((episodes.c.stage == "answered", 1), else_=0)).label("answered")
     worked = select(episodes.c.question, answered).group_by(episodes.c.question).subquery()
     query = select(

@@ -91,7 +91,7 @@ class Queue:
         keys, late = select(_TICKET.question), unindexed(_TICKET.opened) < time.time() - (self.deadline or 0)
         is_open = unindexed(_TICKET.closed).is_(None) if few or view in ("skipped", "hinted") else IS_OPEN
         here = keys.where(is_open, _TICKET.question.not_in(_HINTED))
-        order = (PRIORITY.desc(), _TICKET.worth.desc())
+        order = (PRIORITY.desc(), _TICKET.worth.desc(), _TICKET.question)
         if view == "waiting":
             return here.where(self._unskipped).order_by(*([late.desc()] if self.deadline else []), *order)
         if view == "overdue":
@@ -99,7 +99,9 @@ class Queue:
         if view == "hinted":
             return keys.where(is_open, _TICKET.question.in_(_HINTED)).order_by(*order)
         if view == "answered":
-            return keys.where(_TICKET.closed.is_not(None)).order_by(_TICKET.closed.desc())
+            return keys.where(_TICKET.closed.is_not(None)).order_by(
+                _TICKET.closed.desc(), _TICKET.worth.desc(), _TICKET.opened.desc(), _TICKET.question.desc()
+            )
         flagged = select(reviews.c.question)
         second = _TICKET.question.in_(
             flagged.where(reviews.c.wants_second, reviews.c.reviewer != self.reviewer)

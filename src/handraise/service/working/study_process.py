@@ -13,6 +13,8 @@ import threading
 import time
 from pathlib import Path
 
+from pydantic import SecretStr
+
 from handraise.service.engine import Engine, log
 from handraise.service.working.study import TICK, Study
 from handraise.team.home import Home
@@ -21,11 +23,14 @@ NICENESS = 10
 GAP = 0.1
 """Seconds between its writes. SQLite's other writers poll, and would never find a turn otherwise."""
 RESTART_SECONDS = 60
+URL = "HANDRAISE_DATABASE"
+"""No argument, since other users can read those."""
 
 
 class StudyProcess:
     def __init__(self, home: Home, scope: str, frozen: bool) -> None:
         self._arguments = json.dumps([str(home.path), home.encoder, scope, frozen])
+        self._url = home.database.url
         self._process: subprocess.Popen[bytes] | None = None
         self._next_start = 0.0
 
@@ -36,7 +41,10 @@ class StudyProcess:
         if self._process is None and time.monotonic() >= self._next_start:
             self._next_start = time.monotonic() + RESTART_SECONDS
             command = [sys.executable, "-P", "-m", __name__, self._arguments]
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+            environment = os.environ | {URL: self._url.get_secret_value() if self._url else ""}
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment
+            )
 
     def stop(self) -> None:
         """At once. Each of its writes is one transaction, and a lost fit is made again."""
@@ -57,7 +65,9 @@ def _main(path: str, encoder: str, scope: str, frozen: bool) -> None:
     if hasattr(os, "nice"):
         os.nice(NICENESS)
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    study = Study(Home(Path(path), encoder, {}), scope, frozen, lambda _: None, GAP)
+    study = Study(
+        Home(Path(path), encoder, {}, SecretStr(os.environ[URL])), scope, frozen, lambda _: None, GAP
+    )
     asyncio.run(Engine("learning").repeat(study.step, TICK))
 
 

@@ -1,8 +1,12 @@
 """What follows from new answers and from time: overdue tickets, a file's next wave, and learning."""
 
+import time
+from contextlib import closing
+
 from sqlalchemy import select
 
 from handraise.experts.inbox import InboxExpert
+from handraise.questions.types import digest
 from handraise.service.asking.watchers import Watchers
 from handraise.service.engine import Engine
 from handraise.service.working.jobs import job_of
@@ -18,6 +22,7 @@ from handraise.team.team import Team
 
 LARGE = 1_000
 """From so many lessons on, learning has a process of its own."""
+CHORES_EVERY = 2.0
 
 
 def is_large(database: Database) -> bool:
@@ -32,21 +37,40 @@ class Upkeep:
         self._watchers, self._overdue = watchers, overdue
         self._study = Study(self._home, self._scope, team.settings.frozen, watchers.tell)
         self._process = StudyProcess(self._home, self._scope, team.settings.frozen)
-        self._is_large = False
+        self._role = f"learning {digest(self._scope, team.settings.frozen, sorted(self._home.own_kinds))}"
+        """Of the services that would learn the same, one does. The others take up its versions."""
+        self._is_large, self._learns, self._next_chores = False, False, 0.0
         self._waves: dict[str, object] = {}
 
     async def run(self) -> None:
-        try:
-            await self.engine.repeat(self._step, TICK)
-        finally:
-            self._process.stop()
-            self._study.save()
+        self._next_chores = 0.0
+        with closing(leases.Post(self._database)) as post:
+            try:
+                await self.engine.repeat(lambda: self._step(post), TICK)
+            finally:
+                self._stop_learning()
 
-    async def _step(self) -> None:
+    async def _step(self, post: leases.Post) -> None:
+        if time.monotonic() >= self._next_chores:
+            self._home.clear_stale_files()
+            with self._database.read() as connection:
+                worker = post.name(connection)
+            self._learns = leases.take(self._database, self._role, worker)
+            self._next_chores = time.monotonic() + CHORES_EVERY
         if released := self._overdue.release_some():
             self._watchers.tell(released)
             self.engine.ring()
         await self._open_waves()
+        if self._learns:
+            await self._learn()
+        else:
+            self._stop_learning()
+
+    def _stop_learning(self) -> None:
+        self._process.stop()
+        self._study.save()
+
+    async def _learn(self) -> None:
         if not (self._is_large or self._home.own_kinds):  # no other process could load a user's objects
             self._is_large = is_large(self._database)
         if self._is_large:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +36,10 @@ LONGEST_BACKOFF = 600
 SERVE = "serve"
 """The queue of the service that has the inbox, and so takes its hints."""
 TAKEN_UP = "answers taken up"
+LONGEST_OUTCOME = 600
+"""Characters. It is indexed, and PostgreSQL limits an index's entries."""
+Claim = tuple[Stored[Any], str]
+"""A row, and the name under which it was leased."""
 
 
 class Workers:
@@ -46,12 +50,12 @@ class Workers:
         self._at_once = max(64, 4 * team.settings.concurrency)
         self._queue = queue
         self._turns: set[asyncio.Task[None]] = set()
-        self._worker, self._next_look = "", 0.0
+        self._next_look, self._at_rest = 0.0, set[str]()
         self._seen: questions.Pulse | None = None
 
     async def run(self) -> None:
         async with AsyncExitStack() as stack:
-            self._worker = stack.enter_context(leases.worker(self._database))
+            self._post = stack.enter_context(closing(leases.Post(self._database)))
             if self._team.has_model:
                 await stack.enter_async_context(self._team.using_models())
             with suppress(asyncio.CancelledError):
@@ -81,11 +85,11 @@ class Workers:
     async def _step(self) -> None:
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + TICK / 2
-            for hint in await asyncio.to_thread(self._look):
-                self._start(self._try(hint))
+            for hint, worker in await asyncio.to_thread(self._look):
+                self._start(self._try(hint, worker))
         if self._team.has_model and (room := self._at_once - len(self._turns)) > 0:
-            for stored in await asyncio.to_thread(self._claim, room):
-                self._start(self._turn(stored))
+            for stored, worker in await asyncio.to_thread(self._claim, room):
+                self._start(self._turn(stored, worker))
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._turns.add(turn := asyncio.create_task(work))
@@ -96,9 +100,12 @@ class Workers:
             self.engine.ring()
         self._turns.discard(turn)
 
-    def _look(self) -> list[Stored[Any]]:
+    def _look(self) -> list[Claim]:
         """Pass new answers on, free what dead workers held, and claim the untried hints."""
         with self._database.read() as connection:
+            at_rest = submissions.at_rest(connection, self._watchers.names())
+            self._watchers.tell(at_rest - self._at_rest)  # another process may have had their turns
+            self._at_rest = at_rest
             pulse, dead = questions.pulse(connection), submissions.abandoned(connection)
             if pulse == self._seen and not dead and not self._untried(connection):
                 return []
@@ -112,23 +119,24 @@ class Workers:
             submissions.nudge(connection, news)
             set_fact(connection, TAKEN_UP, pulse)
             submissions.release(connection, dead)
+            worker = self._post.name(connection)
             for hint in (untried := self._untried(connection)):
-                hints.change(connection, hint.id, lease=self._worker)
+                hints.change(connection, hint.id, lease=worker)
         self._seen = pulse
         self._watchers.tell(news)
-        return untried
+        return [(hint, worker) for hint in untried]
 
     def _untried(self, connection: Connection) -> list[Stored[Any]]:
         return hints.free(connection) if self._queue == SERVE else []
 
-    def _claim(self, room: int) -> list[Stored[Any]]:
+    def _claim(self, room: int) -> list[Claim]:
         with self._database.read() as connection:
             if not submissions.free(connection, self._queue, 1):
                 return []
         with self._database.write() as connection:
-            claimed = list(submissions.free(connection, self._queue, room))
-            submissions.change(connection, [stored.id for stored in claimed], lease=self._worker)
-        return claimed
+            claimed, worker = submissions.free(connection, self._queue, room), self._post.name(connection)
+            submissions.change(connection, [stored.id for stored in claimed], lease=worker)
+        return [(stored, worker) for stored in claimed]
 
     def _prepare(self, question: Question, caller: str) -> tuple[Wiring, HurriedJob]:
         wiring, name, home_scope = self._team.wiring(), task_of(question), self._team.settings.scope
@@ -142,7 +150,7 @@ class Workers:
         row = replace(row, id=stored.id, question=with_hints(self._home, row.question))
         return row, *self._prepare(row.question, stored.caller)
 
-    async def _turn(self, stored: Stored[Any]) -> None:
+    async def _turn(self, stored: Stored[Any], worker: str) -> None:
         ending: dict[str, Any] = {"due": None, "error": None}
 
         def progress(report: Progress) -> None:
@@ -160,15 +168,16 @@ class Workers:
             if isinstance(error, UnavailableError) and stored.retries:
                 pause = min(2 ** (RETRIES - stored.retries), LONGEST_BACKOFF)
                 ending |= {"due": time.time() + pause, "retries": stored.retries - 1}
-        await self._finish(stored, ending)
+        await self._finish(worker, lambda connection: submissions.finish(connection, stored, **ending))
         self._watchers.tell([stored.id])
 
-    async def _finish(self, stored: Stored[Any], ending: dict[str, Any]) -> None:
-        """Its lease lasts as long as this process, so it must be given back even after a full disk."""
+    async def _finish(self, worker: str, record: Callable[[Connection], None]) -> None:
+        """A lease lasts as long as this process, so it must be given back even after a full disk."""
 
         def write() -> None:
             with self._database.write() as connection:
-                submissions.finish(connection, stored, **ending)
+                if not leases.is_lost(connection, worker):  # or else the work is taken up again
+                    record(connection)
 
         while True:
             try:
@@ -177,15 +186,11 @@ class Workers:
                 log.error("%s", error)
                 await asyncio.sleep(2)
 
-    async def _try(self, hint: Stored[Any]) -> None:
+    async def _try(self, hint: Stored[Any], worker: str) -> None:
         try:
             outcome = await try_hint(self._home, hint, lambda question: self._prepare(question, ""))
         except Exception as error:
             outcome = f"The team could not try the hint: {told(error)}"
-
-        def write() -> None:
-            with self._database.write() as connection:
-                hints.change(connection, hint.id, outcome=outcome)
-
-        await asyncio.to_thread(write)
+        outcome = outcome[:LONGEST_OUTCOME]
+        await self._finish(worker, lambda connection: hints.change(connection, hint.id, outcome=outcome))
         self._watchers.tell([hint.question])

@@ -41,7 +41,8 @@ SESSION = {
 }
 WRITER = int.from_bytes(b"handrais")
 _IS_HELD = text(
-    "SELECT CASE WHEN pg_try_advisory_lock_shared(:key) THEN NOT pg_advisory_unlock_shared(:key) ELSE true END"
+    "SELECT CASE WHEN pg_try_advisory_lock_shared(:key) "
+    "THEN NOT pg_advisory_unlock_shared(:key) ELSE true END"
 )
 
 

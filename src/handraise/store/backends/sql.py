@@ -60,6 +60,18 @@ def insert_new(table: sa.Table) -> sa.Insert:
     return _InsertNew(table).inline()
 
 
+class Floor(sa.FunctionElement[int]):
+    """Of a positive number. A cast would round on PostgreSQL."""
+
+    inherit_cache, type = True, Integer
+
+
+@compiles(Floor)
+def _rounding_down(element: Floor, compiler: SQLCompiler, **options: Any) -> str:
+    number = compiler.process(element.clauses, **options)
+    return f"CAST({number if compiler.dialect.name == 'sqlite' else f'floor({number})'} AS BIGINT)"
+
+
 def unindexed(column: sa.ColumnElement[T]) -> sa.ColumnElement[T]:
     """The column's value, for a condition that must not lure SQLite's planner from a better index."""
     return _Unindexed(column)

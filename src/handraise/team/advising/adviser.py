@@ -26,6 +26,7 @@ from handraise.store.tickets import Caps
 from handraise.team.advising.catalogues import Catalog, Catalogues, source_of
 from handraise.team.advising.history import ADVICE, WISH, Entry, History, find, record_decision
 from handraise.team.advising.referral import TASK, Referrals
+from handraise.team.advising.uploaded import found_here
 from handraise.team.home import Home
 from handraise.team.roster import Roster
 from handraise.team.running.scheduler import Progress
@@ -102,7 +103,8 @@ class Adviser:
     async def _sitting_of(self, row: Stored[Any], catalog: Catalog | None) -> "Sitting":
         reader = await self._reader(catalog)
         if reader is None and row.catalogue:
-            reader = await asyncio.to_thread(self.catalogues.again, row.catalogue)
+            source = await asyncio.to_thread(found_here, self.home.database, row.catalogue)
+            reader = await asyncio.to_thread(self.catalogues.again, source)
         return Sitting(self, reader, Method(**row.method))
 
 

@@ -22,6 +22,7 @@ from handraise.team.home import Home
 ADVICE, WISH = TypeAdapter(Advice), TypeAdapter(Wish)
 NOTES_SEARCHED, DECISIONS_USED = 1_000, 5_000
 REMEMBERED_CHARACTERS = 400
+PERSON_MODEL = "person model"
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +47,18 @@ class History:
         with self._database.read() as connection:
             return store.latest_decisions(connection, DECISIONS_USED)
 
+    @cached_property
+    def _fitted(self) -> PersonModel:
+        """`fit-people` writes to a shared database, and otherwise to a file in the home."""
+        stored = self._database.fact(PERSON_MODEL)
+        return PersonModel.from_json(stored) if stored else home_model(self._home.path)
+
     def person(self, name: str | None) -> PersonModel:
         if name is not None and all(d.person != name for d in self._decisions):
             name = None
         if name not in self._people:
             decisions = [Decision(d.person, d.shown, d.agrees, d.accepted, d.traits) for d in self._decisions]
-            self._people[name] = home_model(self._home.path).adapted(decisions, name)
+            self._people[name] = self._fitted.adapted(decisions, name)
         return self._people[name]
 
     @cached_property
@@ -111,7 +118,8 @@ def find(home: Home, scope: str, id: str) -> Stored[Any]:
         row = store.get(connection, id.strip().lower())
     if row is None or row.scope != scope:
         raise InputError(
-            f"there is no advice {id!r} in {home.path}" + f" under the scope {scope!r}" * bool(scope)
+            f"there is no advice {id!r} in {home.database.place}"
+            + f" under the scope {scope!r}" * bool(scope)
         )
     return row
 

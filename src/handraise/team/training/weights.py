@@ -68,6 +68,7 @@ class WeightTraining:
             with leases.worker(self._database) as worker:
                 if not leases.take(self._database, "training", worker):
                     raise UnavailableError("another `train --weights` is running in this home")
+                self._wiring.home.clear_stale_files()  # now, and not under this training
                 return await self._run(rows, worker)
         finally:
             self._stopped = True

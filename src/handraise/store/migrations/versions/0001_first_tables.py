@@ -23,8 +23,18 @@ def _question(name: str = "question", **options: Any) -> sa.Column[Any]:
     return _required(name, Text, _of("questions.key"), **options)
 
 
+def _create(table: str, *parts: Any, **options: Any) -> None:
+    """PostgreSQL keeps samples of each column, which could outlast `forget`. It needs only the keys'."""
+    created = op.create_table(table, *parts, **options)
+    keys = {column.name for index in created.indexes for column in index.columns}
+    for column in created.c if op.get_bind().dialect.name == "postgresql" else ():
+        is_key = column.name in keys or column.primary_key or column.unique or column.foreign_keys
+        if not is_key and isinstance(column.type, sa.Text | sa.JSON | sa.LargeBinary):
+            op.execute(f'ALTER TABLE {table} ALTER "{column.name}" SET STATISTICS 0')
+
+
 def upgrade() -> None:
-    op.create_table(
+    _create(
         "catalogues",
         _required("id", Text, primary_key=True),
         _required("owner", Text),
@@ -34,8 +44,8 @@ def upgrade() -> None:
         _required("created", sa.Float),
         _required("content", sa.LargeBinary),
     )
-    op.create_table("facts", _required("name", Text, primary_key=True), _required("value", Json))
-    op.create_table(
+    _create("facts", _required("name", Text, primary_key=True), _required("value", Json))
+    _create(
         "questions",
         _required("key", Text, primary_key=True),
         _required("scope", Text),
@@ -45,13 +55,13 @@ def upgrade() -> None:
         sa.Column("encoder", Text),
         sa.Column("embedding", sa.LargeBinary),
     )
-    op.create_table(
+    _create(
         "spending",
         _required("day", Integer, primary_key=True),
         _required("tokens", Integer),
         _required("money", sa.Float),
     )
-    op.create_table(
+    _create(
         "tokens",
         _required("name", Text, primary_key=True),
         _required("role", Text),
@@ -59,7 +69,7 @@ def upgrade() -> None:
         _required("created", sa.Float),
         sa.Column("revoked", sa.Float),
     )
-    op.create_table(
+    _create(
         "uploads",
         _required("id", Text, primary_key=True),
         _required("owner", Text),
@@ -71,7 +81,7 @@ def upgrade() -> None:
         sa.Column("summary", Json),
         sa.Column("error", Text),
     )
-    op.create_table(
+    _create(
         "versions",
         _required("id", Integer, primary_key=True),
         _required("kind", Text),
@@ -83,7 +93,7 @@ def upgrade() -> None:
         _required("payload", sa.LargeBinary),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    _create(
         "advice",
         _required("id", Text, primary_key=True),
         _question(index=True),
@@ -98,13 +108,13 @@ def upgrade() -> None:
         _required("lesson", Text),
         _required("created", sa.Float),
     )
-    op.create_table(
+    _create(
         "aliases",
         _required("id", Text, primary_key=True),
         _required("origin", Text, primary_key=True),
         _question(primary_key=True, index=True),
     )
-    op.create_table(
+    _create(
         "answers",
         _required("id", Integer, primary_key=True),
         _question(index=True),
@@ -116,7 +126,7 @@ def upgrade() -> None:
         sa.Index("ix_answers_scope", "scope", "id"),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    _create(
         "deliveries",
         _required("id", Text, primary_key=True),
         _question(),
@@ -128,7 +138,7 @@ def upgrade() -> None:
         sa.Column("error", Text),
         sa.UniqueConstraint("question", "event", "happened", name="uq_deliveries"),
     )
-    op.create_table(
+    _create(
         "episodes",
         _required("id", Integer, primary_key=True),
         _required("key", Text, unique=True),
@@ -150,14 +160,14 @@ def upgrade() -> None:
         sa.Index("ix_episodes_budget", "budget", "item", "copies"),
         sa.Index("ix_episodes_stage", "stage", "batch"),
     )
-    op.create_table(
+    _create(
         "generals",
         _required("id", Integer, primary_key=True),
         _question(unique=True),
         _required("content", Text, index=True),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    _create(
         "hints",
         _required("id", Integer, primary_key=True),
         _question(),
@@ -168,14 +178,14 @@ def upgrade() -> None:
         sa.Column("outcome", Text, index=True),
         sa.Index("ix_hints_question", "question", "outcome"),
     )
-    op.create_table(
+    _create(
         "holds",
         _question(primary_key=True),
         _required("reviewer", Text, index=True),
         _required("since", sa.Float),
         _required("until", sa.Float),
     )
-    op.create_table(
+    _create(
         "lessons",
         _required("id", Integer, primary_key=True),
         _question(index=True),
@@ -197,8 +207,8 @@ def upgrade() -> None:
         sa.Index("ix_lessons_batch", "batch", "checks"),
         sqlite_autoincrement=True,
     )
-    op.create_table("recalls", _question(primary_key=True), _question("solved", primary_key=True, index=True))
-    op.create_table(
+    _create("recalls", _question(primary_key=True), _question("solved", primary_key=True, index=True))
+    _create(
         "reviews",
         _required("id", Integer, primary_key=True),
         _question(index=True),
@@ -220,17 +230,15 @@ def upgrade() -> None:
         sa.Index("ix_reviews_role", "role", "id"),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    _create(
         "sessions",
         _required("hash", Text, primary_key=True),
         sa.Column("token", Text, _of("tokens.name")),
         _required("is_link", sa.Boolean),
         _required("expires", sa.Float),
     )
-    op.create_table(
-        "skips", _required("reviewer", Text, primary_key=True), _question(primary_key=True, index=True)
-    )
-    op.create_table(
+    _create("skips", _required("reviewer", Text, primary_key=True), _question(primary_key=True, index=True))
+    _create(
         "submissions",
         _required("id", Text, primary_key=True),
         _question(index=True),
@@ -247,7 +255,7 @@ def upgrade() -> None:
         _required("overdue", sa.Boolean),
         sa.Index("ix_submissions_due", "queue", "due"),
     )
-    op.create_table(
+    _create(
         "tickets",
         _required("id", Text, primary_key=True),
         _question(unique=True),
@@ -262,7 +270,7 @@ def upgrade() -> None:
         _required("unreadable", Json),
         sa.Index("ix_tickets_queue", "closed", "worth", "opened", "question"),
     )
-    op.create_table(
+    _create(
         "upload_rows",
         _required("upload", Text, _of("uploads.id"), primary_key=True),
         _required("position", Integer, primary_key=True),
@@ -270,7 +278,7 @@ def upgrade() -> None:
         _required("file", Text),
         _required("body", Text),
     )
-    op.create_table(
+    _create(
         "decisions",
         _required("id", Integer, primary_key=True),
         _required("advice", Text, _of("advice.id"), unique=True),
@@ -284,7 +292,7 @@ def upgrade() -> None:
         _required("created", sa.Float),
         sqlite_autoincrement=True,
     )
-    op.create_table(
+    _create(
         "feedback",
         _required("submission", Text, _of("submissions.id"), primary_key=True),
         _question(),
@@ -295,7 +303,7 @@ def upgrade() -> None:
         _required("created", sa.Float),
         sa.Index("ix_feedback_question", "question", "referred"),
     )
-    op.create_table(
+    _create(
         "upload_results",
         _required("upload", Text, _of("uploads.id"), primary_key=True),
         _required("position", Integer, primary_key=True),

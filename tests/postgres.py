@@ -1,0 +1,59 @@
+"""Throwaway databases on a real PostgreSQL server."""
+
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+from pydantic import SecretStr
+from sqlalchemy import make_url
+
+from handraise.store.database import Database
+
+_START = Database.__init__
+
+
+class Server:
+    def __init__(self, url):
+        self._url, self._admin = make_url(url), psycopg.connect(url, autocommit=True)
+        self._names, self._of_homes, self.opened = [], {}, []
+        self._migrated = self._create(self._in_english())
+        with tempfile.TemporaryDirectory() as home:
+            _START(database := object.__new__(Database), Path(home), SecretStr(self._url_of(self._migrated)))
+            database.close()
+
+    def new(self, *, migrated=True):
+        """A database's URL."""
+        return self._url_of(self._create(f"TEMPLATE {self._migrated}" if migrated else self._in_english()))
+
+    def of_home(self, home):
+        if (home := Path(home).resolve()) not in self._of_homes:
+            self._of_homes[home] = self.new()
+        return self._of_homes[home]
+
+    def is_of_a_home(self, url):
+        return url.get_secret_value() in self._of_homes.values()
+
+    def cut(self, url, only_locks=False):
+        """End a database's connections, as a restart does, or only those that hold workers' locks."""
+        holders = "AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')" * only_locks
+        query = f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s {holders}"
+        return len(self._admin.execute(query, [make_url(url).database]).fetchall())
+
+    def close(self):
+        for name in self._names:
+            self._admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        self._admin.close()
+
+    def _in_english(self):
+        """As most servers are, and unlike SQLite, which orders by code point."""
+        icu = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" * (self._admin.info.server_version >= 150000)
+        return f"TEMPLATE template0 ENCODING UTF8 LOCALE 'C' {icu}"
+
+    def _create(self, how):
+        self._admin.execute(f"CREATE DATABASE {(name := f'handraise_test_{uuid.uuid4().hex}')} {how}")
+        self._names.append(name)
+        return name
+
+    def _url_of(self, name):
+        return self._url.set(database=name).render_as_string(hide_password=False)
