@@ -1,6 +1,7 @@
 """Solved cases, and the search for those that resemble a question."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from handraise.questions.types import Question
 Vector = NDArray[np.float32]
 MOST_CASES = 4
 LEAST_SIMILARITY = 0.4
+BLOCK = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,21 +32,37 @@ class Case:
         return listed or self.solution
 
 
-class Cases:
-    """The cases of one scope, task and kind. They are shown to agents, and never returned as answers."""
-
+class _Block:
     def __init__(self, cases: Sequence[Case]) -> None:
-        self._cases = [case for case in cases if case.embedding is not None]
+        self.cases = cases
 
     @cached_property
-    def _vectors(self) -> Vector:
-        return np.array([case.embedding for case in self._cases], np.float32)
+    def vectors(self) -> Vector:
+        return np.array([case.embedding for case in self.cases], np.float32)
+
+    def holds(self, cases: Sequence[Case]) -> bool:
+        return len(cases) == len(self.cases) and all(map(operator.is_, cases, self.cases))
+
+
+class Cases:
+    """The cases of one scope, task and kind. They are shown to agents, and never returned as answers.
+
+    They share their unchanged blocks with `earlier`, so that a new answer does not copy every vector.
+    """
+
+    def __init__(self, cases: Iterable[Case], earlier: "Cases | None" = None) -> None:
+        self._cases = [case for case in cases if case.embedding is not None]
+        self._blocks: list[_Block] = []
+        old = iter(earlier._blocks if earlier else ())
+        for start in range(0, len(self._cases), BLOCK):
+            part, block = self._cases[start : start + BLOCK], next(old, None)
+            self._blocks.append(block if block and block.holds(part) else _Block(part))
 
     def similar(self, question: Question, embedding: Vector | None, tokens: int) -> list[Case]:
         """The nearest other cases that fit in `tokens`, the nearest last."""
         if embedding is None or not self._cases:
             return []
-        similarity = self._vectors @ embedding
+        similarity = np.concatenate([block.vectors @ embedding for block in self._blocks])
         nearest = np.argpartition(-similarity, min(4 * MOST_CASES, len(similarity) - 1))[: 4 * MOST_CASES]
         chosen: list[Case] = []
         for index in nearest[np.argsort(-similarity[nearest], kind="stable")]:

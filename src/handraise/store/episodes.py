@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, insert, select, update
 
 from handraise.store.database import chunks, unindexed
 from handraise.store.leases import is_held
-from handraise.store.tables import episodes
+from handraise.store.scopes import starting
+from handraise.store.tables import episodes, tickets
 
 # What runs for every question is built once.
 _SAVE = update(episodes).where(episodes.c.key == bindparam("of"))
@@ -62,6 +63,21 @@ def supersede(connection: Connection, batch: str, keys: Iterable[str]) -> None:
     others = update(episodes).where(episodes.c.batch != batch, episodes.c.stage == "held")
     for part in chunks(keys):
         connection.execute(others.where(episodes.c.question.in_(part)).values(stage="drafting"))
+
+
+def run_of(batch: str) -> str:
+    """A long file's batches are RUN, RUN/1, RUN/2 and so on."""
+    return batch.partition("/")[0]
+
+
+def in_run(batch: ColumnElement[str], run: str) -> ColumnElement[bool]:
+    return (batch == run) | starting(batch, f"{run}/")
+
+
+def ticketed(connection: Connection, run: str) -> Sequence[str]:
+    """The questions of any part of a file that have an open ticket."""
+    own = exists().where(episodes.c.question == tickets.c.question, in_run(unindexed(episodes.c.batch), run))
+    return connection.scalars(select(tickets.c.question).where(tickets.c.closed.is_(None), own)).all()
 
 
 def keys_of(connection: Connection, batch: str) -> list[str]:

@@ -79,7 +79,7 @@ class Known:
         cases = self.cases.similar(question, embedding, tokens)
         if self.general and (shared := self.general.similar(question, embedding, tokens)):
             both = {case.question.key: case for case in (*shared, *cases)}
-            return Cases(list(both.values())).similar(question, embedding, tokens)
+            return Cases(both.values()).similar(question, embedding, tokens)
         return cases
 
 
@@ -151,7 +151,7 @@ class Knowledge:
         kind = self._kind
         if isinstance(kind, Label):
             kind = Label([*kind.labels, *dict.fromkeys(case.answer for case in solved.values())])
-        return Known(kind, solved, Cases(list(solved.values())))
+        return Known(kind, solved, Cases(solved.values(), self._known.cases))
 
     def _is_private(self, question: Question) -> bool:
         """An end user's answer may pick a label for the others, but lend them no text of its own."""

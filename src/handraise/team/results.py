@@ -1,13 +1,21 @@
 """From episodes to the results and the summary that a user reads."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from handraise.episode.episode import Episode
 from handraise.kinds.base import Kind
 from handraise.policy.gate import Aim
 from handraise.policy.ledger import Ledger
 from handraise.questions.types import Result, Row
+from handraise.team.running.batch import EPISODE
+from handraise.team.shelf import Shelf
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +52,29 @@ class Summary:
     """Where the aim is not met, and why."""
 
 
-class Results(list[Result]):
-    """One result for each question, in their order."""
+class Results(Sequence[Result]):
+    """One result for each question, in their order. Those of a long file are read from disk as needed."""
 
-    summary: Summary
+    def __init__(self, shelf: Shelf[Result], order: NDArray[np.intp], summary: Summary) -> None:
+        self._shelf, self._order, self.summary = shelf, order, summary
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @overload
+    def __getitem__(self, index: int) -> Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Result]: ...
+    def __getitem__(self, index: int | slice) -> Result | list[Result]:
+        if isinstance(index, slice):
+            return [self._shelf[place] for place in self._order[index]]
+        return self._shelf[int(self._order[index])]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Results | list) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"Results({self.summary})"
 
 
 def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat: bool) -> Result:
@@ -61,7 +88,7 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
         tokens=0 if repeat else episode.state.tokens,
         ticket=episode.ticket,
         error=episode.error,
-        trace=episode.trace,
+        trace=partial(_trace, EPISODE.dump_json(episode)),
     )
     if common.status != "answered":
         if taken is None or common.status == "failed":
@@ -81,6 +108,10 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
             source="memory" if repeat else episode.source,
         )
     return replace(result, correct=is_right(result.answer, row, kind))
+
+
+def _trace(episode: bytes) -> list[dict[str, Any]]:
+    return EPISODE.validate_json(episode).trace()
 
 
 def is_right(answer: str | None, row: Row, kind: Kind) -> bool | None:
@@ -118,32 +149,46 @@ def shortfalls(
     return tuple(notes)
 
 
-def summarise(
-    results: Sequence[Result],
-    unaided: Iterable[bool | None],
-    estimate: Estimate | None,
-    notes: tuple[str, ...],
-    seconds: float,
-) -> Summary:
-    return Summary(
-        questions=len(results),
-        answered=sum(result.status == "answered" for result in results),
-        waiting=sum(result.status == "waiting" for result in results),
-        failed=sum(result.status == "failed" for result in results),
-        asked=sum(result.expert_calls for result in results),
-        audits=sum(result.expert_calls for result in results if result.reason == "audit"),
-        from_memory=sum(result.source == "memory" for result in results),
-        open_tickets=len({r.ticket for r in results if r.ticket and r.status != "answered"}),
-        tokens=sum(result.tokens for result in results),
-        seconds=seconds,
-        accuracy=_share(result.correct for result in results),
-        team_accuracy=_share(result.correct for result in results if result.source == "team"),
-        unaided_accuracy=_share(unaided),
-        estimate=estimate,
-        notes=notes,
-    )
+class Tally:
+    """Counts results as they come, for their summary."""
 
+    def __init__(self) -> None:
+        self.reasons = Counter[str | None]()
+        self._sums = Counter[str]()
+        self._grades = defaultdict[str, Counter[bool | None]](Counter)
+        self._open: set[str] = set()
 
-def _share(grades: Iterable[bool | None]) -> float | None:
-    known = [grade for grade in grades if grade is not None]
-    return sum(known) / len(known) if known else None
+    @property
+    def asked(self) -> int:
+        return self._sums["asked"]
+
+    def add(self, result: Result, unaided: bool | None) -> None:
+        """`unaided` is whether the team's best draft was right."""
+        self.reasons[result.reason] += 1
+        self._sums.update(
+            {result.status: 1},
+            asked=result.expert_calls,
+            audits=result.expert_calls * (result.reason == "audit"),
+            from_memory=int(result.source == "memory"),
+            tokens=result.tokens,
+        )
+        self._grades["accuracy"][result.correct] += 1
+        self._grades["team_accuracy"][result.correct if result.source == "team" else None] += 1
+        self._grades["unaided_accuracy"][unaided] += 1
+        if result.ticket and result.status != "answered":
+            self._open.add(result.ticket)
+
+    def summary(self, estimate: Estimate | None, notes: tuple[str, ...], seconds: float) -> Summary:
+        sums = ("answered", "waiting", "failed", "asked", "audits", "from_memory", "tokens")
+        figures: dict[str, Any] = {name: self._sums[name] for name in sums}
+        for name in ("accuracy", "team_accuracy", "unaided_accuracy"):
+            right, wrong = self._grades[name][True], self._grades[name][False]
+            figures[name] = right / (right + wrong) if right + wrong else None
+        return Summary(
+            self.reasons.total(),
+            open_tickets=len(self._open),
+            seconds=seconds,
+            estimate=estimate,
+            notes=notes,
+            **figures,
+        )

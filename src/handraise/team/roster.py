@@ -17,6 +17,7 @@ from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.models.openai import OpenAIModel
 from handraise.models.recorded import RecordedModel
+from handraise.models.replicas import Cluster, RayModel
 from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.base import Policy
 from handraise.policy.margin import MarginPolicy
@@ -39,6 +40,16 @@ def load_object(name: str) -> Any:
     return found() if isinstance(found, type) else found
 
 
+def _cluster(settings: Settings, parts: Sequence[object]) -> Cluster | None:
+    if not settings.ray:
+        if settings.replicas:
+            raise InputError("--replicas needs --ray")
+        return None
+    named = {part for part in parts if isinstance(part, str) and part.startswith("local:")}
+    given = {part for part in parts if isinstance(part, LocalModel)}
+    return Cluster(settings.ray, settings.replicas, len(named) + len(given), settings.timeout)
+
+
 class Roster:
     """Who is on a team. Names are resolved once, so that agents share one copy of a model."""
 
@@ -53,6 +64,7 @@ class Roster:
     ) -> None:
         self._settings, self._metered = settings, metered
         self.used: dict[str, Model] = {}
+        self._cluster = _cluster(settings, [*models, backbone, expert])
         self.replays = "recorded" in models
         self.members = [self._model(model) for model in models if model not in ("recorded", "none")]
         self.backbone = self._model(backbone) if backbone else next(iter(self.members), None)
@@ -67,6 +79,11 @@ class Roster:
     def expert(self, rows: Sequence[Row]) -> Expert | None:
         return self._expert or (StoredExpert(rows) if self.has_expert else None)
 
+    def check(self, row: Row) -> Row:
+        if self.replays and not row.drafts:
+            raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
+        return row
+
     def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
         """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
         agents, rounds = self._settings.agents, self._settings.rounds
@@ -80,21 +97,24 @@ class Roster:
         if not isinstance(spec, str):
             if not hasattr(spec, "reply") or not hasattr(spec, "name"):
                 raise InputError(f"{spec!r} is no model: it needs a `name` and an async `reply`")
-            self.used[f"{spec.name} {id(spec)}"] = spec
-            return spec
+            return self.used.setdefault(f"{spec.name} {id(spec)}", self._hosted(spec))
         if spec not in self.used:
             back_end, _, name = spec.partition(":")
             if back_end == "local" and name:
-                self.used[spec] = LocalModel(str(Path(name).resolve()) if Path(name).is_dir() else name)
+                source = str(Path(name).resolve()) if Path(name).is_dir() else name
+                self.used[spec] = self._hosted(LocalModel(source))
             elif back_end == "openai":
                 name, at, url = name.partition("@http")
-                limits = self._settings.model_dump(include={"concurrency", "timeout"})
-                self.used[spec] = OpenAIModel(name, f"http{url}" if at else None, **limits)
+                options = self._settings.model_dump(include={"concurrency", "timeout", "adapter_dir"})
+                self.used[spec] = OpenAIModel(name, f"http{url}" if at else None, **options)
                 if not at and "@" in name[1:] and any(mark in name.rpartition("@")[2] for mark in ":/."):
                     raise InputError(f"the server's address in {spec!r} must begin with http:// or https://")
             else:
                 raise InputError(f"unknown model {spec!r}; write {MODEL_FORMS}, recorded or none")
         return self.used[spec]
+
+    def _hosted(self, model: Model) -> Model:
+        return RayModel.like(model, self._cluster) if self._cluster and type(model) is LocalModel else model
 
     def _find_expert(self, spec: str | Expert | Model) -> Expert | None:
         if spec in ("none", "stored"):

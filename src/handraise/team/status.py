@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from handraise.store import questions, spending, tables, tickets, versions
 from handraise.store.database import Database
+from handraise.store.episodes import in_run
 from handraise.team.results import estimate_of, shortfalls
 from handraise.team.running.batch import ledger_of, terms_of
 from handraise.team.tasks import known_tasks
@@ -49,7 +50,7 @@ def _run(database: Database, batch: str) -> dict[str, Any] | None:
     with database.read() as connection:
         query = (
             select(episodes.reason, func.sum(episodes.copies))
-            .where(episodes.batch == batch)
+            .where(in_run(episodes.batch, batch))
             .group_by(episodes.reason)
         )
         reasons = dict(connection.execute(query).all())
@@ -58,7 +59,7 @@ def _run(database: Database, batch: str) -> dict[str, Any] | None:
         terms = terms_of(database, batch)
         live = versions.live(connection, "policy", terms.team)
     by_gold = terms.policy == "value" and live is not None and live.report["by_gold"]
-    ledger = ledger_of(database, batch, terms.stream)
+    ledger = ledger_of(database, batch, terms.stream, whole_run=True)
     estimate = estimate_of(ledger, by_gold)
     return {
         "name": terms.name or ("single questions" if terms.stream else "a list of questions"),

@@ -15,6 +15,7 @@ from handraise.kinds.registry import builtin_kinds
 from handraise.questions.reading import read_labels
 from handraise.questions.types import Question, Row, digest
 from handraise.store.database import Database, get_fact, set_fact
+from handraise.team.roster import load_object
 from handraise.team.settings import Settings
 
 _builtin_kinds = lru_cache(16)(builtin_kinds)
@@ -32,6 +33,16 @@ class Task:
 
 def task_of(question: Question) -> str:
     return question.task or question.kind or "open"
+
+
+def chosen_kind(kind: str | Kind | None) -> tuple[str | None, dict[str, Kind]]:
+    """The name of what `--kind` gives and, if it is the user's own, the kind under that name."""
+    if kind is None or (isinstance(kind, str) and ":" not in kind):
+        return kind and kind.lower(), {}
+    own = load_object(kind) if isinstance(kind, str) else kind
+    if not all(hasattr(own, part) for part in ("name", "instruction", "extract", "grade")):
+        raise InputError(f"{kind!r} is no kind: subclass Kind, with a `name`, `instruction` and `extract`")
+    return own.name, {own.name: own}
 
 
 def known_tasks(database: Database) -> dict[str, Task]:
@@ -67,7 +78,7 @@ class Assigner:
         self._labelled = _label_task(Label(self._given or ()).labels, [t for t in known if t.kind == "label"])
         self._kinds = _builtin_kinds(self._labelled.labels) | dict(own_kinds)
         self._usual = next((task.kind for task in reversed(known) if task.kind != "choice"), "open")
-        self._scope: str | None = None
+        self.scope: str | None = None
         self.tasks: dict[str, Task] = {}
         """Those of the rows so far."""
 
@@ -76,7 +87,8 @@ class Assigner:
         implied = "label" if self._given else "choice" if question.choices else self._usual
         kind = settings.kind or (question.kind or implied).lower()
         if kind not in kinds:
-            raise InputError(f"question {row.id}: unknown kind {kind!r}; choose among {', '.join(kinds)}")
+            known = f"choose among {', '.join(kinds)}, or name your own with --kind module:object"
+            raise InputError(f"question {row.id}: unknown kind {kind!r}; {known}")
         name = self._labelled.name if kind == "label" else ""
         question = replace(question, kind=kind, scope=question.scope or settings.scope, task=name)
         try:
@@ -84,9 +96,9 @@ class Assigner:
                 kinds[kind].check(question, row.gold)
         except InputError as error:
             raise InputError(f"question {row.id}: {error}") from None
-        if self._scope not in (None, question.scope):
+        if self.scope not in (None, question.scope):
             raise InputError("the questions of one run must have one scope")
-        self._scope = question.scope
+        self.scope = question.scope
         if (name or kind) not in self.tasks:
             task = self._labelled if name else self._known.get(kind, Task(kind, kind))
             told = task.instructions if settings.instructions is None else settings.instructions

@@ -19,7 +19,7 @@ from handraise.learning.weights import Recipe
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
-from handraise.questions.types import Columns, Question, Result, Row
+from handraise.questions.types import Columns, Question, Result
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
@@ -31,13 +31,14 @@ from handraise.team.estimating import Forecast, forecast
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
 from handraise.team.meter import Meter
+from handraise.team.parts import Parts
 from handraise.team.remembering import recall, remember_columns, remember_run, usual_columns
 from handraise.team.results import Results
-from handraise.team.roster import MODEL_FORMS, Roster, load_object
+from handraise.team.roster import MODEL_FORMS, Roster
 from handraise.team.running.job import Job
 from handraise.team.settings import load_settings
 from handraise.team.status import status
-from handraise.team.tasks import assign, known_tasks, remember_tasks
+from handraise.team.tasks import Assigner, chosen_kind, known_tasks, remember_tasks
 from handraise.team.training import adapters, exporting
 from handraise.team.training.history import Trained, import_answers, train_policy
 from handraise.team.training.weights import Loop, WeightTraining
@@ -66,13 +67,8 @@ class Team:
         models = model or settings.model
         self._models = [*models] if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         self._parts = (expert or settings.expert, policy or settings.policy, backbone or settings.backbone)
-        kind = kind or settings.kind
-        if isinstance(kind, str) and ":" in kind:
-            kind = load_object(kind)
-        own = {} if kind is None or isinstance(kind, str) else {kind.name: kind}
-        self.settings = settings.model_copy(
-            update={"kind": kind.lower() if isinstance(kind, str) else kind and kind.name}
-        )
+        name, own = chosen_kind(kind or settings.kind)
+        self.settings = settings.model_copy(update={"kind": name})
         self._home = Home(settings.home, settings.encoder, own, settings.database)
         self.settings = recall(self._home.database, self.settings, self._models)
         self._meter = Meter(self._home.database, self.settings)
@@ -105,9 +101,10 @@ class Team:
         return run_blocking(self.aask(question, **fields))
 
     async def aask(self, question: str | Question, **fields: Any) -> Result:
-        rows = [one_row(question, fields)]
-        async with self._working(rows, stream=True) as (wiring, job, rows):
-            return (await wiring.answer(job, rows, None))[0]
+        assign = self._assigner()
+        parts = Parts([assign(one_row(question, fields))], self._home.path)
+        async with self._working(assign, stream=True) as (wiring, job):
+            return (await wiring.answer(job, parts, None))[0]
 
     def run(
         self,
@@ -133,10 +130,12 @@ class Team:
         source = Source(questions, columns, limit, usual_columns(self._home.database))
         if out is not None:
             source.check_output(out)
-        async with self._working(list(source.rows), source.name) as (wiring, job, rows):
+        assign = self._assigner()
+        parts = Parts(map(self.roster.check, map(assign, source.rows)), self._home.path)
+        async with self._working(assign, source.name, parts=parts.count) as (wiring, job):
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
-            results = await wiring.answer(job, rows, progress)
+            results = await wiring.answer(job, parts, progress)
         if out is not None:
             source.write(out, results)
         return results
@@ -219,7 +218,8 @@ class Team:
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
-        async with self._working(rows, name) as (wiring, job, rows):
+        rows = list(map(assign := self._assigner(), rows))
+        async with self._working(assign, name) as (wiring, job):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(wiring, job, loop, recipe, progress) if weights else None
@@ -285,19 +285,21 @@ class Team:
             raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
         return Roster(self.settings, models, *self._parts, self._meter)
 
+    def _assigner(self) -> Assigner:
+        return Assigner(self._home.database, self.settings, self._home.own_kinds)
+
     @asynccontextmanager
     async def _working(
-        self, rows: list[Row], name: str = "", stream: bool = False
-    ) -> AsyncIterator[tuple[Wiring, Job, list[Row]]]:
+        self, assigned: Assigner, name: str = "", stream: bool = False, parts: int = 1
+    ) -> AsyncIterator[tuple[Wiring, Job]]:
         database, wiring = self._home.database, self.wiring()
-        rows, tasks = assign(database, self.settings, rows, self._home.own_kinds)
-        tasks = tasks or dict(list(known_tasks(database).items())[-1:])
+        tasks = assigned.tasks or dict(list(known_tasks(database).items())[-1:])
         if not tasks:
             raise InputError("this home has no history yet; give `train` a file")
-        job = wiring.job(tasks, rows[0].question.scope if rows else self.settings.scope, name, stream)
+        job = wiring.job(tasks, assigned.scope or self.settings.scope, name, stream, parts)
         remember_tasks(database, tasks)
         async with self.using_models():
-            yield wiring, job, rows
+            yield wiring, job
 
     @asynccontextmanager
     async def _advising(self) -> AsyncIterator[Adviser]:

@@ -2,27 +2,29 @@
 
 import asyncio
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from handraise.episode.crew import Crew
 from handraise.episode.episode import Episode
 from handraise.episode.prompts import Solved
-from handraise.errors import InputError
 from handraise.policy.state import State
-from handraise.questions.types import Question, Row, digest
+from handraise.questions.types import Question, Result, Row, digest
 from handraise.store import leases
+from handraise.store.episodes import run_of
 from handraise.team.home import Home
-from handraise.team.results import Results, estimate_of, is_right, result_of, shortfalls, summarise
+from handraise.team.parts import Parts
+from handraise.team.results import Results, Tally, estimate_of, is_right, result_of, shortfalls
 from handraise.team.roster import Roster
-from handraise.team.running.batch import Application, Batch, admit, item_of, ledger_of
+from handraise.team.running.batch import Application, Part, admit, ledger_of
 from handraise.team.running.job import Job, Snapshot, Terms
 from handraise.team.running.scheduler import Progress, Scheduler
 from handraise.team.settings import Settings
+from handraise.team.shelf import Shelf
 from handraise.team.tasks import Task, task_of
 
 OnProgress = Callable[[Progress], None] | None
+STREAM = Part()
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +35,12 @@ class Wiring:
     adapters: Mapping[str, int | None]
     """The version that each local model runs with."""
 
-    def job(self, tasks: Mapping[str, Task], scope: str, name: str = "", stream: bool = False) -> Job:
-        return Job(self.home, self.terms(tasks, scope, name, stream), self.roster.policy)
+    def job(
+        self, tasks: Mapping[str, Task], scope: str, name: str = "", stream: bool = False, parts: int = 1
+    ) -> Job:
+        return Job(
+            self.home, replace(self.terms(tasks, scope, name, stream), parts=parts), self.roster.policy
+        )
 
     def terms(self, tasks: Mapping[str, Task], scope: str, name: str, stream: bool) -> Terms:
         settings, roster = self.settings, self.roster
@@ -62,9 +68,9 @@ class Wiring:
         )
 
     def first_state(self, job: Job, row: Row) -> State:
-        if self.roster.replays and not row.drafts:
-            raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
-        seats, _ = self.roster.seat(row, job.terms.student and row.question.kind == "label")
+        seats, _ = self.roster.seat(
+            self.roster.check(row), job.terms.student and row.question.kind == "label"
+        )
         return State(row.question, seats, self.settings.rounds)
 
     def crew(self, job: Job, snapshot: Snapshot, row: Row, recalled: set[str], attempt: int = 0) -> Crew:
@@ -85,26 +91,48 @@ class Wiring:
         seed = settings.seed + (attempt << 32)
         return Crew(members, known.kind, job.tasks[name].instructions, settings.max_tokens, seed, recall)
 
-    async def answer(self, job: Job, rows: Sequence[Row], progress: OnProgress) -> Results:
-        began, items = time.monotonic(), [item_of(row) for row in rows]
+    async def answer(self, job: Job, parts: Parts, progress: OnProgress) -> Results:
+        """Work through a file, with one part in memory at a time."""
+        began, shelf, tally = time.monotonic(), Shelf[Result](self.home.path), Tally()
+
+        def report(now: Progress) -> None:
+            if progress:
+                progress(Progress(now.activity, len(shelf) + now.done, len(parts), tally.asked + now.asked))
+
+        for part, rows in parts:
+            run, results = await self._answer_part(
+                job, part, rows, tally, report if parts.count > 1 else progress
+            )
+            shelf.extend(results)
+            del rows, results
+        terms = job.terms
+        ledger = await asyncio.to_thread(ledger_of, self.home.database, run, terms.stream, whole_run=True)
+        estimate = estimate_of(ledger, job.learner.by_gold and job.learns_policy)
+        notes = shortfalls(terms.aim, estimate, tally.reasons, terms.has_expert)
+        return Results(shelf, parts.order(), tally.summary(estimate, notes, time.monotonic() - began))
+
+    async def _answer_part(
+        self, job: Job, part: Part, rows: Sequence[tuple[str, Row]], tally: Tally, progress: OnProgress
+    ) -> tuple[str, list[Result]]:
         applications: dict[str, Application] = {}
-        for item, row in zip(items, rows, strict=True):
+        for item, row in rows:
             if item not in applications:
                 applications[item] = Application([], self.first_state(job, row))
             applications[item].rows.append(row)
-        scheduler = await self.work(job, applications, progress)
+        scheduler = await self.work(job, applications, progress, part)
         episodes = dict(zip(applications, scheduler.batch.episodes, strict=True))
-        pairs = [(row, episodes[item]) for row, item in zip(rows, items, strict=True)]
-        return await asyncio.to_thread(_report, job, scheduler.batch, pairs, scheduler.desk.answers, began)
+        pairs = [(row, episodes[item]) for item, row in rows]
+        results = await asyncio.to_thread(_results, job, pairs, scheduler.desk.answers, tally)
+        return run_of(scheduler.batch.id), results
 
     async def work(
-        self, job: Job, applications: Mapping[str, Application], progress: OnProgress
+        self, job: Job, applications: Mapping[str, Application], progress: OnProgress, part: Part = STREAM
     ) -> Scheduler:
         """Admit these, and take each as far as it can go without a person."""
         rows = [row for application in applications.values() for row in application.rows]
         with leases.worker(self.home.database) as worker:
             while (
-                batch := admit(self.home.database, worker, job.terms, self._shape(job), applications)
+                batch := admit(self.home.database, worker, job.terms, self._shape(job), applications, part)
             ) is None:
                 if progress:
                     progress(Progress("waiting for another run of these questions", 0, len(rows)))
@@ -129,23 +157,17 @@ class Wiring:
         return digest(self.roster.names, limits, how, sorted(map(repr, terms.tasks)))
 
 
-def _report(
-    job: Job, batch: Batch, pairs: Sequence[tuple[Row, Episode]], answers: Mapping[str, str], began: float
-) -> Results:
-    kinds = job.kinds()
-    results, unaided = Results(), []
+def _results(
+    job: Job, pairs: Sequence[tuple[Row, Episode]], answers: Mapping[str, str], tally: Tally
+) -> list[Result]:
+    kinds, results = job.kinds(), []
     for row, episode in pairs:
         kind, repeat = kinds[task_of(row.question)], episode.row != (job.terms.name, row.id)
         results.append(result := result_of(row, episode, kind, answers.get(row.question.key), repeat))
-        if result.source == "team":
-            unaided.append(result.correct)
-        elif episode.state.drafts and not job.terms.paper:
-            unaided.append(is_right(episode.taken.answer if episode.taken else None, row, kind))
-    estimate = estimate_of(
-        ledger_of(batch.database, batch.id, job.terms.stream), job.learner.by_gold and job.learns_policy
-    )
-    notes = shortfalls(job.terms.aim, estimate, Counter(r.reason for r in results), job.terms.has_expert)
-    results.summary = summarise(results, unaided, estimate, notes, time.monotonic() - began)
+        if result.source != "team" and episode.state.drafts and not job.terms.paper:
+            tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
+        else:
+            tally.add(result, result.correct if result.source == "team" else None)
     return results
 
 

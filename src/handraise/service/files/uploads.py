@@ -30,6 +30,7 @@ from handraise.store.database import get_fact
 from handraise.store.forgetting import Forgotten
 from handraise.store.scopes import scope_of
 from handraise.store.uploads import uploads
+from handraise.team.parts import Parts
 from handraise.team.remembering import usual_columns
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import assign, known_tasks, remember_tasks
@@ -199,9 +200,10 @@ class Uploads:
         rows, tasks = assign(self._database, self._team.settings, rows, self._home.own_kinds)
         if any(row.question.key != each.question for row, each in zip(rows, stored, strict=True)):
             raise InputError("the service now has another kind or other labels; upload the file again")
-        job = wiring.job(tasks, rows[0].question.scope, self._origin(id))
+        parts = Parts(rows, self._home.path)
+        job = wiring.job(tasks, rows[0].question.scope, self._origin(id), parts=parts.count)
         async with self._team.using_models():
-            results = await wiring.answer(job, rows, lambda now: self._progress.update({id: now}))
+            results = await wiring.answer(job, parts, lambda now: self._progress.update({id: now}))
         records = zip(stored, map(as_record, results), strict=True)
         with self._database.write() as connection:
             store.put_results(connection, id, [(row, new) for row, new in records if row.result != new])

@@ -14,6 +14,7 @@ from handraise.store.database import get_fact, set_fact
 from handraise.store.tickets import Caps
 from handraise.team.home import Home
 from handraise.team.running.consulting import Consultation, consult
+from handraise.team.running.grouping import GroupWriter
 from handraise.team.tasks import Task
 
 TASK = Task("advice", "open")
@@ -57,7 +58,9 @@ class Referrals:
                 return Outcome()
             outcome = Consultation()
             if not isinstance(self.expert, InboxExpert):
-                outcome = await consult(database, worker, self.expert, question, Open(), self.instructions)
+                outcome = await consult(
+                    GroupWriter(database), worker, self.expert, question, Open(), self.instructions
+                )
         return replace(self.standing(question), asked=asked, tokens=outcome.tokens)
 
     def _open(self, connection: Connection, question: Question, drafts: Sequence[str]) -> bool:

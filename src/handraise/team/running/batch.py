@@ -41,6 +41,13 @@ class Application:
     """In a stream, the episode's name, by which it can be resumed."""
 
 
+@dataclass(frozen=True, slots=True)
+class Part:
+    contents: str = ""
+    """Names the whole file's items."""
+    number: int = 0
+
+
 @dataclass(slots=True)
 class Batch:
     database: Database
@@ -69,14 +76,20 @@ class Batch:
 
 
 def admit(
-    database: Database, worker: str, terms: Terms, settings: str, applications: Mapping[str, Application]
+    database: Database,
+    worker: str,
+    terms: Terms,
+    settings: str,
+    applications: Mapping[str, Application],
+    part: Part,
 ) -> Batch | None:
     """Lease an episode for each item, in their order, making those that are new. None if another run has any.
 
     `settings` names what shapes the drafts. With the aim, it keys the episodes.
     """
     shaped = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
-    batch = digest(shaped, terms.scope, terms.team if terms.stream else list(applications))
+    run = digest(shaped, terms.scope, terms.team if terms.stream else part.contents)
+    batch = f"{run}/{part.number}" if part.number else run
     keys = {
         item: (application.key or uuid.uuid4().hex) if terms.stream else digest(shaped, item)
         for item, application in applications.items()
@@ -132,8 +145,8 @@ def admit(
         episodes.save(connection, ({"of": e.key, "batch": batch, "copies": e.copies} for e in moved))
         set_fact(connection, f"batch {batch}", TERMS.dump_python(terms, mode="json"))
         if new or not terms.stream:
-            earlier_runs = [run for run in get_fact(connection, "runs", []) if run != batch]
-            set_fact(connection, "runs", [*earlier_runs, batch][-RUNS_LISTED:])
+            others = [other for other in get_fact(connection, "runs", []) if other != run]
+            set_fact(connection, "runs", [*others, run][-RUNS_LISTED:])
     return Batch(database, worker, batch, list(admitted.values()))
 
 
@@ -151,10 +164,13 @@ def terms_of(database: Database, batch: str) -> Terms:
     return TERMS.validate_python(database.fact(f"batch {batch}"))
 
 
-def ledger_of(database: Database, batch: str, stream: bool) -> Ledger:
+def ledger_of(database: Database, batch: str, stream: bool, whole_run: bool = False) -> Ledger:
     """The errors expected among a batch's decided episodes. An expert's answer counts before it comes."""
     with database.read() as connection:
-        counted, audited = tables.episodes.c.batch == batch, tables.lessons.c.batch == batch
+        counted, audited = (
+            episodes.in_run(column, batch) if whole_run and not stream else column == batch
+            for column in (tables.episodes.c.batch, tables.lessons.c.batch)
+        )
         if stream:
             counted = episodes.latest(connection, batch, STREAM_WINDOW)
             audited &= exists().where(counted, tables.episodes.c.question == tables.lessons.c.question)

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from handraise.errors import InputError
 from handraise.experts.base import Expert, ShownDraft, Ticket
@@ -16,7 +16,7 @@ from handraise.kinds.base import Kind
 from handraise.models.base import Reply
 from handraise.questions.types import Question
 from handraise.store import leases, questions, tables, tickets
-from handraise.store.database import Database
+from handraise.team.running.grouping import GroupWriter
 
 LONGEST_WAIT = 60
 """Seconds for which a call waits on another that is asking the same thing."""
@@ -35,19 +35,24 @@ def to_ticket(row: Row[Any], kind: Kind, instructions: str) -> Ticket:
 
 
 async def consult(
-    database: Database, worker: str, expert: Expert, question: Question, kind: Kind, instructions: str
+    write: GroupWriter, worker: str, expert: Expert, question: Question, kind: Kind, instructions: str
 ) -> Consultation:
     """Ask about the question's open ticket, unless someone else has it or this expert has failed on it."""
     name, give_up = tickets.ticket_id(question.key), time.monotonic() + LONGEST_WAIT
-    is_open = (tables.tickets.c.id == name, tickets.IS_OPEN)
+
+    def is_open(connection: Connection) -> bool:
+        return bool(tickets.count(connection, tables.tickets.c.id == name, tickets.IS_OPEN))
+
+    def claim(connection: Connection) -> tuple[Row[Any] | None, bool]:
+        row = tickets.claim(connection, name, worker)
+        return row, row is not None or is_open(connection)
+
     while True:
-        with database.write() as connection:
-            if (row := tickets.claim(connection, name, worker)) is not None:
-                break
-            if not tickets.count(connection, *is_open):
-                return Consultation(answered=True)
-        if isinstance(expert, StoredExpert | TerminalExpert) or time.monotonic() > give_up:
-            return Consultation()
+        row, still_open = await write(claim)
+        if row is not None:
+            break
+        if not still_open or isinstance(expert, StoredExpert | TerminalExpert) or time.monotonic() > give_up:
+            return Consultation(answered=not still_open)
         await asyncio.sleep(0.1)
     ticket = replace(to_ticket(row, kind, instructions), question=question)
     has_failed = expert.name in row.unreadable and isinstance(expert, ModelExpert)
@@ -55,13 +60,16 @@ async def consult(
     tokens = reply.prompt_tokens + reply.completion_tokens if isinstance(reply, Reply) else 0
     text = reply.text if isinstance(reply, Reply) else reply
     readable = text is not None and _reads(ticket, text)
-    with database.write() as connection:
+    unreadable = row.unreadable | ({} if text is None else {expert.name: text})
+
+    def store(connection: Connection) -> None:
         if text is None or not readable:
             leases.confirm(connection, worker)  # an answer is stored even without the lease
-            unreadable = row.unreadable | ({} if text is None else {expert.name: text})
             tickets.change(connection, name, lease=None, unreadable=unreadable)
-        elif tickets.count(connection, *is_open) or not isinstance(expert, ModelExpert):
-            questions.add_answers(connection, [(question, text)], expert.name)  # a model yields to a person
+        elif not isinstance(expert, ModelExpert) or is_open(connection):  # a model yields to a person
+            questions.add_answers(connection, [(question, text)], expert.name)
+
+    await write(store, now=not isinstance(expert, StoredExpert | ModelExpert))  # a person's waits for nothing
     return Consultation(readable, tokens)
 
 

@@ -11,11 +11,13 @@ from handraise.experts.base import Expert, ShownDraft
 from handraise.kinds.base import Kind
 from handraise.policy.margin import by_vote
 from handraise.policy.state import EXPERT
-from handraise.store import lessons, questions, tickets
+from handraise.store import episodes, lessons, questions, tickets
+from handraise.store.episodes import run_of
 from handraise.store.tickets import Caps, ticket_id
 from handraise.team.learner import STATE
 from handraise.team.running.batch import Batch
 from handraise.team.running.consulting import consult
+from handraise.team.running.grouping import GroupWriter
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.tasks import task_of
 
@@ -35,7 +37,7 @@ def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
 class Desk:
     def __init__(self, job: Job, batch: Batch) -> None:
         self._job, self._batch, self._terms = job, batch, job.terms
-        self._database = batch.database
+        self._database, self._write = batch.database, GroupWriter(batch.database)
         self.caps = Caps(job.terms.aim.budget, job.terms.daily_asks)
         self.key = {episode: episode.state.question.key for episode in batch.episodes}
         self.answers: dict[str, str] = {}
@@ -178,27 +180,32 @@ class Desk:
         }
 
     def outstanding(self) -> tuple[int, int]:
-        """The batch's open tickets, and how many of those a reviewer has skipped."""
+        """The file's open tickets, and how many of those a reviewer has skipped."""
         waiting = {self.key[episode] for episode in self._batch.at("waiting")}
         with self._database.read() as connection:
+            if self._terms.parts > 1:
+                waiting.update(episodes.ticketed(connection, run_of(self._batch.id)))
             found = tickets.existing(connection, waiting).values()
         return len(waiting), sum(tickets.SKIPPED in ticket.unreadable for ticket in found)
 
-    def add_drafts(self, episode: Episode) -> None:
+    async def add_drafts(self, episode: Episode) -> None:
         """Give a waiting episode's further drafts to its ticket and its lesson."""
         key = self.key[episode]
-        with self._database.write() as connection:
+
+        def write(connection: Connection) -> None:
             tickets.change(connection, ticket_id(key), drafts=shown_drafts(episode))
             lessons.extend(connection, self._terms.team, key, STATE.dump_json(episode.state).decode())
-            self._batch.changed.add(episode)
+            self._batch.touch(episode)
             self._batch.save(connection)
+
+        await self._write(write)
 
     async def consult(self, episode: Episode, expert: Expert, snapshot: Snapshot) -> bool:
         """Put an episode's ticket to the expert. Returns whether an answer came."""
         question = episode.state.question
         instructions = self._job.tasks[task_of(question)].instructions
         outcome = await consult(
-            self._database, self._batch.worker, expert, question, snapshot.kind(question), instructions
+            self._write, self._batch.worker, expert, question, snapshot.kind(question), instructions
         )
         if outcome.tokens:
             episode.state = replace(episode.state, tokens=episode.state.tokens + outcome.tokens)

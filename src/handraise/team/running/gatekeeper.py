@@ -119,14 +119,14 @@ class Gatekeeper:
         )
         population = ledger.count + ranking.copies.sum()
         room = self._room(population / 2 if outlook.drafting else population)
-        planned = waves.audits_planned(self._aim, population) if self._learns and not self.eager else 0
+        parts, plans_audits = self._terms.parts, self._learns and not self.eager
+        planned = waves.audits_planned(self._aim, population * parts) // parts if plans_audits else 0
         audits = int(min(max(0, planned - sum(e.reason == "audit" for e in self._batch.episodes)), room))
         sitting = self._sit(held, ranking, ruling := gate.rule(self._aim, ranking, ledger, room - audits))
         self.price = ruling.price
         if self.eager:
-            self._audit_or_release(
-                snapshot, sitting, ruling.sure, sum(e.copies for e in self._batch.episodes)
-            )
+            whole_file = parts * sum(episode.copies for episode in self._batch.episodes)
+            self._audit_or_release(snapshot, sitting, ruling.sure, whole_file)
         asks, drawn, size = len(ruling.wanted), audits, math.inf
         if self.in_waves:
             size = self._terms.wave or waves.wave_size(len(snapshot.learned.graded), self._people)
@@ -186,7 +186,9 @@ class Gatekeeper:
             return math.inf
         with self._batch.database.read() as connection:
             left = self._desk.caps.budget_left(connection)
-        return max(0, min(left, math.ceil(self._aim.budget * population - 1e-9) - len(self._desk.ticketed)))
+        share = self._aim.budget * population
+        own = math.ceil(share - 1e-9) if self._terms.parts == 1 else math.floor(share + 1e-9)
+        return max(0, min(left, own - len(self._desk.ticketed)))
 
     def _rank(self, snapshot: Snapshot, held: list[Episode], earlier: Sequence[Plan] = ()) -> Ranking:
         verdicts = [*(episode.plan or Plan() for episode in held), *earlier]

@@ -21,6 +21,7 @@ from handraise.policy.together import Together
 from handraise.policy.value import ValuePolicy
 from handraise.questions.types import Question
 from handraise.store import questions
+from handraise.store.episodes import run_of
 from handraise.store.scopes import GENERAL
 from handraise.store.versions import Version
 from handraise.team.home import Home
@@ -57,6 +58,8 @@ class Terms:
     wave: int | None = None
     daily_asks: int | None = None
     seed: int = 0
+    parts: int = 1
+    """A long file is worked in so many batches, which share its audits and its waves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,7 @@ class Job:
         """Let the student see all of a file's questions, since it learns from the unanswered ones too."""
         from handraise.memory.student import Pool
 
+        self._pool, self.places = None, {}
         vectors = {brief(s.question).full_text: s.embedding for s in states if STUDENT in s.seats}
         if len(vectors) > 1:
             self._pool = Pool(list(vectors), np.array(list(vectors.values())))
@@ -170,7 +174,7 @@ class Job:
         if self.terms.stream:
             recent = [age < period for period in STREAM_PERIODS]
         else:
-            recent = [np.array([g.batch == batch for g in graded], bool)[usable]]
+            recent = [np.array([run_of(g.batch) == run_of(batch) for g in graded], bool)[usable]]
         if not self.terms.student:
             return Calibration(Evidence(confidence[usable], right[usable], recent=recent))
         likeness = 1 - age / max(len(age), 1)  # of the student that was asked about to the present one

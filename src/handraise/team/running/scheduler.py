@@ -247,7 +247,7 @@ class Scheduler:
                 pass  # the ticket stands without them
         if state is not episode.state:
             episode.state = state
-            self.desk.add_drafts(episode)
+            await self.desk.add_drafts(episode)
 
     def _report(self) -> None:
         if self._progress and (time.monotonic() > self._next_report or not (self._queue or self._drafting)):

@@ -1,0 +1,40 @@
+"""A file's checked rows. A long file is worked in parts, each a random sample that keeps the aim."""
+
+import hashlib
+from array import array
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from handraise.questions.types import Row
+from handraise.team.running.batch import Part, item_of
+from handraise.team.shelf import Shelf
+
+PART = 10_000
+"""Rows in a part, to within a half."""
+
+
+class Parts:
+    def __init__(self, rows: Iterable[Row], folder: Path) -> None:
+        self._shelf, lots, contents = Shelf[tuple[str, Row]](folder), array("L"), hashlib.sha256()
+        for row in rows:
+            self._shelf.extend([(item := item_of(row), row)])
+            lots.append(int(row.question.key[:8], 16))  # the rows that ask one question share a part
+            contents.update(item.encode())
+        self._name, self.count = contents.hexdigest(), max(1, round(len(lots) / PART))
+        self._part_of = np.array(lots) % self.count
+
+    def __len__(self) -> int:
+        return len(self._shelf)
+
+    def __iter__(self) -> Iterator[tuple[Part, list[tuple[str, Row]]]]:
+        """Each part, with its rows' items and the rows."""
+        for number, lot in enumerate(np.unique(self._part_of)):
+            places = np.flatnonzero(self._part_of == lot).tolist()
+            yield Part(self._name, number), [self._shelf[place] for place in places]
+
+    def order(self) -> NDArray[np.intp]:
+        """For each row of the file, its turn among the rows of all parts."""
+        return np.argsort(np.argsort(self._part_of, kind="stable"))
