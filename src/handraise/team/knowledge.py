@@ -59,9 +59,20 @@ class Embeddings:
 REFIT_SECONDS = 5.0
 
 
-def refit_is_due(fitted: int, now: int, at: float) -> bool:
-    """Refit for a twentieth more answers, or for any after a few seconds."""
-    return 20 * abs(now - fitted) >= fitted or time.monotonic() - at > REFIT_SECONDS
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """Refit for a twentieth more answers, or for any after a rest ten times as long as the fit."""
+
+    answers: int = 0
+    rested: float = 0.0
+
+    @classmethod
+    def since(cls, began: float, answers: int) -> Fit:
+        now = time.monotonic()
+        return cls(answers, now + max(REFIT_SECONDS, 10 * (now - began)))
+
+    def is_stale(self, answers: int) -> bool:
+        return 20 * abs(answers - self.answers) >= self.answers or time.monotonic() > self.rested
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +110,7 @@ class Knowledge:
         self._kind = kinds[task.kind]
         self._lock = threading.RLock()
         self._epoch = -1
-        self._student: tuple[Student | None, Known, Pool | None, float] | None = None
+        self._student: tuple[Student | None, Known, Pool | None, Fit] | None = None
 
     def current_kind(self) -> Kind:
         """With the labels that experts have introduced so far."""
@@ -162,14 +173,15 @@ class Knowledge:
         with self._lock:
             known = self.now(embedded=True)
             if self._student and self._student[2] is pool:
-                student, fitted, _, at = self._student
-                due = force or pool is not None or refit_is_due(len(fitted.solved), len(known.solved), at)
+                student, fitted, _, fit = self._student
+                due = force or pool is not None or fit.is_stale(len(known.solved))
                 corrected = any(known.solved.get(key) is not case for key, case in fitted.solved.items())
                 if fitted is known or not (due or corrected):
                     return student
             cases = [case for key, case in known.solved.items() if until is None or self._first[key] <= until]
-            self._student = (self.teach(known, cases, pool), known, pool, time.monotonic())
-            return self._student[0]
+            began, student = time.monotonic(), self.teach(known, cases, pool)
+            self._student = (student, known, pool, Fit.since(began, len(known.solved)))
+            return student
 
     def teach(self, known: Known, cases: Sequence[Case], pool: Pool | None = None) -> Student | None:
         from handraise.memory.student import Student

@@ -11,13 +11,13 @@ from sqlalchemy import Connection
 
 from handraise.kinds.base import Kind
 from handraise.learning.promotion import policy_is_no_worse, rewards
-from handraise.learning.value import Forecasts, fit_value, forecast
+from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecast
 from handraise.policy.value import ValueModel
 from handraise.questions.types import digest
 from handraise.store import lessons, questions, versions
 from handraise.store.database import Database, chunks, get_fact, set_fact
 from handraise.store.versions import Version
-from handraise.team.knowledge import Embeddings, refit_is_due
+from handraise.team.knowledge import Embeddings, Fit
 from handraise.team.marking import STATE, Graded, Standards, in_full, name_of, outlines
 
 __all__ = ["STATE", "Learned", "Learner"]
@@ -34,6 +34,7 @@ class Learned:
 
     model: ValueModel
     graded: tuple[Graded, ...] = ()
+    """The latest lessons, as many as a fit takes."""
     held_out: Forecasts | None = None
     """The model's forecasts for the lessons, none made by a fit that saw its lesson."""
 
@@ -49,7 +50,7 @@ class Learner:
         """The live model's held-out forecast for each lesson."""
         self._contents = self._fitted_on = ""
         """Name the lessons that there are, and those that the latest fit saw."""
-        self._fitted, self._fitted_at, self.fits = 0, 0.0, 0
+        self._last_fit, self.fits = Fit(), 0
         self._version, self._keeps_states = 0, False
         self._unsaved: tuple[bool, dict[str, Any], dict[str, Any]] | None = None
 
@@ -69,7 +70,8 @@ class Learner:
                 news = lessons.gradable(connection, self.team, *self._pulse) if pulse != self._pulse else {}
             if news or is_newer or self._pulse == (-1, -1) or not (follow or self._keeps_states):
                 self._standards |= news
-                standards, whole = dict(sorted(self._standards.values())), self._keeps_states or not follow
+                standards = dict(sorted(self._standards.values())[-MOST_LESSONS:])
+                whole = self._keeps_states or not follow
                 self._learned = Learned(self._learned.model, self._grade(standards, kinds, value, whole))
                 self._keeps_states = whole
                 self._contents = digest([g.name for g in self._learned.graded] * whole)
@@ -79,12 +81,17 @@ class Learner:
                 if not self._keeps_states:
                     bare = (replace(g, lesson=None) if g.lesson else g for g in self._learned.graded)
                     self._learned = replace(self._learned, graded=tuple(bare))
-            count = len(self._learned.graded)
-            changed = self._contents != self._fitted_on and count >= LEAST_LESSONS
-            if value and fit and changed and (force or refit_is_due(self._fitted, count, self._fitted_at)):
+            changed = self._contents != self._fitted_on and len(self._learned.graded) >= LEAST_LESSONS
+            if value and fit and changed and (force or self._last_fit.is_stale(self.lessons)):
+                began = time.monotonic()
                 self._refit()
-                self.fits += 1
+                self._last_fit, self.fits = Fit.since(began, self.lessons), self.fits + 1
             return self._learned
+
+    @property
+    def lessons(self) -> int:
+        """How many there are, be they fitted to or too old."""
+        return len(self._learned.graded) + max(0, len(self._standards) - MOST_LESSONS)
 
     @property
     def by_gold(self) -> bool:
@@ -110,7 +117,7 @@ class Learner:
     def _start(self, connection: Connection, epoch: int) -> None:
         self._epoch, self._pulse, self._learned = epoch, (-1, -1), Learned(ValueModel.prior())
         self._fitted_on = get_fact(connection, f"fitted {self.team}")
-        self._fitted, self._unsaved, self._standards, self._seen, self._version = 0, None, {}, {}, 0
+        self._last_fit, self._unsaved, self._standards, self._seen, self._version = Fit(), None, {}, {}, 0
         self._take_live(connection)
 
     def _take_live(self, connection: Connection) -> bool:
@@ -151,7 +158,7 @@ class Learner:
         graded, incumbent = self._learned.graded, self._learned.held_out
         assert incumbent is not None
         model, held_out = fit_value([g.lesson for g in graded if g.lesson])
-        self._fitted_on, self._fitted, self._fitted_at = self._contents, len(graded), time.monotonic()
+        self._fitted_on = self._contents
         report = {
             "lessons": len(graded),
             "score": rewards(held_out).mean(),

@@ -76,7 +76,7 @@ async def train_policy(
         _unstudied(wiring, job, solved_rows(snapshot, rows))
     )
     snapshot = await asyncio.to_thread(job.snapshot, force=True)
-    return len(snapshot.learned.graded), await asyncio.to_thread(job.keep)
+    return job.learner.lessons, await asyncio.to_thread(job.keep)
 
 
 def _unstudied(wiring: Wiring, job: Job, solved: Mapping[str, Row]) -> list[Row]:
