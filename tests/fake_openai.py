@@ -70,6 +70,7 @@ class FakeOpenAI:
         self.most_at_once = 0
         self._at_once = 0
         self._writers = set()
+        self.port = 0
 
     def __enter__(self):
         ready = threading.Event()
@@ -89,7 +90,7 @@ class FakeOpenAI:
 
     async def _serve(self, ready):
         self._loop, self._stopping = asyncio.get_running_loop(), asyncio.Event()
-        server = await asyncio.start_server(self._connection, "127.0.0.1", 0, backlog=2048)
+        server = await asyncio.start_server(self._connection, "127.0.0.1", self.port, backlog=2048)
         self.port = server.sockets[0].getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}/v1"
         self.key_variable = f"HANDRAISE_KEY_127_0_0_1_{self.port}"
@@ -115,6 +116,9 @@ class FakeOpenAI:
         self.calls.append(call)
         if self.key and call.headers.get("authorization") != f"Bearer {self.key}":
             return error(401, f"Incorrect API key provided: {call.headers.get('authorization')}")
+        return await self._answer(call)
+
+    async def _answer(self, call):
         item = self.script(call) if callable(self.script) else self.script
         if isinstance(item, list):
             item = item[min(len(self.calls), len(item)) - 1]

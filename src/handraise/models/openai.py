@@ -16,6 +16,7 @@ from handraise.models.openai_endpoint import Endpoint
 from handraise.models.openai_faults import Cause, Fault, status_fault
 from handraise.models.openai_quirks import TOO_LONG, Quirk, explain, request_body
 from handraise.models.openai_replies import Completion
+from handraise.models.vllm import NoReplyError, ServedAdapter, Vllm
 from handraise.questions.types import Question
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ FIRST_BACKOFF = 0.25
 _TRIES = {Cause.UNREACHABLE: 5, Cause.SILENT: 5, Cause.BUSY: 8, Cause.BROKEN: 8}
 _TIMEOUTS_BEFORE_FIRST_REPLY = 3
 _BROKEN_CALLS_IN_A_ROW = 8
+_LOADS_IN_A_ROW = 3
 _PROBE = Request(({"role": "user", "content": "Say OK."},), Question("Say OK."), max_tokens=16)
 
 
@@ -49,6 +51,7 @@ class OpenAIModel:
         api_key: str | None = None,
         concurrency: int = 16,
         timeout: float = 120,
+        adapter_dir: str | None = None,
     ) -> None:
         if not model.strip():
             raise InputError("the model has no name; write openai:NAME or openai:NAME@URL")
@@ -58,6 +61,10 @@ class OpenAIModel:
         self.name = f"openai:{model}@{self._endpoint.url}" if base_url else f"openai:{model}"
         self.concurrency = concurrency
         self.timeout = timeout
+        self.server = Vllm(model, self._endpoint, timeout, adapter_dir) if base_url else None
+        """For adapters. Whether it really is vLLM shows when one is needed."""
+        self.adapter: ServedAdapter | None = None
+        """Answers later requests. It is loaded whenever the server turns out to lack it."""
         self._model = model
         self._sessions: dict[asyncio.AbstractEventLoop, _Session] = {}
         self._quirks: set[Quirk] = set()
@@ -106,11 +113,15 @@ class OpenAIModel:
                 await self.aclose()
 
     async def _sample(self, client: "AsyncOpenAI", request: Request) -> Reply:
-        """One reply, asked for again if the model turns out to have spent its limit on reasoning."""
+        """One reply, asked for again if it is of no use and shows how to ask better.
+
+        The model may have spent its limit on reasoning, or the server may be able to restrict its replies.
+        """
         completion, quirks = await self._retrying(client, request)
         reply = completion.reply(request, self._quirks)
-        had_no_room = request_body(request, quirks) != request_body(request, quirks | completion.quirks())
-        if not (reply.cut_off and had_no_room):
+        sent, better = request_body(request, quirks), request_body(request, quirks | completion.quirks())
+        strayed = "structured_outputs" in better and reply.text not in request.allowed
+        if sent == better or not (reply.cut_off or strayed):
             return reply
         completion, _ = await self._retrying(client, request)
         again = completion.reply(request, self._quirks)
@@ -138,7 +149,7 @@ class OpenAIModel:
         quirks = set(self._quirks)
         while True:
             try:
-                completion = await self._post(client, request_body(request, quirks))
+                completion = await self._complete(client, request_body(request, quirks))
                 break
             except Fault as fault:
                 refused = fault.cause is Cause.REFUSED
@@ -154,14 +165,28 @@ class OpenAIModel:
         self._has_replied, self._failed_in_a_row = True, 0
         return completion, quirks
 
-    async def _post(self, client: "AsyncOpenAI", body: dict[str, Any]) -> Completion:
+    async def _complete(self, client: "AsyncOpenAI", body: dict[str, Any]) -> Completion:
+        if not (self.server and (adapter := self.adapter)):
+            return await self._post(client, self._model, body)
+        for _ in range(_LOADS_IN_A_ROW):
+            loads = adapter.loads
+            try:
+                return await self._post(client, adapter.name, body)
+            except Fault as fault:
+                if not fault.detail.startswith("HTTP 404"):
+                    raise
+            try:
+                await asyncio.to_thread(self.server.load, adapter, loads)
+            except NoReplyError:
+                raise Fault(Cause.BUSY, "the server did not answer the call to load the adapter") from None
+        raise Fault(Cause.BUSY, "the server keeps losing the adapter")
+
+    async def _post(self, client: "AsyncOpenAI", model: str, body: dict[str, Any]) -> Completion:
         import openai
 
         try:
             async with asyncio.timeout(self.timeout):
-                raw = await client.post(
-                    "/chat/completions", body={"model": self._model, **body}, cast_to=bytes
-                )
+                raw = await client.post("/chat/completions", body={"model": model, **body}, cast_to=bytes)
             completion = Completion.model_validate_json(raw)
         except openai.APIStatusError as error:
             raise status_fault(error) from None

@@ -61,6 +61,11 @@ class Endpoint:
             ),
         )
 
+    def authorization(self) -> dict[str, str]:
+        """The key's header, for calls that do not go through the client."""
+        self._check()
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
     def quote(self, message: str) -> str:
         """A server's words as one short line, without the key or a masked form of it."""
         if self._key:

@@ -21,6 +21,9 @@ class Quirk(Enum):
     NO_MAX_TOKENS = auto()
     REASONS = auto()
     TEMPLATE_OPENS_THOUGHT = auto()
+    TAKES_CHOICES = auto()
+    """It is vLLM, which can restrict a reply to the allowed ones."""
+    NO_CHOICES = auto()
     LITTLE_ROOM = auto()
     """This prompt leaves no space for all of `REASONING_ROOM`. It says nothing about the next one."""
 
@@ -33,6 +36,7 @@ TOO_LONG = re.compile(
 
 # What a refusal says, and the quirks to suppose for it, mildest first.
 _REFUSALS = {
+    r"structured.?output|grammar": (Quirk.NO_CHOICES,),
     r"top_?logprobs": (Quirk.FEW_TOP_LOGPROBS, Quirk.NO_TOP_LOGPROBS, Quirk.NO_LOGPROBS),
     r"log.?prob": (Quirk.NO_LOGPROBS,),
     r"temperature": (Quirk.NO_TEMPERATURE,),
@@ -73,6 +77,9 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
         if Quirk.NO_TOP_LOGPROBS not in quirks:
             # llama.cpp gives no log-probabilities at 0, and 20 for every token when this is left out.
             body["top_logprobs"] = (5 if Quirk.FEW_TOP_LOGPROBS in quirks else 20) if request.score else 1
+    # Unless vLLM has a parser for a model's reasoning, a choice would forbid it.
+    if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
+        body["structured_outputs"] = {"choice": list(request.allowed)}
     return body
 
 

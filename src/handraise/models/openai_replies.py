@@ -42,6 +42,7 @@ class _Message(BaseModel):
 class _Choice(BaseModel):
     message: _Message
     finish_reason: str | None = None
+    stop_reason: object = None
     logprobs: Annotated[_Logprobs | object, Field(union_mode="left_to_right")] = None
 
 
@@ -60,6 +61,7 @@ class Completion(BaseModel):
 
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: Annotated[_Usage | object, Field(union_mode="left_to_right")] = None
+    prompt_logprobs: object = None
 
     @property
     def broke_off(self) -> bool:
@@ -67,7 +69,14 @@ class Completion(BaseModel):
         return self.choices[0].finish_reason in ("error", "abort", "insufficient_system_resource")
 
     def quirks(self) -> set[Quirk]:
-        """What this completion shows about the model."""
+        """What this completion shows about the model and its server."""
+        # vLLM adds these two fields to every completion, if only as null.
+        is_vllm = (
+            "prompt_logprobs" in self.model_fields_set and "stop_reason" in self.choices[0].model_fields_set
+        )
+        return self._reasoning() | ({Quirk.TAKES_CHOICES} if is_vllm else set())
+
+    def _reasoning(self) -> set[Quirk]:
         message, details = self.choices[0].message, self._usage.completion_tokens_details
         if closes_a_thought(self._content):
             return {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
@@ -85,7 +94,7 @@ class Completion(BaseModel):
         opening = "<think>" if self._cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
         text = "" if choice.finish_reason == "content_filter" else visible_text(opening + self._content)
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
-        if self.quirks():
+        if self._reasoning():
             tokens = _tokens_of(text, tokens)
         return Reply(
             text,

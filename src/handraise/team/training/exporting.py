@@ -41,7 +41,7 @@ def export_adapter(home: Home, out: Path, merged: bool, version: int | None) -> 
         raise InputError(f"{out} exists; export into a new or empty folder")
     folder = adapters.folder_of(home.database, found[-1])
     if merged:
-        export_merged(found[-1].subject.removeprefix("local:"), folder, out)
+        export_merged(found[-1].report["base_weights"], folder, out)
     else:
         shutil.copytree(folder, out, dirs_exist_ok=True)
     return found[-1].id

@@ -17,6 +17,7 @@ from handraise.learning.lesson import Lesson
 from handraise.learning.promotion import adapter_is_no_worse
 from handraise.learning.weights import Demonstration, Group, Recipe, groups_from, train_adapter
 from handraise.models.local import LocalModel
+from handraise.models.openai import OpenAIModel
 from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.rewards import Costs
 from handraise.questions.types import Row
@@ -27,7 +28,7 @@ from handraise.team.learner import STATE
 from handraise.team.running.job import Job
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import Task, known_tasks, task_of
-from handraise.team.training import adapters
+from handraise.team.training import adapters, served
 from handraise.team.training.history import solved_rows
 from handraise.team.training.practice import AT_ONCE, Practice
 from handraise.team.wiring import OnProgress, Wiring
@@ -49,9 +50,15 @@ class Course:
 class WeightTraining:
     def __init__(self, wiring: Wiring, job: Job, loop: Loop, recipe: Recipe, progress: OnProgress) -> None:
         model = wiring.roster.backbone
-        if not isinstance(model, LocalModel):
+        if isinstance(model, OpenAIModel) and model.server:
+            self._source = served.trainable_weights(
+                wiring.home.database, model.server, wiring.settings.base_weights
+            )
+        elif isinstance(model, LocalModel):
+            self._source = model.source
+        else:
             raise InputError(
-                "--weights trains a local: model; name one first with --model, or with --backbone"
+                "--weights trains a local: model or one on vLLM; name it first in --model, or in --backbone"
             )
         if job.terms.scope:
             raise InputError("an adapter serves every scope, so it is trained on the default scope alone")
@@ -102,18 +109,16 @@ class WeightTraining:
         folder = adapters.training_folder(self._database)
         train = partial(train_adapter, start=start, recipe=self._recipe, progress=self._report_step)
         await asyncio.to_thread(
-            train, self._model.source, groups, [_demonstration(*each) for each in shown], folder
+            train, self._source, groups, [_demonstration(*each) for each in shown], folder
         )
 
         _, incumbent = await self._examine(courses)
-        self._model.use_adapter(folder)
-        try:
+        with adapters.on_trial(self._database, self._model, folder, start):
             studied, candidate = await self._examine(courses)
-        finally:
-            self._model.use_adapter(start)
         before, after = _on_common_questions(incumbent, candidate)
         promoted = adapter_is_no_worse(after, before)
         report = {
+            "base_weights": self._source,
             "groups": len(groups),
             "demonstrations": len(shown),
             "held_out": sum(map(len, after.values())),
@@ -135,7 +140,6 @@ class WeightTraining:
             )
         shutil.rmtree(folder)
         if promoted:
-            self._model.use_adapter(adapters.folder_of(self._database, version))
             await self._recalibrate(version, courses, studied)
         return version
 
