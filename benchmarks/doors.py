@@ -1,98 +1,148 @@
-"""Times each command through Python and through the command line, on a small and a large input.
+"""Times every feature through Python, the command line and HTTP, with peak memory.
 
-    python benchmarks/doors.py
+    python benchmarks/doors.py [SIZE ...]   # by default 100, and 10,000 for ten times a usual file
 
-The questions are synthetic. The baseline of a replay is a bare loop that reads the file, extracts every
-draft's answer and writes the vote, with no policy and no store. That of a live run is
-calls × latency ÷ concurrency.
+SIZE is the rows of a synthetic file of recorded drafts, and of a catalogue. Settings are the defaults, and
+the expert is `stored`. Single questions go to a loopback model that answers at once. The baseline of `run`
+is a bare loop that extracts each draft's answer and writes the vote, with no policy, encoder or store.
 """
 
 import json
-import subprocess
+import random
+import re
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import chdir
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import httpx
 from fake_openai import FakeOpenAI
+from measuring import command, timed
 from scripted import synthetic
+from serve_process import ADMIN, ServeProcess
 
-from handraise import Question, Team
+from handraise import Evaluation, Question, Team
 from handraise.kinds.number import Number
 
-SIZES, LATENCY, CONCURRENCY = (100, 10_000), 0.2, 64
+WISH, NEW = "a red laptop under 900", "What is two and two?"
+EVALUATED = "single,margin,random,handraise"
 
 
-def seconds(work, *arguments):
-    began = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - began
+def write_inputs(size):
+    dice = random.Random(0)
+    Path("q.jsonl").write_text("".join(json.dumps(row) + "\n" for row in synthetic(size)))
+    colours = ["red", "grey", "black"]
+    laptops = (f"Model {n},{dice.choice(colours)},{dice.randint(300, 2000)}\n" for n in range(size))
+    Path("laptops.csv").write_text("name,colour,price\n" + "".join(laptops))
 
 
-def command(*arguments):
-    subprocess.run([sys.executable, "-m", "handraise", *arguments], check=True, capture_output=True)
+def reply(call):
+    option = re.search(r"Model \d+", call.prompt)
+    return option[0] if option else "#### 4"
 
 
 def bare_vote():
     with Path("q.jsonl").open() as rows, Path("bare.jsonl").open("w") as out:
         for row in map(json.loads, rows):
-            votes = Counter(
-                Number().extract(draft["text"], Question(row["question"])) for draft in row["drafts"]
-            )
+            votes = Counter(Number().extract(d["text"], Question(row["question"])) for d in row["drafts"])
             out.write(json.dumps({"id": row["id"], "answer": votes.most_common(1)[0][0]}) + "\n")
 
 
-def through_python():
-    team = Team("recorded", home="py", encoder="none")
-    yield "run", seconds(team.run, "q.jsonl", "out.jsonl")
-    yield "run again", seconds(team.run, "q.jsonl", "out.jsonl")
-    yield "inbox list", seconds(team.inbox.list)
-    yield "inbox answer", seconds(team.inbox.answer, team.inbox.list()[0].id, "1")
-    yield "status", seconds(team.status)
-    yield "train FILE", seconds(team.train, "q.jsonl")
-    yield "ask, a repeat", seconds(Team("none", home="py").ask, synthetic(1)[0]["question"])
-    yield "forget", seconds(team.forget, "q1")
+def through_python(model):
+    team, live = Team("recorded", home="py", expert="stored"), Team(model, home="py", kind="number")
+    yield "run --dry-run", timed(lambda: live.dry_run("q.jsonl"))
+    yield "run", timed(lambda: team.run("q.jsonl", "py.csv"))
+    yield "run again, results", timed(lambda: team.run("q.jsonl", "py.csv"))
+    yield "ask, the first", timed(lambda: live.ask(NEW))
+    yield "ask, the next", timed(lambda: live.ask(f"{NEW} Be quick."))
+    yield "inbox list", timed(team.inbox.list)
+    yield "inbox answer", timed(lambda: team.inbox.answer("q1", "7"))
+    yield "status", timed(team.status)
+    yield "train", timed(team.train)
+    yield "export", timed(lambda: team.export("py-chats.jsonl"))
+    yield "rollback", timed(team.rollback)
+    adviser, advice = Team("none", home="py"), []
+    yield "advise", timed(lambda: advice.append(adviser.advise(WISH, catalog="laptops.csv")))
+    yield "decide", timed(lambda: adviser.decide(advice[0].id, False, "too dear"))
+    yield "forget the file", timed(lambda: team.forget(file="q.jsonl"))
+    yield "eval", timed(lambda: Evaluation("recorded", methods=EVALUATED).run("q.jsonl", "py-eval"))
 
 
-def through_the_command_line():
-    run = ("run", "q.jsonl", "--model", "recorded", "--encoder", "none")
-    yield seconds(command, *run)
-    yield seconds(command, *run)
-    yield seconds(command, "inbox", "list")
-    yield seconds(command, "inbox", "answer", Team().inbox.list()[0].id, "1")
-    yield seconds(command, "status")
-    yield seconds(command, "train", "q.jsonl")
-    yield seconds(command, "ask", synthetic(1)[0]["question"], "--model", "none")
-    yield seconds(command, "forget", "q1")
+def through_the_command_line(model):
+    run = ("run", "q.jsonl", "--out", "cli.csv", "--model", "recorded", "--expert", "stored")
+    yield "run --dry-run", command("run", "q.jsonl", "--model", model, "--dry-run")
+    yield "run", command(*run)
+    yield "run again, results", command(*run)
+    yield "ask, the first", command("ask", NEW, "--model", model, "--kind", "number")
+    yield "inbox list", command("inbox", "list")
+    yield "inbox answer", command("inbox", "answer", "q1", "7")
+    yield "status", command("status")
+    yield "train", command("train", "--model", "recorded")
+    yield "export", command("export", "cli-chats.jsonl")
+    yield "rollback", command("rollback")
+    yield "advise", command("advise", WISH, "--catalog", "laptops.csv", "--model", "none")
+    advice = Team("none").advise(WISH, catalog="laptops.csv")
+    yield "decide", command("decide", advice.id, "--reject", "--reason", "too dear")
+    yield "forget the file", command("forget", "--file", "q.jsonl")
+    yield "eval", command("eval", "q.jsonl", "--out", "cli-eval", "--methods", EVALUATED)
 
 
-def live(count):
-    with FakeOpenAI("#### 1", latency=LATENCY) as server:
-        team = Team(
-            f"openai:m@{server.url}",
-            home=f"live{count}",
-            kind="number",
-            encoder="none",
-            concurrency=CONCURRENCY,
-        )
-        taken = seconds(team.run, [f"Question {number}?" for number in range(count)])
-        ideal = len(server.calls) * LATENCY / CONCURRENCY
-    print(f"live run of {count}: {taken:.1f} s for {len(server.calls)} calls, against {ideal:.1f} s")
+class Served(ServeProcess):
+    def __init__(self, *options):
+        super().__init__("--home", "http", "--kind", "number", "--rate", "100000", *options)
+        headers, url = {"Authorization": f"Bearer {ADMIN}"}, f"http://127.0.0.1:{self.port}"
+        self._client = httpx.Client(base_url=url, headers=headers, timeout=600, trust_env=False)
+
+    def call(self, method, path, **body):
+        self.reply = self._client.request(method, path, **body)
+        assert not self.reply.is_error, self.reply.text
+        return self.reply
+
+    def timed(self, method, path, **body):
+        return timed(lambda: self.call(method, path, **body), self.process.pid)
+
+    def run(self):
+        file = {"file": ("q.jsonl", Path("q.jsonl").read_bytes())}
+        self.upload = self.call("POST", "/ask/uploads", files=file).headers["location"]
+        while 'data-refresh="1"' in self.call("GET", self.upload).text:
+            time.sleep(0.25)
+
+
+def through_http(model):
+    with Served("--model", "recorded", "--expert", "stored") as server:
+        yield "run", timed(server.run, server.process.pid)
+        yield "run again, results", server.timed("GET", upload := f"{server.upload}/results.csv")
+        yield "inbox list", server.timed("GET", "/api/tickets")
+        [ticket] = server.call("GET", "/api/tickets?view=answered&limit=1").json()["tickets"]
+        yield "inbox answer", server.timed("POST", f"/api/tickets/{ticket['id']}/answer", json={"text": "7"})
+        yield "status", server.timed("GET", "/dashboard")
+        yield "rollback", server.timed("POST", "/dashboard/rollback")
+    with Served("--model", model, "--catalog", "laptops.csv") as server:
+        yield "ask, the first", server.timed("POST", "/api/questions", json={"question": NEW, "wait": 60})
+        chat = {"model": "m", "messages": [{"role": "user", "content": f"{NEW} Be quick."}]}
+        yield "ask, the next", server.timed("POST", "/v1/chat/completions", json=chat)
+        yield "advise", server.timed("POST", "/api/advice", json={"request": WISH})
+        decision = f"/api/advice/{server.reply.json()['id']}/decision"
+        yield "decide", server.timed("POST", decision, json={"accepted": False, "reason": "too dear"})
+        yield "forget the file", server.timed("POST", upload.replace("results.csv", "forget"))
 
 
 def main():
-    print(f"--help: {min(seconds(command, '--help') for _ in range(5)):.2f} s")
-    for size in SIZES:
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            Path("q.jsonl").write_text("".join(json.dumps(row) + "\n" for row in synthetic(size)))
-            print(f"\n{size} questions (bare vote: {seconds(bare_vote):.3f} s)\n{'':<16}  Python  command")
-            for (name, python), cli in zip(through_python(), through_the_command_line(), strict=True):
-                print(f"{name:<16}{python:8.3f} {cli:8.2f}", flush=True)
-            live(min(size, 2000))
+    for size in map(int, sys.argv[1:] or (100, 10_000)):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeOpenAI(reply) as provider:
+            write_inputs(size)
+            print(f"\n{size:,} rows; the bare vote takes {timed(bare_vote)[0]:.3f} s", flush=True)
+            table = defaultdict(dict)
+            for door in (doors := (through_python, through_the_command_line, through_http)):
+                for feature, (seconds, memory) in door(f"openai:m@{provider.url}"):
+                    table[feature][door] = f"{seconds:.2f} s, {memory:.0f} MB"
+            print("| feature | Python | command line | HTTP |\n| --- | --- | --- | --- |")
+            for feature, cells in table.items():
+                print("|", " | ".join([feature, *(cells.get(door, "–") for door in doors)]), "|", flush=True)
 
 
 if __name__ == "__main__":

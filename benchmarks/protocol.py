@@ -75,7 +75,11 @@ def main():
         print(f"{name}, {len(rows)} questions\n{'':12}    right   asked   tokens  seconds")
         asked, many, slow = measure("protocol", rows, theirs, protocol="paper", policy=policy, **options)
         _, few, fast = measure("default", rows, lambda ours=ours: ours, budget=asked, **options)
-        print(f"  {many / max(few, 1):.1f}x fewer tokens" + f", {slow / fast:.1f}x faster" * live)
+        if not live:
+            measure("2 agents", rows, lambda: "recorded", budget=asked, agents=2)
+        print(
+            f"  the default: {many / max(few, 1):.1f}x fewer tokens" + f", {slow / fast:.1f}x faster" * live
+        )
 
 
 if __name__ == "__main__":
