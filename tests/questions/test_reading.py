@@ -75,6 +75,7 @@ def test_every_format_gives_the_same_rows(tmp_path, file, suffix):
         "\ufeffquestion,gold\r\nWhy?,1\r\n\r\nHow?,2",
         "\n,\nquestion,gold\nWhy?,1\n,\nHow?,2\n,\n",
         '"QUESTION";"Gold"\rWhy?;1\rHow?;2\r',
+        'question, gold\nWhy?, "1"\nHow?, 2',
         ",question,gold,\n0,Why?,1,\n1,How?,2,\n",
     ],
 )
@@ -129,6 +130,24 @@ def test_a_malformed_file_is_refused_with_its_place_and_cause(file, name, conten
         read_rows(path)
     assert str(caught.value).startswith(str(path))
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("suffix", FORMATS[:4])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_unicode_needs_no_naming(tmp_path, file, suffix, encoding):
+    path = file(f"q.{suffix}", save(tmp_path / f"q.{suffix}", RECORDS).read_bytes().decode().encode(encoding))
+    assert read_rows(path) == read_rows(path, Columns(encoding="cp1252")) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("Café, £5?", "cp1252"), ("Πόσο;", "cp1253"), ("退款", "gbk")]
+)
+def test_another_encoding_is_read_only_when_named(file, text, encoding):
+    path = file("q.csv", f'question\n"{text}"'.encode(encoding))
+    assert read_rows(path, Columns(encoding=encoding))[0].question.text == text
+    for named in (None, "klingon", "hex"):
+        with pytest.raises(InputError, match="--encoding"):
+            read_rows(path, Columns(encoding=named))
 
 
 def test_a_missing_file(tmp_path):
@@ -223,13 +242,14 @@ def test_python_objects_are_checked_too(items, message):
         rows_from(items)
 
 
-def test_labels(file):
+def test_labels(file, tmp_path):
+    assert read_labels(save(tmp_path / "l.xlsx", [{"Label": "007", "note": "a"}])) == ["007"]
     assert read_labels(file("l.txt", "\ufeffNA\r\n\r\n a, b \n退款\nNA")) == ["NA", "a, b", "退款"]
     for name, content, message in [
         ("l.txt", "\n", "no labels"),
         ("l.txt", "cards\nCards", "line 2: .* differ only in case"),
         ("l.txt", "café".encode("cp1252"), "UTF-8"),
-        ("l.csv", "label\ncards", "no header"),
+        ("l.csv", "cards\nloans", "header 'label'"),
     ]:
         with pytest.raises(InputError, match=message):
             read_labels(file(name, content))

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 from fake_openai import FakeOpenAI
+from scripted import plain_team, saying, synthetic
 
-from handraise import InputError, Team
+from handraise import Columns, InputError, Team
 
 
 def test_arguments_beat_the_environment_which_beats_the_file(monkeypatch):
@@ -46,3 +47,36 @@ def test_a_home_remembers_its_model_labels_and_instructions():
 def test_a_bad_setting_is_named(options, cause):
     with pytest.raises(InputError, match=cause):
         Team(**{"model": "none", "encoder": "none"} | options).ask("q?")
+
+
+def test_a_home_remembers_the_aim_of_its_last_run_as_a_whole(monkeypatch):
+    def aim(**options):
+        settings = Team(**options).settings.aim
+        return settings.defer_cost, settings.target_accuracy, settings.budget
+
+    plain_team(model := saying("#### 1"), target_accuracy=0.9, budget=0.5).run(["One?"])
+    plain_team(model, defer_cost=0).ask("Two?")
+    assert aim() == (None, 0.9, 0.5)
+    assert aim(target_accuracy=0.9) == (None, 0.9, None)
+    assert aim(protocol="paper") == (0.3, None, None)
+    with monkeypatch.context() as patch:
+        patch.setenv("HANDRAISE_BUDGET", "0.1")
+        assert aim() == (None, None, 0.1)
+    plain_team(model, defer_cost=0.2).run(["One?"])
+    assert aim() == (0.2, None, None)
+
+
+def test_prices_are_remembered_for_their_model_alone():
+    plain_team("recorded", input_price=2).run(synthetic(1))
+    assert [Team(model).settings.input_price for model in (None, "recorded", "none")] == [2, 2, 0]
+
+
+def test_remembered_columns_serve_the_files_that_have_them():
+    Path("own.csv").write_text("No,Body,Note,Right\n07,One?,Two?,1\n")
+    Path("plain.csv").write_text("id,question\na,Three?\n")
+    team = plain_team(model := saying("#### 1"))
+    assert team.run("own.csv", columns=Columns("No", ("Body",), gold="Right"))[0].correct
+    [again], [plain] = team.run("own.csv"), team.run("plain.csv")
+    assert (again.id, again.correct, plain.id) == ("07", None, "a")
+    assert team.run("own.csv", columns=Columns(question=("Note",)))[0].id == "07"
+    assert [request.question.text for request in model.requests[::3]] == ["One?", "Three?", "Two?"]

@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from handraise.advice.decimals import with_decimal_points
 from handraise.advice.words import fold, quantity, stems
 from handraise.errors import InputError
 from handraise.questions.cells import text_of
@@ -78,8 +79,9 @@ class Attribute:
 
 class Catalogue:
     def __init__(
-        self, rows: Iterable[Mapping[str, Any]], path: Path | None = None, decimal_commas: bool = False
+        self, rows: Iterable[Mapping[str, Any]], path: Path | None = None, delimiter: str = ""
     ) -> None:
+        """A `delimiter` is that of a CSV or TSV file, whose numbers are written in its country's way."""
         self.rows, self.path = list(islice(rows, MAX_ROWS + 1)), path
         if len(self.rows) > MAX_ROWS:
             raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ROWS:,} rows; split it")
@@ -89,14 +91,18 @@ class Catalogue:
                 raise InputError(f"row {number + 1} of the catalogue must map names to values")
             for name, text in _leaves(row):
                 if (value := fold(text)) not in UNKNOWN:
-                    if decimal_commas:
-                        value = re.sub(r"^(\W?-?\d+),(\d+\s?\S*)$", r"\1.\2", value)
                     cells = columns.setdefault(name, {})
                     cells[number] = (*cells.get(number, ()), value)
             if len(columns) > MAX_ATTRIBUTES:
                 raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ATTRIBUTES} attributes")
         if not columns:
             raise InputError(f"{path or 'the catalogue'}: has no rows")
+        if delimiter:
+            spellings = {
+                name: {row: cell[0] for row, cell in cells.items()} for name, cells in columns.items()
+            }
+            for name, numbers in with_decimal_points(spellings, delimiter, str(path)).items():
+                columns[name] |= {row: (number,) for row, number in numbers.items()}
         self.attributes = {name: Attribute(name, cells, len(self.rows)) for name, cells in columns.items()}
         self.title = max(self.attributes.values(), key=_fitness_as_title)
         """The attribute that names a row."""
@@ -104,8 +110,8 @@ class Catalogue:
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
         records = list(islice(read_table(path), MAX_ROWS + 1))
-        commas = any(record.decimal_commas for record in records[:1])
-        return cls((record.cells for record in records), Path(path).resolve(), commas)
+        delimiter = records[0].delimiter if records else ""
+        return cls((record.cells for record in records), Path(path).resolve(), delimiter)
 
     def __len__(self) -> int:
         return len(self.rows)

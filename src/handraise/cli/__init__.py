@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -54,6 +55,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a question's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="handraise")
     except (HandraiseError, OSError) as error:

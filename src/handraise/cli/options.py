@@ -45,7 +45,7 @@ MODELS = {
 }
 TEAM = {
     "kind": _option(str, "number, math, choice, label, text, code, open, or module:object.", "KIND"),
-    "labels": _option(Path, "The allowed labels, one a line.", "FILE"),
+    "labels": _option(Path, "The allowed labels: one a line, or a table's column `label`.", "FILE"),
     "policy": _option(str, "value (default), margin, backbone, or module:object.", "POLICY"),
     "backbone": _option(str, "The model that the backbone policy reads with. Default: the first.", "MODEL"),
     "agents": _option(int, "The most agents. Default: 3.", "N"),

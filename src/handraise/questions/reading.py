@@ -20,7 +20,7 @@ from handraise.questions.columns import Layout
 from handraise.questions.files import format_of, read_lines
 from handraise.questions.own import OwnRow, own_row, own_titles
 from handraise.questions.published import is_published, read_mmlu, with_standard_fields
-from handraise.questions.tables import STREAMED, Record, check_width, read_table
+from handraise.questions.tables import FORMATS, STREAMED, Record, check_width, read_table
 from handraise.questions.types import Columns, Question, RecordedDraft, Row
 
 File = str | PathLike[str]
@@ -153,13 +153,11 @@ def rows_of(
 
 
 def read_labels(path: File) -> list[str]:
-    """One label a line, in order, without blank lines and repeats."""
-    if format_of(Path(path)) in (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"):
-        raise InputError(f"{path}: labels go in a plain .txt file, one a line, with no header or quotes")
+    """One label a line, or a table's column `label`; in order, without blanks and repeats."""
     labels: dict[str, str] = {}
-    for number, line in enumerate(read_lines(Path(path)), 1):
-        with _at(f"{path}, line {number}"):
-            label = _name("label", line)
+    for place, cell in _label_cells(Path(path)):
+        with _at(f"{path}, {place}"):
+            label = _name("label", cell)
             if label and (earlier := labels.setdefault(label.casefold(), label)) != label:
                 raise InputError(f"the labels {earlier!r} and {label!r} differ only in case")
             if len(labels) > MAX_LABELS:
@@ -167,6 +165,20 @@ def read_labels(path: File) -> list[str]:
     if not labels:
         raise InputError(f"{path}: holds no labels")
     return list(labels.values())
+
+
+def _label_cells(path: Path) -> Iterator[tuple[str, object]]:
+    if format_of(path) not in FORMATS:
+        yield from ((f"line {number}", line) for number, line in enumerate(read_lines(path), 1))
+        return
+    for record in read_table(path):
+        named = [name for name in record.cells if name.strip().casefold() in ("label", "labels")]
+        if len(named) != 1:
+            raise InputError(
+                f"{path}, {record.place}: a table of labels needs one column with the header 'label'; "
+                "or use a plain .txt file, one label a line, with no header"
+            )
+        yield record.place, record.cells[named[0]]
 
 
 @contextmanager

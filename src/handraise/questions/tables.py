@@ -32,6 +32,7 @@ MAX_COLUMNS = 16_384
 MAX_NESTING = 32
 MAX_JSON_BYTES = 50_000_000
 STREAMED = (".jsonl", ".ndjson", ".csv", ".tsv")
+FORMATS = (*STREAMED, ".json", ".parquet", ".xlsx")
 HEADER_ADVICE = "the first row (of the first sheet) must name the columns, with no title above it"
 
 
@@ -72,10 +73,7 @@ def read_table(
         case ".xlsx":
             records = _read_xlsx(path)
         case _:
-            raise InputError(
-                f"{path}: the name must end in one of {', '.join(STREAMED)}, .json, .parquet, .xlsx, "
-                "with or without .gz"
-            )
+            raise InputError(f"{path}: the name must end in one of {', '.join(FORMATS)}, with or without .gz")
     cells = 0
     for count, record in enumerate(records, 1):
         if count > MAX_ROWS:
@@ -151,13 +149,14 @@ def _read_csv(path: Path, lines: Iterable[str]) -> Iterator[Record]:
     header = next((line for line in ahead if line.strip()), "")
     del ahead  # or it would keep every line
     try:
-        delimiter = csv.Sniffer().sniff(header[:1000], ",;\t|").delimiter
+        found = csv.Sniffer().sniff(header[:1000], ",;\t|")
+        delimiter, spaced = found.delimiter, found.skipinitialspace
     except csv.Error:  # there is one column
-        delimiter = "\t" if format_of(path) == ".tsv" else ","
-    yield from _under_header(path, _split(path, lines, delimiter), delimiter)
+        delimiter, spaced = "\t" if format_of(path) == ".tsv" else ",", False
+    yield from _under_header(path, _split(path, lines, delimiter, spaced), delimiter)
 
 
-def _split(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+def _split(path: Path, lines: Iterable[str], delimiter: str, spaced: bool) -> Iterator[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
     number = width = length = 0
 
@@ -167,8 +166,9 @@ def _split(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[list[st
             raise InputError(f"{path}, row {number + 1}: has more than {MAX_ROW_CHARS:,} characters")
         return line
 
+    rows = csv.reader(map(measured, lines), delimiter=delimiter, skipinitialspace=spaced, strict=True)
     try:
-        for number, cells in enumerate(csv.reader(map(measured, lines), delimiter=delimiter, strict=True), 1):
+        for number, cells in enumerate(rows, 1):
             length = 0
             if not all(map(is_blank, cells)):
                 width = width or len(cells)

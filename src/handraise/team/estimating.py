@@ -142,7 +142,9 @@ class _Tally:
         prompt = sum(estimate_tokens(message["content"]) + MESSAGE_TOKENS for message in messages)
         room = settings.memory_tokens if self._terms.memory and self._terms.embeds else 0
         case = estimate_tokens(question.full_text) + reply + 2 * MESSAGE_TOKENS
-        cases = min(room, MOST_CASES * case) if self._habits.calls is not None else 0
+        cases = (
+            0 if self._habits.calls is None else min(room, MOST_CASES * case) / 2
+        )  # not all have neighbours
         self._likely.add(min(left, max(0, usual - made)) if fate == "new" else 0, prompt + cases, reply)
         # As the daily caps do, allow a token for every two bytes. A revision reads the team's drafts.
         longest = 2 * (prompt + room + estimate_tokens(question.hint or "")) + len(state.seats) * limit
