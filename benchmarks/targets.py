@@ -21,6 +21,7 @@ import numpy as np
 from cached_encoder import cache_embeddings
 
 from handraise import Columns, Team
+from handraise.evaluation.methods.cache import sources
 from handraise.kinds.registry import builtin_kinds
 from handraise.questions.reading import read_rows
 
@@ -120,16 +121,8 @@ def similarity_cache(rows, encode, target):
     vectors, truth = encode([row.question.text for row in rows]), np.array([row.gold for row in rows])
 
     def simulate(threshold):
-        nearest, label, asked, wrong = np.full(len(rows), -1.0), truth.copy(), 0, 0
-        for i in range(len(rows)):
-            if nearest[i] >= threshold:
-                wrong += label[i] != truth[i]
-                continue
-            asked += 1
-            similarity = vectors[i:] @ vectors[i]
-            closer = i + np.flatnonzero(similarity > nearest[i:])
-            nearest[closer], label[closer] = similarity[closer - i], truth[i]
-        return asked, 1 - wrong / len(rows)
+        [taken] = sources(vectors, np.array([threshold]))
+        return (taken == np.arange(len(rows))).sum(), (truth[taken] == truth).mean()
 
     low, high = 0.5, 1.0
     for _ in range(9):

@@ -20,10 +20,17 @@ def test_adapters_are_trained_on_other_rows_kept_and_used_by_any_method(tmp_path
     model = f"local:{write_tiny_model(tmp_path / 'model', tie_word_embeddings=True)}"
     shared = {"agents": 2, "rounds": 2, "work": "work", "encoder": "none"}
     recipe = Recipe(epochs=4, learning_rate=0.03, groups=4, sft_weight=3)
-    stages = Evaluation(model, methods="hila-grpo,hila-dlpo", train=ROWS, recipe=recipe, **shared)
+    stages = Evaluation(
+        model, methods="hila-grpo,hila-dlpo", train=ROWS, recipe=recipe, create_cost=0.125, **shared
+    )
     report = stages.run(ROWS[:6])
     (_, groups, none, _), (_, same_groups, demonstrations, _) = trainings
     assert groups == same_groups and len(groups) == 4 and none == []
+    assert {group.rewards[-2] for group in groups if len(group.rewards) == 4} in (
+        {0.875},
+        {-0.125},
+        {0.875, -0.125},
+    )
     taught = sorted(each.messages[-1]["content"].partition("\n")[0] for each in demonstrations)
     assert taught == sorted(row["question"] for row in ROWS[6:])
     assert stages.run(ROWS[:6])["methods"] == report["methods"] and len(trainings) == 2

@@ -8,8 +8,9 @@ import pytest
 from scripted import Person, Scripted, prompt_of, saying, shop_messages, synthetic
 from typer.testing import CliRunner
 
-from handraise import Evaluation, InputError, QuestionError, Reply, UnavailableError
+from handraise import Evaluation, InputError, Plan, Policy, QuestionError, Reply, UnavailableError
 from handraise.cli import app
+from handraise.evaluation.report.tables import sweep_table
 from handraise.questions.writing import write_records
 
 ROWS = [{"question": f"What is number {n}?", "gold": str(n), "kind": "number"} for n in range(1, 31)]
@@ -78,6 +79,13 @@ def test_a_live_run_replays_from_its_recording(tmp_path):
         assert [replay["methods"][name].get(key) for key in ("accuracy", "unparsed", "curve")] == [
             figures.get(key) for key in ("accuracy", "unparsed", "curve")
         ]
+
+
+def test_a_debate_alone_leaves_a_recording_of_its_first_round():
+    Evaluation(fallible(), methods="debate", encoder="none").run(ROWS, "live")
+    replay = Evaluation(methods="self-consistency", encoder="none").run("live/recorded.jsonl")["methods"]
+    live = evaluate(fallible(), methods="self-consistency")["methods"]
+    assert replay["self-consistency"]["accuracy"] == live["self-consistency"]["accuracy"] < 1
 
 
 def test_a_failed_question_counts_as_wrong_and_is_tried_again():
@@ -194,6 +202,31 @@ def test_sweeps_vary_one_setting_each():
     assert swept["model"]["one"]["methods"]["debate"]["accuracy"] == pytest.approx(1 / 30, abs=1e-5)
 
 
+def test_a_sweep_keeps_the_aim_and_pairs_each_change_with_the_first_value():
+    report = evaluate(fallible(), methods="single,expert", sweeps=["expert-error=0", "expert-error=0.5"])
+    sound, erring = report["sweeps"]["expert_error"].values()
+    assert sound["aim"] == erring["aim"] == {"target_accuracy": 0.95}
+    expert = erring["methods"]["expert"]
+    assert expert["change"] == pytest.approx(expert["accuracy"] - 1, abs=1e-5)
+    assert expert["change_interval"][0] < expert["change"] < expert["change_interval"][1] < 0
+    rows = sweep_table(report["sweeps"]["expert_error"]).rows
+    assert list(rows) == ["single, any", "expert, 0", "expert, 0.5"]
+
+
+@pytest.mark.parametrize(("aim", "asked"), [({}, 0.2), ({"budget": 0.1}, 0.1), ({"defer_cost": 0.6}, 0)])
+def test_ones_own_policy_asks_where_its_gain_exceeds_the_cost(aim, asked):
+    class Doubter(Policy):
+        name = "doubter"
+
+        async def plan(self, state, price):
+            doubts = state.drafts and int(state.drafts[0].answer) <= 6
+            return Plan(take=0, gain=0.5 if doubts else 0.1) if state.drafts else Plan(state.create([0]))
+
+    model = Scripted(lambda request, _: number_in(request))
+    report = evaluate(model, policy=Doubter(), methods="policy", **{"defer_cost": 0.3} | aim)
+    assert report["methods"]["policy"]["asked"] == pytest.approx(asked)
+
+
 def test_an_experts_hint_is_their_first_step_and_never_the_answer():
     rows = [
         {
@@ -218,6 +251,9 @@ def test_an_experts_hint_is_their_first_step_and_never_the_answer():
         ({"sweeps": ["colour=red"]}, "NAME is one of"),
         ({"sweeps": ["agents=3,0"]}, "--agents '0'"),
         ({"sweeps": ["expert=gold,nobody"]}, "unknown expert"),
+        ({"sweeps": ["sft-weight=0.1,1"]}, "--sft-weight shapes .* needs --train"),
+        ({"epochs": 0, "train": ROWS}, "epochs must be above 0"),
+        ({"kind": "os:getcwd"}, "is no kind"),
         ({"cues": "luck"}, "consensus"),
         ({"expert": "inbox"}, "every question"),
         ({"expert": "stored"}, "--expert-column"),
@@ -232,10 +268,18 @@ def test_bad_input_is_refused_before_any_token_is_spent(options, said):
     assert model.requests == []
 
 
-def test_labels_with_no_model_are_learned_by_the_student():
-    rows = shop_messages()[0][:150]
-    report = Evaluation("none", kind="label", methods="handraise,cache,margin", budget=0.3).run(rows)
-    ours, cache = report["methods"]["handraise"], report["methods"]["cache"]
-    assert ours["asked"] == cache["asked"] == 0.3 and ours["accuracy"] > cache["accuracy"] > 0.4
+def test_labels_need_no_model_and_each_cache_has_the_history_of_its_rival():
+    rows, named = shop_messages()[0][:150], "handraise,handraise-cold,cache,cache-cold,margin"
+    report = Evaluation(kind="label", methods=named, budget=0.3).run(rows)
+    ours, cold, cache, empty = report["methods"].values()
+    assert ours["asked"] == cache["asked"] == 0.3 and cold["asked"] == empty["asked"]
+    assert ours["accuracy"] > cache["accuracy"] > empty["accuracy"] > 0.4
+    assert empty["curve"][0] == 0 and 0.5 < cache["curve"][0] < 1  # it holds other rows, and not its own
     first, *_, last = report["learning_curve"]
     assert last["unaided_accuracy"] > first["unaided_accuracy"]
+
+
+def test_the_student_does_not_change_what_the_agents_draft():
+    rows, model = shop_messages()[0][:12], Scripted(lambda request, _: request.allowed[0])
+    Evaluation(model, kind="label", methods="handraise,self-consistency").run(rows)
+    assert len(model.requests) == 3 * len(rows)

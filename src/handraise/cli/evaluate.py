@@ -42,9 +42,13 @@ HILA = {
     "cues": _option(str, "all (default), none, or any of consensus+monitoring+control.", "GROUPS"),
     "train": _option(Path, "Other questions, to train hila-grpo and hila-dlpo on.", "FILE"),
     "train_limit": _option(int, "Only the first N of those. Default: 1000.", "N"),
+    "create_cost": _option(float, "The price of one CREATE in training. Default: 0.03.", "COST"),
     "sft_weight": _option(float, "λ in the joint loss.", "X"),
     "epochs": _option(int, "Passes over the training examples.", "N"),
     "groups": _option(int, "The most GRPO groups to train on.", "N"),
+    "learning_rate": _option(float, "Default: by the model's width.", "X"),
+    "batch_size": _option(int, "Examples in one step.", "N"),
+    "processes": _option(int, "Processes to train in, one for each GPU.", "N"),
     "grpo": _option(str, "Weights for hila-grpo that are trained already: a folder or a model.", "WEIGHTS"),
     "dlpo": _option(str, "The same for hila-dlpo.", "WEIGHTS"),
 }
@@ -76,8 +80,6 @@ def evaluate(
     from handraise.cli.display import print_json, progress_bar
 
     columns = pop_columns(options)
-    if recipe := {name: value for name in ("epochs", "groups") if (value := options.pop(name)) is not None}:
-        options["recipe"] = handraise.Recipe(seed=options["seed"] or 0, **recipe)
     evaluation = handraise.Evaluation(
         **{name: value for name, value in options.items() if value not in ([], ())}
     )
@@ -108,7 +110,7 @@ def _show(report: dict[str, Any], out: Path) -> None:
     for columns in (tables.MAIN, tables.MORE):
         _show_table("method", tables.table(report, columns[report["study"]]), report["reference"])
     for name, variants in report["sweeps"].items():
-        _show_table(name.replace("_", "-"), tables.sweep_table(variants), report["reference"])
+        _show_table(f"method, {name.replace('_', '-')}", tables.sweep_table(variants), report["reference"])
     say()
     for why, names in tables.by_reason(report["skipped"]).items():
         say(f"Skipped {names}: {why}.", "dim")

@@ -88,6 +88,7 @@ class Advising:
         if not any(self._possible):
             raise InputError("no row of the catalogue meets any request's `conditions`")
         self._advice: dict[str, tuple[list[Advice], Usage]] = {}
+        self.scores: dict[str, dict[int, float]] = {}
 
     async def compare(self) -> Figures:
         try:
@@ -95,6 +96,7 @@ class Advising:
         finally:
             await self._cast.rest()
         scores = {name: self._successes(advice)[self._possible] for name, (advice, _) in self._advice.items()}
+        self.scores = {name: dict(enumerate(each)) for name, each in scores.items()}
         reference = reference_among({name: each.mean() for name, each in scores.items()})
         judged = "Each method's own evaluator judged its success, so it does not show that advice is true."
         return {

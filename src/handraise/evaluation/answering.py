@@ -17,9 +17,13 @@ from handraise.evaluation.options import Setup
 from handraise.evaluation.outcome import Outcome
 from handraise.evaluation.published import HILA, NOT_RUN
 from handraise.evaluation.work import Work
+from handraise.policy.state import EXPERT, Draft
 from handraise.questions.types import Columns, Row
 from handraise.questions.writing import write_records
 from handraise.team.wiring import OnProgress
+
+WHOLE_ROUND = ("debate", "dylan", "hila")
+"""Other methods that begin with a draft by every agent of the team."""
 
 
 class Answering:
@@ -30,6 +34,8 @@ class Answering:
         usual = [name for name in METHODS if name != "policy" or bench.cast.roster.policy]
         self._names = chosen(setup.options.methods, [*METHODS, *NOT_RUN], [*usual, *NOT_RUN])
         self._outcomes: dict[str, Outcome] = {}
+        self.scores: dict[str, dict[str, float]] = {}
+        """By method and question, once they are compared."""
         for weights in filter(None, (setup.options.grpo, setup.options.dlpo)):
             bench.cast.trained(weights)
 
@@ -39,12 +45,14 @@ class Answering:
             await bench.hear_expert()
             runnable = [name for name in self._names if name in METHODS]
             outcomes, skipped = await run_all(runnable, lambda name: bench.once(METHODS[name].run))
+            self._outcomes = outcomes
             weak = await self._weak() if any(each.curve is not None for each in outcomes.values()) else None
         finally:
             await bench.cast.rest()
-        self._outcomes = outcomes
+        ids = [row.id for row in bench.rows]
+        self.scores = {name: dict(zip(ids, each.right, strict=True)) for name, each in outcomes.items()}
         reference = headline.reference_among({name: each.right.mean() for name, each in outcomes.items()})
-        goal = bench.aim.target_accuracy or math.floor(100 * outcomes[reference].right.mean()) / 100
+        goal = bench.aim.target_accuracy or math.floor(100 * outcomes[reference].right.mean() + 1e-9) / 100
         strong = bench.expert_right.mean() if bench.expert else None
         scale = Scale(bench, outcomes[reference], weak, strong, goal)
         return {
@@ -72,8 +80,8 @@ class Answering:
         labels = bench.setup.settings.labels
         if out and bench.exam.labels and not isinstance(labels, Path):
             (labels := out / "labels.txt").write_text("\n".join(bench.exam.labels) + "\n", encoding="utf-8")
-        if out and bench.cast.roster.members and bench.has(unaided.vote):
-            await self._record(out / "recorded.jsonl")
+        if out and bench.cast.roster.members and (drafts := await self._first_drafts()):
+            self._record(drafts, out / "recorded.jsonl")
         return {
             "headline": headline.headline(bench, report),
             "remarks": [*headline.remarks(bench, report)],
@@ -86,53 +94,77 @@ class Answering:
             "published": HILA,
         }
 
-    async def _weak(self) -> float | None:
-        """The mean accuracy of one agent, from the first drafts that some method has had written."""
+    async def _first_drafts(self) -> list[list[Draft]]:
+        """Each question's first round, if some method has had it written."""
         bench = self._bench
-        if not bench.cast.roster.names:
-            return None
         if bench.has(unaided.vote):
             states = (await bench.once(unaided.vote)).states
-        else:
+        elif bench.has(trained.School.of):
             states = (await bench.once(trained.School.of)).states
-        grades = await bench.grade(
-            [[d.answer for d in s.drafts if not s.seats[d.agent].free] for s in states]
-        )
+        else:
+            states = next((self._outcomes[name].states for name in WHOLE_ROUND if name in self._outcomes), ())
+        return [
+            [d for d in state.drafts if not (d.revision or d.member == EXPERT or state.seats[d.agent].free)]
+            for state in states
+        ]
+
+    async def _weak(self) -> float | None:
+        """The mean accuracy of one agent."""
+        if not self._bench.cast.roster.names:
+            return None
+        if not (drafts := await self._first_drafts()):
+            drafts = [[*state.drafts] for state in (await self._bench.once(unaided.vote)).states]
+        grades = await self._bench.grade([[draft.answer for draft in row] for row in drafts])
         return fmean(fmean(row or [False]) for row in grades)
 
-    async def _record(self, path: Path) -> None:
-        """The first round and the expert's answers, as a file that `--model recorded` replays."""
-        bench, records = self._bench, []
-        for row, verdict, state in zip(
-            bench.rows, bench.verdicts, (await bench.once(unaided.vote)).states, strict=True
-        ):
-            drafts = [
-                {"model": d.member, "text": d.text, "cut_off": d.cut_off, "logprobs": d.logprobs}
-                for d in state.drafts
-            ]
-            question = {
-                name: getattr(row.question, name) for name in ("kind", "choices", "context", "topic", "hint")
+    def _record(self, first_round: Sequence[Sequence[Draft]], path: Path) -> None:
+        """With the expert's answers, as a file that `--model recorded` replays."""
+        records = []
+        for row, verdict, drafts in zip(self._bench.rows, self._bench.verdicts, first_round, strict=True):
+            cells = {
+                "id": row.id,
+                "question": row.question.text,
+                **{
+                    name: getattr(row.question, name)
+                    for name in ("kind", "choices", "context", "topic", "hint")
+                },
+                "gold": row.gold,
+                "expert": verdict.text if row.gold else row.expert,
+                "drafts": [
+                    {"model": d.member, "text": d.text, "cut_off": d.cut_off, "logprobs": d.logprobs}
+                    for d in drafts
+                ],
             }
-            answers = {"gold": row.gold, "expert": verdict.text if row.gold else row.expert, "drafts": drafts}
-            cells = {"id": row.id, "question": row.question.text, **question, **answers}
-            records += [{name: cell for name, cell in cells.items() if cell}] * bool(drafts)
+            if drafts:
+                records.append({name: cell for name, cell in cells.items() if cell})
         write_records(path, records)
 
     def _notes(self) -> list[str]:
         bench, options = self._bench, self._bench.setup.options
+        rate, replays = options.expert_error, bench.cast.roster.replays
         silent = sum(verdict.answer is None for verdict in bench.verdicts) if bench.expert else 0
+        hinted = sum(bool(row.question.hint) for row in bench.rows)
         errors = (error for outcome in self._outcomes.values() for error in outcome.errors.values())
-        error, rate, replays = (
-            next(chain(bench.expert_errors, errors), None),
-            options.expert_error,
-            bench.cast.roster.replays,
-        )
+        error = next(chain(bench.expert_errors, errors), None)
+        unseen = bench.has(trained.handraise) and "handraise" not in self._outcomes
+        priced = bench.setup.settings.input_price or bench.setup.settings.output_price
         notes = {
+            "The answers repeat as labels do. If they are labels, give --kind label.": self._may_be_labels(),
             "The gold stands in for the expert, who is then never wrong.": bench.expert == GOLD and not rate,
             f"The expert is made to err on {headline.percent(rate)} of the questions.": rate,
             f"Questions with no readable answer from the expert, which counts as wrong: {silent:,}.": silent,
+            "Money leaves out the expert; see --expert-price.": bench.expert
+            and priced
+            and not options.expert_price,
+            "Baselines ask as many as handraise, which was run for that.": unseen,
             "Recorded drafts count four bytes a token.": replays,
             "Hints cannot change recorded drafts.": replays and options.hints != "file",
+            f"Questions with a hint from the file's answers: {hinted:,}.": options.hints == "expert",
             f"Some questions failed, and count as wrong until a later run. The first: {error}": error,
         }
         return [*bench.notes, *(note for note, applies in notes.items() if applies)]
+
+    def _may_be_labels(self) -> bool:
+        exam = self._bench.exam
+        is_open = exam.settings.kind is None and [*exam.tasks] == ["open"]
+        return is_open and 2 * len({row.gold or row.expert for row in exam.rows}) <= len(exam.rows)

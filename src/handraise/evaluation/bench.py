@@ -54,9 +54,12 @@ class Bench:
     @classmethod
     def of(cls, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> "Bench":
         """Refuses what cannot be evaluated, and spends nothing."""
-        models = setup.part("model") or ("recorded" if rows[0].drafts else None)
+        exam = Exam.of(rows, setup, work)
+        models = setup.part("model") or ("recorded" if rows[0].drafts else "none" if exam.labels else None)
         if models is None:
-            raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
+            raise InputError(
+                f"name a model with --model ({MODEL_FORMS}); with --kind label it can do without"
+            )
         expert = expert_of(setup, rows)
         if expert in (GOLD, "none") and not any(row.gold or row.expert for row in rows):
             raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
@@ -65,8 +68,9 @@ class Bench:
             if cast.roster.replays and not row.drafts:
                 raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         name = None if expert == "none" else label_of(expert)
-        bench = cls(setup, work, Exam.of(rows, setup, work), cast, progress, name)
-        if bench.is_long_replay and not setup.settings.encoder and "cache" not in setup.options.methods:
+        bench = cls(setup, work, exam, cast, progress, name)
+        wants_encoder = setup.settings.encoder or {"cache", "cache-cold"} & {*setup.options.methods}
+        if bench.is_long_replay and not wants_encoder:
             note = f"Past {LONG_REPLAY:,} recorded rows the encoder is off, for speed; --encoder names one."
             return replace(cls.of(rows, setup.varied("encoder", "none"), work, progress), notes=[note])
         return bench
@@ -126,10 +130,14 @@ class Bench:
     def aim(self) -> Aim:
         """With none named, what 95% costs. If the expert is not that good, the usual price of an ask."""
         settings = self.setup.settings
-        unnamed = (settings.defer_cost, settings.target_accuracy, settings.budget) == (None, None, None)
-        if unnamed and self.expert and self.expert_right.mean() >= USUAL_TARGET:
+        if not self.setup.names_aim and self.expert and self.expert_right.mean() >= USUAL_TARGET:
             return replace(settings.aim, defer_cost=None, target_accuracy=USUAL_TARGET)
         return settings.aim
+
+    @property
+    def most_asks(self) -> int:
+        """That the budget allows."""
+        return int((1 if self.aim.budget is None else self.aim.budget) * len(self.rows) + 1e-9)
 
     @cached_property
     def encoder(self) -> KeptEncoder | None:
@@ -149,7 +157,7 @@ class Bench:
 
     def need_drafts(self) -> None:
         if not self.cast.roster.names:
-            raise Unsupported("no model drafts")
+            raise Unsupported("a model is needed; name one with --model")
 
     def need_live_models(self) -> None:
         self.need_drafts()

@@ -4,7 +4,7 @@ import json
 import random
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -13,9 +13,9 @@ from typing import Any
 from handraise.errors import InputError
 from handraise.evaluation.advising import Advising, read_requests
 from handraise.evaluation.answering import Answering
-from handraise.evaluation.figures import Figures, plain
+from handraise.evaluation.figures import Figures, change_of, plain
 from handraise.evaluation.headline import flags
-from handraise.evaluation.options import Setup, Sweeps
+from handraise.evaluation.options import Setup, Sweeps, label_of, read_sweeps
 from handraise.evaluation.work import Work
 from handraise.models.base import Model
 from handraise.questions.reading import rows_of
@@ -24,7 +24,7 @@ from handraise.team.blocking import run_blocking
 from handraise.team.team import STANDARD_COLUMNS, File, Questions
 from handraise.team.wiring import OnProgress
 
-WRITTEN = ("report.json", "report.html", "recorded.jsonl")
+WRITTEN = ("report.json", "report.html", "recorded.jsonl", "labels.txt")
 
 
 class Evaluation:
@@ -53,7 +53,9 @@ class Evaluation:
         file = str(questions) if isinstance(questions, str | PathLike) else "FILE"
         if folder and Path(file).resolve() in [(folder / name).resolve() for name in WRITTEN]:
             raise InputError(f"{file} would be overwritten; choose another --out")
-        options = setup.options
+        options, swept = setup.options, read_sweeps(sweeps)
+        if "model" in swept and not setup.part("model"):
+            setup = setup.varied("model", swept["model"][0])
         if options.train is not None:
             setup = setup.varied("train", rows_of(options.train, columns, options.train_limit))
         advice = options.advice or options.catalog is not None
@@ -66,22 +68,23 @@ class Evaluation:
             if not 1 <= sample <= len(items):
                 raise InputError(f"--sample must be from 1 to {len(items):,}, not {sample}")
             items = random.Random(setup.settings.seed).sample(items, sample)
-        variants, study = setup.sweeps(sweeps), Advising if advice else Answering
+        variants = {name: {label_of(v): setup.varied(name, v) for v in swept[name]} for name in swept}
 
         with _opened(options.work or (folder / "work" if folder else None)) as work:
-            main = study(items, setup, work, progress)  # all are checked before any runs
-            swept = [
-                (name, value, study(items, variant, work, progress))
-                for name in variants
-                for value, variant in variants[name].items()
-            ]
+
+            def study(setup: Setup) -> Advising | Answering:
+                return (Advising if advice else Answering)(items, setup, work, progress)
+
+            main = study(setup)
+            for values in variants.values():  # all are checked before any runs
+                for variant in values.values():
+                    study(variant)
             if folder:
                 folder.mkdir(parents=True, exist_ok=True)
             report = await main.report([file, *flags(limit=sample or limit)], columns, folder)
-            report |= {"study": "advice" if advice else "questions", "file": Path(file).name, "sweeps": {}}
-            while swept:  # each is let go once it is done
-                name, value, comparison = swept.pop(0)
-                report["sweeps"].setdefault(name, {})[value] = await comparison.compare()
+            report |= {"study": "advice" if advice else "questions", "file": Path(file).name}
+            aim = report.get("aim", {})
+            report["sweeps"] = {name: await _sweep(study, values, aim) for name, values in variants.items()}
         report |= {"seconds": time.monotonic() - began, "cpu_seconds": time.process_time() - began_cpu}
         report = {name: plain(part) for name, part in report.items()}
         if folder:
@@ -90,6 +93,22 @@ class Evaluation:
 
             _write(folder / "report.html", page(report))
         return report
+
+
+async def _sweep(
+    study: Callable[[Setup], Advising | Answering], variants: Mapping[str, Setup], aim: Mapping[str, float]
+) -> dict[str, Figures]:
+    """Each value's comparison. A method's change is from the first value at which it ran."""
+    reports, first = {}, dict[str, Mapping[Any, float]]()
+    for value, setup in variants.items():
+        # The default aim depends on the expert, and must not change along with the swept setting.
+        comparison = study(setup if setup.names_aim else Setup.of({**setup.given, **aim}))
+        reports[value] = await comparison.compare()
+        for name, scores in comparison.scores.items():
+            if name in first:
+                reports[value]["methods"][name] |= change_of(scores, first[name], setup.settings.seed)
+            first.setdefault(name, scores)
+    return reports
 
 
 @contextmanager

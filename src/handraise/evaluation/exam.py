@@ -11,9 +11,8 @@ from handraise.evaluation.work import Work
 from handraise.kinds.base import Kind
 from handraise.kinds.registry import builtin_kinds
 from handraise.questions.types import Question, Row
-from handraise.team.roster import load_object
 from handraise.team.settings import Settings
-from handraise.team.tasks import Task, assign, task_of
+from handraise.team.tasks import Task, assign, chosen_kind, task_of
 
 _FIRST_STEP = re.compile(r"(.+?(?:\.(?=\s)|\n))\s*\S", re.S)
 
@@ -39,10 +38,7 @@ class Exam:
     @classmethod
     def of(cls, rows: Sequence[Row], setup: Setup, work: Work, labels: Sequence[str] = ()) -> "Exam":
         """Label questions that come without a list take the labels that their answers use."""
-        kind = setup.part("kind")
-        kind = load_object(kind) if isinstance(kind, str) and ":" in kind else kind
-        own = {} if kind is None or isinstance(kind, str) else {kind.name: kind}
-        name = kind.lower() if isinstance(kind, str) else kind and kind.name
+        name, own = chosen_kind(setup.part("kind"))
         used = {row.gold or row.expert for row in rows if (name or row.question.kind) == "label"}
         listed = setup.settings.labels or tuple(labels) or tuple(sorted(filter(None, used))) or None
         settings = setup.settings.model_copy(update={"kind": name, "labels": listed})

@@ -29,17 +29,21 @@ def accuracy_of(right: Array, reference: Array | None, seed: int) -> Figures:
     return figures | {"difference": lead.mean(), "difference_interval": metrics.interval(lead, seed)}
 
 
-def costs_of(usage: Usage, count: int, settings: Settings, asking: float = 0) -> Figures:
-    """For one question; money is for 1,000. `asking` is what the expert was paid in all."""
-    money = (
-        usage.prompt_tokens * settings.input_price + usage.completion_tokens * settings.output_price
-    ) / 1e6
-    priced = settings.input_price or settings.output_price or asking
+def change_of(scores: Mapping[Any, float], before: Mapping[Any, float], seed: int) -> Figures:
+    """In one method's accuracy between two settings, paired by question."""
+    gains = [score - before[question] for question, score in scores.items() if question in before]
+    return {"change": np.mean(gains), "change_interval": metrics.interval(gains, seed)} if gains else {}
+
+
+def costs_of(usage: Usage, count: int, settings: Settings, asks: float = 0, ask_price: float = 0) -> Figures:
+    """For one question; money is for 1,000."""
+    drafting = usage.prompt_tokens * settings.input_price + usage.completion_tokens * settings.output_price
+    priced = settings.input_price or settings.output_price or ask_price
     return {
         "tokens": usage.tokens / count,
         "calls": usage.calls / count,
         "model_seconds": usage.seconds / count or None,
-        "money_per_1000": 1000 * (money + asking) / count if priced else None,
+        "money_per_1000": 1000 * (drafting / 1e6 + asks * ask_price) / count if priced else None,
     }
 
 
@@ -58,6 +62,7 @@ class Scale:
     def figures(self, outcome: Outcome) -> Figures:
         bench, options, count = self.bench, self.bench.setup.options, len(outcome.right)
         asked, decisions = outcome.asked.mean(), sum(outcome.actions.values())
+        waited = asked * options.expert_delay
         drafts = [draft for state in outcome.states for draft in state.drafts if draft.member != EXPERT]
         shares = {
             name: outcome.actions.get(name, 0) / (decisions or 1) for name in ("eval", "create", "defer")
@@ -69,14 +74,10 @@ class Scale:
             "unparsed_drafts": np.mean([draft.answer is None for draft in drafts]) if drafts else None,
             "failed": len(outcome.errors),
             "actions": shares if decisions else None,
-            **costs_of(
-                outcome.usage, count, bench.setup.settings, options.expert_price * outcome.asked.sum()
-            ),
+            **costs_of(outcome.usage, count, bench.setup.settings, outcome.asked.sum(), options.expert_price),
             "expert_tokens": np.mean(outcome.asked * [verdict.tokens for verdict in bench.verdicts]) or None,
-            "expert_hours_per_1000": 1000 * asked * options.expert_delay / 3600
-            if options.expert_delay
-            else None,
-            "seconds": outcome.usage.seconds / count + asked * options.expert_delay or None,
+            "expert_hours_per_1000": 1000 * waited / 3600 if options.expert_delay else None,
+            "seconds": outcome.usage.seconds / count + waited or None,
             **(self._deferral(outcome, outcome.curve) if outcome.curve is not None else {}),
             **(_calibration(*outcome.forecasts) if outcome.forecasts else {}),
             **outcome.details,
@@ -118,14 +119,12 @@ def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figure
 
     def failure(place: int) -> Figures:
         row, verdict, asked = bench.rows[place], bench.verdicts[place], outcome.asked[place] > 0.5
-        cause = "wrong after asking" if asked else "wrong, and did not ask"
-        cause = (
-            "failed"
-            if place in outcome.errors
-            else "no answer found"
-            if outcome.unparsed[place] > 0.5
-            else cause
-        )
+        if place in outcome.errors:
+            cause = "failed"
+        elif outcome.unparsed[place] > 0.5:
+            cause = "no answer found"
+        else:
+            cause = "wrong after asking" if asked else "wrong, and did not ask"
         facts = {
             "Gold" if row.gold else "The file's answer": row.gold or bench.exam.read(row, row.expert),
             "Team's answer": outcome.answers[place] or "none",
@@ -144,11 +143,8 @@ def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figure
 
 
 def spread(places: list[Any]) -> list[Any]:
-    return (
-        places
-        if len(places) <= MOST_FAILURES
-        else [places[i * len(places) // MOST_FAILURES] for i in range(MOST_FAILURES)]
-    )
+    kept = min(len(places), MOST_FAILURES)
+    return [places[i * len(places) // kept] for i in range(kept)]
 
 
 def browsable(method: str, cases: list[Figures], total: int) -> Figures:

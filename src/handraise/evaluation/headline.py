@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.evaluation.bench import USUAL_TARGET, Bench
+from handraise.evaluation.expert import GOLD
 from handraise.evaluation.figures import Figures
 from handraise.evaluation.options import label_of
 from handraise.questions.types import Columns
@@ -14,8 +15,9 @@ from handraise.questions.types import Columns
 YARDSTICKS = ("oracle", "expert")
 RIVALS = {
     "margin": "asking where the vote is split",
-    "random": "asking at random",
+    "confidence": "asking where one agent is unsure",
     "cache": "a similarity cache",
+    "random": "asking at random",
 }
 
 
@@ -38,7 +40,7 @@ def headline(bench: Bench, report: Figures) -> str:
     meaning = "accuracy" if report["standard"] == "gold" else "agreement with the expert"
     result, asked = f"{percent(ours['accuracy'])} {meaning}", _rounded(ours["asked"])
     if not name.startswith("handraise"):
-        return f"The best of these methods is {name}: {result}, with {asked} sent to the expert."
+        return f"The most accurate of these methods is {name}: {result}, with {asked} sent to the expert."
     missed = f"{100 * target:g}% is out of reach here. " if target and _best(ours) < target else ""
     if not ours["asked"]:
         return f"{missed}The team alone reaches {result}, with nothing sent to an expert."
@@ -52,22 +54,39 @@ def headline(bench: Bench, report: Figures) -> str:
 
 def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     """What a reader of the headline asks next."""
-    methods, aim, goal = report["methods"], bench.aim, f"{100 * report['goal']:g}%"
-    ours, count = methods[report["reference"]], report["questions"]
+    methods, name, target = report["methods"], report["reference"], bench.aim.target_accuracy
+    ours, goal, aim = methods[name], f"{100 * report['goal']:g}%", " ".join(_aim(bench))
     low, high = map(percent, ours["interval"])
-    yield f"Measured on {count:,} questions; the 95% interval is {low} to {high}."
+    short = f" That is short of {goal}." if target and ours["accuracy"] < target <= _best(ours) else ""
+    yield f"Measured on {report['questions']:,} questions; the 95% interval is {low} to {high}.{short}"
+    if ours["asked"] and report["standard"] == "expert" and not ours["expert_hours_per_1000"]:
+        yield "For the expert's hours, give the seconds of one answer with --expert-delay."
     if "handraise" in methods and (cold := methods.get("handraise-cold")):
         yield (
-            f"That is after training on past questions. From an empty home, {' '.join(_aim(bench))} "
+            f"That is after training on past questions. From an empty home, {aim} "
             f"sent {_rounded(cold['asked'])} and reached {percent(cold['accuracy'])}."
         )
-    needs = [(how, methods.get(name, {}).get("asked_for_goal")) for name, how in RIVALS.items()]
-    if said := [f"{how} needs {_rounded(share)}" for how, share in needs if share][:2]:
-        yield f"To reach {goal} in hindsight, {', and '.join(said)}."
-    if bench.expert and report["strong"] < (aim.target_accuracy or USUAL_TARGET):
-        yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too."
-    if ours.get("capped") and (aim.target_accuracy or aim.defer_cost is not None):
+    if needs := _needs(methods):
+        yield f"In hindsight, {goal} takes sending {', '.join(needs)}."
+    if bench.expert and report["strong"] < (target or USUAL_TARGET):
+        instead = "" if bench.setup.names_aim else f", so the aim here is {aim}"
+        yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too{instead}."
+    if ours.get("capped") and (target or bench.aim.defer_cost is not None):
         yield "Without the budget, Handraise would ask more."
+    elif target and name == "handraise" and bench.expert and _best(ours) >= target:
+        yield (
+            f"The --defer-cost below may land on either side of {goal}. "
+            f"To hold {goal}, give --target-accuracy {target:g} in its place, which audits and asks more."
+        )
+
+
+def _needs(methods: Figures) -> list[str]:
+    """The shares at which Handraise and the two best baselines reach the goal."""
+    shares = {name: each.get("asked_for_goal") for name, each in methods.items()}
+    rivals = sorted((name for name in RIVALS if shares.get(name) is not None), key=shares.__getitem__)[:2]
+    said = [f"{_rounded(shares[name])} by {RIVALS[name]}" for name in rivals]
+    ours = shares.get("handraise")
+    return [f"{_rounded(ours)} with Handraise", *said] if said and ours is not None else said
 
 
 def _best(figures: Figures) -> float:
@@ -87,11 +106,11 @@ def setting(
     settings, roster, name = bench.exam.settings, bench.cast.roster, report["reference"]
     if bench.setup.options.adapter:  # `run` takes its adapter from the home
         return []
-    models = bench.setup.part("model") or roster.names
+    models = bench.setup.part("model") or roster.names or "none"
     kind = bench.setup.part("kind") or (len(bench.exam.tasks) == 1 and bench.rows[0].question.kind)
     remembered = flags(
         model=[*map(label_of, models)] if isinstance(models, list | tuple) else label_of(models),
-        kind=kind and label_of(kind),
+        kind=not bench.exam.own_kind and kind,
         labels=labels,
         instructions=settings.instructions,
         encoder=settings.encoder,
@@ -99,7 +118,11 @@ def setting(
     shared = flags(id_column=columns.id, question_column=[*columns.question])
     shared += flags(**settings.model_dump(include={"agents", "rounds", "max_tokens"}, exclude_defaults=True))
     shared += ["--no-memory"] * (not settings.remembers)
-    run, asking = ["run", "NEW_FILE"], [] if bench.expert else ["--expert", "none"]
+    shared += flags(kind=label_of(kind)) if bench.exam.own_kind else []  # a home loads no code by itself
+    run, asking = (
+        ["run", "NEW_FILE"],
+        flags(expert=None if bench.expert in ("stored", GOLD) else bench.expert or "none"),
+    )
     if name == "handraise":
         shared += ["--memory-tokens", "0"] * bool(roster.members)
         answers = flags(gold_column=columns.gold, expert_column=columns.expert)
@@ -110,11 +133,12 @@ def setting(
         commands = [["train", *source, *remembered, *shared, *answers], [*run, *shared, *asking]]
     else:
         how = {
-            "handraise-cold": _aim(bench),
+            "handraise-cold": [*asking, *_aim(bench)],
+            "policy": ["--policy", label_of(bench.setup.part("policy")), *asking, *_aim(bench)],
             "single": ["--agents", "1", "--policy", "margin", "--expert", "none"],
             "self-consistency": ["--policy", "margin", "--expert", "none"],
-            "margin": ["--policy", "margin", "--budget", f"{report['methods'][name]['asked']:.3f}"],
-            "hila": ["--policy", "backbone", "--protocol", "paper", "--defer-cost", f"{bench.aim.cost:g}"],
+            "margin": ["--policy", "margin", *asking, "--budget", f"{report['methods'][name]['asked']:.3f}"],
+            "hila": [*flags(policy="backbone", protocol="paper", defer_cost=bench.aim.cost), *asking],
         }
         commands = [[*run, *remembered, *shared, *how[name]]] if name in how else []
     return [command(*words) for words in commands]

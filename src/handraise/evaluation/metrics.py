@@ -73,10 +73,6 @@ def accuracy_interval(scores: ArrayLike, seed: int = 0) -> tuple[float, float]:
     """Where all are right or all wrong, resampling shows no doubt, so the exact binomial bound stands in."""
     grades = np.asarray(scores, float)
     bound = 0.025 ** (1 / len(grades))
-    return (
-        (bound, 1.0)
-        if grades.min() == 1
-        else (0.0, 1 - bound)
-        if not grades.any()
-        else interval(grades, seed)
-    )
+    if grades.min() == 1:
+        return bound, 1.0
+    return interval(grades, seed) if grades.any() else (0.0, 1 - bound)

@@ -10,22 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from handraise.errors import InputError
 from handraise.learning.weights import Recipe
 from handraise.policy.cues import CUE_GROUPS
+from handraise.policy.rewards import Costs
 from handraise.team.settings import AIMS, Settings, Share, load_settings
 
 PARTS = ("model", "expert", "policy", "kind", "backbone")
 """Settings that may be objects."""
+TRAINING = ("sft_weight", "epochs", "groups", "learning_rate", "batch_size", "processes")
+"""Options that replace a field of the recipe."""
 SWEEPABLE = (
-    *("model", "backbone", "adapter", "agents", "rounds", "max_tokens", "seed", "hints"),
-    *(
-        "expert",
-        "expert_error",
-        "expert_delay",
-        "defer_cost",
-        "target_accuracy",
-        "budget",
-        "sft_weight",
-        "cues",
-    ),
+    *("model", "backbone", "adapter", "policy", "agents", "rounds", "max_tokens", "seed", "hints", "cues"),
+    *("expert", "expert_error", "expert_delay", "defer_cost", "target_accuracy", "budget"),
+    *("create_cost", "sft_weight", "epochs", "groups", "learning_rate"),
 )
 MOST_VARIANTS = 100
 Sweeps = Mapping[str, Sequence[Any]] | Sequence[str]
@@ -48,7 +43,13 @@ class Options(BaseModel):
     train: Any = None
     train_limit: Annotated[int, Field(ge=1)] = 1000
     recipe: Recipe | None = None
-    sft_weight: Annotated[float, Field(ge=0)] | None = None
+    create_cost: Share = Costs().create
+    sft_weight: float | None = None
+    epochs: int | None = None
+    groups: int | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    processes: int | None = None
 
     advice: bool = False
     catalog: Path | None = None
@@ -77,6 +78,7 @@ class Setup:
     given: Mapping[str, Any]
     settings: Settings
     options: Options
+    recipe: Recipe
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Setup":
@@ -92,17 +94,20 @@ class Setup:
             flag, why = str(problem["loc"][0]).replace("_", "-"), problem["msg"].removeprefix("Value error, ")
             raise InputError(f"--{flag} {problem['input']!r}: {why.lower()}") from None
         own = {name: value for name, value in given.items() if name not in (*Options.model_fields, *PARTS)}
-        return cls(given, load_settings(**own), options)
+        settings, training = load_settings(**own), options.model_dump(include={*TRAINING}, exclude_none=True)
+        if options.train is None and (idle := sorted({*TRAINING, "create_cost"} & given.keys())):
+            flag = idle[0].replace("_", "-")
+            raise InputError(f"--{flag} shapes the training of adapters, so it needs --train")
+        return cls(
+            given, settings, options, replace(options.recipe or Recipe(seed=settings.seed), **training)
+        )
 
     def part(self, name: str) -> Any:
         return self.given.get(name) or getattr(self.settings, name)
 
     @property
-    def recipe(self) -> Recipe:
-        recipe = self.options.recipe or Recipe(seed=self.settings.seed)
-        return (
-            recipe if self.options.sft_weight is None else replace(recipe, sft_weight=self.options.sft_weight)
-        )
+    def names_aim(self) -> bool:
+        return any(getattr(self.settings, name) is not None for name in (*AIMS, "budget"))
 
     def varied(self, name: str, value: Any) -> "Setup":
         replaced = dict.fromkeys(AIMS) if name in AIMS else {}
@@ -110,20 +115,23 @@ class Setup:
             {**self.given, **replaced, name: None if (name, value) == ("adapter", "none") else value}
         )
 
-    def sweeps(self, sweeps: Sweeps) -> dict[str, dict[str, "Setup"]]:
-        """Each varies one setting and keeps the others. As text, one is `agents=1,3,5`."""
-        if not isinstance(sweeps, Mapping):
-            pairs = [text.partition("=") for text in ([sweeps] if isinstance(sweeps, str) else sweeps)]
-            sweeps = {name: [v.strip() for v in values.split(",") if v.strip()] for name, _, values in pairs}
-        if sum(map(len, sweeps.values())) > MOST_VARIANTS:
-            raise InputError(f"the sweeps may have {MOST_VARIANTS} values in all")
-        variants = {}
-        for written, values in sweeps.items():
-            if (name := written.strip().replace("-", "_")) not in SWEEPABLE or not values:
-                names = ", ".join(SWEEPABLE).replace("_", "-")
-                raise InputError(f"--sweep {written!r}: write NAME=A,B,C, where NAME is one of {names}")
-            variants[name] = {label_of(value): self.varied(name, value) for value in values}
-        return variants
+
+def read_sweeps(sweeps: Sweeps) -> dict[str, list[Any]]:
+    """The values of each setting. As text, a sweep is `agents=1,3,5`."""
+    if isinstance(sweeps, Mapping):
+        pairs = [*sweeps.items()]
+    else:
+        texts = [text.partition("=") for text in ([sweeps] if isinstance(sweeps, str) else sweeps)]
+        pairs = [(name, [v.strip() for v in values.split(",") if v.strip()]) for name, _, values in texts]
+    if sum(len(values) for _, values in pairs) > MOST_VARIANTS:
+        raise InputError(f"the sweeps may have {MOST_VARIANTS} values in all")
+    read: dict[str, list[Any]] = {}
+    for written, values in pairs:
+        if (name := written.strip().replace("-", "_")) not in SWEEPABLE or not values:
+            names = ", ".join(SWEEPABLE).replace("_", "-")
+            raise InputError(f"--sweep {written!r}: write NAME=A,B,C, where NAME is one of {names}")
+        read.setdefault(name, []).extend(values)
+    return read
 
 
 def label_of(value: Any) -> str:

@@ -1,4 +1,7 @@
-"""A similarity cache: a question takes the answer of the nearest that was asked before, if near enough."""
+"""Similarity caches: a question takes the expert's answer to the nearest other one, if that is near enough.
+
+Each has as much history as the method that it is set against: `handraise` or `handraise-cold`.
+"""
 
 from string import ascii_uppercase
 
@@ -6,12 +9,32 @@ import numpy as np
 
 from handraise.evaluation.bench import Bench
 from handraise.evaluation.choosing import Unsupported
-from handraise.evaluation.methods.routing import matched_asks
+from handraise.evaluation.methods.cold import first_day
+from handraise.evaluation.methods.routing import ranked
+from handraise.evaluation.methods.trained import FOLDS, folds_of
 from handraise.evaluation.outcome import Outcome
 from handraise.policy.vocabulary import Array
 
 THRESHOLDS = np.r_[-1.0, np.arange(0.1, 0.5, 0.1), np.arange(0.5, 1, 0.025), 0.999, 2.0]
 BLOCK = 256
+
+
+async def filled(bench: Bench) -> Outcome:
+    """It holds the answers of the other folds, and asks where the nearest of them is furthest."""
+    from sklearn.metrics import pairwise_distances_argmin_min
+
+    vectors, folds = _vectors(bench), folds_of(bench, FOLDS)
+    answered = np.array([verdict.answer is not None for verdict in bench.verdicts])
+    answers: list[str | None] = [None] * len(folds)
+    distance = np.full(len(folds), np.inf)
+    for fold in np.unique(folds):
+        held, known = np.flatnonzero(folds == fold), np.flatnonzero((folds != fold) & answered)
+        if len(known):
+            nearest, distance[held] = pairwise_distances_argmin_min(vectors[held], vectors[known])
+            for place, source in zip(held, known[nearest], strict=True):
+                answers[place] = _reused(bench, source, place)
+    team = Outcome.unaided(answers, [right for (right,) in await bench.grade([[each] for each in answers])])
+    return await ranked(bench, team, np.where(team.unparsed, np.inf, distance))
 
 
 def sources(vectors: Array, thresholds: Array) -> Array:
@@ -29,13 +52,10 @@ def sources(vectors: Array, thresholds: Array) -> Array:
     return taken
 
 
-async def similarity_cache(bench: Bench) -> Outcome:
-    bench.need_expert()
-    if any(task.kind in ("math", "code") for task in bench.exam.tasks.values()):
-        raise Unsupported("the answer to one problem in mathematics or code does not carry to another")
-    if bench.vectors is None:
-        raise Unsupported("an encoder is needed")
-    taken, count = sources(bench.vectors, THRESHOLDS), len(bench.rows)
+async def from_empty(bench: Bench) -> Outcome:
+    """It meets the questions in the file's order, and holds only what it has asked."""
+    vectors, wanted = _vectors(bench), (await bench.once(first_day)).asked.sum()
+    taken, count = sources(vectors, THRESHOLDS), len(bench.rows)
     reused = [{j: _reused(bench, j, i) for j in set(column.tolist())} for i, column in enumerate(taken.T)]
     grades = await bench.grade([list(answers.values()) for answers in reused])
     graded = [dict(zip(answers, row, strict=True)) for answers, row in zip(reused, grades, strict=True)]
@@ -45,12 +65,8 @@ async def similarity_cache(bench: Bench) -> Outcome:
     )
     unparsed = np.array([[reused[i][j] is None for i, j in enumerate(t)] for t in taken.tolist()])
 
-    # Between two thresholds, the cache is the mix of both that asks as many as Handraise did.
+    # Between two thresholds, the cache is the mix of both that asks as many as `handraise-cold` did.
     asks, tried = np.unique(asked.sum(axis=1), return_index=True)
-    try:
-        wanted = await matched_asks(bench)
-    except Unsupported:
-        wanted = bench.aim.budget * count if bench.aim.budget else asks[len(asks) // 2]
     mix = np.array([np.interp(wanted, asks, one) for one in np.eye(len(asks))])
     return Outcome(
         [reused[i][j] for i, j in enumerate(taken[tried[mix.argmax()]].tolist())],
@@ -61,6 +77,15 @@ async def similarity_cache(bench: Bench) -> Outcome:
         curve=np.interp(np.arange(count + 1), [0, *asks], [0, *right[tried].mean(axis=1)]),
         details={"similarity": float(THRESHOLDS[tried[mix.argmax()]])},
     )
+
+
+def _vectors(bench: Bench) -> Array:
+    bench.need_expert()
+    if any(task.kind in ("math", "code") for task in bench.exam.tasks.values()):
+        raise Unsupported("the answer to one problem in mathematics or code does not carry to another")
+    if bench.vectors is None:
+        raise Unsupported("an encoder is needed")
+    return bench.vectors
 
 
 def _reused(bench: Bench, source: int, place: int) -> str | None:

@@ -121,7 +121,7 @@ async def _examples(bench: Bench) -> tuple[list[Group], list[Demonstration]]:
     await school.hear_expert()
 
     lessons = filter(None, await school.each("rolling out actions", partial(_roll_out, school)))
-    costs, cues = Costs(bench.aim.cost), bench.setup.options.cues
+    costs, cues = Costs(bench.aim.cost, bench.setup.options.create_cost), bench.setup.options.cues
     groups = [group for lesson in lessons for group in groups_from(lesson, costs, cues)]
     random.Random(bench.setup.recipe.seed).shuffle(groups)
     demonstrations = [

@@ -1,4 +1,4 @@
-"""Baselines that rank the questions and send the most urgent to the expert, as many as Handraise sent."""
+"""Methods that rank the questions and send the most urgent to the expert."""
 
 import math
 from dataclasses import replace
@@ -23,7 +23,7 @@ async def expert_only(bench: Bench) -> Outcome:
 
 async def random(bench: Bench) -> Outcome:
     bench.need_expert()
-    return await _ranked(bench, replace(await bench.once(vote), forecasts=None), np.zeros(len(bench.rows)))
+    return await ranked(bench, replace(await bench.once(vote), forecasts=None), np.zeros(len(bench.rows)))
 
 
 async def confidence(bench: Bench) -> Outcome:
@@ -33,37 +33,46 @@ async def confidence(bench: Bench) -> Outcome:
     if not any(stated):
         raise Unsupported("the drafts have no log-probabilities")
     sure = np.array([value or 0.0 for value in stated])
-    return await _ranked(bench, replace(team, forecasts=(sure, team.right)), -sure)
+    return await ranked(bench, replace(team, forecasts=(sure, team.right)), -sure)
 
 
 async def margin(bench: Bench) -> Outcome:
     bench.need_expert()
     need_team(bench)
     team = await bench.once(vote)
-    return await _ranked(bench, team, [-state.margin for state in team.states])
+    return await ranked(bench, team, [-state.margin for state in team.states])
 
 
 async def oracle(bench: Bench) -> Outcome:
     bench.need_expert()
     team = await bench.once(vote)
     gain = bench.expert_right - team.right
-    return await _ranked(bench, replace(team, forecasts=None), gain, most=(gain > 0).sum())
+    asks = min(await matched_asks(bench), (gain > 0).sum())
+    return await ranked(bench, replace(team, forecasts=None), gain, asks)
 
 
 async def own_policy(bench: Bench) -> Outcome:
+    """At a cost it asks where its own gain is higher, as in a run. One that plays DEFER has asked already."""
     if (policy := bench.cast.roster.policy) is None:
         raise Unsupported("name one with --policy")
     bench.need_drafts()
-    team = await bench.play(policy.name, policy)
-    return await _ranked(bench, team, team.gains) if bench.expert and not team.asked.any() else team
+    team, cost = await bench.play(policy.name, policy), bench.aim.defer_cost
+    if not bench.expert or team.asked.any():
+        return team
+    asks = None if cost is None else min((team.gains > cost).sum(), bench.most_asks)
+    return await ranked(bench, team, team.gains, asks)
 
 
 async def matched_asks(bench: Bench) -> float:
-    return float((await bench.once(handraise)).asked.sum())
+    """As many as Handraise makes. Where it cannot run, the budget or else half."""
+    try:
+        return float((await bench.once(handraise)).asked.sum())
+    except Unsupported:
+        return len(bench.rows) / 2 if bench.aim.budget is None else bench.most_asks
 
 
-async def _ranked(bench: Bench, team: Outcome, urgency: ArrayLike, most: float = math.inf) -> Outcome:
-    asked = most_urgent(urgency, min(await matched_asks(bench), most))
+async def ranked(bench: Bench, team: Outcome, urgency: ArrayLike, asks: float | None = None) -> Outcome:
+    asked = most_urgent(urgency, await matched_asks(bench) if asks is None else asks)
     return team.deferring(asked, bench.verdicts, deferral_curve(urgency, team.right, bench.expert_right))
 
 

@@ -188,12 +188,12 @@ async def handraise(bench: Bench) -> Outcome:
     aim, surplus = bench.aim, team.gains - [prices[fold] for fold in folds]
     spends_budget = aim.defer_cost is None and aim.target_accuracy is None
     wanted = int(((team.gains if spends_budget else surplus) > 0).sum())
-    cap = count if aim.budget is None else int(aim.budget * count + 1e-9)
-    asked, curve = most_urgent(surplus, min(wanted, cap)), deferral_curve(gains, right, bench.expert_right)
+    asked = most_urgent(surplus, min(wanted, bench.most_asks))
+    curve = deferral_curve(gains, right, bench.expert_right)
     details = {
         "defer_cost": median(prices.values()),
         "unaided_accuracy": right.mean(),
-        "capped": wanted > cap,
+        "capped": wanted > bench.most_asks,
     }
     return replace(team.deferring(asked, bench.verdicts, curve), details=details)
 

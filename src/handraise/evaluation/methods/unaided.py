@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from string import ascii_uppercase
@@ -24,20 +24,17 @@ RANK = "Which two of these solutions are the best? Reply with their two letters 
 
 async def single(bench: Bench) -> Outcome:
     bench.need_drafts()
-    return await bench.play("single", MarginPolicy(), lambda place: _alone(*bench.start(place)))
+    return await _alone(bench, "single", lambda crew: crew)
 
 
 async def chain_of_thought(bench: Bench) -> Outcome:
     bench.need_live_models()
 
-    def start(place: int) -> tuple[Crew, State]:
-        crew, state = _alone(*bench.start(place))
-        room = crew.max_tokens or max(crew.kind.max_tokens, THINKING_TOKENS)
-        return replace(
-            crew, members={0: _Thinking(crew.members[0].name, crew.members[0])}, max_tokens=room
-        ), state
+    def thinking(crew: Crew) -> Crew:
+        room, first = crew.max_tokens or max(crew.kind.max_tokens, THINKING_TOKENS), crew.members[0]
+        return replace(crew, members={0: _Thinking(first.name, first)}, max_tokens=room)
 
-    return await bench.play("cot", MarginPolicy(), start)
+    return await _alone(bench, "cot", thinking)
 
 
 async def vote(bench: Bench) -> Outcome:
@@ -75,8 +72,14 @@ def _need_rounds(bench: Bench) -> None:
         raise Unsupported("more than one round is needed")
 
 
-def _alone(crew: Crew, state: State) -> tuple[Crew, State]:
-    return crew, replace(state, seats=state.seats[:1])
+async def _alone(bench: Bench, name: str, adapt: Callable[[Crew], Crew]) -> Outcome:
+    """The first agent's draft. A vote of one says nothing of how sure it is, so it makes no forecast."""
+
+    def start(place: int) -> tuple[Crew, State]:
+        crew, state = bench.start(place)
+        return adapt(crew), replace(state, seats=state.seats[:1])
+
+    return replace(await bench.play(name, MarginPolicy(), start), forecasts=None)
 
 
 @dataclass(slots=True)
@@ -124,9 +127,8 @@ class Dylan(Policy):
                 (draft for draft in active.values() if count and state.drafts[draft].group == group), None
             )
             return replace(by_vote(state), take=take)
-        if (
-            state.round == 2 and len(active) > 2
-        ):  # the others endorse the best, which takes theirs out of view
+        if state.round == 2 and len(active) > 2:
+            # The others endorse the best, which takes their own drafts out of view.
             best = await self._best_two(state, list(active))
             return Plan(tuple(Move(agent, "eval", active[best[0]]) for agent in active if agent not in best))
         return Plan(moves)

@@ -8,7 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from handraise.evaluation.report.pen import GUIDE, Chart, Figures, Pen, drawn
 
-DASHED = ("oracle", "random")
+DASHED = ("oracle", "random", "cache-cold")
+CACHES = ("cache", "cache-cold")
 CLEARLY_WORSE = 0.25
 """A cache that is this far behind, as on questions that never repeat, would flatten the rest of a chart."""
 
@@ -51,19 +52,20 @@ def sweep_charts(report: Figures, name: str) -> Iterator[Chart]:
 
 def _in_view(report: Figures) -> Figures:
     lead = report["methods"][report["reference"]]["accuracy"]
-    methods = report["methods"].items()
-    return {
-        name: each for name, each in methods if name != "cache" or each["accuracy"] > lead - CLEARLY_WORSE
-    }
+    far_behind = [
+        name for name in CACHES if report["methods"].get(name, {}).get("accuracy", 1) < lead - CLEARLY_WORSE
+    ]
+    return {name: each for name, each in report["methods"].items() if name not in far_behind}
 
 
 def _asking(pen: Pen, report: Figures) -> None:
     shown = _in_view(report)
-    for name, each in shown.items():
+    for name, each in report["methods"].items():
         if curve := each.get("curve"):
             pen.line(name, np.linspace(0, 1, len(curve)), curve, name in DASHED, clip_on=True)
-        pen.dot(name, each["asked"], each["accuracy"], listed=not curve)
-    starts = [each["curve"][0] for name, each in shown.items() if "curve" in each and name != "cache"]
+        if name in shown:
+            pen.dot(name, each["asked"], each["accuracy"], listed=not curve)
+    starts = [each["curve"][0] for name, each in shown.items() if "curve" in each and name not in CACHES]
     floor = min([*starts, *(each["accuracy"] for each in shown.values())])
     top = max(max(each.get("best_accuracy", 0), each["accuracy"]) for each in shown.values())
     if floor <= report["goal"] <= top:

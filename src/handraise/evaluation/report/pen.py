@@ -24,6 +24,7 @@ COLOURS = {
     "confidence": "#b59500",
     "policy": "#d6409f",
     "cache": "#a86a4b",
+    "cache-cold": "#c7956d",
     "cot": "#4c9a9c",
     "random": "#8a919c",
     "self-consistency": "#7f9a2c",

@@ -59,6 +59,13 @@ APGR = Column(
     "How much of the gap between one agent and the expert is recovered, on average over all shares asked.",
 )
 TOKENS = Column("tokens", "tokens", "{:,.0f}".format, "For one question, in prompts and replies.")
+ACTIONS = Column(
+    "actions",
+    "eval / create / defer",
+    lambda shares: " / ".join(f"{100 * share:.0f}" for share in shares.values()),
+    "Each action's percentage of the decisions, first drafts aside.",
+)
+HOURS = Column("expert_hours_per_1000", "expert hours per 1,000", _amount)
 CALLS = Column("calls", "model calls", "{:.2f}".format)
 MONEY = Column("money_per_1000", "money per 1,000", _amount)
 SECONDS = Column("model_seconds", "model seconds", _amount, "A question's share of the time that models ran.")
@@ -87,16 +94,11 @@ MORE = {
             "The mean gap in the reliability diagram.",
         ),
         Column("unparsed", "unparsed", _percent, "Questions that ended with no readable answer."),
-        Column(
-            "actions",
-            "eval / create / defer",
-            lambda shares: " / ".join(f"{100 * share:.0f}" for share in shares.values()),
-            "Each action's percentage of the decisions, first drafts aside.",
-        ),
+        ACTIONS,
         CALLS,
         SECONDS,
         Column("expert_tokens", "expert's tokens", "{:,.0f}".format),
-        Column("expert_hours_per_1000", "expert hours per 1,000", _amount),
+        HOURS,
         MONEY,
     ),
     "advice": (
@@ -117,34 +119,46 @@ MORE = {
 }
 
 
+SWEPT = (
+    *(ACCURACY, INTERVAL),
+    DIFFERENCE._replace(
+        key="change_interval",
+        title="vs first",
+        meaning="The 95% interval of the change from the method's first row, paired by question.",
+    ),
+    *(ASKED, ACTIONS, TOKENS, HOURS, MONEY, FAILED),
+)
+
+
 def table(report: Figures, columns: Sequence[Column]) -> Table:
-    """Without the columns that no method fills."""
-    methods, words = (
-        report["methods"],
-        {"goal": f"{100 * report.get('goal', 0):g}%", "reference": report["reference"]},
-    )
-    used = [
-        column._replace(title=column.title.format(**words), meaning=column.meaning.format(**words))
-        for column in columns
-        if any(
-            each.get(column.key) if column.if_any else each.get(column.key) is not None
-            for each in methods.values()
-        )
-    ]
-    return Table(used, {name: [_cell(column, each) for column in used] for name, each in methods.items()})
+    words = {"goal": f"{100 * report.get('goal', 0):g}%", "reference": report["reference"]}
+    worded = [c._replace(title=c.title.format(**words), meaning=c.meaning.format(**words)) for c in columns]
+    return _filled(report["methods"], worded)
 
 
 def sweep_table(variants: Mapping[str, Figures]) -> Table:
-    """One column for each value: accuracy, then the share asked where there is one, then tokens."""
-    names = dict.fromkeys(name for variant in variants.values() for name in variant["methods"])
+    """A row for each method at each value, or one for a method on which the setting has no effect."""
+    fullest = sorted(variants.values(), key=lambda variant: -len(variant["methods"]))
+    own = [column for column in SWEPT if column.key != "change_interval"]
+    rows = {}
+    for name in dict.fromkeys(name for variant in fullest for name in variant["methods"]):
+        ran = {value: each["methods"][name] for value, each in variants.items() if name in each["methods"]}
+        first, *others = ([each.get(column.key) for column in own] for each in ran.values())
+        if len(ran) == len(variants) > 1 and all(other == first for other in others):
+            ran = {"any": next(iter(ran.values()))}
+        rows |= {f"{name}, {value}": each for value, each in ran.items()}
+    return _filled(rows, SWEPT)
 
-    def cell(each: Figures) -> str:
-        asked = f", asks {_percent(each['asked'])}" if each.get("asked") else ""
-        hours = f" ({_amount(hours)} h)" if (hours := each.get("expert_hours_per_1000")) else ""
-        return f"{_percent(each['accuracy'])}{asked}{hours}, {each['tokens']:,.0f} tok." if each else ""
 
-    rows = {name: [cell(variant["methods"].get(name, {})) for variant in variants.values()] for name in names}
-    return Table([Column(value, value, str) for value in variants], rows)
+def _filled(rows: Mapping[str, Figures], columns: Sequence[Column]) -> Table:
+    """Without the columns that no row fills."""
+
+    def is_used(column: Column) -> bool:
+        values = [each[column.key] for each in rows.values() if each.get(column.key) is not None]
+        return any(values) if column.if_any else bool(values)
+
+    used = [*filter(is_used, columns)]
+    return Table(used, {name: [_cell(column, each) for column in used] for name, each in rows.items()})
 
 
 def by_reason(skipped: Mapping[str, str]) -> dict[str, str]:
