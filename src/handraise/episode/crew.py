@@ -46,12 +46,13 @@ class Crew:
 
     async def _write(self, state: State, agent: int) -> Reply:
         question = state.question
+        sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
         request = Request(
             solve_prompt(question, self.kind, self.instructions, self.recall(state), note_for(state, agent)),
             question,
             self.max_tokens or self.kind.max_tokens,
             TEMPERATURE,
-            seed=int(digest(self.seed, question.key, agent, len(state.outputs(agent)))[:7], 16),
+            seed=int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16),
             allowed=self.kind.allowed(question),
         )
         return await self.members[agent].reply(request)
