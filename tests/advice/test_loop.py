@@ -77,6 +77,7 @@ def test_the_papers_rule_stops_on_a_bad_answer_and_goes_on_after_a_good_one():
     assert [trial.sound for trial in run(bad_then_good, Method())] == [False, True]
     assert len(run([(True, True, 0.97)], Method(paper=True))) == 2
     assert len(run([(True, True, 0.97)], Method())) == 1
+    assert len(run([(True, True, 0.05)], Method(paper=True))) == 10
 
 
 def test_figures():
