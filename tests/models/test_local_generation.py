@@ -112,3 +112,30 @@ def test_a_short_request_overtakes_a_long_one(tmp_path):
         return slow.done()
 
     assert not asyncio.run(race())
+
+
+@pytest.mark.parametrize("temperature", [0, 0.7])
+def test_guesses_save_passes_and_change_no_reply(tmp_path, monkeypatch, temperature):
+    source = write_tiny_model(tmp_path)
+    few_words, _ = load(source, "cpu", torch.float32)
+    few_words.lm_head.weight.data[100:106] *= 30  # so that it repeats itself, though not always
+    few_words.save_pretrained(source)
+    model = LocalModel(source, device="cpu", dtype="float32")
+    ask(model, request("Load", max_tokens=1))
+    passes, forward = [], packed.PackedRunner._forward
+
+    def counting(self, feeds, wanted):
+        passes.append(sum(wanted))
+        return forward(self, feeds, wanted)
+
+    monkeypatch.setattr(packed.PackedRunner, "_forward", counting)
+    requests = [request(text, max_tokens=40, temperature=temperature) for text in QUESTIONS[:2]]
+    guessed = [*ask(model, requests[0]), *ask(model, *requests)]
+    with_guesses, forecasts = len(passes), sum(passes)
+    passes.clear()
+    monkeypatch.setattr(packed, "MAX_GUESSES", 0)
+    plain = [*ask(model, requests[0]), *ask(model, *requests)]
+    assert with_guesses < len(passes) and forecasts > sum(passes)  # some were right, and some wrong
+    for reply, expected in zip(guessed, plain, strict=True):
+        assert (reply.text, reply.completion_tokens) == (expected.text, expected.completion_tokens)
+        assert reply.logprobs == pytest.approx(expected.logprobs, abs=2e-3)

@@ -15,6 +15,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from handraise.models.local.arena import Arena, Slot
 
 NAME = "handraise_packed"
+_ONE_HEAD_A_KEY = torch.nn.Module()  # stands in for a layer that has no grouped heads
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,17 +58,35 @@ class _Stack:
     """Feeds of one shape in adjacent slots, which one kernel call can see as a batch with no copying."""
 
     def __init__(self, feeds: list[Feed], device: torch.device, dtype: torch.dtype) -> None:
-        self.rows, self.tokens = len(feeds), len(feeds) * len(feeds[0].tokens)
+        self._rows, self.tokens = len(feeds), len(feeds) * len(feeds[0].tokens)
         self._start, self._width = feeds[0].slot.start, feeds[0].slot.width
         self._length = max(feed.positions.stop for feed in feeds)
         positions = torch.tensor([list(feed.positions) for feed in feeds], device=device)
         ahead = torch.arange(self._length, device=device) > positions[:, None, :, None]
-        self.mask = torch.zeros_like(ahead, dtype=dtype).masked_fill_(ahead, -torch.inf)
+        self._masks = {1: torch.zeros_like(ahead, dtype=dtype).masked_fill_(ahead, -torch.inf)}
 
-    def view(self, plane: torch.Tensor) -> torch.Tensor:
+    def attend(
+        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, options: dict[str, Any]
+    ) -> torch.Tensor:
+        """From [tokens, heads, dim] to the same.
+
+        Heads that share their keys go in as more tokens of one head, or the keys would be copied for each.
+        """
+        _, heads, dim = query.shape
+        key_heads, sharing = len(keys), heads // len(keys)
+        if sharing not in self._masks:
+            self._masks[sharing] = self._masks[1].repeat_interleave(sharing, dim=2)
+        folded = query.reshape(self._rows, -1, key_heads, sharing, dim).transpose(1, 2).flatten(2, 3)
+        output, _ = sdpa_attention_forward(
+            _ONE_HEAD_A_KEY, folded, self._view(keys), self._view(values), self._masks[sharing], **options
+        )
+        unfolded = output.view(self.tokens, sharing, key_heads, -1).transpose(1, 2)
+        return unfolded.flatten(1, 2)
+
+    def _view(self, plane: torch.Tensor) -> torch.Tensor:
         heads, capacity, dim = plane.shape
         strides = (self._width * dim, capacity * dim, dim, 1)
-        return plane.as_strided((self.rows, heads, self._length, dim), strides, self._start * dim)
+        return plane.as_strided((self._rows, heads, self._length, dim), strides, self._start * dim)
 
 
 def _attend(
@@ -81,14 +100,10 @@ def _attend(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     keys, values = layout.store(key), layout.store(value)
-    outputs = []
-    parts = torch.split(query[0], [stack.tokens for stack in layout.stacks], dim=1)
-    for stack, part in zip(layout.stacks, parts, strict=True):
-        queries = torch.unflatten(part, 1, (stack.rows, -1)).transpose(0, 1)
-        output, _ = sdpa_attention_forward(
-            module, queries, stack.view(keys), stack.view(values), stack.mask, **options
-        )
-        outputs.append(output.flatten(0, 1))
+    parts = torch.split(query[0].transpose(0, 1), [stack.tokens for stack in layout.stacks])
+    outputs = [
+        stack.attend(part, keys, values, options) for stack, part in zip(layout.stacks, parts, strict=True)
+    ]
     return torch.cat(outputs)[None], None
 
 

@@ -7,7 +7,7 @@ import torch
 
 from handraise.errors import QuestionError
 from handraise.models.local.engine import Job, Weights
-from handraise.models.local.generation import Generation, Vocabulary
+from handraise.models.local.generation import Forecast, Generation, Vocabulary
 from handraise.models.local.loading import first_line, load, with_adapter
 from handraise.models.local.packed import PackedRunner, can_pack
 from handraise.models.local.plain import PlainRunner
@@ -24,8 +24,8 @@ class Runner(Protocol):
         """False if there is no room for it yet. There is always room for one."""
         ...
 
-    def advance(self, generations: list[Generation]) -> dict[Generation, torch.Tensor]:
-        """Make one forward pass. Gives the next-token logits of those whose tokens are now all read."""
+    def advance(self, generations: list[Generation]) -> dict[Generation, Forecast]:
+        """Make one forward pass. Gives a forecast for those whose tokens are now all read."""
         ...
 
     def release(self, generation: Generation) -> None: ...
@@ -82,9 +82,9 @@ class Batch:
             return None
 
     def _advance(self, group: list[Generation]) -> None:
-        logits, failure = {}, None
+        forecasts, failure = {}, None
         try:
-            logits = self._runner.advance(group)
+            forecasts = self._runner.advance(group)
         except Exception as error:
             failure = self._failure(error)  # handled below, once the failed pass's memory is free
         if failure and len(group) == 1:
@@ -92,9 +92,9 @@ class Batch:
         elif failure:
             for generation in group:
                 self._advance([generation])
-        for generation, row in logits.items():
+        for generation, forecast in forecasts.items():
             try:
-                generation.choose(row)
+                generation.extend(forecast)
             except Exception as error:
                 self._release(generation).settle(self._failure(error))
             if generation.reply:

@@ -3,7 +3,9 @@
 import bisect
 import random
 import sys
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -11,6 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from handraise.errors import QuestionError
 from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
+from handraise.models.local.lookup import Lookup
 from handraise.models.thinking import visible_text
 
 
@@ -43,6 +46,12 @@ class Vocabulary:
         return reply_ids(self.tokenizer, [Message(role="user", content="Hello")], reply)
 
 
+class Forecast(NamedTuple):
+    logits: torch.Tensor
+    """A row for the next token, and one for the token after each guess."""
+    guesses: Sequence[int] = ()
+
+
 class Generation:
     def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
         self.tokens = prompt_ids(vocabulary.tokenizer, request.messages)
@@ -50,6 +59,7 @@ class Generation:
         self.prompt_length = len(self.tokens)
         self.reply: Reply | None = None
         self._request, self._vocabulary = request, vocabulary
+        self._lookup = Lookup(self.tokens)
         self._logprobs: list[float] = []
         self._signals: dict[str, float] = {}
         # The prompt is in the seed so that two questions with one seed do not share their luck.
@@ -73,6 +83,21 @@ class Generation:
             raise QuestionError("a score needs allowed replies")
         elif request.max_tokens < 1:
             self._finish_text(cut_off=True)
+
+    def guess(self, most: int) -> list[int]:
+        """Likely next tokens, which a runner may read along with the known ones."""
+        count = min(most, self.max_length - len(self.tokens) - 1)
+        return self._lookup.guess(count) if count > 0 and not self._options else []
+
+    def extend(self, forecast: Forecast) -> None:
+        """Take tokens for as long as they are the guessed ones, and one more.
+
+        Each is drawn just as it would be with no guess, so guesses change the speed and never the reply.
+        """
+        for logits, guess in zip(forecast.logits, [*forecast.guesses, None], strict=True):
+            self.choose(logits)
+            if self.reply or self.tokens[-1] != guess:
+                return
 
     def choose(self, logits: torch.Tensor) -> None:
         """Take the next token. Sets `reply` when there is nothing more to choose."""

@@ -8,13 +8,15 @@ from transformers import DynamicCache, DynamicLayer, PreTrainedModel
 from handraise.models.local import attention
 from handraise.models.local.arena import GRAIN, Arena, Slot, shared_length, slot_width
 from handraise.models.local.attention import Feed, Layout
-from handraise.models.local.generation import Generation
+from handraise.models.local.generation import Forecast, Generation
 
 MAX_SEQUENCES = 36
 MAX_TOKENS = 65536
 MAX_BYTES = 4 * 2**30  # of keys and values; on CUDA, half of the free memory instead
 PROMPT_TOKENS_PER_PASS = 512  # a long prompt is read in parts, so that replies under way go on
 WORTH_WAITING = 16  # shared tokens for which a sequence sits out a pass, while another reads them
+CHEAP_TOKENS = 12  # a pass of so few waits on memory, not on arithmetic, so guesses fill it up
+MAX_GUESSES = 4
 
 
 def can_pack(model: PreTrainedModel) -> bool:
@@ -39,7 +41,7 @@ class PackedRunner:
         self._slots: dict[Generation, Slot] = {}
         self._unstarted: set[Generation] = set()
         self._arena = Arena(GRAIN)
-        self._forward([Feed(Slot(0, GRAIN), [0])], [True])  # shows how much a token takes
+        self._forward([Feed(Slot(0, GRAIN), [0])], [1])  # shows how much a token takes
         memory = torch.cuda.mem_get_info(self._device)[0] // 2 if self._device.type == "cuda" else MAX_BYTES
         self._budget = min(MAX_TOKENS, memory // self._arena.bytes_per_token())
 
@@ -59,14 +61,26 @@ class PackedRunner:
         self._unstarted.discard(generation)
         self._arena.free(self._slots.pop(generation))
 
-    def advance(self, generations: list[Generation]) -> dict[Generation, torch.Tensor]:
+    def advance(self, generations: list[Generation]) -> dict[Generation, Forecast]:
         feeds = self._plan(generations)
         if not feeds:
             return {}
         order = sorted(feeds, key=lambda generation: feeds[generation].slot.start)
-        read = [feeds[generation].positions.stop == len(generation.tokens) for generation in order]
-        logits = self._forward([feeds[generation] for generation in order], read)
-        return dict(zip(itertools.compress(order, read), logits, strict=True))
+        spare = (CHEAP_TOKENS - sum(len(feed.tokens) for feed in feeds.values())) // len(feeds)
+        guesses = {
+            generation: generation.guess(min(spare, MAX_GUESSES))
+            for generation in order
+            if feeds[generation].positions.stop == len(generation.tokens)
+        }
+        for generation, guessed in guesses.items():
+            feeds[generation].tokens.extend(guessed)
+        wanted = [1 + len(guesses[generation]) if generation in guesses else 0 for generation in order]
+        logits = self._forward([feeds[generation] for generation in order], wanted)
+        return {
+            generation: Forecast(rows, guesses[generation])
+            for generation, rows in zip(order, torch.split(logits, wanted), strict=True)
+            if generation in guesses
+        }
 
     def _plan(self, generations: list[Generation]) -> dict[Generation, Feed]:
         feeds: dict[Generation, Feed] = {}
@@ -75,6 +89,7 @@ class PackedRunner:
             if generation in self._unstarted and not (room and self._start(generation)):
                 continue
             slot = self._slots[generation]
+            del slot.tokens[len(generation.tokens) - 1 :]  # wrong guesses
             tokens = generation.tokens[len(slot.tokens) :]
             if len(slot.tokens) < generation.prompt_length - 1:
                 tokens = tokens[: min(room, PROMPT_TOKENS_PER_PASS // 2)]  # a long one leaves room for others
@@ -94,13 +109,14 @@ class PackedRunner:
         self._unstarted.remove(generation)
         return True
 
-    def _forward(self, feeds: list[Feed], wanted: list[bool]) -> torch.Tensor:
-        """Read the feeds into their slots, and give the logits after each wanted one."""
-        ends = itertools.compress(itertools.accumulate(len(feed.tokens) for feed in feeds), wanted)
+    def _forward(self, feeds: list[Feed], wanted: list[int]) -> torch.Tensor:
+        """Read the feeds into their slots, and give the logits of so many last tokens of each."""
+        ends = itertools.accumulate(len(feed.tokens) for feed in feeds)
+        kept = [place for end, count in zip(ends, wanted, strict=True) for place in range(end - count, end)]
         output = self._model(
             input_ids=self._tensor([token for feed in feeds for token in feed.tokens])[None],
             position_ids=self._tensor([position for feed in feeds for position in feed.positions])[None],
-            logits_to_keep=self._tensor([end - 1 for end in ends]),
+            logits_to_keep=self._tensor(kept),
             use_cache=False,
             layout=Layout(self._arena, feeds, self._device, self._dtype),
         )

@@ -1,5 +1,10 @@
 """Linear layers whose weights are laid out once for oneDNN's CPU kernels, instead of at every call."""
 
+import ctypes
+import mmap
+import sys
+from collections import Counter
+
 import torch
 
 TYPICAL_ROWS = 16  # oneDNN picks a layout for this many tokens; it serves any number
@@ -33,6 +38,18 @@ def prepack(model: torch.nn.Module) -> None:
     if not (weight.is_cpu and native and torch.backends.mkldnn.is_available()):  # type: ignore[no-untyped-call]
         return
     names = [name for name, layer in model.named_modules() if type(layer) is torch.nn.Linear]
+    uses = Counter(each.data_ptr() for _, each in model.named_parameters(remove_duplicate=False))
     for name in names:
         if "lora_" not in name:
+            old = model.get_parameter(f"{name}.weight")
             model.set_submodule(name, PrepackedLinear(model.get_submodule(name)))
+            if uses[old.data_ptr()] == 1:  # and so not tied to the embeddings
+                _discard(old)
+
+
+def _discard(weight: torch.Tensor) -> None:
+    """Give back its pages. They are part of the mapped file, which stays as long as any tensor in it."""
+    start = weight.data_ptr() + -weight.data_ptr() % mmap.PAGESIZE
+    size = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and weight.is_contiguous() and size > 0:
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
