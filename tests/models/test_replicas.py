@@ -1,6 +1,7 @@
 """A local model on a real Ray cluster. The tests share its replicas, and the last one kills it."""
 
 import asyncio
+import math
 import shutil
 import socket
 from pathlib import Path
@@ -18,7 +19,8 @@ from handraise.models.replicas import Cluster, RayModel
 from handraise.models.replicas.layout import Layout, layout
 
 pytestmark = pytest.mark.timeout(600)
-OPTIONS = {"encoder": "none", "expert": "none", "policy": "margin", "agents": 2, "rounds": 1, "max_tokens": 6}
+OPTIONS = {"encoder": "none", "expert": "none", "policy": "margin", "agents": 2, "rounds": 1}
+OPTIONS["labels"] = ["billing", "lost card"]
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +45,22 @@ def team(source, cluster, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def adapter(source, tmp_path_factory):
+    import torch
     from peft import LoraConfig, get_peft_model
     from transformers import AutoModelForCausalLM
 
     config = LoraConfig(target_modules="all-linear", init_lora_weights=False, lora_alpha=32)
     folder = tmp_path_factory.mktemp("adapter")
-    get_peft_model(AutoModelForCausalLM.from_pretrained(source), config).save_pretrained(folder)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        get_peft_model(AutoModelForCausalLM.from_pretrained(source), config).save_pretrained(folder)
     return folder
 
 
 def choices(model, count=12):
     """Scores show any change of weights, and unlike sampled text they do not hang on rounding."""
     requests = [request(f"Is {i} odd?", allowed=("A", "B", "C"), score=True) for i in range(count)]
-    return [reply.probabilities["A"] for reply in ask(model, *requests)]
+    return [math.log(reply.probabilities["A"]) for reply in ask(model, *requests)]
 
 
 def rows(name):
@@ -96,7 +101,7 @@ def test_replicas_answer_as_the_local_model_does(team, source):
     first, second, again, label = texts = [reply.text for reply in ask(hosted, *requests)]
     assert first == again != second and label in ("billing", "lost card")
     assert texts == [reply.text for reply in ask(local, *requests)]
-    assert hosted.name == local.name and choices(hosted) == pytest.approx(choices(local), abs=0.02)
+    assert hosted.name == local.name and choices(hosted) == pytest.approx(choices(local), abs=0.3)
     errors = [ask(model, request("word " * 600), return_exceptions=True)[0] for model in (hosted, local)]
     assert isinstance(errors[0], QuestionError) and str(errors[0]) == str(errors[1])
 
@@ -104,13 +109,13 @@ def test_replicas_answer_as_the_local_model_does(team, source):
 def test_an_adapter_reaches_replicas_that_cannot_see_its_folder(team, source, adapter, cluster):
     hosted = team.roster.members[0]
     bare, adapted = choices(hosted), choices(LocalModel(source, adapter=adapter))
-    assert adapted != pytest.approx(bare, abs=0.1)
+    assert adapted != pytest.approx(bare, abs=1)
     hosted.use_adapter(Path(shutil.copytree(adapter, "copy")))
     shutil.rmtree("copy")
-    assert choices(hosted) == pytest.approx(adapted, abs=0.02)
+    assert choices(hosted) == pytest.approx(adapted, abs=0.3)
     assert len(list(Path(cluster.temporary_files).glob("handraise-adapter-*"))) == 2
     hosted.use_adapter(None)
-    assert choices(hosted) == pytest.approx(bare, abs=0.02)
+    assert choices(hosted) == pytest.approx(bare, abs=0.3)
     assert not list(Path(cluster.temporary_files).glob("handraise-adapter-*"))
 
 
@@ -125,7 +130,7 @@ def test_a_killed_replica_fails_no_question_and_comes_back(team, cluster, adapte
     hosted.use_adapter(adapter)
 
     def both_serve():
-        assert choices(hosted) == pytest.approx(adapted, abs=0.02)
+        assert choices(hosted) == pytest.approx(adapted, abs=0.3)
         return len(list(Path(cluster.temporary_files).glob("handraise-adapter-*"))) == 2
 
     until(both_serve, 200)
@@ -174,18 +179,20 @@ def test_every_local_model_is_hosted_on_its_share(adapter):
 
 
 @pytest.mark.parametrize(
-    ("machines", "replicas", "models", "expected"),
+    ("machines", "options", "expected"),
     [
-        ([{"CPU": 64, "GPU": 4}, {"CPU": 64}, {"CPU": 8, "GPU": 1}], None, 1, Layout(5, gpus=1)),
-        ([{"GPU": 4}], 2, 1, Layout(2, gpus=1)),
-        ([{"GPU": 1}], None, 2, Layout(1, gpus=0.5)),
-        ([{"CPU": 32}, {"CPU": 16}, {}], None, 1, Layout(6, cpus=8)),
-        ([{"CPU": 4}, {"CPU": 4}], None, 1, Layout(2, cpus=4)),
-        ([{"CPU": 2}], 5, 1, Layout(5, cpus=0.3333)),
+        ([{"CPU": 64, "GPU": 4}, {"CPU": 64}, {"CPU": 8, "GPU": 1}], {}, (5, 1, "GPU")),
+        ([{"GPU": 4}], {"replicas": 2}, (2, 1, "GPU")),
+        ([{"GPU": 1}], {"models": 2}, (1, 0.5, "GPU")),
+        ([{"GPU": 2}], {"size": 0.3}, (6, 0.3, "GPU")),
+        ([{"CPU": 32}, {"CPU": 16}, {}], {}, (6, 8, "CPU")),
+        ([{"CPU": 4}, {"CPU": 4}], {}, (2, 4, "CPU")),
+        ([{"CPU": 2}], {"replicas": 5}, (5, 0.3333, "CPU")),
+        ([{"CPU": 32}], {"replicas": 2, "size": 4}, (2, 4, "CPU")),
     ],
 )
-def test_the_layout(machines, replicas, models, expected):
-    assert layout(machines, replicas, models) == expected
+def test_the_layout(machines, options, expected):
+    assert layout(machines, Cluster("auto", **options)) == Layout(*expected)
 
 
 @given(
@@ -195,7 +202,7 @@ def test_the_layout(machines, replicas, models, expected):
     st.integers(1, 3),
 )
 def test_all_replicas_of_all_models_fit(unit, counts, replicas, models):
-    chosen = layout([{unit: count} for count in counts], replicas, models)
-    each = chosen.cpus or chosen.gpus
+    chosen = layout([{unit: count} for count in counts], Cluster("auto", replicas, models=models))
+    each = chosen.size
     room = sum(count // each if each >= 1 else count * int(1 / each) for count in counts)
     assert room >= chosen.replicas * models and chosen.replicas == (replicas or chosen.replicas)

@@ -37,6 +37,7 @@ MODELS = {
     "timeout": _option(float, "For one API request, or a silent cluster. Default: 120.", "SECONDS"),
     "ray": _option(str, "Run local: models on this Ray cluster: auto or HOST:PORT.", "ADDRESS"),
     "replicas": _option(int, "Of each model on Ray. Default: one for each GPU, or by the CPUs.", "N"),
+    "replica_size": _option(float, "The part of a GPU, or else the CPUs, that a replica reserves.", "X"),
     "adapter_dir": _option(str, "Where vLLM reads adapters; PATH is its name for DIR.", "DIR[=PATH]"),
     "daily_tokens": _option(int, "The most model tokens in one UTC day.", "N"),
     "daily_spend": _option(float, "The most money in one UTC day, at the two prices below.", "MONEY"),

@@ -42,12 +42,14 @@ def load_object(name: str) -> Any:
 
 def _cluster(settings: Settings, parts: Sequence[object]) -> Cluster | None:
     if not settings.ray:
-        if settings.replicas:
-            raise InputError("--replicas needs --ray")
+        if settings.replicas or settings.replica_size:
+            raise InputError("--replicas and --replica-size need --ray")
         return None
     named = {part for part in parts if isinstance(part, str) and part.startswith("local:")}
     given = {part for part in parts if isinstance(part, LocalModel)}
-    return Cluster(settings.ray, settings.replicas, len(named) + len(given), settings.timeout)
+    return Cluster(
+        settings.ray, settings.replicas, settings.replica_size, len(named) + len(given), settings.timeout
+    )
 
 
 class Roster:

@@ -83,6 +83,7 @@ class Settings(BaseSettings):
     timeout: Annotated[float, Field(gt=0)] = 120
     ray: str | None = None
     replicas: Annotated[int, Field(ge=1, le=1024)] | None = None
+    replica_size: Annotated[float, Field(ge=0.01)] | None = None
     adapter_dir: str | None = None
     base_weights: str | None = None
 

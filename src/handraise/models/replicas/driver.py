@@ -29,7 +29,7 @@ class Driver:
         with self._or_give_up("cannot join"):
             head = await asyncio.wait_for(asyncio.to_thread(self._join), self._cluster.patience)
             machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            pool = Pool(self._start, layout(machines, self._cluster.replicas, self._cluster.models))
+            pool = Pool(self._start, layout(machines, self._cluster))
         self._heartbeat = asyncio.create_task(self._watch(head))
         key, files = "", None
         with self._or_give_up("cannot use"):

@@ -16,6 +16,8 @@ class Cluster:
     address: str
     replicas: int | None = None
     """Of each model. None is one for each GPU, or else by the CPUs."""
+    size: float | None = None
+    """The part of a GPU, or else the CPUs, that a replica reserves. None is an even share."""
     models: int = 1
     """How many models share the cluster evenly."""
     patience: float = 120
@@ -25,6 +27,8 @@ class Cluster:
         # Ray takes "local" as an order to start a cluster, which is the operator's to configure.
         if not re.fullmatch(r"auto|(ray://)?([\w.-]+|\[[\w:]+\]):\d{1,5}", self.address):
             raise InputError(f"--ray {self.address!r}: write auto or HOST:PORT, of a cluster that is running")
+        if self.size and self.size > 1 and self.size % 1:
+            raise InputError(f"--replica-size {self.size:g}: above 1, Ray takes only whole numbers")
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,8 +52,13 @@ class Pool:
         self._cluster, self._layout = start.cluster, layout
         self._has_replied = False
         replica: Any = ray.remote(Replica)
-        wishes = {"num_cpus": layout.cpus, "num_gpus": layout.gpus, "scheduling_strategy": "SPREAD"}
-        wishes |= {"max_restarts": -1, "max_concurrency": 100_000}
+        wishes = {
+            "num_cpus": 0,
+            "max_restarts": -1,
+            "max_concurrency": 100_000,
+            "scheduling_strategy": "SPREAD",
+        }
+        wishes["num_gpus" if layout.unit == "GPU" else "num_cpus"] = layout.size
         prefix = f"handraise-{uuid.uuid4().hex[:8]}"
         self._members = [
             _Member(replica.options(name=f"{prefix}-{i}", **wishes).remote(start.source, start.options))
@@ -110,8 +115,8 @@ class Pool:
                 )
             patience = self._cluster.patience
             if not (await asyncio.wait(coming, timeout=patience, return_when=asyncio.FIRST_COMPLETED))[0]:
-                needs = f"{self._layout.gpus:g} GPU" if self._layout.gpus else f"{self._layout.cpus:g} CPU"
-                raise ConnectionError(f"no replica was up for {patience:g} s; each needs {needs} free")
+                needs = f"{self._layout.size:g} {self._layout.unit} free (--replica-size)"
+                raise ConnectionError(f"no replica was up for {patience:g} s; each needs {needs}")
         return up
 
 
