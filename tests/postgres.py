@@ -2,6 +2,7 @@
 
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -17,6 +18,7 @@ class Server:
     def __init__(self, url):
         self._url, self._admin = make_url(url), psycopg.connect(url, autocommit=True)
         self._names, self._of_homes, self.opened = [], {}, []
+        self._is_recent = self._admin.info.server_version >= 150000
         self._migrated = self._create(self._in_english())
         with tempfile.TemporaryDirectory() as home:
             _START(database := object.__new__(Database), Path(home), SecretStr(self._url_of(self._migrated)))
@@ -40,6 +42,14 @@ class Server:
         query = f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s {holders}"
         return len(self._admin.execute(query, [make_url(url).database]).fetchall())
 
+    @contextmanager
+    def down(self, url):
+        admitting = f"ALTER DATABASE {make_url(url).database} ALLOW_CONNECTIONS"
+        self._admin.execute(f"{admitting} false")
+        self.cut(url)
+        yield
+        self._admin.execute(f"{admitting} true")
+
     def close(self):
         for name in self._names:
             self._admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
@@ -47,11 +57,12 @@ class Server:
 
     def _in_english(self):
         """As most servers are, and unlike SQLite, which orders by code point."""
-        icu = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" * (self._admin.info.server_version >= 150000)
+        icu = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" * self._is_recent
         return f"TEMPLATE template0 ENCODING UTF8 LOCALE 'C' {icu}"
 
     def _create(self, how):
-        self._admin.execute(f"CREATE DATABASE {(name := f'handraise_test_{uuid.uuid4().hex}')} {how}")
+        name = f"handraise_test_{uuid.uuid4().hex}"
+        self._admin.execute(f"CREATE DATABASE {name} {how}" + " STRATEGY file_copy" * self._is_recent)
         self._names.append(name)
         return name
 

@@ -1,4 +1,4 @@
-import sqlite3
+import json
 import threading
 import time
 from collections import Counter
@@ -7,17 +7,13 @@ from contextlib import closing, suppress
 
 from fake_openai import FakeOpenAI
 from serve_process import GONE, Caller, ServeProcess
+from sqlalchemy import text as sql
 from waiting import until
 
 from handraise import Team
 from handraise.service.tokens import Tokens
 
 CLIENTS, REVIEWERS, EACH = 50, 8, 2
-
-
-def stored(query):
-    with closing(sqlite3.connect(".handraise/handraise.db")) as connection:
-        return connection.execute(query).fetchall()
 
 
 def insisting(ended, caller, path, body=None):
@@ -30,8 +26,16 @@ def insisting(ended, caller, path, body=None):
 
 
 def test_what_was_acknowledged_outlives_a_kill_once():
-    tokens, drafts = Tokens(Team().home.database), Counter()
+    tokens, drafts = Tokens(database := Team().home.database), Counter()
     submitted, answered, ended = {}, {}, threading.Event()
+
+    def stored(query):
+        with database.read() as connection:
+            return [tuple(row) for row in connection.execute(sql(query))]
+
+    def given():
+        rows = stored("SELECT body, author FROM answers JOIN questions ON key = question")
+        return [(json.loads(body)["text"], author) for body, author in rows]
 
     def model(call):
         drafts[call.prompt] += 1
@@ -57,9 +61,8 @@ def test_what_was_acknowledged_outlives_a_kill_once():
         with closing(Caller(server.port, token)) as call:
             while not ended.is_set():
                 if ticket := insisting(ended, call, "/api/tickets/next", {}):
-                    [(text,)] = stored(
-                        f"SELECT body ->> 'text' FROM questions WHERE key GLOB '{ticket['id']}*'"
-                    )
+                    [(body,)] = stored(f"SELECT body FROM questions WHERE key LIKE '{ticket['id']}%'")
+                    text = json.loads(body)["text"]
                     insisting(ended, call, f"/api/tickets/{ticket['id']}/answer", {"text": text[-4:]})
                     assert answered.setdefault(text, name) == name, "two reviewers got one ticket"
                 else:
@@ -82,8 +85,7 @@ def test_what_was_acknowledged_outlives_a_kill_once():
             assert len(answers) < CLIENTS * EACH / 2
             assert stored("SELECT id FROM submissions WHERE due IS NOT NULL"), "the kill cut no work short"
             assert ids <= {id for (id,) in stored("SELECT id FROM submissions")}
-            given = "SELECT body ->> 'text', author FROM answers JOIN questions ON key = question"
-            assert answers <= set(stored(given))
+            assert answers <= set(given())
             server.start()
             results = {text: result for each in clients for text, result in each.result().items()}
         finally:
@@ -97,5 +99,5 @@ def test_what_was_acknowledged_outlives_a_kill_once():
         assert (result["answer"], result["source"], result["expert_calls"]) == expected
     for query in ("SELECT id FROM submissions", "SELECT key FROM episodes"):
         assert sorted(id for (id,) in stored(query)) == sorted(submitted.values())
-    assert sorted(stored(given)) == sorted(answered.items())
+    assert sorted(given()) == sorted(answered.items())
     assert stored("SELECT count(*), count(closed) FROM tickets") == [(len(answered), CLIENTS * EACH // 2)]

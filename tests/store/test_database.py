@@ -1,45 +1,138 @@
-import sqlite3
+"""What the store promises, on both engines."""
+
+import json
+import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib import import_module
 from pkgutil import iter_modules
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+from pydantic import SecretStr
+from sqlalchemy import func, insert, select, text
 
 from handraise import UnavailableError, store
-from handraise.store import leases, tables
-from handraise.store.database import Database, set_fact
+from handraise.questions.types import Question, Row
+from handraise.store import leases, lessons, questions, scopes, spending, tables, tickets
+from handraise.store.backends.sql import Floor
+from handraise.store.database import Database, get_fact, set_fact
+
+AWKWARD = st.text("\0\1\2aAb_ /@%\\é\uffff😀", max_size=4)
 
 
-def test_the_migrations_build_the_tables(tmp_path):
+def test_processes_that_start_at_once_build_the_tables_once(open_database):
     for module in iter_modules(store.__path__):
         import_module(f"{store.__name__}.{module.name}")
-    with Database(tmp_path / "home").read() as connection:
+    with ThreadPoolExecutor() as pool:
+        databases = list(pool.map(lambda _: open_database(), range(3)))
+    with databases[0].read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 
 
-def test_a_failed_transaction_leaves_nothing(tmp_path):
-    database = Database(tmp_path)
+def test_a_failed_transaction_leaves_nothing(database):
     with pytest.raises(ZeroDivisionError), database.write() as connection:
         set_fact(connection, "half", 1)
         set_fact(connection, "done", 1 / 0)
     assert database.fact("half") is None
 
 
-def test_a_newer_or_damaged_home_is_refused(tmp_path):
-    Database(tmp_path).close()
-    with sqlite3.connect(tmp_path / "handraise.db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_read_sees_one_moment(database, open_database):
+    database.remember("n", 1)
+    with database.read() as connection:
+        assert get_fact(connection, "n") == 1
+        open_database().remember("n", 2)
+        assert get_fact(connection, "n") == 1
+    assert database.fact("n") == 2
+
+
+def test_writers_take_turns_so_caps_hold_and_ids_commit_in_order(open_database):
+    first, *others = (open_database() for _ in range(4))
+    rows, caps = [Row(str(n), Question(f"q{n}", "number")) for n in range(60)], tickets.Caps(0.25)
+    with first.write() as connection:
+        questions.add_questions(connection, rows, "")
+        caps.admit(connection, len(rows))
+
+    def ask(number):
+        question = rows[number].question
+        ticket = {"question": question.key, "kind": "number", "reason": "unsure", "worth": 1, "drafts": []}
+        with others[number % 3].write() as connection:
+            set_fact(connection, "turns", get_fact(connection, "turns", 0) + 1)
+            questions.add_answers(connection, [(question, "1")], "a test")
+            tickets.open_within(connection, caps, [ticket])
+        with first.read() as connection:
+            assert questions.last_answer(connection) == get_fact(connection, "turns")
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(ask, range(60)))
+    with first.read() as connection:
+        assert (get_fact(connection, "turns"), tickets.count(connection)) == (60, 15)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sets(AWKWARD, min_size=1), AWKWARD)
+@example({"a/\0", "a/\1", "a/B", "A/b", "a0", "a/é"}, "a")
+def test_any_text_comes_back_whole_and_in_order(database, names, prefix):
+    name = tables.facts.c.name
+    with database.write() as connection:
+        connection.execute(insert(tables.facts), [{"name": each, "value": {each: each}} for each in names])
+        stored = connection.execute(select(tables.facts).order_by(name)).all()
+        under = connection.scalars(select(name).where(scopes.starting(name, f"{prefix}/"))).all()
+        named = connection.scalars(select(name).where(name.in_(names))).all()
+        connection.rollback()
+    assert stored == [(each, {each: each}) for each in sorted(names)] and set(named) == names
+    assert set(under) == {each for each in names if each.startswith(f"{prefix}/")}
+
+
+def test_numbers_keep_their_width_and_type(database):
+    value, money = {"z": [2**70, math.inf, None], "a": math.nan}, 1_800_000_039.1234567
+    database.remember("value", value)
+    assert json.dumps(database.fact("value")) == json.dumps(value)
+    with database.write() as connection:
+        spending.spend(connection, 1, 2**40, money)
+        assert spending.spend(connection, 1, 2**60, 0) == (2**40 + 2**60, money)
+        total = connection.scalar(select(func.sum(tables.spending.c.tokens)))
+        assert (type(total), total) == (int, 2**40 + 2**60)
+        assert connection.scalar(select(Floor(tables.spending.c.money / 60))) == money // 60
+
+
+def test_a_later_lesson_replaces_the_earlier_under_a_new_id(database):
+    row = Row("1", Question("q"))
+    lesson = {"question": row.question.key, "team": "t", "batch": "b", "by_gold": False}
+    lesson |= {"probability": 1, "policy": "value", "estimate": 0.5}
+    with database.write() as connection:
+        questions.add_questions(connection, [row, row], "")
+        lessons.add(connection, [lesson | {"state": "first"}])
+        before = lessons.last_lesson(connection)
+        lessons.add(connection, [lesson | {"state": "second"}, lesson | {"state": "third"}])
+        [(id, state)] = connection.execute(select(*tables.lessons.c["id", "state"]))
+    assert id > before and state == "third"
+
+
+def test_a_lease_and_a_role_end_with_their_worker(database, open_database):
+    other = open_database()
+    with leases.worker(other) as rival, ExitStack() as stack:
+        worker = stack.enter_context(leases.worker(database))
+        assert leases.take(database, "training", worker) and leases.take(database, "training", worker)
+        assert not leases.take(other, "training", rival)
+        with database.read() as own, other.read() as connection:
+            assert leases.is_held(own, worker) and leases.is_held(connection, worker)
+            stack.close()
+            assert not leases.is_held(connection, worker)
+        assert leases.take(other, "training", rival)
+
+
+def test_a_newer_database_is_refused(database, open_database):
+    with database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(UnavailableError, match="newer"):
-        Database(tmp_path)
-    (tmp_path / "damaged").mkdir()
-    (tmp_path / "damaged" / "handraise.db").write_text("not a database" * 100)
+        open_database()
+
+
+def test_a_damaged_file_is_refused(tmp_path):
+    (tmp_path / "handraise.db").write_text("not a database" * 100)
     with pytest.raises(UnavailableError, match="not a database"):
-        Database(tmp_path / "damaged")
-
-
-def test_a_lease_ends_with_its_worker(tmp_path):
-    with (database := Database(tmp_path)).read() as connection:
-        with leases.worker(database) as worker:
-            assert leases.is_held(connection, worker)
-        assert not leases.is_held(connection, worker)
+        Database(tmp_path, SecretStr(""))

@@ -13,6 +13,8 @@ from handraise.errors import HandraiseError, InputError, QuestionError
 from handraise.server.templating import page
 from handraise.service.asking.intake import BacklogError, ConflictError
 from handraise.service.asking.outcomes import NotFoundError
+from handraise.service.engine import told
+from handraise.store.backends.base import DatabaseFailedError
 
 STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}
 HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}
@@ -55,7 +57,8 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HandraiseError)
     async def failed(request: Request, error: HandraiseError) -> Response:
         status = status_of(error)
-        return refusal(request, status, str(error), {"Retry-After": "10"} if status == 429 else None)
+        message = told(error) if isinstance(error, DatabaseFailedError) else str(error)
+        return refusal(request, status, message, {"Retry-After": "10"} if status == 429 else None)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

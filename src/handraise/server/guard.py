@@ -10,9 +10,11 @@ from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from handraise.errors import UnavailableError
 from handraise.server.access import NEEDS_TOKEN, READS, identify
 from handraise.server.errors import refusal
 from handraise.server.limits import Rate, nesting
+from handraise.service.engine import told
 from handraise.service.settings import ServiceSettings
 from handraise.service.tokens import Tokens
 
@@ -68,7 +70,7 @@ class Guard:
             self._check_host(request)
             if is_secure(request, self._settings):
                 headers["strict-transport-security"] = "max-age=31536000"
-            name = self._admit(request)
+            name = await self._admit(request)
             await self._app(scope, await self._checked_body(request), send_with_headers)
         except HTTPException as error:
             response = refusal(request, error.status_code, error.detail, error.headers)
@@ -89,13 +91,13 @@ class Guard:
         except ValueError:
             raise HTTPException(400, "unknown host name; start `serve` with --url to allow one") from None
 
-    def _admit(self, request: Request) -> str | None:
+    async def _admit(self, request: Request) -> str | None:
         """Gives the name under which the request is counted while it is open."""
         path, reads = request.scope["path"], request.method in READS
         if not reads and self._is_cross_site(request):
             raise HTTPException(403, "a request from another site is refused")
         if not path.startswith("/static/"):
-            identify(request, self._tokens)
+            await self._identify(request)
         public, caller = PUBLIC.fullmatch(path), request.state.caller
         if public and reads:
             return None
@@ -109,6 +111,16 @@ class Guard:
         _within(self._callers.wait(caller.name), f"in a minute; a token may make {self._settings.rate:,}")
         self._open[caller.name] += 1
         return str(caller.name)
+
+    async def _identify(self, request: Request) -> None:
+        """A file on this machine answers sooner than a thread starts. A server may keep the loop waiting."""
+        try:
+            if self._tokens.are_remote:
+                await asyncio.to_thread(identify, request, self._tokens)
+            else:
+                identify(request, self._tokens)
+        except UnavailableError as error:
+            raise HTTPException(503, told(error)) from None
 
     def _is_cross_site(self, request: Request) -> bool:
         if site := request.headers.get("sec-fetch-site"):

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from handraise.errors import HandraiseError, InputError, UnavailableError
+from handraise.store.backends.base import DatabaseFailedError
 
 T = TypeVar("T")
 log = logging.getLogger("handraise")
@@ -18,6 +19,8 @@ def told(error: Exception) -> str:
     """What a caller is told. An unforeseen error's details go only to the log."""
     if not isinstance(error, InputError):
         log.error("%s", error, exc_info=not isinstance(error, HandraiseError))
+    if isinstance(error, DatabaseFailedError):
+        return "the database failed; the service's log has the cause"
     return str(error) if isinstance(error, HandraiseError) else "an internal error; the service's log has it"
 
 

@@ -55,7 +55,7 @@ class Token:
 
 class Tokens:
     def __init__(self, database: Database, admin_token: SecretStr | None = None) -> None:
-        self._database = database
+        self._database, self.are_remote = database, database.url is not None
         self._admin_token = admin_token.get_secret_value().strip() if admin_token else ""
 
     def create(self, name: str, role: Role, *, replace: bool = False) -> str:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, bindparam, insert, inspect, select, text, upd
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from handraise.errors import UnavailableError
-from handraise.store.backends.base import Backend
+from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
 from handraise.store.tables import facts
@@ -66,8 +66,7 @@ class Database:
         except IntegrityError as error:
             raise UnavailableError("questions were forgotten while in use; run the command again") from error
         except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]  # the other lines may quote a row
-            raise UnavailableError(f"the database {self.backend.name} failed: {cause}") from error
+            raise DatabaseFailedError(self.backend.name, error.orig) from error
 
     def fact(self, name: str, default: Any = None) -> Any:
         with self._failing(), self.backend.connect() as connection:

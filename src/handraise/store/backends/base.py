@@ -5,6 +5,16 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
+from handraise.errors import UnavailableError
+
+
+class DatabaseFailedError(UnavailableError):
+    """It names where the database is, which a service keeps from its callers."""
+
+    def __init__(self, name: str, cause: object) -> None:
+        first_line = str(cause).partition("\n")[0]  # the others may quote a row
+        super().__init__(f"the database {name} failed: {first_line}")
+
 
 class Backend(Protocol):
     name: str

@@ -13,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, create_engine, text
 
 from handraise.errors import InputError, UnavailableError
+from handraise.store.backends.base import DatabaseFailedError
 
 POOL_SIZE = 12
 SEAT_SECONDS = 1.0
@@ -121,7 +122,7 @@ class Postgres:
             self._keeper = self._open()
             return self._keeper.execute(*statement).connection
         except psycopg.Error as error:
-            raise UnavailableError(f"the database {self.name} failed: {error}".splitlines()[0]) from None
+            raise DatabaseFailedError(self.name, error) from error
 
     def _open(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self._address, autocommit=True)
