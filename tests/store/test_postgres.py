@@ -143,6 +143,12 @@ def test_a_service_goes_on_after_an_outage(postgres, url, machine):
     assert len(stored(team, tables.episodes.c.id)) == 2
 
 
+def test_a_restart_between_two_calls_fails_neither(postgres, url, machine):
+    team = machine("a", saying(1))
+    assert team.ask("One?").answer == "1" and postgres.cut(url) > 1
+    assert team.ask("Two?").answer == "1"
+
+
 def test_daily_caps_count_every_machine(machine):
     rows = synthetic(40, hard=1)
     for home, part in (("a", rows[:20]), ("b", rows[20:])):

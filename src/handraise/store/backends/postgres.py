@@ -10,7 +10,8 @@ import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from sqlalchemy import Connection, create_engine, text
+from sqlalchemy import Connection, create_engine, event, text
+from sqlalchemy.exc import DisconnectionError
 
 from handraise.errors import InputError, UnavailableError
 from handraise.store.backends.base import DatabaseFailedError
@@ -18,7 +19,7 @@ from handraise.store.backends.base import DatabaseFailedError
 POOL_SIZE = 12
 SEAT_SECONDS = 1.0
 """A thread waits so long for one of the pool's connections. Then it opens another, as it may hold one."""
-CLIENT = {
+CLIENT: dict[str, Any] = {
     "application_name": "handraise",
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -62,11 +63,11 @@ class Postgres:
             creator=self._open,
             pool_size=POOL_SIZE,
             max_overflow=-1,
-            pool_pre_ping=True,
             pool_use_lifo=True,
             use_native_hstore=False,
             execution_options={"backend": self},
         )
+        event.listen(self._engine, "checkout", _refuse_if_ended)
         self._seats = threading.Semaphore(POOL_SIZE)
         self._keeper: psycopg.Connection[Any] | None = None
         """The connection that holds this process's locks. If it breaks, they are lost for good."""
@@ -142,6 +143,15 @@ class _Number(Loader):
 
     def load(self, data: Buffer) -> float:
         return float(digits) if b"." in (digits := bytes(data)) else int(digits)
+
+
+def _refuse_if_ended(connection: psycopg.Connection[Any], *_: object) -> None:
+    """Have the pool replace a connection that ended while it was idle. A ping would cost a round trip."""
+    try:
+        connection.pgconn.consume_input()  # the server's last words
+        connection.pgconn.consume_input()  # the end of the stream
+    except psycopg.OperationalError as error:
+        raise DisconnectionError from error
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class _InsertNew(sa.Insert):
 
 @compiles(_InsertNew)
 def _skipping_conflicts(statement: _InsertNew, compiler: SQLCompiler, **options: Any) -> str:
-    return f"{compiler.visit_insert(statement, **options)} ON CONFLICT DO NOTHING"
+    plain = compiler.visit_insert(statement, **options)  # type: ignore[no-untyped-call]
+    return f"{plain} ON CONFLICT DO NOTHING"
 
 
 def insert_new(table: sa.Table) -> sa.Insert:
