@@ -59,8 +59,6 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     low, high = map(percent, ours["interval"])
     short = f" That is short of {goal}." if target and ours["accuracy"] < target <= _best(ours) else ""
     yield f"Measured on {report['questions']:,} questions; the 95% interval is {low} to {high}.{short}"
-    if ours["asked"] and report["standard"] == "expert" and not ours["expert_hours_per_1000"]:
-        yield "For the expert's hours, give the seconds of one answer with --expert-delay."
     if "handraise" in methods and (cold := methods.get("handraise-cold")):
         yield (
             f"That is after training on past questions. From an empty home, {aim} "
@@ -71,6 +69,8 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     if bench.expert and report["strong"] < (target or USUAL_TARGET):
         instead = "" if bench.setup.names_aim else f", so the aim here is {aim}"
         yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too{instead}."
+    if ours["asked"] and report["standard"] == "expert" and not ours["expert_hours_per_1000"]:
+        yield "For the expert's hours, give the seconds of one answer with --expert-delay."
     if ours.get("capped") and (target or bench.aim.defer_cost is not None):
         yield "Without the budget, Handraise would ask more."
     elif target and name == "handraise" and bench.expert and _best(ours) >= target:

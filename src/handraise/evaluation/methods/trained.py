@@ -205,10 +205,13 @@ async def learning_curve(bench: Bench, goal: float) -> list[dict[str, float | No
     """
     school, count = await bench.once(School.of), len(bench.rows)
     draws = [folds_of(bench, 2, draw) for draw in range(max(1, min(MOST_DRAWS, SCORED_PER_POINT // count)))]
-    points = []
-    for size in (size for size in LESSON_COUNTS if size <= count // 2):
+    points: list[dict[str, float | None]] = []
+    sizes = [size for size in LESSON_COUNTS if size <= count // 2]
+    if 2 * sizes[-1] < count // 2 < LESSON_COUNTS[-1]:  # or the curve would end far short of the data
+        sizes.append(count // 2)
+    for size in sizes:
         if bench.progress:
-            bench.progress(Progress("learning curve", LESSON_COUNTS.index(size), len(LESSON_COUNTS)))
+            bench.progress(Progress("learning curve", len(points), len(sizes)))
         curves = []
         for draw, halves in enumerate(draws if size else draws[:1]):
             gains, right = np.zeros((2, count))

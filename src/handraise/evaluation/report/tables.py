@@ -140,7 +140,7 @@ def sweep_table(variants: Mapping[str, Figures]) -> Table:
     """A row for each method at each value, or one for a method on which the setting has no effect."""
     fullest = sorted(variants.values(), key=lambda variant: -len(variant["methods"]))
     own = [column for column in SWEPT if column.key != "change_interval"]
-    rows = {}
+    rows: dict[str, Figures] = {}
     for name in dict.fromkeys(name for variant in fullest for name in variant["methods"]):
         ran = {value: each["methods"][name] for value, each in variants.items() if name in each["methods"]}
         first, *others = ([each.get(column.key) for column in own] for each in ran.values())
