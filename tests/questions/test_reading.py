@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import zipfile
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -175,6 +176,27 @@ def test_the_other_limits(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, f"MAX_{limit}", 2)
     with pytest.raises(InputError, match=f"more than 2 {limit.lower()}"):
         read_rows(save(tmp_path / "q.csv", RECORDS))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("q.jsonl", lambda: b"a" * 10_000_001, "line 1: has more than 10,000,000 characters"),
+        ("q.csv", lambda: b"question\n" + (b'"\n' + b"a" * 99_999 + b'",') * 101, "row 2: has more than 10,"),
+        ("q.csv", lambda: b"question" + b",a" * 16_384, "more than 16,384 columns"),
+        ("q.jsonl", lambda: b"".join(b'{"k%d": 1}\n' % i for i in range(16_385)), "more than 16,384 columns"),
+    ],
+)
+def test_a_huge_row_is_refused(file, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_rows(file(name, content()))
+
+
+def test_a_workbook_that_inflates_is_refused_unparsed(tmp_path):
+    with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/styles.xml", "<xf/>" * 1_100_000)
+    with pytest.raises(InputError, match="grows more than 100 times"):
+        read_rows(tmp_path / "q.xlsx")
 
 
 def test_spreadsheet_cells_read_as_they_are_shown(tmp_path):

@@ -14,7 +14,7 @@ from handraise.errors import InputError
 
 MAX_BYTES = 200_000_000
 MAX_STREAMED_BYTES = 2_000_000_000
-MAX_LINES = 10_000_000
+MAX_LINES = 5_000_000
 MAX_ROW_CHARS = 10_000_000
 
 # Bytes that could not be decoded, and the zeros of a file that is not text.

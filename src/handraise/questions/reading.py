@@ -169,7 +169,8 @@ def read_labels(path: File) -> list[str]:
 
 def _label_cells(path: Path) -> Iterator[tuple[str, object]]:
     if format_of(path) not in FORMATS:
-        yield from ((f"line {number}", line) for number, line in enumerate(read_lines(path), 1))
+        lines = read_lines(path, most=MAX_LABELS * MAX_NAME_CHARS)
+        yield from ((f"line {number}", line) for number, line in enumerate(lines, 1))
         return
     for record in read_table(path):
         named = [name for name in record.cells if name.strip().casefold() in ("label", "labels")]

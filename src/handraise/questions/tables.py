@@ -18,6 +18,7 @@ from typing import Any
 from handraise.errors import InputError
 from handraise.questions.cells import MAX_CELL_CHARS, Formatted, is_blank, text_of
 from handraise.questions.files import (
+    MAX_BYTES,
     MAX_ROW_CHARS,
     MAX_STREAMED_BYTES,
     check_size,
@@ -30,6 +31,7 @@ MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
 MAX_COLUMNS = 16_384
 MAX_NESTING = 32
+MAX_INFLATION = 100
 MAX_JSON_BYTES = 50_000_000
 STREAMED = (".jsonl", ".ndjson", ".csv", ".tsv")
 FORMATS = (*STREAMED, ".json", ".parquet", ".xlsx")
@@ -170,7 +172,7 @@ def _split(path: Path, lines: Iterable[str], delimiter: str, spaced: bool) -> It
     try:
         for number, cells in enumerate(rows, 1):
             length = 0
-            if not all(map(is_blank, cells)):
+            if "".join(cells).strip():
                 width = width or len(cells)
                 if len(cells) != width:
                     raise InputError(
@@ -190,7 +192,10 @@ def _read_xlsx(path: Path) -> Iterator[Record]:
 
     content = io.BytesIO(read_bytes(path))
     with _parsing(path, "an .xlsx workbook"):
-        check_size(path, sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
+        parts = zipfile.ZipFile(content).infolist()
+        check_size(path, sum(part.file_size for part in parts))
+        if any(part.file_size > max(MAX_INFLATION * part.compress_size, 5_000_000) for part in parts):
+            raise InputError(f"{path}: grows more than {MAX_INFLATION} times when unzipped; save it as CSV")
         with warnings.catch_warnings(action="ignore"):  # about styles, which no cell's value needs
             book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
         with closing(book):
@@ -224,7 +229,7 @@ def _under_header(path: Path, rows: Iterable[Sequence[object]], delimiter: str =
     cell_count = 0
     for number, row in enumerate(rows, 1):
         check_width(path, len(row))
-        cell_count += 0 if delimiter else max(len(row), 1)  # a workbook's empty cells take no bytes
+        cell_count += max(len(row), 1)
         _check_cell_count(path, cell_count)
         filled = [index for index, cell in enumerate(row) if not is_blank(cell)]
         if not filled:
@@ -248,10 +253,11 @@ def _read_parquet(path: Path) -> Iterator[Record]:
     with _parsing(path, "a Parquet file"):
         table = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path)))
         about = table.metadata
-        _check_cell_count(path, about.num_rows * about.num_columns)
-        check_size(path, sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)))
+        groups = [about.row_group(i) for i in range(about.num_row_groups)]
+        _check_cell_count(path, sum(g.column(i).num_values for g in groups for i in range(g.num_columns)))
+        check_size(path, stored := sum(group.total_byte_size for group in groups))
         number = size = 0
-        for batch in table.iter_batches(batch_size=64):
+        for batch in table.iter_batches(batch_size=max(1, min(64, MAX_BYTES // (stored + 1)))):
             size += batch.nbytes  # a value that repeats is stored only once
             check_size(path, size)
             for cells in batch.to_pylist():
