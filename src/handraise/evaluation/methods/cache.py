@@ -31,7 +31,7 @@ async def filled(bench: Bench) -> Outcome:
         held, known = np.flatnonzero(folds == fold), np.flatnonzero((folds != fold) & answered)
         if len(known):
             nearest, distance[held] = pairwise_distances_argmin_min(vectors[held], vectors[known])
-            for place, source in zip(held, known[nearest], strict=True):
+            for place, source in zip(held.tolist(), known[nearest].tolist(), strict=True):
                 answers[place] = _reused(bench, source, place)
     team = Outcome.unaided(answers, [right for (right,) in await bench.grade([[each] for each in answers])])
     return await ranked(bench, team, np.where(team.unparsed, np.inf, distance))
