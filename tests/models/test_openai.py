@@ -70,7 +70,7 @@ def test_closing_spares_calls_in_progress():
 
 
 def test_the_client_is_imported_only_for_a_call():
-    code = "import sys, handraise.models.openai as m; m.OpenAIModel('a'); sys.exit('openai' in sys.modules)"
+    code = "import sys, handraise.models.openai as m; m.OpenAIModel('a'); sys.exit('aiohttp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

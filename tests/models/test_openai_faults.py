@@ -5,7 +5,6 @@ import random
 import time
 import traceback
 from email.utils import formatdate
-from types import SimpleNamespace
 
 import pytest
 from fake_openai import GARBAGE, HANG_UP, SILENCE, FakeOpenAI, Response, completion, error
@@ -94,9 +93,24 @@ def test_the_default_server_needs_a_key_and_no_rival_address(monkeypatch):
 
 def test_openai_gets_its_own_key_and_organisation(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "key")
-    unsent = SimpleNamespace(headers={"OpenAI-Organization": "ours"})
-    asyncio.run(Endpoint(None, None)._set_headers(unsent))
-    assert unsent.headers == {"OpenAI-Organization": "ours", "Authorization": "Bearer key"}
+    monkeypatch.setenv("OPENAI_ORG_ID", "ours")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    headers = Endpoint(None, None).headers()
+    assert (headers["OpenAI-Organization"], headers["Authorization"]) == ("ours", "Bearer key")
+
+
+def test_the_environments_proxy_is_used_unless_the_host_is_exempt(monkeypatch):
+    with FakeOpenAI("direct") as server, FakeOpenAI("proxied") as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+        for exempt, reply in (("elsewhere", "proxied"), ("127.0.0.1", "direct")):
+            monkeypatch.setenv("no_proxy", exempt)
+            assert ask(OpenAIModel("fake", server.url)) == [reply]
+
+
+def test_an_endless_reply_is_given_up(monkeypatch):
+    monkeypatch.setattr("handraise.models.openai_endpoint.MAX_REPLY_BYTES", 2**20)
+    with FakeOpenAI(["x" * 2**21, "OK"]) as server:
+        assert ask(OpenAIModel("fake", server.url)) == ["OK"]
 
 
 def test_a_redirect_is_not_followed():

@@ -1,6 +1,7 @@
 """A team member behind any OpenAI-compatible chat API."""
 
 import asyncio
+import json
 import random
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -13,14 +14,14 @@ from pydantic import ValidationError
 from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
 from handraise.models.base import Reply, Request
 from handraise.models.openai_endpoint import Endpoint
-from handraise.models.openai_faults import Cause, Fault, status_fault
+from handraise.models.openai_faults import Cause, Fault
 from handraise.models.openai_quirks import TOO_LONG, Quirk, explain, request_body
 from handraise.models.openai_replies import Completion
 from handraise.models.vllm import NoReplyError, ServedAdapter, Vllm
 from handraise.questions.types import Question
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from aiohttp import ClientSession
 
 FIRST_BACKOFF = 0.25
 """Seconds. It doubles with each failure of a call."""
@@ -36,7 +37,7 @@ _PROBE = Request(({"role": "user", "content": "Say OK."},), Question("Say OK."),
 class _Session:
     """What belongs to one event loop."""
 
-    client: "AsyncOpenAI"
+    client: "ClientSession"
     slots: asyncio.Semaphore
     users: int = 0
     closing: bool = False
@@ -95,7 +96,7 @@ class OpenAIModel:
                 await self._sessions.pop(loop).client.close()
 
     @asynccontextmanager
-    async def _slot(self) -> AsyncIterator["AsyncOpenAI"]:
+    async def _slot(self) -> AsyncIterator["ClientSession"]:
         """A call keeps its slot while it backs off, so that a struggling server gets less traffic."""
         loop = asyncio.get_running_loop()
         if loop not in self._sessions:
@@ -112,7 +113,7 @@ class OpenAIModel:
             if session.closing:
                 await self.aclose()
 
-    async def _sample(self, client: "AsyncOpenAI", request: Request) -> Reply:
+    async def _sample(self, client: "ClientSession", request: Request) -> Reply:
         """One reply, asked for again if it is of no use and shows how to ask better.
 
         The model may have spent its limit on reasoning, or the server may be able to restrict its replies.
@@ -131,7 +132,7 @@ class OpenAIModel:
             completion_tokens=again.completion_tokens + reply.completion_tokens,
         )
 
-    async def _retrying(self, client: "AsyncOpenAI", request: Request) -> tuple[Completion, set[Quirk]]:
+    async def _retrying(self, client: "ClientSession", request: Request) -> tuple[Completion, set[Quirk]]:
         failures: Counter[Cause] = Counter()
         while True:
             try:
@@ -144,7 +145,7 @@ class OpenAIModel:
                 backoff = FIRST_BACKOFF * 2 ** min(failures.total() - 1, 6)
                 await asyncio.sleep(max(fault.retry_after, backoff * random.uniform(0.5, 1)))
 
-    async def _negotiate(self, client: "AsyncOpenAI", request: Request) -> tuple[Completion, set[Quirk]]:
+    async def _negotiate(self, client: "ClientSession", request: Request) -> tuple[Completion, set[Quirk]]:
         """Change the request until it is accepted. A supposed quirk is kept only once it has worked."""
         quirks = set(self._quirks)
         while True:
@@ -165,7 +166,7 @@ class OpenAIModel:
         self._has_replied, self._failed_in_a_row = True, 0
         return completion, quirks
 
-    async def _complete(self, client: "AsyncOpenAI", body: dict[str, Any]) -> Completion:
+    async def _complete(self, client: "ClientSession", body: dict[str, Any]) -> Completion:
         if not (self.server and (adapter := self.adapter)):
             return await self._post(client, self._model, body)
         for _ in range(_LOADS_IN_A_ROW):
@@ -181,22 +182,14 @@ class OpenAIModel:
                 raise Fault(Cause.BUSY, "the server did not answer the call to load the adapter") from None
         raise Fault(Cause.BUSY, "the server keeps losing the adapter")
 
-    async def _post(self, client: "AsyncOpenAI", model: str, body: dict[str, Any]) -> Completion:
-        import openai
-
+    async def _post(self, client: "ClientSession", model: str, body: dict[str, Any]) -> Completion:
         try:
+            sent = json.dumps({"model": model, **body}, ensure_ascii=False).encode()
             async with asyncio.timeout(self.timeout):
-                raw = await client.post("/chat/completions", body={"model": model, **body}, cast_to=bytes)
+                raw = await self._endpoint.post(client, "chat/completions", sent)
             completion = Completion.model_validate_json(raw)
-        except openai.APIStatusError as error:
-            raise status_fault(error) from None
         except TimeoutError:
             raise Fault(Cause.SILENT, f"no reply within {self.timeout:g} s") from None
-        except openai.APIConnectionError as error:
-            failure = error.__cause__
-            if type(failure).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
-                raise Fault(Cause.UNREACHABLE, f"cannot connect to the server ({failure!r})") from None
-            raise Fault(Cause.BUSY, f"the connection broke ({type(failure).__name__})") from None
         except ValidationError:
             raise Fault(Cause.BROKEN, "the reply is not a chat completion") from None
         except UnicodeEncodeError:
@@ -213,7 +206,7 @@ class OpenAIModel:
         keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
         return not self._has_replied and (fault.cause is Cause.UNREACHABLE or keeps_silent)
 
-    async def _verdict(self, client: "AsyncOpenAI", fault: Fault) -> HandraiseError:
+    async def _verdict(self, client: "ClientSession", fault: Fault) -> HandraiseError:
         """Whether a call that is given up fails its own question or stops the run."""
         detail = self._endpoint.quote(fault.detail)
         key_advice = f"set its key in {self._endpoint.key_source}"
@@ -230,7 +223,7 @@ class OpenAIModel:
             return UnavailableError(f"{self.name}: {detail}{advice}")
         return QuestionError(f"{self.name}: {detail}")
 
-    async def _fails_anything(self, client: "AsyncOpenAI", fault: Fault) -> bool:
+    async def _fails_anything(self, client: "ClientSession", fault: Fault) -> bool:
         """Servers word their faults in too many ways to tell whose they are, so try a harmless prompt."""
         try:
             await self._negotiate(client, _PROBE)

@@ -1,17 +1,25 @@
-"""Where an OpenAI-compatible server is, and the one key that may be sent to it."""
+"""Where an OpenAI-compatible server is, and the one key that may be sent to it.
+
+Calls go through aiohttp, since the `openai` client's own work limits a run to a few hundred a second.
+"""
 
 import os
 import re
-from typing import TYPE_CHECKING, Any
+import ssl
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from handraise.errors import InputError, UnavailableError
+from handraise.models.openai_faults import Cause, Fault, status_fault
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+    from aiohttp import ClientSession
 
 OPENAI_URL = "https://api.openai.com/v1"
+MAX_REPLY_BYTES = 64 * 2**20
 _OPENAI_KEY = "OPENAI_API_KEY"
+_OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 def key_variable(url: str) -> str:
@@ -46,25 +54,54 @@ class Endpoint:
         self._is_openai = variable == _OPENAI_KEY
         self._is_default = not base_url
 
-    def connect(self) -> "AsyncOpenAI":
+    def connect(self) -> "ClientSession":
         """A new client for the running loop. Retries and deadlines are left to the caller."""
-        self._check()
-        import openai
+        headers, parts = self.headers(), urlsplit(self.url)
+        import aiohttp
+        import truststore
 
-        return openai.AsyncOpenAI(
-            base_url=self.url,
-            api_key="set per request",
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=10),
-            http_client=openai.DefaultAsyncHttpxClient(
-                follow_redirects=False, event_hooks={"request": [self._set_headers]}
-            ),
+        return aiohttp.ClientSession(
+            headers=headers,
+            proxy=None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme),
+            connector=aiohttp.TCPConnector(limit=0, ssl=truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)),
+            timeout=aiohttp.ClientTimeout(sock_connect=10),
+            cookie_jar=aiohttp.DummyCookieJar(),
         )
 
-    def authorization(self) -> dict[str, str]:
-        """The key's header, for calls that do not go through the client."""
+    async def post(self, client: "ClientSession", route: str, body: bytes) -> bytes:
+        """The body of a successful reply. Anything else is a `Fault`."""
+        import aiohttp
+
+        reply, url = bytearray(), f"{self.url}/{route}"
+        try:
+            async with client.post(url, data=body, allow_redirects=False) as response:
+                async for piece in response.content.iter_any():
+                    reply += piece
+                    if len(reply) > MAX_REPLY_BYTES:
+                        raise Fault(Cause.BROKEN, f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
+            cause = getattr(error, "os_error", type(error).__name__)  # a proxy's URL may hold a password
+            raise Fault(Cause.UNREACHABLE, f"cannot connect to the server ({cause})") from None
+        except aiohttp.ClientHttpProxyError as error:
+            raise Fault(Cause.UNREACHABLE, f"the proxy refuses with HTTP {error.status}") from None
+        except aiohttp.ClientError as error:
+            raise Fault(Cause.BUSY, f"the connection broke ({type(error).__name__})") from None
+        if response.status >= 300:
+            raise status_fault(response.status, bytes(reply), response.headers.get("retry-after", ""))
+        return bytes(reply)
+
+    def headers(self) -> dict[str, str]:
         self._check()
-        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": "handraise",
+        }
+        if self._is_openai:
+            headers |= {
+                name: value for name, key in _OPENAI_HEADERS.items() if (value := os.environ.get(key))
+            }
+        return headers | ({"Authorization": f"Bearer {self._key}"} if self._key else {})
 
     def quote(self, message: str) -> str:
         """A server's words as one short line, without the key or a masked form of it."""
@@ -83,19 +120,3 @@ class Endpoint:
             raise UnavailableError(f"{self.url} needs a key; set {self.key_source}")
         if not re.fullmatch("[!-~]*", self._key):
             raise UnavailableError(f"the key in {self.key_source} holds a space or an unusual character")
-
-    async def _set_headers(self, request: Any) -> None:
-        """The client adds headers from OPENAI_* variables, which are meant for OpenAI alone."""
-        if not self._is_openai:
-            request.headers.clear()
-            request.headers.update(
-                {
-                    "Host": request.url.netloc.decode(),
-                    "Accept": "application/json",
-                    "Content-Type": "application/json",
-                    "Content-Length": str(len(request.content)),
-                    "User-Agent": "handraise",
-                }
-            )
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"

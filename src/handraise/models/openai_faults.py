@@ -1,5 +1,6 @@
 """Sorts what goes wrong in a call by what can be done about it."""
 
+import json
 import math
 import re
 import time
@@ -7,10 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from openai import APIStatusError
 
 MAX_RETRY_AFTER = 60.0
 
@@ -39,8 +36,11 @@ class Fault(Exception):
     retry_after: float = 0.0
 
 
-def status_fault(error: "APIStatusError") -> Fault:
-    status, body = error.status_code, error.body
+def status_fault(status: int, reply: bytes, wait: str) -> Fault:
+    body: object = reply.decode(errors="replace").strip()
+    with suppress(ValueError, RecursionError):
+        body = json.loads(reply)
+    body = body.get("error", body) if isinstance(body, dict) else body
     words = (
         [body.get(key) for key in ("message", "detail", "param", "code")] if isinstance(body, dict) else []
     )
@@ -53,7 +53,7 @@ def status_fault(error: "APIStatusError") -> Fault:
         cause = Cause.BUSY
     else:
         cause = Cause.BROKEN if status >= 500 else Cause.REFUSED
-    return Fault(cause, f"HTTP {status} {said}", retry_after(error.response.headers.get("retry-after", "")))
+    return Fault(cause, f"HTTP {status} {said}", retry_after(wait))
 
 
 def retry_after(header: str) -> float:

@@ -115,7 +115,7 @@ class Vllm:
     def _call(self, method: str, route: str, **body: str) -> "Response":
         import httpx
 
-        url, headers = f"{self.url}/{route}", self._endpoint.authorization()
+        url, headers = f"{self.url}/{route}", self._endpoint.headers()
         try:
             response = httpx.request(method, url, json=body or None, headers=headers, timeout=self._timeout)
         except httpx.HTTPError as error:
