@@ -1,12 +1,11 @@
 """Late answers, conflicts, undo and second reviews."""
 
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reviewing import review_of, split, sums, waiting
 from sqlalchemy import select
+from stored import stored_bytes
 
 from handraise import InputError, Question
 from handraise.kinds.registry import builtin_kinds
@@ -189,7 +188,7 @@ def test_forgetting_leaves_no_byte_of_what_reviewers_wrote():
     review.answer(ticket, "two", "Zebras say 8")
     review.undo(ticket, "one")
     team.forget(ticket)
-    assert not any(b"Zebras" in file.read_bytes() for file in Path(".handraise").glob("*.db*"))
+    assert b"Zebras" not in stored_bytes()
 
 
 def test_a_retraction_is_nowhere_taken_for_an_answer(tmp_path):

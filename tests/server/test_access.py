@@ -2,12 +2,12 @@
 
 import re
 import time
-from pathlib import Path
 
 import pytest
 from fastapi.routing import iter_route_contexts
 from scripted import plain_team, saying
 from serving import serving
+from stored import stored_bytes
 
 from handraise import InputError
 from handraise.service import tokens as module
@@ -134,7 +134,7 @@ def test_the_admins_sessions_end_when_the_environments_token_changes():
 def test_only_hashes_are_stored(served):
     token, code = served.token("application"), served.link().partition("#")[2]
     secrets = [token, code, served.tokens.sign_in(token)]
-    stored = b"".join(file.read_bytes() for file in Path(served.team.home.path).glob("handraise.db*"))
+    stored = stored_bytes(served.team.home.path)
     assert b"application" in stored and not any(secret.encode() in stored for secret in secrets)
 
 

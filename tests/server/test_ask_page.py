@@ -4,10 +4,10 @@ import asyncio
 import csv
 import io
 import json
-from pathlib import Path
 
 from scripted import Scripted, plain_team, saying
 from serving import eventually, serving
+from stored import stored_bytes
 
 from handraise.service.files import uploads
 
@@ -28,10 +28,6 @@ def results(client, place):
     eventually(lambda: "Answered" in client.get(place).text)
     lines = client.get(f"{place}/results.jsonl").text.splitlines()
     return {result["id"]: result["answer"] for result in map(json.loads, lines)}
-
-
-def stored_bytes():
-    return b"".join(path.read_bytes() for path in Path(".handraise").rglob("*") if path.is_file())
 
 
 def test_a_download_holds_every_answer_and_correction_given_before_it(monkeypatch):

@@ -6,6 +6,7 @@ import re
 import pytest
 from scripted import Scripted, plain_team, saying, synthetic
 from serving import eventually, serving
+from sqlalchemy import text as sql
 
 from handraise import Team
 from handraise.service.reporting import dashboard, traces
@@ -48,8 +49,8 @@ def test_periods_follow_the_questions_times_and_imports_count_for_nothing():
     team.run(["Hard old?", "Easy old?", "Easy new?", "Easy new?"])
     team.train([{"question": "Imported?", "expert": "4"}])
     with team.home.database.write() as connection:
-        connection.exec_driver_sql(
-            f"UPDATE questions SET created = created - {20 * DAY} WHERE body LIKE '%old?%'"
+        connection.execute(
+            sql(f"UPDATE questions SET created = created - {20 * DAY} WHERE body LIKE '%old?%'")
         )
     figures = measure(team.home.database)
     counts = [(period.questions, period.asked, period.alone) for period in figures.periods]
