@@ -5,6 +5,7 @@ statistics off, it starts the dashboard's process, which asks cloud metadata add
 """
 
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,8 @@ import psutil
 ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this makes Ray take the loopback address
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_AUTH_MODE": "disabled",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(),
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_memory_monitor_refresh_ms": "0",  # other tests fill the same memory

@@ -28,7 +28,8 @@ class Driver:
     async def run(self, messages: Iterator[Adapter | Call]) -> NoReturn:
         with self._or_give_up("cannot join"):
             head = await asyncio.wait_for(asyncio.to_thread(self._join), self._cluster.patience)
-            machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            nodes = ray.nodes()  # type: ignore[no-untyped-call]
+            machines = [node["Resources"] for node in nodes if node["Alive"]]
             pool = Pool(self._start, layout(machines, self._cluster))
         self._heartbeat = asyncio.create_task(self._watch(head))
         key, files = "", None
