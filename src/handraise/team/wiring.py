@@ -143,7 +143,7 @@ class Wiring:
             def crew_for(episode: Episode, snapshot: Snapshot) -> Crew:
                 return self.crew(job, snapshot, row_of[episode], episode.recalled, episode.attempt)
 
-            at_once = max(64, 2 * self.settings.concurrency)
+            at_once = max(64, 4 * self.settings.concurrency)
             scheduler = Scheduler(job, batch, self.roster.expert(rows), crew_for, at_once, progress)
             await scheduler.run()
         return scheduler

@@ -16,6 +16,9 @@ from handraise.evaluation.work import Usage, counted
 from handraise.models.recorded import estimate_tokens
 from handraise.questions.types import digest
 
+NO_BEARING = ("concurrency", "timeout", "ray", "replicas", "replica_size", "adapter_dir", "base_weights")
+"""Settings that change no result."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Run:
@@ -40,7 +43,7 @@ async def first_day(bench: Bench) -> Outcome:
         bench.need_drafts()
     rows = [replace(row, gold=None, expert=None) for row in bench.rows]
     texts = [verdict.text for verdict in bench.verdicts]
-    settings = bench.exam.settings.model_dump(mode="json", exclude={"concurrency", "timeout", *NOT_PASSED_ON})
+    settings = bench.exam.settings.model_dump(mode="json", exclude={*NO_BEARING, *NOT_PASSED_ON})
     shape = (
         settings,
         bench.cast.roster.replays,
