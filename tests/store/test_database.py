@@ -136,3 +136,12 @@ def test_a_damaged_file_is_refused(tmp_path):
     (tmp_path / "handraise.db").write_text("not a database" * 100)
     with pytest.raises(UnavailableError, match="not a database"):
         Database(tmp_path, SecretStr(""))
+
+
+def test_a_write_waits_for_the_disk_again_after_one_that_did_not(database):
+    setting = "SHOW synchronous_commit" if database.url else "PRAGMA synchronous"
+    seen = []
+    for durable in (True, False, True):
+        with database.write(durable=durable) as connection:
+            seen.append(connection.exec_driver_sql(setting).scalar())
+    assert seen == (["on", "off", "on"] if database.url else [2, 1, 2])

@@ -53,10 +53,14 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """The only writer until it ends, so what it reads stays true. It is on disk when it ends."""
+    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+        """The only writer until it ends, so what it reads stays true. It is on disk when it ends.
+
+        Work that can be redone need not be `durable`. It outlives a kill, and reaches the disk with the next
+        durable write at the latest.
+        """
         with self._turn, self._failing(), self.backend.connect() as connection, connection.begin():
-            connection.exec_driver_sql(self.backend.begin_writing)
+            self.backend.begin_writing(connection, durable)
             yield connection
 
     @contextmanager

@@ -43,7 +43,7 @@ class Embeddings:
         if missing := [key for key in texts if key not in stored]:
             vectors = self.encoder.encode([texts[key] for key in missing])
             new = {key: vector.tobytes() for key, vector in zip(missing, vectors, strict=True)}
-            with self._database.write() as connection:
+            with self._database.write(durable=False) as connection:
                 questions.add_embeddings(connection, new, self.encoder.name)
             stored |= new
         return {key: np.frombuffer(vector, np.float32) for key, vector in stored.items()}

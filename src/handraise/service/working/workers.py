@@ -133,7 +133,7 @@ class Workers:
         with self._database.read() as connection:
             if not submissions.free(connection, self._queue, 1):
                 return []
-        with self._database.write() as connection:
+        with self._database.write(durable=False) as connection:
             claimed, worker = submissions.free(connection, self._queue, room), self._post.name(connection)
             submissions.change(connection, [stored.id for stored in claimed], lease=worker)
         return [(stored, worker) for stored in claimed]

@@ -21,8 +21,9 @@ class Backend(Protocol):
     """For messages. It holds no password."""
     begin_reading: str
     """Begins a transaction that sees one moment."""
-    begin_writing: str
-    """Begins a transaction once no other writes."""
+
+    def begin_writing(self, connection: Connection, durable: bool) -> None:
+        """Begin a transaction once no other writes."""
 
     def connect(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement commits by itself, until one begins a transaction."""

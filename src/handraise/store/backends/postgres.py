@@ -50,8 +50,6 @@ _IS_HELD = text(
 
 class Postgres:
     begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-    # Writers take turns, so ids commit in order, and each statement sees all that came before the lock.
-    begin_writing = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER})"
 
     def __init__(self, url: str) -> None:
         parts = _parse(url)
@@ -82,6 +80,11 @@ class Postgres:
         finally:
             if seated:
                 self._seats.release()
+
+    def begin_writing(self, connection: Connection, durable: bool) -> None:
+        """Writers take turns, so ids commit in order, and each statement sees all that came before."""
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER})"
+        connection.exec_driver_sql(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off")
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:

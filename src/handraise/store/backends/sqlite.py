@@ -16,7 +16,7 @@ PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "sec
 
 
 class Sqlite:
-    begin_reading, begin_writing = "BEGIN", "BEGIN IMMEDIATE"
+    begin_reading = "BEGIN"
 
     def __init__(self, home: Path) -> None:
         self._home, self.name = home, str(home / "handraise.db")
@@ -31,6 +31,12 @@ class Sqlite:
 
     def connect(self) -> Connection:
         return self._engine.connect()
+
+    def begin_writing(self, connection: Connection, durable: bool) -> None:
+        if connection.info.get("durable", True) != durable:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.info["durable"] = durable
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:

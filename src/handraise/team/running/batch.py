@@ -64,7 +64,8 @@ class Batch:
 
     def save(self, connection: Connection | None = None) -> None:
         if self.changed and connection is None:
-            with self.database.write() as connection:
+            delivers = any(episode.stage in ("answered", "waiting") for episode in self.changed)
+            with self.database.write(durable=delivers) as connection:
                 self.save(connection)
         elif connection is not None:
             if self.worker:
@@ -95,7 +96,7 @@ def admit(
         for item, application in applications.items()
     }
     works = {item: digest(settings, terms.team, item) for item in applications}
-    with database.write() as connection:
+    with database.write(durable=False) as connection:
         stored = episodes.claim(connection, list(keys.values()), worker)
         if stored is None:
             return None
