@@ -1,10 +1,12 @@
-"""The local engine beside batched Transformers `generate` in float32.
+"""The local engine beside batched Transformers `generate` in float32 and a llama.cpp server at Q8_0.
 
     python benchmarks/generation.py DATA
 
 DATA holds benchmarks/gsm8k-test.jsonl.gz (openai/grade-school-math, MIT) and streams/banking77-test.csv
-(PolyAI-LDN/task-specific-datasets, CC BY 4.0). Both sides decode greedily, and every prompt is different.
-Times include reading the prompts, but not loading the weights.
+(PolyAI-LDN/task-specific-datasets, CC BY 4.0). llama-server is found on PATH or in LLAMA_SERVER, with
+llama-quantize beside it. Use one built for the CPU: conda-forge's has no AVX, and is far slower. All sides
+get the same prompt tokens, limits and threads. Worked answers are sampled as a team samples them, and labels
+are greedy. Times include reading the prompts, but not loading the weights.
 """
 
 import argparse
@@ -12,12 +14,19 @@ import asyncio
 import csv
 import gzip
 import json
+import os
+import resource
+import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import httpx
 import torch
 
+from handraise.episode.crew import TEMPERATURE
 from handraise.models.base import Request
 from handraise.models.local import LocalModel
 from handraise.models.local.chat import prompt_ids, reply_ids
@@ -25,46 +34,91 @@ from handraise.models.local.loading import load
 from handraise.models.local.prepacked import prepack
 from handraise.questions.types import Question
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from llama_server import find_program, quantize, serve_gguf, write_gguf
+
 WORKED = "Solve the problem step by step, and end with the number."
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "handraise-benchmarks"
+LLAMA_OPTIONS = "--parallel 12 --ctx-size 12288 --cache-ram 0 --device none --no-op-offload"
 
 
-def request(system, text, **settings):
+def request(system, text, temperature=0, **settings):
     messages = ({"role": "system", "content": system}, {"role": "user", "content": text})
-    return Request(messages, Question(text), temperature=0, **settings)
+    return Request(messages, Question(text), temperature=temperature, **settings)
+
+
+WARM_UP = [request("Warm up.", "Hello", max_tokens=2)]
 
 
 def ours(model, requests):
+    """As every side: each reply's text and its number of tokens."""
+
     async def gather():
         return await asyncio.gather(*map(model.reply, requests))
 
     return [(reply.text, reply.completion_tokens) for reply in asyncio.run(gather())]
 
 
-def baseline(model, tokenizer, requests):
+def generate(model, tokenizer, requests):
     """One left-padded batch, held to the allowed replies in the way that Transformers offers."""
     prompts = [prompt_ids(tokenizer, each.messages) for each in requests]
     batch = tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
-    width, end = batch.input_ids.shape[1], tokenizer.eos_token_id
-    options = [[*tokenizer.encode(text, add_special_tokens=False), end] for text in requests[0].allowed]
+    width, end, first = batch.input_ids.shape[1], tokenizer.eos_token_id, requests[0]
+    options = [[*tokenizer.encode(text, add_special_tokens=False), end] for text in first.allowed]
 
     def allowed_next(_, tokens):
         said = tokens[width:].tolist()
         return [each[len(said)] for each in options if each[:-1][: len(said)] == said] or [end]
 
+    torch.manual_seed(0)
     output = model.generate(
         **batch,
-        max_new_tokens=requests[0].max_tokens,
-        do_sample=False,
+        max_new_tokens=first.max_tokens,
+        do_sample=first.temperature > 0,
         prefix_allowed_tokens_fn=allowed_next if options else None,
+        **({"temperature": first.temperature, "top_k": 0} if first.temperature else {}),
     )
     rows = [row[: row.index(end) + 1] if end in row else row for row in output[:, width:].tolist()]
     return [(tokenizer.decode(row, skip_special_tokens=True), len(row)) for row in rows]
 
 
-def timed(generate, requests):
-    start = time.perf_counter()
-    texts, tokens = zip(*generate(requests), strict=True)
-    return texts, sum(tokens), time.perf_counter() - start
+def llama_cpp(address, tokenizer, requests):
+    """All at once, but labels in turn on one slot, which then reads their long shared prefix only once."""
+
+    def complete(asked):
+        body = {"prompt": prompt_ids(tokenizer, asked.messages), "n_predict": asked.max_tokens}
+        body |= {"samplers": ["temperature"], "temperature": asked.temperature, "seed": 0}
+        if asked.allowed:
+            body |= {"grammar": "root ::= " + " | ".join(map(json.dumps, asked.allowed)), "id_slot": 0}
+        reply = client.post("/completion", json=body).raise_for_status().json()
+        return reply["content"], reply["tokens_predicted"]
+
+    client = httpx.Client(base_url=address, timeout=None, trust_env=False, verify=False)  # plain loopback
+    with client, ThreadPoolExecutor(1 if requests[0].allowed else len(requests)) as pool:
+        return list(pool.map(complete, requests))
+
+
+def q8_file(source):
+    path = CACHE / f"{Path(source).name}-Q8_0.gguf"
+    if not path.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            write_gguf(Path(folder, "f16"), source)
+            quantize(Path(folder, "f16"), Path(folder, "q8"))
+            Path(folder, "q8").rename(path)
+    return path
+
+
+def measure(name, side, jobs):
+    """Print a row of the table. A job is batches that run one after another."""
+    side(WARM_UP)
+    cells = []
+    for batches in jobs.values():
+        start = time.perf_counter()
+        tokens = sum(count for batch in batches for _, count in side(batch))
+        seconds = time.perf_counter() - start
+        cells.append(f"{seconds:.1f} s, {tokens / seconds:.1f} tokens/s")
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 @torch.inference_mode()
@@ -79,12 +133,19 @@ def top_tokens(model, tokenizer, problems):
     return torch.cat(tops)
 
 
+def labels_by(model, requests):
+    replies = ours(model, requests)
+    model.close()
+    return [text for text, _ in replies]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="ours; by default the fast one")
     parser.add_argument("--max-tokens", type=int, default=64)
+    parser.add_argument("--graded", type=int, default=100, help="labels on which accuracy is compared")
     args = parser.parse_args()
 
     with gzip.open(args.data / "benchmarks/gsm8k-test.jsonl.gz", "rt") as lines:
@@ -93,28 +154,43 @@ def main():
         tickets = list(csv.DictReader(lines))
     labels = tuple(sorted({ticket["category"] for ticket in tickets}))
     labelling = "Reply with the one label that fits the customer's message:\n" + "\n".join(labels)
-    worked = [request(WORKED, each["question"], max_tokens=args.max_tokens) for each in problems[:13]]
-    labelled = [request(labelling, each["text"], allowed=labels, max_tokens=32) for each in tickets[:12]]
-    jobs = {"1 worked answer": worked[:1], "12 worked answers": worked[1:], "12 labels of 77": labelled}
+    worked = [request(WORKED, each["question"], TEMPERATURE, max_tokens=args.max_tokens) for each in problems]
+    labelled = [request(labelling, each["text"], allowed=labels, max_tokens=32) for each in tickets]
+    jobs = {
+        "3 worked answers in turn": [[each] for each in worked[:3]],
+        "12 worked answers at once": [worked[3:15]],
+        "12 labels of 77": [labelled[:12]],
+    }
+
+    local, start, threads = LocalModel(args.model, dtype=args.dtype), time.time(), torch.get_num_threads()
+    ours(local, WARM_UP)
+    print(f"{args.model}, {threads} threads. Handraise's first reply took {time.time() - start:.1f} s.\n")
+    print(f"| | {' | '.join(jobs)} |\n{'| --- ' * (len(jobs) + 1)}|")
+    measure("Handraise", partial(ours, local), jobs)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    fast = labels_by(local, labelled[: args.graded])
 
     reference, tokenizer = load(args.model, dtype=torch.float32)
-    local = LocalModel(args.model, dtype=args.dtype)
-    sides = partial(baseline, reference, tokenizer), partial(ours, local)
-    for side in sides:
-        side([request("Warm up.", "Hello", max_tokens=2)])
-    print(f"{args.model} on {reference.device}, {torch.get_num_threads()} threads")
-    print(f"{'':18}{'generate: s':>12}{'tokens/s':>10}{'ours: s':>10}{'tokens/s':>10}{'speed-up':>10}  same")
-    for name, requests in jobs.items():
-        (expected, n, slow), (texts, m, fast) = (timed(side, requests) for side in sides)
-        same = sum(a == b for a, b in zip(expected, texts, strict=True))
-        figures = f"{slow:12.1f}{n / slow:10.1f}{fast:10.1f}{m / fast:10.1f}{m / fast / (n / slow):9.1f}x"
-        print(f"{name:18}{figures}  {same} of {len(requests)}", flush=True)
-    local.close()
+    measure("`generate`, float32", partial(generate, reference, tokenizer), jobs)
+    if find_program() and "SmolLM2" in args.model:
+        with serve_gguf(q8_file(args.model), "--threads", threads, *LLAMA_OPTIONS.split()) as address:
+            measure("llama.cpp, Q8_0", partial(llama_cpp, address, tokenizer), jobs)
+    else:
+        print("| llama.cpp | needs llama-server, and a SmolLM2 model to convert |")
+    print(f"\nHandraise's peak memory: {peak:.2f} GB")
 
+    expected = top_tokens(reference, tokenizer, problems[:12])
+    del reference
     served, _ = load(args.model, dtype=args.dtype and getattr(torch, args.dtype))
     prepack(served)
-    agree = top_tokens(served, tokenizer, problems[:12]) == top_tokens(reference, tokenizer, problems[:12])
+    agree = top_tokens(served, tokenizer, problems[:12]) == expected
     print(f"Top-token agreement of {served.dtype} with float32: {agree.float().mean():.1%} of {len(agree)}")
+    exact = labels_by(LocalModel(args.model, dtype="float32"), labelled[: args.graded])
+    gold = [ticket["category"] for ticket in tickets[: args.graded]]
+    right, right_exact, same = (
+        sum(map(str.__eq__, *pair)) for pair in ((fast, gold), (exact, gold), (fast, exact))
+    )
+    print(f"Of {len(gold)} labels, {right} are right, and in float32 {right_exact}; {same} are the same")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,14 +20,15 @@ def find_program():
     return shutil.which(os.environ.get("LLAMA_SERVER") or "llama-server")
 
 
-def write_gguf(path):
+def write_gguf(path, source=MODEL):
+    """In 16-bit floats. `source` is any size of SmolLM2."""
     import gguf
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from safetensors import deserialize
 
     def read(name):
-        cached = try_to_load_from_cache(MODEL, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(MODEL, name)).read_bytes()
+        cached = try_to_load_from_cache(source, name)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(source, name)).read_bytes()
 
     config, tokenizer = json.loads(read("config.json")), json.loads(read("tokenizer.json"))
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
@@ -70,25 +72,43 @@ def write_gguf(path):
     writer.close()
 
 
+def quantize(model, path):
+    """Write the Q8_0 form of a GGUF file, with the program that lies beside the server."""
+    program = Path(find_program()).with_name("llama-quantize")
+    subprocess.run([program, model, path, "Q8_0"], check=True, capture_output=True)
+
+
 @contextmanager
-def llama_server(folder, *, key, context=512, slots=4):
-    """Yields the base URL. `context` is the tokens of each slot."""
-    model, log = Path(folder) / "model.gguf", Path(folder) / "server.log"
-    write_gguf(model)
+def serve_gguf(model, *options):
+    """Yields the server's address."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = [find_program(), "--model", model, "--host", "127.0.0.1", "--port", port, "--api-key", key]
-    command += ["--ctx-size", context * slots, "--parallel", slots, "--threads", 1]
-    with log.open("w") as out, subprocess.Popen(list(map(str, command)), stdout=out, stderr=out) as process:
+    command = [find_program(), "--model", model, "--host", "127.0.0.1", "--port", port, *options]
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) as process,
+    ):
         try:
             while not _is_ready(port):
                 if process.poll() is not None:
-                    raise RuntimeError(f"llama-server ended early:\n{log.read_text()[-2000:]}")
+                    raise RuntimeError(f"llama-server ended early:\n{Path(log.name).read_text()[-2000:]}")
                 time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/v1"
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
-            model.unlink()
+
+
+@contextmanager
+def llama_server(folder, *, key, context=512, slots=4):
+    """Yields the base URL. `context` is the tokens of each slot."""
+    model = Path(folder) / "model.gguf"
+    write_gguf(model)
+    options = ["--api-key", key, "--ctx-size", context * slots, "--parallel", slots, "--threads", 1]
+    try:
+        with serve_gguf(model, *options) as address:
+            yield f"{address}/v1"
+    finally:
+        model.unlink()
 
 
 def _is_ready(port):

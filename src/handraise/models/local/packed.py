@@ -16,7 +16,7 @@ MAX_BYTES = 4 * 2**30  # of keys and values; on CUDA, half of the free memory in
 PROMPT_TOKENS_PER_PASS = 512  # a long prompt is read in parts, so that replies under way go on
 WORTH_WAITING = 16  # shared tokens for which a sequence sits out a pass, while another reads them
 CHEAP_TOKENS = 12  # a pass of so few waits on memory, not on arithmetic, so guesses fill it up
-MAX_GUESSES = 4
+MAX_GUESSES = 2
 
 
 def can_pack(model: PreTrainedModel) -> bool:

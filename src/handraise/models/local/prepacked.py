@@ -23,7 +23,7 @@ class PrepackedLinear(torch.nn.Module):
         return weight
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise.default(
             inputs, self._packed, self.bias, "none", [], ""
         )
         return outputs
