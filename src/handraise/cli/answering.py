@@ -102,8 +102,7 @@ def _team_leaving_no_home(options: dict[str, Any]) -> Iterator["handraise.Team"]
     from handraise.team.settings import load_settings
 
     home = load_settings(**options).home
-    with (
-        TemporaryDirectory(prefix="handraise-") as empty,
-        handraise.Team(**options | {"home": home if home.exists() else Path(empty)}) as team,
-    ):
-        yield team
+    with TemporaryDirectory(prefix="handraise-") as empty:
+        options = options if home.exists() else options | {"home": Path(empty)}
+        with handraise.Team(**options) as team:
+            yield team

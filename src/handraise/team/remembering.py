@@ -14,7 +14,7 @@ PRICES = ("input_price", "output_price")
 def recall(database: Database, settings: Settings, models: list[Any]) -> Settings:
     """The settings with the remembered aim, and with the prices unless `models` names other models."""
     last = database.fact("last run", {})
-    recalled = {}
+    recalled: dict[str, Any] = {}
     if settings.protocol != "paper" and all(getattr(settings, name) is None for name in AIM):
         recalled |= last.get("aim", {})
     if settings.model_fields_set.isdisjoint(PRICES) and last.get("models") == (
