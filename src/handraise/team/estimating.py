@@ -17,7 +17,7 @@ from handraise.memory.cases import MOST_CASES
 from handraise.models.recorded import estimate_tokens
 from handraise.policy.gate import Aim
 from handraise.policy.state import State
-from handraise.questions.types import Question, Row, digest
+from handraise.questions.types import Question, Row
 from handraise.store import episodes, questions, tables, tickets
 from handraise.team.running.batch import EPISODE, item_of, terms_of
 from handraise.team.running.job import Job
@@ -96,12 +96,8 @@ class _Tally:
         self._counts, self._likely, self._most, self._expert = Counter[str](), Usage(), Usage(), Usage()
 
     def count(self, rows: Sequence[Row]) -> None:
-        terms, shape = self._terms, self._wiring._shape(self._job)
-        items, aimed = (
-            list(map(item_of, rows)),
-            digest(shape, repr(terms.aim), terms.frozen, terms.has_expert),
-        )
-        keys, works = [digest(aimed, i) for i in items], [digest(shape, terms.team, i) for i in items]
+        terms, named, items = self._terms, self._wiring.keys(self._job), list(map(item_of, rows))
+        keys, works = list(map(named.episode, items)), list(map(named.work, items))
         with self._wiring.home.database.read() as connection:
             column = tables.episodes.c
             own = dict(connection.execute(select(column.key, column.body).where(column.key.in_(keys))).all())
@@ -142,9 +138,8 @@ class _Tally:
         prompt = sum(estimate_tokens(message["content"]) + MESSAGE_TOKENS for message in messages)
         room = settings.memory_tokens if self._terms.memory and self._terms.embeds else 0
         case = estimate_tokens(question.full_text) + reply + 2 * MESSAGE_TOKENS
-        cases = (
-            0 if self._habits.calls is None else min(room, MOST_CASES * case) / 2
-        )  # not all have neighbours
+        half_full = min(room, MOST_CASES * case) / 2  # not all have neighbours
+        cases = 0 if self._habits.calls is None else half_full
         self._likely.add(min(left, max(0, usual - made)) if fate == "new" else 0, prompt + cases, reply)
         # As the daily caps do, allow a token for every two bytes. A revision reads the team's drafts.
         longest = 2 * (prompt + room + estimate_tokens(question.hint or "")) + len(state.seats) * limit
@@ -161,13 +156,9 @@ class _Tally:
             most_asks = min(most_asks, math.ceil(aim.budget * size))
         if aim.defer_cost is None and aim.target_accuracy is None:
             share = 1  # a budget alone is spent
-        asks = (
-            0
-            if not most_asks
-            else None
-            if share is None
-            else min(most_asks, round(share * counts["askable"]))
-        )
+        elif not most_asks:
+            share = 0
+        asks = None if share is None else min(most_asks, round(share * counts["askable"]))
         if calls := self._expert.calls:
             per_call = (self._expert.input_tokens / calls, self._expert.output_tokens / calls)
             self._likely.add(most_asks if asks is None else asks, *per_call)

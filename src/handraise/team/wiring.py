@@ -16,7 +16,7 @@ from handraise.team.home import Home
 from handraise.team.parts import Parts
 from handraise.team.results import Results, Tally, estimate_of, is_right, result_of, shortfalls
 from handraise.team.roster import Roster
-from handraise.team.running.batch import Application, Part, admit, ledger_of
+from handraise.team.running.batch import Application, Keys, Part, admit, ledger_of
 from handraise.team.running.job import Job, Snapshot, Terms
 from handraise.team.running.scheduler import Progress, Scheduler
 from handraise.team.settings import Settings
@@ -132,7 +132,7 @@ class Wiring:
         rows = [row for application in applications.values() for row in application.rows]
         with leases.worker(self.home.database) as worker:
             while (
-                batch := admit(self.home.database, worker, job.terms, self._shape(job), applications, part)
+                batch := admit(self.home.database, worker, job.terms, self.keys(job), applications, part)
             ) is None:
                 if progress:
                     progress(Progress("waiting for another run of these questions", 0, len(rows)))
@@ -148,13 +148,13 @@ class Wiring:
             await scheduler.run()
         return scheduler
 
-    def _shape(self, job: Job) -> str:
-        """Names the settings that shape drafts. A change in any of them gives new episodes."""
+    def keys(self, job: Job) -> Keys:
+        """A change in any setting that shapes drafts gives new episodes."""
         settings, terms = self.settings, job.terms
         limits = settings.model_dump(include={"agents", "rounds", "max_tokens", "seed", "memory_tokens"})
         backbone = self.roster.backbone.name if terms.policy == "backbone" and self.roster.backbone else None
         how = (terms.policy, backbone, terms.paper, terms.memory, terms.student)
-        return digest(self.roster.names, limits, how, sorted(map(repr, terms.tasks)))
+        return Keys(terms, digest(self.roster.names, limits, how, sorted(map(repr, terms.tasks))))
 
 
 def _results(

@@ -41,6 +41,24 @@ class Application:
     """In a stream, the episode's name, by which it can be resumed."""
 
 
+class Keys:
+    """What a job's episodes are filed under. `settings` names what shapes the drafts."""
+
+    def __init__(self, terms: Terms, settings: str) -> None:
+        self._terms, self._settings = terms, settings
+        self._aimed = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
+
+    def episode(self, item: str) -> str:
+        return digest(self._aimed, item)
+
+    def work(self, item: str) -> str:
+        """Episodes that differ only in their aim share it."""
+        return digest(self._settings, self._terms.team, item)
+
+    def run(self, contents: str) -> str:
+        return digest(self._aimed, self._terms.scope, self._terms.team if self._terms.stream else contents)
+
+
 @dataclass(frozen=True, slots=True)
 class Part:
     contents: str = ""
@@ -80,22 +98,18 @@ def admit(
     database: Database,
     worker: str,
     terms: Terms,
-    settings: str,
+    named: Keys,
     applications: Mapping[str, Application],
     part: Part,
 ) -> Batch | None:
-    """Lease an episode for each item, in their order, making those that are new. None if another run has any.
-
-    `settings` names what shapes the drafts. With the aim, it keys the episodes.
-    """
-    shaped = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
-    run = digest(shaped, terms.scope, terms.team if terms.stream else part.contents)
+    """Lease an episode for each item, in their order, making those that are new. None if a run has any."""
+    run = named.run(part.contents)
     batch = f"{run}/{part.number}" if part.number else run
     keys = {
-        item: (application.key or uuid.uuid4().hex) if terms.stream else digest(shaped, item)
+        item: (application.key or uuid.uuid4().hex) if terms.stream else named.episode(item)
         for item, application in applications.items()
     }
-    works = {item: digest(settings, terms.team, item) for item in applications}
+    works = {item: named.work(item) for item in applications}
     with database.write(durable=False) as connection:
         stored = episodes.claim(connection, list(keys.values()), worker)
         if stored is None:
