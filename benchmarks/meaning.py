@@ -102,12 +102,10 @@ def report(name, pairs, kind, encoder, threshold, show_errors):
         start = time.process_time()
         verdicts.append(kind.same(first, second, Question(question)))
         seconds.append(time.process_time() - start)
-    strict = Open(lambda premise, claim: 0.0)
     methods = {
         "equal text": np.array([normalised(p[1]).rstrip(".") == normalised(p[2]).rstrip(".") for p in pairs]),
         f"cosine ≥ {threshold:.3f}": scores >= threshold,
         "cosine ≥ 0.9": scores >= 0.9,
-        "open, base install": np.array([strict.same(p[1], p[2], Question(p[0])) for p in pairs]),
         "open": np.array(verdicts),
     }
     for method, agreed in methods.items():
@@ -123,7 +121,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*", help=f"any of {', '.join(SETS)}; all by default")
-    parser.add_argument("--judge", default=DEFAULT_JUDGE, help="a Transformers inference (NLI) model")
+    parser.add_argument("--judge", default=DEFAULT_JUDGE, help="a DeBERTa-v3 entailment model")
     parser.add_argument("--errors", action="store_true", help="print the pairs that the kind gets wrong")
     arguments = parser.parse_args()
     model, encoder = Entailment(arguments.judge), Encoder()

@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import pytest
 from hypothesis import given
@@ -11,14 +10,12 @@ from handraise.questions.types import Question
 KIND, QUESTION = Open(), Question("Can I cancel my booking?")
 DRAFT = "Yes, you can cancel until 5 May. We will refund the deposit to your card."
 TERMS = " ".join(f"Room {n} has a view of the garden." for n in range(150))
-needs_model = pytest.mark.skipif(not find_spec("torch"), reason="needs the local extra")
 
 
 def no_judge(premise, claim):
     raise AssertionError("the model was asked")
 
 
-@needs_model
 @pytest.mark.parametrize(
     "edit",
     [
@@ -49,7 +46,6 @@ def test_an_edit_of_substance_does_not(edit):
     assert not KIND.same(edit, DRAFT, QUESTION)
 
 
-@needs_model
 def test_the_question_gives_a_short_answer_its_meaning():
     assert KIND.same("Yes.", "Yes, you can cancel your booking.", QUESTION)
     assert not KIND.same("No.", "You can cancel your booking.", QUESTION)
@@ -59,14 +55,12 @@ def test_a_changed_qualifier_counts():
     assert not KIND.same("About 3 days.", "At least 3 days.", Question("How long?"))
 
 
-@needs_model
 def test_the_end_of_a_long_answer_counts():
     first = f"{TERMS} Breakfast is included."
     assert KIND.same(first, f"{TERMS} The stay includes breakfast.", QUESTION)
     assert not KIND.same(first, f"{TERMS} Breakfast is not included.", QUESTION)
 
 
-@needs_model
 def test_threads_share_one_kind():
     edits = [DRAFT.replace("We will", verb) for verb in ("We shall", "We won't")] * 4
     with ThreadPoolExecutor(4) as pool:
@@ -79,11 +73,10 @@ def test_threads_share_one_kind():
         (DRAFT, DRAFT.upper()),
         (DRAFT, f"Dear Dr. Ng,\nThanks for reaching out! {DRAFT} Hope this helps.\nBest,\nSam Lee"),
         ("1. Sign in\n2. Press **Cancel**", "- Sign in.\n- Press Cancel."),
-        ("I’m sorry to hear that. We can't, and we'll say why.", "We cannot, and we will say why."),
         ("可以取消。", "可以取消"),
         (TERMS * 100, TERMS * 100),
     ],
-    ids=["case", "courtesies", "layout", "contractions", "Chinese", "very long"],
+    ids=["case", "courtesies", "layout", "Chinese", "very long"],
 )
 def test_equal_content_needs_no_model(first, second):
     assert Open(no_judge).same(first, second, QUESTION)

@@ -1,10 +1,7 @@
 """Free-form answers, which agree when each follows from the other."""
 
-import logging
 from collections.abc import Callable
 from difflib import SequenceMatcher
-from functools import cache
-from importlib.util import find_spec
 
 from handraise.kinds.base import Kind
 from handraise.kinds.open_details import conflict, readable
@@ -27,18 +24,10 @@ Judge = Callable[[str, str], float]
 """The probability that a claim (the second text) follows from a premise."""
 
 
-@cache
-def _installed_judge() -> Judge:
-    """The entailment model. Where it cannot run, no reworded sentence is taken for the same."""
-    if find_spec("torch") and find_spec("transformers"):
-        from handraise.models.entailment import SHARED
+def _default_judge(premise: str, claim: str) -> float:
+    from handraise.models.entailment import SHARED
 
-        return SHARED.probability
-    logging.getLogger("handraise").warning(
-        "Open answers agree only where their sentences are equal. "
-        'To compare them by meaning, run pip install ".[local]" in a clone of Handraise.'
-    )
-    return lambda premise, claim: 0.0
+    return SHARED.probability(premise, claim)
 
 
 class Open(Kind):
@@ -47,7 +36,7 @@ class Open(Kind):
     name = "open"
     slow = True
 
-    def __init__(self, judge: Judge | None = None) -> None:
+    def __init__(self, judge: Judge = _default_judge) -> None:
         self._judge = judge
 
     def instruction(self, question: Question) -> str:
@@ -70,10 +59,7 @@ class Open(Kind):
         if len({addressee(first), addressee(second)} - {None}) > 1:
             return False
         claims = _claims(sentences(first), sentences(second), question.text[-_CONTEXT:])
-        return claims is not None and all(self._follows(premise, claim) for premise, claim in claims)
-
-    def _follows(self, premise: str, claim: str) -> bool:
-        return (self._judge or _installed_judge())(premise, claim) >= SURE
+        return claims is not None and all(self._judge(premise, claim) >= SURE for premise, claim in claims)
 
 
 def _claims(first: list[str], second: list[str], asked: str) -> list[tuple[str, str]] | None:

@@ -21,7 +21,7 @@ _COURTESY = re.compile(
     r"(?:many )?(?:thanks|thank you)(?: (?:so|very) much| again| a lot)?"
     r"(?: for (?:reaching out|asking|waiting|contacting us|getting in touch|letting us know"
     r"|your (?:patience|message|question|email|understanding)))?"
-    r"|(?:i am |we are )?(?:so |very )?(?:sorry|(?:i |we |our )?apologi[sz]es?|apologies) "
+    r"|(?:i['’]m |i am |we['’]re |we are )?(?:so |very )?(?:sorry|(?:i |we |our )?apologi[sz]es?|apologies) "
     r"(?:about (?:that|this)|to hear (?:that|this)|for (?:the|any) (?:delay|trouble|inconvenience|confusion))"
     r"|(?:great|good) question|(?:i |we )?hope (?:this|that) helps|(?:happy|glad) to help"
     r"|have a (?:nice|great|good|lovely) (?:day|weekend)|is there anything else i can help(?: you)? with\?"
@@ -31,16 +31,6 @@ _COURTESY = re.compile(
 _LAYOUT = re.compile(r"^ {0,8}(?:[-*•]|#{1,6}) (?!\d)|(?<![\w*])\*\*(?=\w)|(?<=[\w.:!?])\*\*(?![\w*])", re.M)
 _STEP = re.compile(r"^ {0,8}\d{1,2}[.)] (?=\S)", re.M)
 _BREAK = re.compile(r"(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.(?<!No\.))(?<=[.!?]) (?![a-z])|\n|(?<=[。！？])")
-_CONTRACTIONS = {
-    "can't": "cannot",
-    "won't": "will not",
-    "n't": " not",
-    "'ll": " will",
-    "'re": " are",
-    "'ve": " have",
-    "i'm": "i am",
-}
-_CONTRACTION = re.compile(rf"(?:{'|'.join(_CONTRACTIONS)})\b")
 
 
 def code(text: str) -> list[str]:
@@ -64,6 +54,5 @@ def sentences(text: str) -> list[str]:
 
 
 def spelling(text: str) -> str:
-    """One form for texts that differ only in case, spacing, contractions and ending. "5!" is not "5"."""
-    plain = normalised(text).replace("’", "'").rstrip(".。")
-    return re.sub(r"(?<=[^\W\d])!$", "", _CONTRACTION.sub(lambda short: _CONTRACTIONS[short[0]], plain))
+    """One form for texts that differ only in case, spacing and how they end. "5!" is not "5"."""
+    return re.sub(r"(?<=[^\W\d])!$", "", normalised(text).rstrip(".。"))
