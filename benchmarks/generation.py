@@ -25,6 +25,7 @@ from pathlib import Path
 
 import httpx
 import torch
+from plain_generate import PlainGenerate
 
 from handraise.episode.crew import TEMPERATURE
 from handraise.models.base import Request
@@ -59,27 +60,9 @@ def ours(model, requests):
     return [(reply.text, reply.completion_tokens) for reply in asyncio.run(gather())]
 
 
-def generate(model, tokenizer, requests):
-    """One left-padded batch, held to the allowed replies in the way that Transformers offers."""
-    prompts = [prompt_ids(tokenizer, each.messages) for each in requests]
-    batch = tokenizer.pad({"input_ids": prompts}, padding_side="left", return_tensors="pt").to(model.device)
-    width, end, first = batch.input_ids.shape[1], tokenizer.eos_token_id, requests[0]
-    options = [[*tokenizer.encode(text, add_special_tokens=False), end] for text in first.allowed]
-
-    def allowed_next(_, tokens):
-        said = tokens[width:].tolist()
-        return [each[len(said)] for each in options if each[:-1][: len(said)] == said] or [end]
-
+def generate(plain, requests):
     torch.manual_seed(0)
-    output = model.generate(
-        **batch,
-        max_new_tokens=first.max_tokens,
-        do_sample=first.temperature > 0,
-        prefix_allowed_tokens_fn=allowed_next if options else None,
-        **({"temperature": first.temperature, "top_k": 0} if first.temperature else {}),
-    )
-    rows = [row[: row.index(end) + 1] if end in row else row for row in output[:, width:].tolist()]
-    return [(tokenizer.decode(row, skip_special_tokens=True), len(row)) for row in rows]
+    return [(reply.text, reply.completion_tokens) for reply in plain.replies(requests)]
 
 
 def llama_cpp(address, tokenizer, requests):
@@ -170,8 +153,8 @@ def main():
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     fast = labels_by(local, labelled[: args.graded])
 
-    reference, tokenizer = load(args.model, dtype=torch.float32)
-    measure("`generate`, float32", partial(generate, reference, tokenizer), jobs)
+    tokenizer = (plain := PlainGenerate(args.model)).tokenizer
+    measure("`generate`, float32", partial(generate, plain), jobs)
     if find_program() and "SmolLM2" in args.model:
         with serve_gguf(q8_file(args.model), "--threads", threads, *LLAMA_OPTIONS.split()) as address:
             measure("llama.cpp, Q8_0", partial(llama_cpp, address, tokenizer), jobs)
@@ -179,8 +162,8 @@ def main():
         print("| llama.cpp | needs llama-server, and a SmolLM2 model to convert |")
     print(f"\nHandraise's peak memory: {peak:.2f} GB")
 
-    expected = top_tokens(reference, tokenizer, problems[:12])
-    del reference
+    expected = top_tokens(plain.model, tokenizer, problems[:12])
+    del plain
     served, _ = load(args.model, dtype=args.dtype and getattr(torch, args.dtype))
     prepack(served)
     agree = top_tokens(served, tokenizer, problems[:12]) == expected
