@@ -211,7 +211,7 @@ def run_script(script):
 def test_without_torch_the_first_request_names_the_extra():
     script = "sys.modules['torch'] = None; from handraise.models.local import LocalModel\n"
     error = run_script(script + "ask(LocalModel('any'), request('Hi'))").stderr.splitlines()[-1]
-    assert "UnavailableError" in error and 'pip install ".[local]"' in error
+    assert "UnavailableError" in error and "pip install" in error and "[local]" in error
 
 
 def test_the_interpreter_exits_quietly_in_the_middle_of_a_reply(source):

@@ -158,7 +158,7 @@ def test_a_wrong_address_is_named(source, monkeypatch):
 
 
 def test_a_missing_extra_names_its_command(monkeypatch):
-    monkeypatch.setattr("handraise.models.replicas.model.find_spec", lambda name: None)
+    monkeypatch.setattr("handraise.extras.find_spec", lambda name: None)
     with pytest.raises(UnavailableError, match=r"pip install .*\[ray\]"):
         ask(RayModel("some/model", Cluster("auto")), request("Hello"))
 

@@ -66,7 +66,7 @@ def test_no_error_repeats_a_password(address):
 
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(UnavailableError, match=r'pip install "handraise\[postgres\]"'):
+    with pytest.raises(UnavailableError, match=r"pip install .*\[postgres\]"):
         Team(database="postgresql://127.0.0.1/db")
 
 

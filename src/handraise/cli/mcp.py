@@ -1,12 +1,12 @@
 """`mcp`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import handraise
+from handraise import extras
 from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, with_options
 
 
@@ -19,8 +19,7 @@ def mcp(
     **options: Any,
 ) -> None:
     """Offer asking and advice to other agents, over MCP on standard input and output."""
-    if not find_spec("mcp"):
-        raise handraise.UnavailableError('`mcp` needs its extra: pip install "handraise[mcp]"')
+    extras.require("mcp", "`mcp`")
     from handraise.server.mcp_tools import create_server
     from handraise.service.settings import load_service_settings
 

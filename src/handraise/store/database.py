@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from pydantic import SecretStr
 from sqlalchemy import Connection, bindparam, insert, inspect, select, text, update
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from handraise import extras
 from handraise.errors import UnavailableError
 from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.sql import unindexed
@@ -105,8 +105,7 @@ class Database:
 
 
 def _postgres(url: SecretStr) -> Backend:
-    if not find_spec("psycopg"):
-        raise UnavailableError('--database needs its extra: pip install "handraise[postgres]"')
+    extras.require("postgres", "--database")
     from handraise.store.backends.postgres import Postgres
 
     return Postgres(url.get_secret_value())

@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
 
-from handraise.errors import InputError, UnavailableError
+from handraise import extras
+from handraise.errors import InputError
 from handraise.learning.weights.types import Demonstration, Group, Job, Progress, Recipe
 
 _DEFAULT_RECIPE = Recipe()
@@ -58,5 +58,4 @@ def export_merged(source: str, adapter: Path, out: Path) -> None:
 
 
 def _require_extra() -> None:
-    if not all(map(find_spec, ("torch", "transformers", "peft", "accelerate"))):
-        raise UnavailableError("Adapters need the local extra: pip install 'handraise[local]'")
+    extras.require("local", "an adapter")

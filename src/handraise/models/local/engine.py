@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from handraise import extras
 from handraise.errors import UnavailableError
 from handraise.models.base import Reply, Request
 
@@ -102,8 +103,9 @@ class Engine(threading.Thread):
 
             return Batch(self._weights)
         except ModuleNotFoundError as error:
-            hint = 'run pip install ".[local]" in a clone of Handraise'
-            raise UnavailableError(f"{self.name} needs {error.name or 'the local extra'}: {hint}") from error
+            if error.name not in extras.MODULES["local"]:
+                raise UnavailableError(f"{self.name} needs a package that is missing: {error}") from error
+            raise extras.missing("local", self.name) from error
 
     def _serve(self, first: Job) -> None:
         batch = self._load()

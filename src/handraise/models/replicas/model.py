@@ -12,11 +12,11 @@ import threading
 import weakref
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Self
 
+from handraise import extras
 from handraise.errors import UnavailableError
 from handraise.models.base import Reply, Request
 from handraise.models.local import LocalModel
@@ -70,10 +70,7 @@ class _Driver:
     """The child process. It ends when its input does, and Ray ends the replicas with it."""
 
     def __init__(self, name: str, start: Start) -> None:
-        if not find_spec("ray"):
-            raise UnavailableError(
-                '--ray needs the ray extra: run pip install ".[ray]" in a clone of Handraise'
-            )
+        extras.require("ray", "--ray")
         self.ended = False
         self._name = name
         self._why = f"{name}: lost the Ray cluster at {start.cluster.address}"
