@@ -94,7 +94,7 @@ def test_no_secret_reaches_the_home_a_log_or_a_page_and_sigterm_answers_who_wait
     files = [Path("log"), *(path for path in Path(".handraise").rglob("*") if path.is_file())]
     everything = "".join(seen).encode() + b"".join(path.read_bytes() for path in files)
     assert PROVIDER.encode() not in everything and ADMIN.encode() not in everything
-    assert Path("log").read_text().endswith("Stopped.\n") and not list(Path(".handraise/workers").iterdir())
+    assert Path("log").read_text().endswith("Stopped.\n") and not list(Path().glob(".handraise/workers/*"))
 
 
 def test_a_port_in_use_is_one_line():

@@ -5,14 +5,11 @@ from pathlib import Path
 
 import pytest
 from scripted import Person, Scripted, plain_team, prompt_of, saying, shop_messages, synthetic
+from stored import stored_bytes
 
 from handraise import InputError, Team
 
 ROWS, LABELS = shop_messages()
-
-
-def bytes_of(home=".handraise"):
-    return b"".join(path.read_bytes() for path in Path(home).rglob("*") if path.is_file())
 
 
 def test_a_student_alone_delivers_and_asks_less_and_less():
@@ -26,9 +23,8 @@ def test_a_cold_start_opens_one_small_wave_and_the_inbox_opens_the_next():
     for _ in range(2):
         summary = team.run(ROWS).summary
         assert summary.open_tickets == 25 and summary.waiting > 100
-    reviewed = [
-        Team().inbox.answer(ticket, answers[ticket.question.text]) for ticket in Team().inbox.review()
-    ]
+    other = Team().inbox
+    reviewed = [other.answer(ticket, answers[ticket.question.text]) for ticket in Team().inbox.review()]
     summary = team.run(ROWS).summary
     assert 25 < len(reviewed) < 160 and summary.asked == len(reviewed)
     assert summary.answered == 320 and summary.accuracy > 0.95
@@ -117,9 +113,9 @@ def test_forget_erases_text_embedding_echoes_and_versions():
     ).popitem()[1]
     assert stored @ vector > 0.99
     traces = (b"Zanzibar-Quux", b"okapi", stored.tobytes()[:64])
-    assert all(trace in bytes_of() for trace in traces)
+    assert all(trace in stored_bytes() for trace in traces)
     retired = team.forget("s").retired
-    assert not any(trace in bytes_of() for trace in traces)
+    assert not any(trace in stored_bytes() for trace in traces)
     with pytest.raises(InputError, match="retired"):
         team.rollback(retired[0])
     assert team.status()["expert_answers"] == 9
@@ -139,7 +135,9 @@ def test_forget_by_scope_and_age_and_never_by_an_ambiguous_id():
     assert team.forget(older_than=timedelta(days=1)).questions == 0
     assert team.forget(scope="ann").questions == 1
     assert (
-        b'"ann"' not in bytes_of() and b"ann's question" not in bytes_of() and b"bob's question" in bytes_of()
+        b'"ann"' not in stored_bytes()
+        and b"ann's question" not in stored_bytes()
+        and b"bob's question" in stored_bytes()
     )
     assert team.forget(older_than=timedelta(0)).questions == 1
 
@@ -186,7 +184,7 @@ def test_forget_keeps_to_its_file_and_an_interrupted_one_is_finished(monkeypatch
         team.forget(file="erased.jsonl", older_than=timedelta(0))
     with pytest.raises(InputError, match="no question"):
         team.forget("1", file="erased.jsonl")
-    assert b"Text to be erased" not in bytes_of() and b"Text to be kept" in bytes_of()
+    assert b"Text to be erased" not in stored_bytes() and b"Text to be kept" in stored_bytes()
 
 
 def test_a_label_that_leaves_the_list_is_no_longer_given():
