@@ -14,5 +14,5 @@ def stored_bytes(home=".handraise"):
         return files
     with Database(Path(home)).read() as connection:
         names = connection.scalars(text("SELECT relname FROM pg_stat_user_tables")).all()
-        rows = (row for name in names for row in connection.scalars(text(f"SELECT t::text FROM {name} t")))
-        return files + "".join(rows).encode()
+        cells = [cell for name in names for row in connection.execute(text(f"TABLE {name}")) for cell in row]
+    return files + b" ".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
