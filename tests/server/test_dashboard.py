@@ -11,6 +11,7 @@ from sqlalchemy import text as sql
 from handraise import Team
 from handraise.service.reporting import dashboard, traces
 from handraise.service.reporting.figures import calibration, measure
+from handraise.service.reporting.served import Served
 
 DAY = 86400
 
@@ -55,6 +56,29 @@ def test_periods_follow_the_questions_times_and_imports_count_for_nothing():
     figures = measure(team.home.database)
     counts = [(period.questions, period.asked, period.alone) for period in figures.periods]
     assert figures.step == DAY and counts == [(2, 1, 1), *[(0, 0, 0)] * 19, (1, 0, 1)]
+
+
+def test_it_shows_who_answered_the_requests_and_what_people_caught():
+    model = Scripted(lambda request, n: f"#### {n + 70 if 'Hard' in request.question.text else 4}")
+    with serving(team := plain_team(model)) as served:
+        shop, admin = served.client("application", "shop"), served.client()
+
+        def ask(question):
+            id = shop.post("/api/questions", json={"question": question}).json()["id"]
+            return eventually(lambda: not (found := served.service.result(id)).working and found)
+
+        first = [ask(question) for question in ("Easy?", "Hard?", "Hard too?")]
+        team.inbox.answer(first[1].ticket, "9876", "ann")
+        eventually(lambda: (now := measure(team.home.database)).caught and now.served.expert)
+        assert ask("Hard?").source == "memory"
+        figures = measure(team.home.database)
+        tokens = sum(result.tokens for result in first)
+        expected = Served(team=1, memory=1, expert=1, unanswered=1, drafts=len(model.requests), tokens=tokens)
+        assert figures.served == expected and figures.caught == 1
+
+        admin.post("/ask/uploads", files={"file": ("March tickets.csv", b"question\nEasy?")})
+        page = eventually(lambda: "March tickets.csv" in (text := admin.get("/dashboard").text) and text)
+        assert "questions from shop<br><small>an ask costs 0.3" in page and "4 requests" in page
 
 
 def test_calibration_undoes_the_bias_of_who_was_checked():

@@ -16,6 +16,7 @@ from fake_openai import FakeOpenAI, error
 from serving import eventually
 from typer.testing import CliRunner
 
+from handraise import Team
 from handraise.cli import app
 
 SERVE = [sys.executable, "-m", "handraise", "serve", "--encoder", "none", "--policy", "margin"]
@@ -72,10 +73,8 @@ def test_no_secret_reaches_the_home_a_log_or_a_page_and_sigterm_answers_who_wait
 
     with FakeOpenAI(script, key=PROVIDER) as provider, ThreadPoolExecutor() as pool:
         secrets = {"HANDRAISE_TOKEN": ADMIN, provider.key_variable: PROVIDER}
-        with started("--model", f"openai:m@{provider.url}", "--kind", "number", **secrets) as (
-            process,
-            client,
-        ):
+        options = ("--model", f"openai:m@{provider.url}", "--kind", "number", "--defer-cost", "0.25")
+        with started(*options, **secrets) as (process, client):
             client.headers["Authorization"] = f"Bearer {ADMIN}"
             seen = []
             for status in (400, 401):
@@ -94,7 +93,16 @@ def test_no_secret_reaches_the_home_a_log_or_a_page_and_sigterm_answers_who_wait
     files = [Path("log"), *(path for path in Path(".handraise").rglob("*") if path.is_file())]
     everything = "".join(seen).encode() + b"".join(path.read_bytes() for path in files)
     assert PROVIDER.encode() not in everything and ADMIN.encode() not in everything
+    assert "/sign-in#" not in Path("log").read_text()
+    with Team() as restarted:
+        assert restarted.settings.defer_cost == 0.25 and "an ask costs 0.25" in Path("log").read_text()
     assert Path("log").read_text().endswith("Stopped.\n") and not list(Path().glob(".handraise/workers/*"))
+
+
+def test_a_local_model_without_its_extra_stops_the_start(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    result = CliRunner().invoke(app, ["serve", "--port", "0", "--model", "local:any"])
+    assert "local:any needs the local extra" in str(result.exception)
 
 
 def test_a_port_in_use_is_one_line():

@@ -11,6 +11,7 @@ from rich.console import Console
 from handraise.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
+from handraise.service.reporting.words import describe_aim
 from handraise.team.estimating import Forecast, Usage
 from handraise.team.results import Estimate, Summary
 from handraise.team.running.scheduler import Progress
@@ -59,17 +60,6 @@ def describe_estimate(estimate: Estimate) -> str:
     return (
         f"{estimate.accuracy:.1%} {estimate.meaning} (95% interval {estimate.low:.1%} to {estimate.high:.1%})"
     )
-
-
-def describe_aim(aim: Aim) -> str:
-    parts = []
-    if aim.target_accuracy:
-        parts.append(f"{aim.target_accuracy * 100:g}% right")
-    if aim.defer_cost is not None:
-        parts.append(f"an ask costs {aim.defer_cost:g} wrong answers")
-    if aim.budget is not None:
-        parts.append(f"at most {aim.budget * 100:g}% asked")
-    return ", ".join(parts)
 
 
 def _describe_usage(usage: Usage) -> str:

@@ -13,7 +13,7 @@ from handraise.cli.options import (
     TEAM,
     Json,
     Limit,
-    _option,
+    option,
     pop_columns,
     with_options,
 )
@@ -22,39 +22,39 @@ if TYPE_CHECKING:
     from handraise.evaluation.report.tables import Table
 
 COMPARING = {
-    "methods": _option(list[str], "Names with commas between. Default: all that can run.", "NAMES"),
-    "expert": _option(
+    "methods": option(list[str], "Names with commas between. Default: all that can run.", "NAMES"),
+    "expert": option(
         str, "stored, gold, none or a model. Default: the file's answers, or else its gold.", "EXPERT"
     ),
-    "target_accuracy": _option(
+    "target_accuracy": option(
         float, "The accuracy whose cost is wanted. Default: 0.95, if the expert has it.", "SHARE"
     ),
-    "defer_cost": _option(float, "The price of one ask in wrong answers, in place of a target.", "COST"),
+    "defer_cost": option(float, "The price of one ask in wrong answers, in place of a target.", "COST"),
     "budget": ASKING["budget"],
-    "expert_error": _option(float, "The share of questions on which the expert is made to err.", "SHARE"),
-    "expert_delay": _option(float, "The expert's time for one answer.", "SECONDS"),
-    "expert_price": _option(float, "Of one answer by the expert.", "MONEY"),
-    "hints": _option(str, "file (default), none, or expert for the first step of their solution.", "FROM"),
-    "adapter": _option(Path, "Run every method on this LoRA adapter of the local model.", "DIR"),
-    "work": _option(Path, "Where replies are kept, which evaluations can share. Default: OUT/work", "DIR"),
+    "expert_error": option(float, "The share of questions on which the expert is made to err.", "SHARE"),
+    "expert_delay": option(float, "The expert's time for one answer.", "SECONDS"),
+    "expert_price": option(float, "Of one answer by the expert.", "MONEY"),
+    "hints": option(str, "file (default), none, or expert for the first step of their solution.", "FROM"),
+    "adapter": option(Path, "Run every method on this LoRA adapter of the local model.", "DIR"),
+    "work": option(Path, "Where replies are kept, which evaluations can share. Default: OUT/work", "DIR"),
 }
 HILA = {
-    "cues": _option(str, "all (default), none, or any of consensus+monitoring+control.", "GROUPS"),
-    "train": _option(Path, "Other questions, to train hila-grpo and hila-dlpo on.", "FILE"),
-    "train_limit": _option(int, "Only the first N of those. Default: 1000.", "N"),
-    "create_cost": _option(float, "The price of one CREATE in training. Default: 0.03.", "COST"),
-    "sft_weight": _option(float, "λ in the joint loss.", "X"),
-    "epochs": _option(int, "Passes over the training examples.", "N"),
-    "groups": _option(int, "The most GRPO groups to train on.", "N"),
-    "learning_rate": _option(float, "Default: by the model's width.", "X"),
-    "batch_size": _option(int, "Examples in one step.", "N"),
-    "processes": _option(int, "Processes to train in, one for each GPU.", "N"),
-    "grpo": _option(str, "Weights for hila-grpo that are trained already: a folder or a model.", "WEIGHTS"),
-    "dlpo": _option(str, "The same for hila-dlpo.", "WEIGHTS"),
+    "cues": option(str, "all (default), none, or any of consensus+monitoring+control.", "GROUPS"),
+    "train": option(Path, "Other questions, to train hila-grpo and hila-dlpo on.", "FILE"),
+    "train_limit": option(int, "Only the first N of those. Default: 1000.", "N"),
+    "create_cost": option(float, "The price of one CREATE in training. Default: 0.03.", "COST"),
+    "sft_weight": option(float, "λ in the joint loss.", "X"),
+    "epochs": option(int, "Passes over the training examples.", "N"),
+    "groups": option(int, "The most GRPO groups to train on.", "N"),
+    "learning_rate": option(float, "Default: by the model's width.", "X"),
+    "batch_size": option(int, "Examples in one step.", "N"),
+    "processes": option(int, "Processes to train in, one for each GPU.", "N"),
+    "grpo": option(str, "Weights for hila-grpo that are trained already: a folder or a model.", "WEIGHTS"),
+    "dlpo": option(str, "The same for hila-dlpo.", "WEIGHTS"),
 }
 ADVICE = {
-    "catalog": _option(Path, "Compare ways to advise from this catalogue, or folder of them.", "PATH"),
-    "advice": _option(bool, "FILE holds requests for advice, with no catalogue.", None, "--advice"),
+    "catalog": option(Path, "Compare ways to advise from this catalogue, or folder of them.", "PATH"),
+    "advice": option(bool, "FILE holds requests for advice, with no catalogue.", None, "--advice"),
 }
 
 

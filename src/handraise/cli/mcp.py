@@ -7,7 +7,7 @@ from typer import Option
 
 import handraise
 from handraise import extras
-from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, with_options
+from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, serving_team, with_options
 
 
 @with_options(HOME, SCOPE, MODELS, TEAM, ASKING)
@@ -24,9 +24,5 @@ def mcp(
     from handraise.service.settings import load_service_settings
 
     settings = load_service_settings(http=False, wait=wait, catalog=catalog)
-    with handraise.Team(**options) as team:
-        if team.settings.expert == "terminal":
-            raise handraise.InputError("`mcp` cannot ask at the terminal; its people use the inbox")
-        if team.has_model:
-            team.wiring()  # a bad model is refused here, in one line
+    with serving_team(**options) as team:
         create_server(handraise.Service(team, settings, queue="mcp")).run()

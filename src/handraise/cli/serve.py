@@ -1,31 +1,21 @@
 """`serve`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from typer import Option
-
-import handraise
-from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, with_options
-
-
-def _serving(of: Any, help: str, metavar: str | None = None) -> Any:
-    return Annotated[of | None, Option(help=help, metavar=metavar, show_default=False)]
-
+from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, option, serving_team, with_options
 
 SERVING = {
-    "port": _serving(int, "Default: 8000. With 0, any free one.", "N"),
-    "host": _serving(str, "The address to listen on. Default: 127.0.0.1.", "ADDRESS"),
-    "url": _serving(str, "Where people reach it, if by a proxy or a host name.", "URL"),
-    "catalog": _serving(Path, "The table of what advice may recommend.", "FILE"),
-    "webhook": _serving(str, "Announce new and resolved tickets here.", "URL"),
-    "wait": _serving(float, "For which a chat call waits for a person. Default: 20.", "SECONDS"),
-    "deadline": _serving(float, "After which a ticket is overdue. Default: none.", "SECONDS"),
-    "on_overdue": _serving(
-        Literal["keep", "release"], "Keep waiting (default), or release the team's guess."
-    ),
-    "second_review": _serving(float, "The share of tickets that a second person answers.", "SHARE"),
-    "rate": _serving(int, "Requests a minute for each token. Default: 30,000.", "N"),
+    "port": option(int, "Default: 8000. With 0, any free one.", "N"),
+    "host": option(str, "The address to listen on. Default: 127.0.0.1.", "ADDRESS"),
+    "url": option(str, "Where people reach it, if by a proxy or a host name.", "URL"),
+    "catalog": option(Path, "The table of what advice may recommend.", "FILE"),
+    "webhook": option(str, "Announce new and resolved tickets here.", "URL"),
+    "wait": option(float, "For which a chat call waits for a person. Default: 20.", "SECONDS"),
+    "deadline": option(float, "After which a ticket is overdue. Default: none.", "SECONDS"),
+    "on_overdue": option(Literal["keep", "release"], "Keep waiting (default), or release the team's guess."),
+    "second_review": option(float, "The share of tickets that a second person answers.", "SHARE"),
+    "rate": option(int, "Requests a minute for each token. Default: 30,000.", "N"),
 }
 
 
@@ -40,9 +30,10 @@ def serve(**options: Any) -> None:
 
     settings = load_service_settings(**{name: options.pop(name) for name in SERVING})
 
-    with listen(settings.host, settings.port) as listener, handraise.Team(**options) as team:
+    with listen(settings.host, settings.port) as listener, serving_team(**options) as team:
         from handraise.server.running import run
+        from handraise.team.remembering import remember_run
 
-        if team.settings.expert == "terminal":
-            raise handraise.InputError("`serve` cannot ask at the terminal; its people use the inbox")
+        if team.has_model:  # so that a restart keeps the aim and the prices, as it keeps the model
+            remember_run(team.home.database, team.settings, team.roster.names)
         run(team, settings, listener)

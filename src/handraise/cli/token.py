@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
-from handraise.cli.options import HOME, Json, with_options
-from handraise.errors import InputError
+from handraise.cli.options import HOME, Json, existing_home, with_options
 
 if TYPE_CHECKING:
     from handraise.service.tokens import Tokens
@@ -33,9 +32,10 @@ def create(
 
     secret = _open(options, create=True).create(name, role, replace=replace)
     if as_json:
-        return print_json({"name": name, "role": role, "token": secret})
-    print(secret)
-    return print(f"This is the {role} token of {name}. It is not shown again.", file=sys.stderr)
+        print_json({"name": name, "role": role, "token": secret})
+    else:
+        print(secret)
+        print(f"This is the {role} token of {name}. It is not shown again.", file=sys.stderr)
 
 
 @app.command("list")
@@ -76,6 +76,5 @@ def _open(options: dict[str, Any], create: bool = False) -> "Tokens":
     from handraise.store.database import Database
     from handraise.team.settings import load_settings
 
-    if not ((settings := load_settings(**options)).database or settings.home.is_dir() or create):
-        raise InputError(f"there is no home at {settings.home}; `serve` makes one, and --home names another")
+    settings = (load_settings if create else existing_home)(**options)
     return Tokens(Database(settings.home.resolve(), settings.database))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
@@ -22,6 +23,15 @@ OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate
 OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
+def openai_error(
+    status: int, message: str | None, param: str | None = None, code: str | None = None
+) -> dict[str, Any]:
+    kind = OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    return {
+        "error": {"message": message, "type": kind, "param": param, "code": code or OPENAI_CODES.get(status)}
+    }
+
+
 def refusal(
     request: Request,
     status: int,
@@ -31,9 +41,7 @@ def refusal(
 ) -> Response:
     path, message = request.scope["path"], message.encode(errors="replace").decode()
     if path.startswith("/v1/"):
-        kind = OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-        error = {"message": message, "type": kind, "param": param, "code": OPENAI_CODES.get(status)}
-        return JSONResponse({"error": error}, status, headers)
+        return JSONResponse(openai_error(status, message, param), status, headers)
     if "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": message}, status, headers)
     if status == 401:

@@ -12,9 +12,11 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from handraise.errors import HandraiseError
 from handraise.models.recorded import estimate_tokens
 from handraise.server.access import Application, TheService
+from handraise.server.errors import openai_error
 from handraise.server.openai_request import ChatRequest, UnsupportedError
 from handraise.server.rest import IdempotencyKey, owner
 from handraise.service.asking.outcomes import Outcome
+from handraise.service.engine import told
 from handraise.service.service import Service
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
@@ -46,7 +48,7 @@ async def chat_completions(
     try:
         fields = body.fields()
     except UnsupportedError as error:
-        return JSONResponse(_error(str(error), "invalid_request_error", error.code, error.param), 400)
+        return JSONResponse(openai_error(400, str(error), error.param, error.code), 400)
     id = await asyncio.to_thread(
         service.submit, caller=owner(caller), idempotency_key=idempotency_key, patient=False, **fields
     )
@@ -58,7 +60,7 @@ async def chat_completions(
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
     outcome = await service.wait(id, seconds, team=TEAM_SECONDS)
     if outcome.status == "failed":
-        return JSONResponse(_error(outcome.error) | {"handraise": outcome.as_record()}, 502)
+        return JSONResponse(openai_error(502, outcome.error) | {"handraise": outcome.as_record()}, 502)
     message = {"role": "assistant", "content": _content(outcome), "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
     reply = {"object": "chat.completion", "choices": [choice], "usage": _usage(outcome)}
@@ -80,12 +82,12 @@ async def _stream(
             yield ": waiting\n\n"
         outcome = waiting.result()
     except HandraiseError as error:
-        yield _event(_error(str(error)))
+        yield _event(openai_error(502, told(error)))
         return
     finally:
         waiting.cancel()
     if outcome.status == "failed":
-        yield _event(_error(outcome.error))
+        yield _event(openai_error(502, outcome.error))
         return
     text = _content(outcome)
     for start in range(0, len(text), CHUNK_CHARACTERS):
@@ -113,12 +115,6 @@ def _usage(outcome: Outcome) -> dict[str, int]:
         "completion_tokens": completion,
         "total_tokens": outcome.tokens,
     }
-
-
-def _error(
-    message: str | None, type: str = "server_error", code: str | None = None, param: str | None = None
-) -> dict[str, Any]:
-    return {"error": {"message": message, "type": type, "param": param, "code": code}}
 
 
 def _event(data: dict[str, Any]) -> str:

@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from handraise.server.access import Reviewer, TheService
+from handraise.server.rest_bodies import Body
 from handraise.service.review.queue import View
 from handraise.service.review.review import Listing, Review
 from handraise.service.review.view import TicketView
@@ -20,10 +21,6 @@ async def _review(service: TheService) -> Review:
 
 
 TheReview = Annotated[Review, Depends(_review)]
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
 
 
 class Answer(Body):

@@ -4,6 +4,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -11,6 +12,7 @@ from fastapi import FastAPI
 
 from handraise.errors import UnavailableError
 from handraise.server.app import create_app
+from handraise.service.reporting.words import describe_aim
 from handraise.service.service import Service
 from handraise.service.settings import ServiceSettings, is_loopback
 from handraise.service.tokens import Tokens
@@ -49,8 +51,6 @@ class Server(uvicorn.Server):
 def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    if team.has_model:
-        team.wiring()  # a bad model or policy is one line, and no failed start's traceback
     settings = settings.model_copy(update={"port": listener.getsockname()[1]})
     app = create_app(Service(team, settings))
     server = Server(app, lambda: _greet(team, settings, app.state.tokens))
@@ -65,11 +65,17 @@ def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
 
 def _greet(team: Team, settings: ServiceSettings, tokens: Tokens) -> None:
     lines = [f"Handraise serves {team.home.database.place} at {settings.address}"]
-    if not team.has_model:
+    if team.has_model:
+        lines.append(
+            f"Model: {', '.join(team.roster.names) or 'none'}. Aim: {describe_aim(team.settings.aim)}."
+        )
+    else:
         lines.append("It has no model, so it can only review. Name one with --model.")
     if not is_loopback(settings.host) and not settings.address.startswith("https:"):
         lines.append("Warning: beyond loopback, tokens travel unencrypted. Put a TLS proxy in front.")
-    if tokens.admin_is_signed_in():
+    # The link is a secret, so a log gets it only if there is no admin's token and it works on loopback alone.
+    withheld = not sys.stdout.isatty() and (settings.token or settings.is_exposed)
+    if withheld or tokens.admin_is_signed_in():
         lines.append("`handraise token link` prints a sign-in link.")
     else:
         lines.append(f"Sign in as admin, once, within a day: {tokens.link()}")

@@ -62,6 +62,11 @@ class ServiceSettings(BaseSettings):
         return init_settings, env_settings, from_file(settings_cls, OF_SERVE.__contains__)
 
     @property
+    def is_exposed(self) -> bool:
+        """Whether other machines can reach it."""
+        return bool(self.url) or not is_loopback(self.host)
+
+    @property
     def address(self) -> str:
         """What links start with."""
         if self.url:
@@ -90,7 +95,7 @@ def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettin
         raise InputError("--on-overdue release needs a --deadline")
     if http and settings.webhook and not settings.webhook_secret:
         raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
-    exposed = settings.url or not is_loopback(settings.host)
-    if http and exposed and settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET:
+    is_weak = settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET
+    if http and settings.is_exposed and is_weak:
         raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
     return settings

@@ -7,8 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from handraise.policy.gate import Aim
 from handraise.server.access import Admin, Reviewer, TheService
 from handraise.server.templating import page, templates
+from handraise.service.reporting.served import REQUESTS
+from handraise.service.reporting.words import describe_aim
 from handraise.store import tickets, versions, webhooks
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
@@ -27,7 +30,7 @@ def compact(count: float) -> str:
     return f"{count / size:.3g}{unit}"
 
 
-templates.filters["round_up"] = round_up
+templates.filters.update(round_up=round_up, aim=lambda fields: describe_aim(Aim(**fields)))
 
 
 @router.get("")
@@ -45,7 +48,7 @@ def dashboard(request: Request, service: TheService, _: Reviewer) -> Response:
         versions=[v for n, v in enumerate(learned) if n < VERSIONS_SHOWN or v.status == "live"],
         webhook=webhook,
         assumed_seconds=service.settings.ticket_seconds,
-        target=service.team.settings.target_accuracy,
+        most_requests=REQUESTS,
         compact=compact,
         utc=lambda moment: datetime.fromtimestamp(moment, UTC),
     )

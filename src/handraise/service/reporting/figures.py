@@ -4,15 +4,18 @@ import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
 from pydantic_core import from_json
 from sqlalchemy import Connection, case, exists, func, select
 
 from handraise.policy.ledger import Ledger
+from handraise.service.reporting.served import Served, served
 from handraise.service.review.figures import Agreement, Pace, agreement, seconds_per_ticket
 from handraise.store import episodes as stored_episodes
 from handraise.store import lessons as stored_lessons
+from handraise.store import uploads
 from handraise.store.backends.sql import Floor
 from handraise.store.database import Database, unindexed
 from handraise.store.spending import today
@@ -27,6 +30,7 @@ PERIODS, DAYS, LESSONS = 45, 30, 2_000
 LEAST_TIMED = 20
 BANDS = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 """Where the bands of confidence begin. Most answers are confident, so the top ones are narrow."""
+OVERRULED = ~lessons.c.took_right & lessons.c.take.is_not(None) & ~lessons.c.by_gold
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +73,9 @@ class Figures:
     money: float
     agreement: Agreement | None
     pace: Pace | None
+    served: Served
+    caught: int
+    """Questions on which a person overruled the draft that the team would have given."""
 
 
 def measure(database: Database) -> Figures:
@@ -76,6 +83,8 @@ def measure(database: Database) -> Figures:
     by_gold = [run["estimate"]["meaning"] == "accuracy" for run in now["runs"] if run["estimate"]]
     days = range(today() - DAYS + 1, today() + 1)
     with database.read() as connection:
+        for run in now["runs"]:
+            run["name"] = _short_name(connection, run["name"])
         step, periods, total = _arrivals(connection)
         ledger = _ledger(connection)
         spent = dict(connection.execute(select(spending.c.day, spending.c.tokens)).all())
@@ -92,7 +101,16 @@ def measure(database: Database) -> Figures:
             connection.scalar(select(func.sum(spending.c.money))) or 0,
             agreement(connection),
             pace if (pace := seconds_per_ticket(connection)) and pace.tickets >= LEAST_TIMED else None,
+            served(connection),
+            connection.scalar(select(func.count(lessons.c.question.distinct())).where(OVERRULED)) or 0,
         )
+
+
+def _short_name(connection: Connection, origin: str) -> str:
+    """A file's name without its folder, and an upload's as it was sent."""
+    name = PurePath(origin).name
+    sent = uploads.find(connection, uploads.uploads.c.id == name.removeprefix("upload "))
+    return sent[0].name if sent else name
 
 
 def _arrivals(connection: Connection) -> tuple[int, list[Period], Period]:

@@ -1,0 +1,14 @@
+"""Settings in plain words, for the terminal and the pages."""
+
+from handraise.policy.gate import Aim
+
+
+def describe_aim(aim: Aim) -> str:
+    parts = []
+    if aim.target_accuracy:
+        parts.append(f"{aim.target_accuracy * 100:g}% right")
+    if aim.defer_cost is not None:
+        parts.append(f"an ask costs {aim.defer_cost:g} wrong answers")
+    if aim.budget is not None:
+        parts.append(f"at most {aim.budget * 100:g}% asked")
+    return ", ".join(parts)
