@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -55,6 +56,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # at the usual 700, a tenth of a long run goes on looking for cycles
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a question's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
