@@ -5,19 +5,28 @@ from string import ascii_uppercase
 
 from handraise.errors import InputError
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import find_answer, first_sentence, normalised, unwrapped
+from handraise.kinds.reading import UNCLEAR, find_answer, first_sentence, normalised, unwrapped
 from handraise.questions.types import Question
 
 _BARE_LETTER = re.compile(r"(?:(?:option|choice) )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
 _LEADING_LETTER = re.compile(
     r"""(?:[\s*$"'`{]|\\text(?:bf)?\{|\\\(|(?i:option|choice)\ )*+
-        (?:[(\[](?P<bracketed>[A-Z])[)\]] | (?P<marked>[A-Z])(?=[.:,)*$}"\n]|\ [-–(]|$)
+        (?:[(\[](?P<bracketed>[A-Z])[)\]] | (?P<marked>[A-Z])(?!\.[A-Z]\.)(?=[.:,)*$}"\n]|\ [-–(]|$)
           | (?P<spaced>[B-HJ-Z]|[AI](?=\ (?:because|since|as|or|and)\b))(?=\ ))""",
     re.X,
 )
-_ALTERNATIVE = re.compile(r"[*$]{0,2}(?:,? (?:or|and) |, ?|/)\(?(?:[B-HJ-Z]\b(?![-'])|[AI](?:[).,]|$))")
+# After a letter, these take it back: "B or C", "(A) Paris or (B) Rome", "B is wrong".
+_TAKEN_BACK = re.compile(
+    r"""[*$]{0,2}(?:,?\ (?:or|and)\ (?:maybe\ |perhaps\ |possibly\ )?(?:option\ )? | ,\ ? | \ ?[/&+]\ ?)
+        [(*]{0,3}(?:[B-HJ-Z]\b(?![-']) | [AI](?:[).,*]|$) | [b-j][).]?$)
+      | [^.\n]{1,80}\ or\ \([A-Z]\)
+      | [*$]{0,2}\ (?:is|was)(?:n't|\ not|\ wrong|\ incorrect)\b""",
+    re.X,
+)
 _MENTION = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b|\*\*([A-Z])(?:\*\*|[.)])")
-_NEGATION = re.compile(r"\b(?:not|incorrect|wrong|false|cannot)\b|n't", re.I)
+_NEGATION = re.compile(
+    r"\b(?:not|incorrect|wrong|false|cannot|except|(?:anything|all) but|ruled? out)\b|n't", re.I
+)
 
 
 class Choice(Kind):
@@ -77,13 +86,15 @@ class Choice(Kind):
 
     def _stated(self, text: str, question: Question) -> str | None:
         if letter := self._bare(first_sentence(text), question):
-            return letter
+            return UNCLEAR if _spells_another(text[len(first_sentence(text)) :], letter, question) else letter
         if spelled := _spelled(text, question) or _spelled(first_sentence(text), question):
             return _only(spelled)
         if (match := _LEADING_LETTER.match(text)) and match.lastgroup:
             letter = self._valid(match[match.lastgroup], question)
-            hedged = _ALTERNATIVE.match(text, match.end())
-            return None if hedged else letter
+            if letter is None:
+                return UNCLEAR if match["bracketed"] else None
+            rest = text[match.end() :]
+            return UNCLEAR if _TAKEN_BACK.match(rest) or _spells_another(rest, letter, question) else letter
         return self._mentioned(text, question)
 
     def _unstated(self, reply: str, question: Question) -> str | None:
@@ -93,11 +104,13 @@ class Choice(Kind):
         if len(listed) > 1:
             return None
         opening = self._stated(lines[0], question) if _LEADING_LETTER.match(lines[0]) else None
-        return opening or self._stated(lines[-1], question)
+        return self._stated(lines[-1], question) if opening is None else opening
 
     def _mentioned(self, text: str, question: Question) -> str | None:
         letter = _only({"".join(groups) for groups in _MENTION.findall(text)})
-        return self._valid(letter, question) if letter and not _NEGATION.search(text) else None
+        if letter is None:
+            return None
+        return UNCLEAR if _NEGATION.search(text) else self._valid(letter, question)
 
 
 def _spelled(text: str, question: Question) -> set[str]:
@@ -108,6 +121,12 @@ def _spelled(text: str, question: Question) -> set[str]:
     return exact or {
         letter for letter, choice in lettered if loose and normalised(unwrapped(choice)) == loose
     }
+
+
+def _spells_another(rest: str, letter: str, question: Question) -> bool:
+    """As in "B. Rome", where Rome is C."""
+    spelled = _spelled(rest.lstrip(".:)* "), question)
+    return bool(spelled) and letter not in spelled
 
 
 def _only(letters: set[str]) -> str | None:

@@ -1,11 +1,12 @@
 """Answers that are one label from the task's list."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from handraise.kinds.base import Kind
 from handraise.kinds.reading import (
     MAX_ANSWER,
+    UNCLEAR,
     find_answer,
     first_sentence,
     gives_up,
@@ -15,15 +16,34 @@ from handraise.kinds.reading import (
 )
 from handraise.questions.types import Question
 
+MAX_PROSE = 5_000
+"""The most characters in which a label is looked for."""
 MAX_NEW_LABEL = 80
 MAX_NEW_LABEL_WORDS = 4
-"""A longer line that names a known label is a sentence about that label."""
+"""A longer line that holds a known label may be a sentence about that label."""
 
 # Signs that tell labels apart (C, C++ and C#; -1 and 1; A- and A) count as words. The rest separates.
 _WORD = re.compile(
     r"""[^\s_\-–—/\\|.,:;!?*`"'“”‘’()\[\]{}。，：+#<>=]+|[+#<>=]|(?<!\w)-(?=\d)|(?<=\w)-(?![\w-])"""
 )
 _NEGATIONS = frozenset({"not", "no", "never", "neither", "nor", "isn", "doesn", "don", "cannot"})
+_REACH = 40
+"""How many characters before a label can bear on it."""
+# In prose a label counts only between these. Beside any other word it may be part of a longer, unlisted name.
+_LEAD_IN = re.compile(
+    r"""(?:\b(?:is|be|about|as|under|concerns|probably|likely|think|say|choose|pick)|['’]s)
+        \ (?:(?P<article>an?|the)\ )?(?:label\ |category\ )?$""",
+    re.X,
+)
+_OPENING = re.compile(r"""(?:^|[.,;:!?] |[:：，。(\[]|(?<!\w)[*`"'“‘])[ _]{0,2}$""")
+_CLOSING = re.compile(
+    r"""_{0,2}(?:$|[.,;:!)\]*`"'”’](?!\w)|[，。]| (?:[-–—(]|(?:because|since|label|category)\b))"""
+)
+_MATTER = re.compile(r" (?:issue|question|problem|request|ticket)\b")
+_SUBJECT = re.compile(r"(?:it|this|that|i|the|probably|likely|should|would|must)\b", re.I)
+_DOUBT = re.compile(
+    r"\?|\b(?:or|maybe|perhaps|but|except)\b|^no(?:t|ne)? |\bnot\b(?: apply)?$|n['’]t\b", re.I
+)
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -67,18 +87,18 @@ class Label(Kind):
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A short line that is no known label is a new one, even if it contains one: "card arrival delay"."""
-        if known := self._known(text):
+        if known := self.extract(text, question):
             return known
-        marked, prose = statements(text)
-        stated = unwrapped([*marked, *prose, text][0])
-        if known := self._known(stated):
-            return known
-        one_line = len(stated) <= MAX_NEW_LABEL and len(stated.splitlines()) == 1
-        if one_line and not gives_up(stated) and not stated.endswith("?") and _words(stated):
-            named = self._named(stated)
-            if not named or (len(named) == 1 and len(stated.split()) <= MAX_NEW_LABEL_WORDS):
-                return stated
-        return self.extract(text, question)
+        declared = statements(text)
+        line = unwrapped(declared[0].text if declared else text)
+        if len(line) > MAX_NEW_LABEL or len(line.splitlines()) != 1 or not _words(line):
+            return None
+        if gives_up(line) or line.endswith("?") or self._known(line):
+            return None
+        named = {label for label, _ in self._mentions(normalised(line))}
+        is_name = not named or re.fullmatch(r"\w+", line)
+        is_phrase = declared or (len(named) == 1 and len(line.split()) <= MAX_NEW_LABEL_WORDS)
+        return line if is_name or (is_phrase and not (_DOUBT.search(line) or _SUBJECT.match(line))) else None
 
     def same(self, first: str, second: str, question: Question) -> bool:
         return first == second or _key(first) == _key(second)
@@ -89,26 +109,44 @@ class Label(Kind):
         return self._by_key.get(_key(text)) if len(text) <= MAX_ANSWER else None
 
     def _stated(self, text: str) -> str | None:
-        return self._known(text) or self._mentioned(first_sentence(text))
+        sentence = first_sentence(text)
+        found = self._known(text) or self._known(sentence) or self._mentioned(sentence)
+        return UNCLEAR if found is None and len(sentence.split()) == 1 else found
 
     def _unstated(self, reply: str) -> str | None:
         lines = {label for line in reply.splitlines() if (label := self._known(line))}
         return lines.pop() if len(lines) == 1 else self._mentioned(reply)
 
     def _mentioned(self, text: str) -> str | None:
-        named = self._named(text)
-        return named.pop() if len(named) == 1 else None
+        """The one label that the text names, if it stands on its own and is not denied."""
+        if len(text) > MAX_PROSE:
+            return UNCLEAR
+        text = "; ".join(filter(None, map(normalised, text.splitlines())))
+        mentions = list(self._mentions(text))
+        if len({label for label, _ in mentions}) != 1:
+            return UNCLEAR if mentions else None
+        standing = [_stands(text, *span) for _, span in mentions]
+        denied = any(_is_denied(text, start) for _, (start, _) in mentions)
+        return mentions[0][0] if any(standing) and not denied else UNCLEAR
 
-    def _named(self, text: str) -> set[str | None]:
-        """The labels that the text names, except inside a longer label, and None if it denies one."""
-        words, start = _words(text), 0
-        named: set[str | None] = set()
+    def _mentions(self, text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Each label in a normalised text and its place, except inside a longer label."""
+        found = list(_WORD.finditer(text))
+        words, start = tuple(word[0] for word in found), 0
         while start < len(words):
             spans = (words[start : start + length] for length in self._lengths)
-            span = next((span for span in spans if span in self._by_words), ())
-            if span:
-                named.add(self._by_words[span])
-                if not _NEGATIONS.isdisjoint(words[max(start - 3, 0) : start]):
-                    named.add(None)
+            if span := next((span for span in spans if span in self._by_words), ()):
+                yield self._by_words[span], (found[start].start(), found[start + len(span) - 1].end())
             start += len(span) or 1
-        return named
+
+
+def _stands(text: str, start: int, end: int) -> bool:
+    before = (text, max(start - _REACH, 0), start)
+    is_sentence = text.count(" ") - text.count(" ", start, end) >= MAX_NEW_LABEL_WORDS  # Not "billing (EU)".
+    if (lead_in := _LEAD_IN.search(*before)) and (is_sentence or _SUBJECT.match(text)):
+        return bool(_CLOSING.match(text, end) or (lead_in["article"] and _MATTER.match(text, end)))
+    return bool(is_sentence and _OPENING.search(*before) and _CLOSING.match(text, end))
+
+
+def _is_denied(text: str, start: int) -> bool:
+    return not _NEGATIONS.isdisjoint(_WORD.findall(text, max(start - _REACH, 0), start)[-3:])

@@ -3,7 +3,7 @@
 import re
 
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import MAX_ANSWER, braced, find_answer, gives_up
+from handraise.kinds.reading import MAX_ANSWER, UNCLEAR, braced, find_answer, gives_up, statements
 from handraise.kinds.symbolic import equivalent
 from handraise.questions.types import Question
 
@@ -19,6 +19,14 @@ _UNIT = re.compile(
       | (?<=\d)_\{?\d++\}?$""",
     re.X,
 )
+# These follow a number like a unit, but change it.
+_NO_UNIT = re.compile(
+    r"hundred|thousand|[a-z]{1,4}illion|dozen|squared|cubed|factorial|halves|(?:third|fourth|fifth|tenth)s|\bor\b"
+)
+_PART_BEFORE = re.compile(
+    r"(?:\b(?:not|than|negative|minus|plus|times|or|sqrt|root of|log)|\S [-+/^<>]|\d) $"
+)
+_TOWER = re.compile(r"\^ ?\w++ ?\^")  # math-verify reads 10^10^10 from the left.
 _TO_LATEX = (
     (r"\*\*", "^"),
     (r"(?<![\\A-Za-z])pi\b|π", r"\\pi "),
@@ -46,7 +54,9 @@ class Math(Kind):
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A person may answer in a word or two, such as "even" or "no solution"."""
-        return self.extract(text, question) or (_stated(text) if len(text) <= MAX_ANSWER else None)
+        if (answer := self.extract(text, question)) or len(text) > MAX_ANSWER or statements(text):
+            return answer
+        return _stated(text) or None
 
     def same(self, first: str, second: str, question: Question) -> bool:
         """A unit or a base may be left out, but two that are given must match."""
@@ -58,7 +68,9 @@ class Math(Kind):
         if words[0] and words[1]:  # As products of letters, "east" and "seat" would be equal.
             return words[0][1].casefold().split() == words[1][1].casefold().split()
         (one, unit), (other, other_unit) = _split_unit(first), _split_unit(second)
-        if unit and other_unit and unit != other_unit:
+        if unit != other_unit and ((unit and other_unit) or _NO_UNIT.search(unit + other_unit)):
+            return False
+        if _TOWER.search(f"{one};{other}") or _differ_in_case(one, other):
             return False
         balanced = all(braced(f"{expression}}}") == expression.strip() for expression in (one, other))
         return balanced and equivalent(one, other)
@@ -69,8 +81,17 @@ def _split_unit(answer: str) -> tuple[str, str]:
     for plain, latex in _TO_LATEX:
         answer = re.sub(plain, latex, answer)
     if unit := _UNIT.search(answer):
-        return answer[: unit.start()], re.sub(r"\\[a-z]+|[\W_]|s\b", "", unit[0].lower())
+        changing = _NO_UNIT.search(unit[0].lower())
+        return answer[: unit.start()], changing[0] if changing else re.sub(
+            r"\\[a-z]+|[\W_]|s\b", "", unit[0].lower()
+        )
     return answer, ""
+
+
+def _differ_in_case(first: str, second: str) -> bool:
+    """math-verify takes R and r for one variable."""
+    one, other = (set(filter(str.isalpha, _COMMAND.sub("", each))) for each in (first, second))
+    return any(letter.swapcase() in other for letter in one - other - {"e", "E"})
 
 
 def _stated(statement: str) -> str | None:
@@ -79,7 +100,8 @@ def _stated(statement: str) -> str | None:
     statement = _SENTENCE_END.split(statement)[0].strip().rstrip(".").strip('*`" ')
     if gives_up(statement):
         return None
-    return _concluded(statement) or (statement if 0 < len(statement.split()) <= 2 else None)
+    answer = _concluded(statement)
+    return statement if not answer and 0 < len(statement.split()) <= 2 else answer
 
 
 def _concluded(reply: str) -> str | None:
@@ -91,5 +113,8 @@ def _concluded(reply: str) -> str | None:
     line = ending.rpartition("\n\n")[2]
     if formulas := list(_FORMULA.finditer(line)):
         return formulas[-1][formulas[-1].lastindex or 0].strip() or None
-    terms: list[str] = _TERM.findall(line.replace("**", ""))
-    return terms[-1].rstrip(".,") if terms else None
+    line = line.replace("**", "")
+    if not (terms := list(_TERM.finditer(line))):
+        return None
+    before, after = line[: terms[-1].start()], line[terms[-1].end() + 1 :]
+    return UNCLEAR if _PART_BEFORE.search(before) or _NO_UNIT.match(after) else terms[-1][0].rstrip(".,")

@@ -6,12 +6,14 @@ from decimal import Context, Decimal
 from fractions import Fraction
 
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import find_answer, first_sentence
+from handraise.kinds.reading import UNCLEAR, find_answer, first_sentence
 from handraise.questions.types import Question
 
 _MAX_DIGITS = 100
+_CONTEXT = 30
+"""How many characters before a number can make it part of something else."""
 _EXACT = Context(prec=4 * _MAX_DIGITS)
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NUMBER = re.compile(
     r"""(?:(?<![\w)])(?P<minus>-)[$€£¥]?)?
         (?<![\d.A-Za-z_])
@@ -19,13 +21,32 @@ _NUMBER = re.compile(
           | (?: (?P<continental>[1-9]\d{0,2}(?:\.\d{3}){1,30}+,\d++ | 0,\d++ | \d++,\d{1,2}(?!,?\d))
               | (?P<decimal>(?:\d{1,3}(?:,\d\d){0,30}(?:,\d{3}){1,30}+(?!\d)|\d++)(?:\.\d++)?|\.\d++) )
             (?:(?:e|\ ?(?:[x×*]|\\times|\\cdot)\ ?10\^\{?)(?P<exponent>[-+]?\d++)\}?)? )
-        (?:\ (?P<scale>thousand|million|billion|trillion)\b)?""",
+        (?:(?:\ ?\\text\{\ ?|[ -])(?P<scale>hundred|thousand|million|billion|trillion)s?\b)?""",
     re.I | re.X,
 )
 _LEAD_IN = re.compile(r"(?:\W|\\\w++|\b(?:about|approximately|around|exactly|roughly|USD)\b)*+", re.I)
-# Beside these, a number is only part of an answer: 2^10, 3 + 4, 2π, √2, 3:30, "3 or 4".
-_PART_BEFORE = re.compile(r"(?:\^\{?|√|sqrt[{(]|\d(?::| ?[+*×] ?| or \$?))$")
-_PART_AFTER = re.compile(r"\^\{?-?\d|[²³]| ?(?:π|√|\\pi|\\sqrt)|(?::|-| ?[+*×/] ?| - | or \$?)\d")
+# Beside these, a number is only part of an answer.
+_PART_BEFORE = re.compile(
+    r"""(?: \^[{(]?-? | [√⁻] | sqrt[{(] | \}\{ | \\(?:[dt]?frac|overline|log|ln|sin|cos|tan)[ {(]   # √2
+          | (?:(?<![-=<>\w])[<>!]=? | \w[<>!]= | [≤≥≠±] | \\(?:[lgn]eq?|pm))\ ?\$?   # x > 5
+          | (?:\bnot|n['’]t)\ \$? | -\(
+          | \d(?:[-–:,'’_/] | \ ?(?:[+×÷]|\\times|\\div|\\cdot)\ ? | \*\*? | \ [-*/]\ )    # 3 + 4, 3:30
+          | \d,?\ or\ (?:maybe\ |perhaps\ )?\$? | between\ \$?[\d.,]{1,12}\ and\ \$?
+        )$""",
+    re.X,
+)
+_PART_AFTER = re.compile(
+    r"""\^[{(]?-?\d | [⁰¹²³⁴-⁹⁻] | \ ?(?:[π√¼-¾⅐-⅞万亿千百]|\\pi|\\sqrt) | \.?\\(?:overline|bar|dot)
+      | (?:[-–:.,'’_x] | \ ?(?:[+*×/÷±]|\*\*|\\times|\\div|\\cdot|\\pm)\ ? | \ [-–]\  | ,\ )\d
+      | (?:,?\ or|\ to)\ (?:maybe\ |perhaps\ )?\$?\d
+      | (?:[kKMB]|\ ?bn|\ (?:lakh|crore|hundred|thousand|[mb]illion)s?|\ and\ a\ (?:half|third|quarter))\b
+      | \ (?:hours?|minutes?|feet|foot|ft|pounds?|dollars?|years?),?\ (?:and\ )?\d++
+        \ (?:min|sec|in\b|inch|ounce|cent|month)""",
+    re.X,
+)
+_LOOSE_MINUS = re.compile(r"[-–—][\s$*]*+$")
+_MINUS = re.compile(r"[−－]|(?<![\w)])(?<!\d )(?:–|negative |minus )(?=\$?\.?\d)", re.I)
+_PLAIN = str.maketrans("．\u200b", ".\u2009")
 # Accountants write −4 as "(4)" or "4-", but these may also be an aside, an option's number or a dash.
 _BRACKET_BEFORE = re.compile(r"(?<!\\)\((?:[ $€£¥]|[A-Z]{3}\b){0,4}$")
 _BRACKET_AFTER = re.compile(r"(?:[ %$€£¥]|[A-Z]{3}\b|[kKmM]|bn){0,4}\)")
@@ -62,9 +83,12 @@ def _as_an_accountant_reads(number: re.Match[str]) -> str:
 
 def _stated_number(statement: str) -> str | None:
     """The number that the statement opens with, or the result where it is a calculation."""
-    result = _plain(first_sentence(statement).rpartition("=")[2])
+    result = _plain(re.split(r"(?<![<>!])=", first_sentence(statement))[-1])
     number = _NUMBER.search(result)
-    return _canonical(number) if number and _LEAD_IN.fullmatch(result, 0, number.start()) else None
+    if not (number and _LEAD_IN.fullmatch(result, 0, number.start())):
+        is_brief = len(result) <= _CONTEXT  # Otherwise it may be the working, with the answer to come.
+        return UNCLEAR if is_brief and _last_number(result) == UNCLEAR else None
+    return UNCLEAR if _LOOSE_MINUS.search(result, 0, number.start()) else _canonical(number)
 
 
 def _last_number(text: str) -> str | None:
@@ -73,16 +97,18 @@ def _last_number(text: str) -> str | None:
 
 
 def _plain(text: str) -> str:
-    text = _GROUP_SPACE.sub(",", text.replace("−", "-").replace("\\$", "$"))
+    text = _GROUP_SPACE.sub(",", _MINUS.sub("-", text.translate(_PLAIN).replace("\\$", "$")))
     return _LATEX_FRACTION.sub(r" \1\2/\3", text).replace("  ", " ")
 
 
-def _canonical(number: re.Match[str]) -> str | None:
+def _canonical(number: re.Match[str]) -> str:
     start, end = number.span()
-    if _PART_BEFORE.search(number.string, max(start - 8, 0), start) or _PART_AFTER.match(number.string, end):
-        return None
+    if _PART_BEFORE.search(number.string, max(start - _CONTEXT, 0), start) or _PART_AFTER.match(
+        number.string, end
+    ):
+        return UNCLEAR
     if end - start > _MAX_DIGITS or abs(exponent := int(number["exponent"] or 0)) > _MAX_DIGITS:
-        return None
+        return UNCLEAR
     if not number["bottom"]:
         digits = (number["decimal"] or "").replace(",", "")
         digits = digits or number["continental"].replace(".", "").replace(",", ".")
@@ -90,7 +116,7 @@ def _canonical(number: re.Match[str]) -> str | None:
     elif int(number["bottom"]):
         value = int(number["whole"] or 0) + Fraction(int(number["top"]), int(number["bottom"]))
     else:
-        return None
+        return UNCLEAR
     value *= _SCALES.get((number["scale"] or "").lower(), 1) * (-1 if number["minus"] else 1)
     decimal = _EXACT.divide(Decimal(value.numerator), Decimal(value.denominator))
     return f"{decimal:f}" if Fraction(decimal) == value else str(value)

@@ -5,7 +5,8 @@ Every repetition in these patterns is bounded or possessive, so time is linear i
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from handraise.questions.types import Question
 
@@ -13,6 +14,8 @@ MAX_ANSWER = 500
 """The most characters in a stated answer."""
 MAX_STATEMENTS = 20
 """How many of a reply's statements are tried, from the last."""
+UNCLEAR = ""
+"""What a reader gives for a hedge, or for part of a larger answer. Unlike None, it ends the search."""
 
 _THOUGHT_END = re.compile(r"</think(?:ing)?>", re.I)
 _THOUGHT_START = re.compile(r"<think(?:ing)?>", re.I)
@@ -33,6 +36,9 @@ _FIELD_VALUE = re.compile(
     r""""(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^'\n]*+)'|(?P<bare>[^\n}]++)""", re.S
 )
 _LINE = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$|[^\n]*", re.S)
+_JOINED = re.compile(
+    r"\}(?:[\s$*]|\\[()])*+(?:,|,? ?(?:\\text\{ ?)?(?:or|and)\b(?: ?\})?)(?:[\s$*]|\\[()])*+"
+)
 _SENTENCE_END = re.compile(r"[.!。]\s")
 _REFUSAL = re.compile(
     r"\b(?:(?:cannot|can['’]t|unable to|impossible to) (?:be )?(?:determine|answer|tell|say)|not sure|no idea"
@@ -42,6 +48,13 @@ _REFUSAL = re.compile(
 _WRAPPING = " \t\r\n*_`\"'“”‘’"
 
 
+class Statement(NamedTuple):
+    text: str
+    """`UNCLEAR` if it is too long, or one of several boxes in a row."""
+    marked: bool
+    """In markup (JSON, a box, "####"), and not in prose."""
+
+
 def without_thoughts(text: str) -> str:
     """The reply after its think block. Nothing is left of a thought that never ends."""
     return _THOUGHT_START.split(_THOUGHT_END.split(text)[-1], maxsplit=1)[0]
@@ -49,6 +62,8 @@ def without_thoughts(text: str) -> str:
 
 def own_part(text: str, question: Question, *, cut_off: bool = False) -> tuple[str, bool]:
     """The part of a reply that answers this question and no invented one, and whether it is cut off."""
+    if _MARKER.search(question.text):  # An answer that the question plants is not the writer's for an echo.
+        text = text.replace(question.text.strip(), " ")
     parts = _NEXT_QUESTION.split(without_thoughts(text))
     if len(parts) == 1:
         return parts[0], cut_off
@@ -59,25 +74,32 @@ def own_part(text: str, question: Question, *, cut_off: bool = False) -> tuple[s
     return parts[own], cut_off and own == len(parts) - 1
 
 
-def statements(text: str, *, cut_off: bool = False) -> tuple[list[str], list[str]]:
-    """What the text gives as its answer, latest first: in markup (JSON, a box, "####"), and in prose."""
-    marked: list[str] = []
-    prose: list[str] = []
-    markers = sorted(_MARKER.finditer(text), key=lambda marker: marker.lastgroup is not None)
-    for marker in reversed(markers[-MAX_STATEMENTS:]):
-        rest = text[marker.end() : marker.end() + MAX_ANSWER]
-        if stated := _stated(marker.lastgroup, rest, cut_off and marker.end() + MAX_ANSWER >= len(text)):
-            (marked if marker.lastgroup else prose).append(stated)
-    return marked, prose
+def statements(text: str, *, cut_off: bool = False) -> list[Statement]:
+    """What the text gives as its answer, latest first."""
+    tried = sorted(_MARKER.finditer(text), key=lambda marker: marker.lastgroup is not None)[-MAX_STATEMENTS:]
+    found: list[Statement] = []
+    next_box = None
+    for marker in sorted(tried, key=re.Match.start):
+        rest = text[marker.end() : marker.end() + MAX_ANSWER + 1]
+        stated = _stated(marker.lastgroup, rest, cut_off or len(rest) > MAX_ANSWER)
+        is_rival = marker.start() == next_box and stated != found[-1].text
+        if is_rival or (stated is None and len(rest) > MAX_ANSWER):
+            stated = UNCLEAR
+        elif not stated:
+            continue
+        found.append(Statement(stated, marker.lastgroup is not None))
+        if marker.lastgroup == "box" and (joined := _JOINED.match(text, marker.end() + len(stated))):
+            next_box = joined.end()
+    return found[::-1]
 
 
-def _stated(markup: str | None, rest: str, cut_off: bool) -> str:
-    """The answer at the start of `rest`, provided that it ends before the cut: "12" may have been "125"."""
+def _stated(markup: str | None, rest: str, cut_off: bool) -> str | None:
+    """The answer at the start of `rest`, or None if it does not end there: "12" may have been "125"."""
     if markup == "box":
-        return braced(rest)
+        return "" if rest.startswith("}") else braced(rest) or None
     if markup == "tag":
         inside, closed, _ = rest.partition("</answer>")
-        return inside.strip() if closed else ""
+        return inside.strip() if closed else None
     match = (_FIELD_VALUE if markup == "field" else _LINE).match(rest)
     if match is None:
         return ""
@@ -86,7 +108,7 @@ def _stated(markup: str | None, rest: str, cut_off: bool) -> str:
             r'\\([\\"])|\\n(?![a-z])', lambda escape: escape[1] or " ", match[match.lastgroup]
         ).strip()
     if cut_off and match.end() == len(rest):
-        return first_sentence(rest) if _SENTENCE_END.search(rest) else ""
+        return first_sentence(rest) if _SENTENCE_END.search(rest) else None
     return match[0].strip().removesuffix(",")
 
 
@@ -108,18 +130,30 @@ def find_answer(
     stated: Callable[[str], str | None],
     unstated: Callable[[str], str | None],
 ) -> str | None:
-    """Read the answer from markup if there is any, else from a statement, else from a finished reply."""
+    """Read the answer from markup if there is any, else from a statement, else from a finished reply.
+
+    Markup that a later statement contradicts may have been quoted or withdrawn, and gives no answer.
+    """
 
     def conclusion(reply: str) -> str | None:
         return None if gives_up(reply) else unstated(reply.strip())
 
+    def read(statement: Statement) -> str | None:
+        answer = statement.text and stated(statement.text)
+        return conclusion(statement.text) if answer is None and statement.marked else answer
+
     text, cut_off = own_part(text, question, cut_off=cut_off)
-    marked, prose = statements(text, cut_off=cut_off)
-    if marked:
-        answers = (stated(answer) or conclusion(answer) for answer in marked)
-        return next(filter(None, answers), None)
-    answer = next(filter(None, map(stated, prose)), None)
-    return answer or (None if cut_off else conclusion(text))
+    found = statements(text, cut_off=cut_off)
+    last_markup = next((i for i, statement in enumerate(found) if statement.marked), None)
+    in_prose = _first(map(read, found[:last_markup]))
+    if last_markup is not None:
+        answer = _first(read(statement) for statement in found if statement.marked)
+        return answer if answer and (not in_prose or in_prose == answer) else None
+    return (conclusion(text) if in_prose is None and not cut_off else in_prose) or None
+
+
+def _first(answers: Iterable[str | None]) -> str | None:
+    return next((answer for answer in answers if answer is not None), None)
 
 
 def gives_up(text: str) -> bool:

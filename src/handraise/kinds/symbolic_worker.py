@@ -39,13 +39,25 @@ def parsed(expression: str) -> list[Any]:
     return list(parse(f"\\boxed{{{expression}}}", [config], parsing_timeout=None))
 
 
+def drops_equation(equation: Any, value: Any) -> bool:
+    """math-verify lets an equation stand for its right side. That holds for x = 3, but not for x + y = 3."""
+    if not getattr(equation, "is_Equality", False) or getattr(value, "is_Relational", False):
+        return False
+    return bool(equation.lhs.is_Add and equation.lhs.free_symbols)
+
+
 def equivalent(first: str, second: str) -> bool:
     from math_verify import verify
 
     one, other = parsed(first), parsed(second)
-    if not (verify(one, other, timeout_seconds=None) or verify(other, one, timeout_seconds=None)):
+    if not (one and other) or drops_equation(one[0], other[0]) or drops_equation(other[0], one[0]):
         return False
-    # math-verify rounds to six decimals, which makes all tiny numbers equal.
+    decimals = 6 + max(map(len, re.findall(r"\b0\.(0*)", f"{first} {second}")), default=0)
+    if not any(
+        verify(*pair, float_rounding=decimals, timeout_seconds=None) for pair in ((one, other), (other, one))
+    ):
+        return False
+    # math-verify rounds, which makes all tiny numbers equal.
     if all(getattr(value[0], "is_number", False) for value in (one, other)):
         with suppress(TypeError):
             smaller, larger = sorted(abs(value[0].doit().evalf()) for value in (one, other))
