@@ -24,6 +24,7 @@ SPELLINGS_SEARCHED = 2_000
 _SPELLINGS = {"==": "=", "≠": "!=", "<>": "!=", "≤": "<=", "≥": ">=", "in": "=", "not in": "!="}
 _SIGN = re.compile(r"([^<>=!≤≥≠]*?)\s*(<=|>=|!=|==|<>|[<>=≤≥≠])\s*(.*)", re.S)
 _WORD = re.compile(r"(.+?)\s+(not in|in|contains)\s+(?!(?:the|an?) )(.+)", re.S | re.I)
+_SEVERAL = re.compile(r"[,;|<>=]|^[\[({]|^not | (?:or|and|nor) ")
 _IN_TEXT_ORDER = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _CLOCK = re.compile(r"^(?=\d:\d\d)")
 
@@ -107,13 +108,15 @@ class Constraint:
     def understood(self) -> str:
         if self.how == "judged":
             return "judged by the model"
-        return f"{' and '.join(map(str, self.conditions))} ({self.how})"
+        guessed = " (a guess at the meaning)" * (self.how == "paraphrase")
+        return " and ".join(map(str, self.conditions)) + guessed
 
 
 def structured(text: str, catalogue: Catalogue | None) -> Condition | None:
     """The condition that a text spells out, or None if it is plain language."""
-    signed = _SIGN.fullmatch(text.strip())
-    if not (found := signed or _WORD.fullmatch(text.strip())):
+    text = " ".join(text.split())
+    signed = _SIGN.fullmatch(text)
+    if not (found := signed or _WORD.fullmatch(text)):
         return None
     name, written, value = found[1], found[2].lower(), found[3].strip()
     attribute = catalogue.find(name) if catalogue else None
@@ -124,7 +127,7 @@ def structured(text: str, catalogue: Catalogue | None) -> Condition | None:
             return None
         if catalogue or not name:
             raise InputError(f"{text!r}: {_no_attribute(name, catalogue)}")
-    parts = re.split(r",|\|| or ", value.strip("[](){}")) if written.endswith("in") else [value]
+    parts = _listed(value, text) if written.endswith("in") else [value]
     values = tuple(filter(None, (fold(part).strip("'\" ") for part in parts)))
     if not values or value[0] in "<>=":
         raise InputError(f"{text!r}: write it as attribute, operator, value, such as 'price <= 100'")
@@ -136,7 +139,33 @@ def structured(text: str, catalogue: Catalogue | None) -> Condition | None:
             fault = f"holds nothing to compare, only such as {attribute.values[0]!r}"
             fault = f"is in {attribute.unit}, and units are not converted" if attribute.unit else fault
             raise InputError(f"{text!r}: {name} {fault}")
+    elif condition.operator == "!=":
+        for fault in filter(None, (_unmatchable(each, attribute) for each in values)):
+            if catalogue is None:
+                return None
+            raise InputError(f"{text!r}: {fault}")
     return condition
+
+
+def _listed(values: str, text: str) -> list[str]:
+    """The commas of "1,000, 2,000" are told apart by the space."""
+    if ", " not in values and re.search(r"\d,\d{3}\b", values):
+        raise InputError(f"{text!r}: put a space after each comma between values, or write 1000 for 1,000")
+    return re.split(r"(?<!\d),|,(?!\d{3}\b)|[|;]| or ", values.strip("[](){}"))
+
+
+def _unmatchable(value: str, attribute: Attribute | None) -> str | None:
+    """Why no cell could equal a value. Every row would then meet `!=`, the unwanted ones too."""
+    if attribute and value in attribute.values:
+        return None
+    number = quantity(value)
+    if not number and _SEVERAL.search(value):
+        return f"{value!r} is not one value; write 'not in a, b', and one constraint at a time"
+    if attribute and attribute.is_flag and value not in YES | NO:
+        return f"{attribute.name} is yes or no"
+    if attribute and attribute.is_numeric and not (number and number[1] in ("", attribute.unit)):
+        return f"{attribute.name} holds numbers such as {attribute.values[0]!r}, and units are not converted"
+    return None
 
 
 def slips(condition: Condition | Wording, catalogue: Catalogue) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """A request for advice, the advice, and the options of the loop that leads from one to the other."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from handraise.errors import InputError
 
 MAX_CHARACTERS = 4_000
 MAX_CONSTRAINTS = 50
+MAX_NUMBERS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,8 @@ class Wish:
             raise InputError(
                 f"a request, constraint or reason may have {MAX_CHARACTERS:,} characters at most"
             )
+        if any(len(re.findall(r"\d+", text)) > MAX_NUMBERS for text in texts):
+            raise InputError(f"a request, constraint or reason may have {MAX_NUMBERS} numbers at most")
         if len(stated) - 1 + len(self.rejections) > MAX_CONSTRAINTS:
             raise InputError(f"a request may have {MAX_CONSTRAINTS} constraints and rejections at most")
         if any("\ud800" <= character <= "\udfff" for text in texts for character in text):

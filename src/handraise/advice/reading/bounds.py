@@ -1,5 +1,6 @@
 """Numbers in a text, as bounds on a catalogue's numeric attributes: "under 15k", "2018 or newer"."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.constraints import Condition, Wording
+from handraise.advice.reading.numerals import NUMBER_WORDS
 from handraise.advice.reading.prices import PRICE_NAMES, is_money
 from handraise.advice.reading.sentence import Mention, Sentence
 from handraise.advice.words import CURRENCIES, NUMBER, unit_of
@@ -26,13 +28,7 @@ AFTER_NUMBER = {
     ">=": r"(?:or|and) (?:more|over|above|higher|better|up|later)|onwards?|at (?:the )?(?:very )?least"
     r"|minimum|plus|\+",
 }
-BANKNOTES = {"fiver": "5", "tenner": "10"}
-NUMBER_WORDS = {
-    word: str(number)
-    for number, word in enumerate(
-        ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-    )
-} | {"twelve": "12", "fifteen": "15", "twenty": "20", "thirty": "30", "fifty": "50"}
+BANKNOTES = {"fiver": 5, "tenner": 10}
 AGES = {"<": "older than", ">": "(?:newer|younger) than", "<=": "or older", ">=": "or (?:newer|younger)"}
 """Beside a year."""
 MULTIPLES = {"hundred": 100, "k": 1_000, "thousand": 1_000, "grand": 1_000, "million": 1_000_000}
@@ -47,6 +43,7 @@ class Amount:
 
     span: range
     number: float
+    """NaN if it cannot be told."""
     multiple: int
     unit: str
     is_spelt: bool
@@ -64,9 +61,10 @@ class Bounds:
     def __init__(self, catalogue: Catalogue, fee: Attribute | None) -> None:
         self._numeric, self._fee = [a for a in catalogue.attributes.values() if a.is_numeric], fee
         self._years = [a for a in self._numeric if _holds_years(a)]
+        self._signed = any((a.numbers < 0).any() for a in self._numeric)
 
     def mentions(self, text: Sentence) -> Iterator[Mention]:
-        numbers = text.find("|".join([NUMBER, *NUMBER_WORDS, *BANKNOTES]))
+        numbers = text.find("|".join([NUMBER, r"\d[\d,.^/e-]*\d", *NUMBER_WORDS, *BANKNOTES]))
         amounts = [self._amount(text, span.start) for span in numbers]
         for low, high in pairwise(amounts):
             yield from self._range(text, low, high)
@@ -76,17 +74,28 @@ class Bounds:
 
     def _amount(self, text: Sentence, place: int) -> Amount:
         word, after = text.tokens[place], [*text.tokens[place + 1 : place + 3], "", ""]
-        number = float((NUMBER_WORDS | BANKNOTES).get(word, word).replace(",", ""))
-        multiple = 1 if self._counted_in(after[0]) else MULTIPLES.get(after[0], 1)
+        is_price = place > 0 and text.tokens[place - 1] in CURRENCIES
+        number = float((NUMBER_WORDS | BANKNOTES).get(word, _value(word, is_price)))
+        multiples = MULTIPLES | ({"m": 10**6, "bn": 10**9} if is_price else {})
+        multiple = 1 if self._counted_in(after[0]) and not is_price else multiples.get(after[0], 1)
         start, stop, unit = place, place + 1 + (multiple > 1), unit_of(after[multiple > 1])
         if word in BANKNOTES:
             unit = (self._fee and self._fee.unit) or "pound"
-        elif place and text.tokens[place - 1] in CURRENCIES:
+        elif is_price:
             start, unit = place - 1, unit_of(text.tokens[place - 1])
         elif unit in CURRENCIES.values() or self._counted_in(unit):
             stop += 1
         else:
             unit = ""
+        before = text.tokens[max(start - 3, 0) : start]
+        dashed = before[-1:] == ["-"] and " " not in text.quote(range(start - 1, place + 1))
+        if dashed and self._signed and not any(word[0].isdigit() for word in before):
+            start, number = start - 1, -number
+        around = " ".join([*before, "#", *text.tokens[stop : stop + 3]])
+        if (multiple > 1 and number >= 1_000) or re.search(
+            r"(?:half|quarters?)(?: of)? #|# and a half", around
+        ):
+            number = math.nan
         return Amount(range(start, stop), number, multiple, unit, word in NUMBER_WORDS)
 
     def _range(self, text: Sentence, low: Amount, high: Amount) -> Iterator[Mention]:
@@ -97,12 +106,13 @@ class Bounds:
             between if gap == ["and"] else not gap and "-" in text.quote(span)
         )
         least = low.number * high.multiple if low.multiple == 1 and low.number < high.number else low.value
-        if not (joined and least < high.value and text.is_free(span)):
+        least, most = sorted((least, high.value)) if between else (least, high.value)
+        if not (joined and least < most and text.is_free(span)):
             return
         if attribute := self._measured(text, low if low.unit and not high.unit else high, span):
             span = text.claim(range(span.start - between, span.stop))
             yield Mention(span, Condition.bound(attribute, ">=", least))
-            yield Mention(span, Condition.bound(attribute, "<=", high.value))
+            yield Mention(span, Condition.bound(attribute, "<=", most))
 
     def _bound(self, text: Sentence, amount: Amount) -> Mention | None:
         """A comparison that fits no attribute must be in the row's own words, so it is never passed over."""
@@ -131,7 +141,11 @@ class Bounds:
             return None
         stop += attribute is None and text.is_content(stop)
         span = text.claim(range(min(cue.start, start), max(cue.stop, stop)))
-        if attribute is None or (money and attribute.unit not in ("", amount.unit)):
+        if (
+            attribute is None
+            or math.isnan(amount.number)
+            or (money and attribute.unit not in ("", amount.unit))
+        ):
             return Mention(span, Wording(tuple(text.tokens[span.start : span.stop])), "wording")
         return Mention(span, Condition.bound(attribute, operator or ("<=" if money else "="), amount.value))
 
@@ -157,6 +171,15 @@ class Bounds:
         if amount.is_year and self._years:
             return self._years[0]
         return None if text.is_content(span.stop) else self._fee
+
+
+def _value(word: str, is_price: bool) -> float:
+    """A price of 15.000 may be fifteen or fifteen thousand."""
+    if not re.fullmatch(NUMBER, word) or re.fullmatch(
+        r"[1-9]\d{0,2}\." + (r"\d{3}" if is_price else "000"), word
+    ):
+        return math.nan
+    return float(word.replace(",", ""))
 
 
 def _reaches(text: Sentence, words: range, amount: range) -> bool:

@@ -7,16 +7,21 @@ from dataclasses import dataclass
 from handraise.advice.constraints import Condition, How, Wording
 from handraise.advice.reading import english
 from handraise.advice.reading.english import BREAKS, FILLERS, NEGATION, REGION
+from handraise.advice.reading.numerals import COMPOUND, UNCLEAR, in_digits
 from handraise.advice.words import NUMBER, fold, stem
 
 _TOKEN = re.compile(
     rf"\b(?:\w+-|(?:gluten|dairy|sugar|nut|smoke|step|alcohol) )free\b|\b[as][so] long as\b|\b(?:{REGION})\b"
+    rf"|{COMPOUND}|{UNCLEAR}|(?<![-=])[<>]=?|[≤≥≠]|![=~]"
     rf"|(?:{NUMBER})(?![^\W\d]+\d)|[^\W_]+?(?=n['’]t\b)|n['’]t\b|[^\W_]+|(?<!\w)-|[.,;:!?()/+£$€¥₹%—–\n]",
     re.I,
 )
 _CUES = "|".join(
     (english.REFUSAL, english.DISMISSAL, english.INDIFFERENCE, english.INSISTENCE, english.SOFTENING)
 )
+_SPELLINGS = {"n't": "not", "—": "-", "–": "-", "as-long-as": "so", "so-long-as": "so", "": "."}
+_SIGNS = {"<": "under", ">": "over", "<=": "max", ">=": "minimum", "!=": "not", "!~": "not"}
+_SIGNS |= {"≤": "max", "≥": "minimum", "≠": "not"}
 _CONTRACTED = re.compile(r"(?:do|does|is|are|wo|ca)nt")
 
 
@@ -40,9 +45,8 @@ def attributes_of(mentions: Iterable[Mention]) -> set[str]:
 class Sentence:
     def __init__(self, text: str) -> None:
         self._text, self._found = text, list(_TOKEN.finditer(text))
-        spelling = {"n't": "not", "—": "-", "–": "-", "as-long-as": "so", "so-long-as": "so", "": "."}
-        folded = [fold(found[0]).replace(" ", "-") for found in self._found]
-        self.tokens = ["not" if _CONTRACTED.fullmatch(t) else spelling.get(t, t) for t in folded]
+        folded = [_SIGNS.get(f[0]) or in_digits(fold(f[0])).replace(" ", "-") for f in self._found]
+        self.tokens = ["not" if _CONTRACTED.fullmatch(t) else _SPELLINGS.get(t, t) for t in folded]
         self.stems = [stem(token.replace("-", "") or token) for token in self.tokens]
         self._line = " ".join(self.tokens)
         self._matches: dict[str, list[range]] = {}
