@@ -10,13 +10,15 @@ from handraise.advice.memory import Note
 from handraise.advice.types import Trial
 from handraise.advice.words import stems
 from handraise.models.base import Message, Model, Reply, Request
+from handraise.questions.quoting import quoted
 from handraise.questions.types import Question, digest
 
 ACTOR_TOKENS, REFLECTION_TOKENS, VERDICT_TOKENS = 160, 80, 16
 TRIALS_SHOWN = 3
 NOTHING = "None of these"
 UNSTATED_CONFIDENCE = 0.5
-_CONFIDENCE = re.compile(r"[\s(*]*confidence\W{0,5}(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)[).*]*", re.I)
+_CONFIDENCE = re.compile(r"[\s(*]{0,9}confidence\W{0,5}(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)[).*]*", re.I)
+_HEADINGS = r"(?:options|request|earlier requests|tried already, with feedback|(?:latest )?recommendation):"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,7 @@ class Roles:
     ) -> list[Proposal]:
         """A draft from each seat. With `options`, it is to be one of `names`."""
         parts = [_recalled(notes), "\n".join(["Options:", *(f"- {o}" for o in options)]) * bool(options)]
-        parts += [f"Request: {request}", _tried(trials)]
+        parts += [_request(request), _tried(trials)]
         if options:
             refusal = f', or "{NOTHING}" if none fits' * (NOTHING in names)
             parts.append(f"Reply with only the name of the option that fits the request best{refusal}.")
@@ -61,7 +63,7 @@ class Roles:
 
     async def verdict(self, recommendation: str, question: str) -> float | None:
         """The evaluator's probability of yes, or None if its reply cannot be read."""
-        parts = [f"Recommendation: {recommendation}", f"{question} Reply Yes or No."]
+        parts = [f"Recommendation: {recommendation}", f"{quoted(question, _HEADINGS)} Reply Yes or No."]
         system = "You check recommendations strictly."
         reply = await self._call(self.seats[0], system, parts, VERDICT_TOKENS, 0, ("Yes", "No"), score=True)
         if reply.probabilities:
@@ -91,7 +93,7 @@ class Roles:
         self, request: str, trials: Sequence[Trial], findings: str, notes: Sequence[Note]
     ) -> str:
         *earlier, last = trials
-        parts = [_recalled(notes), f"Request: {request}", _tried(earlier)]
+        parts = [_recalled(notes), _request(request), _tried(earlier)]
         parts += [f"Latest recommendation: {last.recommendation}\n{findings}"]
         parts += ["In one or two sentences, say what the next recommendation should do differently."]
         reply = await self._call(self.seats[0], "You coach a recommender.", parts, REFLECTION_TOKENS, 1)
@@ -117,6 +119,10 @@ class Roles:
         )
         self.tokens += reply.prompt_tokens + reply.completion_tokens
         return reply
+
+
+def _request(text: str) -> str:
+    return f"Request: {quoted(text, _HEADINGS)}"
 
 
 def _recalled(notes: Sequence[Note]) -> str:

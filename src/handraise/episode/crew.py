@@ -81,9 +81,10 @@ class Crew:
     def _draft(self, state: State, agent: int, reply: Reply, others: Sequence[Draft]) -> Draft:
         question = state.question
         answer = self.kind.extract(reply.text, question, cut_off=reply.cut_off) if reply.text else None
+        member = state.seats[agent].member
         return Draft(
             agent,
-            state.seats[agent].member,
+            f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
             reply.text,
             answer,
             group_of(answer, others, self.kind, question),

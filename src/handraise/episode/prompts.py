@@ -6,10 +6,12 @@ from handraise.episode.conversation import unfold
 from handraise.kinds.base import Kind
 from handraise.models.base import Message
 from handraise.policy.state import State
+from handraise.questions.quoting import quoted
 from handraise.questions.types import Question
 
 Solved = tuple[Question, str]
 """A remembered question with the expert's answer."""
+_HEADINGS = r"(?:(?:your|another) solution|hint from a person)\W{0,3}:|these may be wrong"
 
 
 def solve_prompt(
@@ -20,17 +22,20 @@ def solve_prompt(
     system = "\n\n".join(part for part in (instructions, standing, kind.instruction(question)) if part)
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
     for earlier, answer in solved:
-        messages += [{"role": "user", "content": earlier.full_text}, {"role": "assistant", "content": answer}]
-    return (*messages, *turns, {"role": "user", "content": f"{last}\n\n{note}".strip()})
+        asked = quoted(earlier.full_text, _HEADINGS)
+        messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answer}]
+    return (*messages, *turns, {"role": "user", "content": f"{quoted(last, _HEADINGS)}\n\n{note}".strip()})
 
 
 def note_for(state: State, agent: int) -> str:
     """A person's hint in an agent's first round, and the team's standing solutions in later ones."""
     standing = state.standing
     if agent not in standing:
-        return f"Hint from a person: {state.question.hint}" if state.question.hint else ""
+        hint = state.question.hint
+        return f"Hint from a person: {quoted(hint, _HEADINGS)}" if hint else ""
     solutions = [
-        f"{'Your' if index == standing[agent] else 'Another'} solution:\n{state.drafts[index].text}"
+        f"{'Your' if index == standing[agent] else 'Another'} solution:\n"
+        + quoted(state.drafts[index].text, _HEADINGS)
         for index in sorted(set(standing.values()))
     ]
     return "\n\n".join([*solutions, "These may be wrong. Check them, then write your own solution."])

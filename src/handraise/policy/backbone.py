@@ -11,6 +11,7 @@ from handraise.policy.base import Odds, Plan, Policy, options
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.margin import by_vote
 from handraise.policy.state import Move, State
+from handraise.questions.quoting import quoted
 
 ROLE = "Choose the team's next action. Reply with its letter only."
 SHOWN_CHARACTERS = 200
@@ -18,6 +19,7 @@ SHOWN_CHARACTERS = 200
 CONCLUDING_TOKENS = 16
 CERTAINTY = {"certain": 0.97, "likely": 0.7, "doubtful": 0.0}
 """By the least probability that the writer gave to the concluding tokens."""
+_HEADINGS = rf"[A-Z]\W{{1,9}}(?-i:EVAL|CREATE|DEFER)\b|(?:{'|'.join(CUE_GROUPS)}|in short)\W{{0,3}}:"
 
 
 def action_prompt(
@@ -30,7 +32,8 @@ def action_prompt(
     """
     own = state.standing[agent]
     moves = dict(zip(ascii_uppercase, _ranked_options(state, agent), strict=False))
-    lines = [f"Question: {state.question.full_text}", "", *_menu(state, moves, own, price), ""]
+    question = quoted(state.question.full_text, _HEADINGS)
+    lines = [f"Question: {question}", "", *_menu(state, moves, own, price), ""]
     for group in reversed(cues):
         values = CUE_GROUPS[group](state, own)
         lines.append(f"{group.title()}: " + ", ".join(f"{name}: {value}" for name, value in values.items()))
