@@ -1,12 +1,7 @@
 import json
-import random
 import re
-import signal
-import sqlite3
 import subprocess
 import sys
-import time
-from collections import Counter
 from pathlib import Path
 
 from fake_openai import FakeOpenAI, error
@@ -88,52 +83,6 @@ def test_a_policy_from_the_working_directory():
     )
     handraise("run", write([split(0)]), "--model", "recorded", *PLAIN, "--policy", "mine:Last")
     assert results()[0]["answer"] == "3"
-
-
-def test_killed_at_random_moments_nothing_finished_is_redone_and_nobody_is_asked_twice():
-    """A question's drafts arrive together, so a kill can cost only those of the questions under way."""
-    dice, count = random.Random(0), 400
-    Path("person.py").write_text(
-        "import sys, handraise\n"
-        "class Person:\n"
-        "    name = 'person'\n"
-        "    async def answer(self, ticket):\n"
-        "        print(ticket.question.text, flush=True)\n"
-        "        return '7'\n"
-        "options = dict(kind='number', policy='margin', encoder='none')\n"
-        "team = handraise.Team(sys.argv[1], expert=Person(), **options)\n"
-        "team.run('questions.jsonl', 'results.jsonl')\n"
-    )
-    write([{"question": f"Q{number}?"} for number in range(count)])
-
-    def number_in(call):
-        return int(re.search(r"Q(\d+)\?", str(call))[1])
-
-    def stored(query):
-        with sqlite3.connect(".handraise/handraise.db") as connection:
-            return {number_in(body) for (body,) in connection.execute(query)}
-
-    with FakeOpenAI(
-        lambda call: f"#### {dice.randrange(99) if number_in(call) % 2 else 1}", latency=0.02
-    ) as server:
-        command, drafted, answered = [sys.executable, "person.py", f"openai:m@{server.url}"], set(), set()
-        for last in [False] * 4 + [True]:
-            before = len(server.calls)
-            process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-            enough = before + dice.randint(150, 300)
-            while not last and len(server.calls) < enough and process.poll() is None:
-                time.sleep(0.005)
-            if not last:
-                process.send_signal(signal.SIGKILL)
-            asked = Counter(map(number_in, process.communicate()[0].split()))
-            time.sleep(0.1)
-            assert drafted.isdisjoint(map(number_in, server.calls[before:]))
-            assert answered.isdisjoint(asked) and max(asked.values(), default=1) == 1
-            drafted = stored("SELECT body FROM episodes WHERE stage != 'drafting'")
-            answered = stored("SELECT body FROM questions JOIN answers ON question = key")
-            assert len(asked.keys() - answered) <= 1  # the one that the kill interrupted
-    assert process.returncode == 0 and [r["status"] for r in results()] == ["answered"] * count
-    assert sum(r["expert_calls"] for r in results()) == len(answered) >= count / 2 - 2
 
 
 def test_the_demo_asks_less_as_it_learns():

@@ -1,6 +1,5 @@
 """`ask` and `run`."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -68,9 +67,14 @@ def run(
     Run again, it resumes and picks up experts' answers. Exits 0 when some wait, and 1 when any failed.
     """
     from handraise.cli.display import print_json, progress_bar, say, show_forecast, show_summary
+    from handraise.questions.writing import check_output, write_records
 
+    if trace and trace.suffix.lower() != ".jsonl":
+        raise handraise.InputError(f"{trace}: the name of the traces must end in .jsonl")
     if trace and trace.resolve() in (file.resolve(), out.resolve()):
         raise handraise.InputError(f"{trace} is in use; write the traces elsewhere")
+    if trace:
+        check_output(trace)
     columns = pop_columns(options)
     if dry_run:
         with _team_leaving_no_home(options) as team:
@@ -82,8 +86,7 @@ def run(
     ):
         results = team.run(file, out, columns=columns, limit=limit, progress=progress)
     if trace:
-        with trace.open("w") as lines:
-            lines.writelines(json.dumps({"id": r.id, "trace": r.trace()}) + "\n" for r in results)
+        write_records(trace, ({"id": result.id, "trace": result.trace()} for result in results))
     if as_json:
         print_json(asdict(results.summary))
     else:

@@ -1,15 +1,19 @@
 """`inbox`: answering tickets."""
 
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
 from handraise.cli.options import HOME, Json, open_home, with_options
+from handraise.errors import UnavailableError
 
 if TYPE_CHECKING:
     from handraise import Team
+    from handraise.experts.base import Ticket
+    from handraise.team.answering import Given
 
 app = Typer(rich_markup_mode=None)
 Author = Annotated[str | None, Option(help="Who answers. Default: your login name.", metavar="NAME")]
@@ -35,7 +39,7 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
     with _team(context, options) as team:
         for ticket in team.inbox.review():
             if text := person.prompt(ticket):
-                given = team.inbox.give(ticket, text, author)
+                given = _insist(team, ticket, text, author)
                 say(describe(given), "yellow" if given.conflict else "green")
                 answered += 1
             if person.left:
@@ -43,6 +47,23 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
         say(f"\n{answered} answered, {len(team.inbox.list())} still open.")
     if answered:
         say("Run the file again to complete its results.")
+
+
+def _insist(team: "Team", ticket: "Ticket", text: str, author: str | None) -> "Given":
+    """Hold on to an answer until it is stored, or the person gives up."""
+    from handraise.cli.display import console, say
+    from handraise.team.running.consulting import hand_back
+
+    while True:
+        try:
+            return team.inbox.give(ticket, text, author)
+        except UnavailableError as error:
+            say(f"Not stored yet: {error}", "red")
+            with suppress(EOFError, KeyboardInterrupt):
+                if console.input("Press Enter to try again, or type /quit. ").strip() != "/quit":
+                    continue
+            hand_back(ticket.id, text)
+            raise
 
 
 @app.command("list")
@@ -90,11 +111,20 @@ def answer(
 ) -> None:
     """Answer a ticket, or correct any answer by its ticket's or its row's id."""
     from handraise.cli.display import print_json, say
+    from handraise.experts.base import MAX_ANSWER_CHARACTERS
     from handraise.team.inbox import describe
+    from handraise.team.running.consulting import hand_back
 
-    with _team(context, options) as team:
-        found = team.inbox.get(ticket)
-        given = team.inbox.give(found, sys.stdin.read() if text == "-" else text, author)
+    piped = None
+    try:
+        with _team(context, options) as team:
+            found = team.inbox.get(ticket)
+            piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if text == "-" else None
+            given = team.inbox.give(found, text if piped is None else piped, author)
+    except UnavailableError:
+        if text == "-" and (piped or not sys.stdin.isatty()):
+            hand_back(ticket, piped or sys.stdin.read(MAX_ANSWER_CHARACTERS))
+        raise
     listed = found.kind.allowed(found.question)
     if as_json:
         print_json({"ticket": found.id, "answer": given.answer, "stands": given.stands})

@@ -4,13 +4,14 @@ import asyncio
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 from handraise.errors import HandraiseError
 from handraise.service.asking.feedback import Receipt, take_feedback
-from handraise.service.asking.intake import Intake, check_name
+from handraise.service.asking.intake import BacklogError, Intake
 from handraise.service.asking.outcomes import Outcome, outcome_of
 from handraise.service.asking.watchers import Watchers
 from handraise.service.review.review import Review
@@ -19,6 +20,7 @@ from handraise.service.working.overdue import Overdue
 from handraise.service.working.upkeep import Upkeep, is_large
 from handraise.service.working.workers import SERVE, Workers
 from handraise.store.scopes import scope_of
+from handraise.team.arguments import check_name
 from handraise.team.team import Team
 
 T = TypeVar("T")
@@ -39,6 +41,7 @@ class Service:
         self._workers = Workers(team, queue, self._watchers, overdue)
         self._upkeep = Upkeep(team, self._watchers, overdue)
         self.review = Review(self.home, self.settings, self.wake)
+        self._under_way = Counter[str]()
         self._stopping = False
 
     @asynccontextmanager
@@ -135,7 +138,17 @@ class Service:
         """Run something of the team's, such as `aadvise`, in a caller's scope and off the present loop."""
         check_name("user", user)
         team = self.team.within(scope_of(self.team.settings.scope, caller, user))
-        return await self._workers.engine.call(lambda: work(team))
+
+        async def counted() -> T:
+            if self._under_way[caller] >= (most := self.settings.max_open):
+                raise BacklogError(f"{most:,} of your requests are under way; try later")
+            self._under_way[caller] += 1
+            try:
+                return await work(team)
+            finally:
+                self._under_way[caller] -= 1
+
+        return await self._workers.engine.call(counted)
 
     def wake(self) -> None:
         """Call after any answer or hint. Without it they are noticed within a quarter of a second."""

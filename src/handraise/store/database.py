@@ -16,6 +16,7 @@ from handraise.errors import UnavailableError
 from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
+from handraise.store.room import is_full
 from handraise.store.tables import facts
 
 __all__ = ["Database", "backend_of", "chunks", "get_fact", "new_epoch", "set_fact", "unindexed"]
@@ -70,7 +71,8 @@ class Database:
         except IntegrityError as error:
             raise UnavailableError("questions were forgotten while in use; run the command again") from error
         except DBAPIError as error:
-            raise DatabaseFailedError(self.backend.name, error.orig) from error
+            cause = "the disk is full" if not self.url and is_full(self.home) else error.orig
+            raise DatabaseFailedError(self.backend.name, cause) from error
 
     def fact(self, name: str, default: Any = None) -> Any:
         with self._failing(), self.backend.connect() as connection:

@@ -26,6 +26,8 @@ from handraise.store.database import chunks, unindexed
 from handraise.store.scopes import Circle, content_of, starting
 from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
 
+LONGEST_LOOKUP = 256
+"""More characters than any id has."""
 ID_LENGTH = 12
 """A ticket's id is this much of its question's key."""
 RETRACTION = ""
@@ -220,6 +222,7 @@ def pulse(connection: Connection) -> Pulse:
 
 def named(connection: Connection, among: Select[str], name: str, origin: str | None) -> set[str]:
     """An id is a row's, or the start of a question's key, as a ticket's is."""
+    name = name[:LONGEST_LOOKUP].encode(errors="replace").decode()
     rows = select(aliases.c.question, aliases.c.origin).where(
         aliases.c.id == name, aliases.c.question.in_(among)
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from handraise.errors import InputError
 from handraise.experts.base import Ticket
 from handraise.questions.types import Question
 from handraise.store import general, lessons, questions, reviews, tables, tickets
+from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.questions import RETRACTION, Answer
 from handraise.team.advising.referral import TASK as ADVICE
 from handraise.team.home import Home
@@ -96,11 +98,12 @@ def give(
             created=now,
         )
     if stands or before is None:
-        _grade_audits(home, ticket, answer)
+        with suppress(DatabaseFailedError):  # the answer is stored, and the next run grades by it
+            _grade_audits(home, ticket, answer)
         return Given(ticket.id, review.id, answer, role, False, not is_advice(question))
     other = ticket.kind.extract_trusted(before.text, question)
     agrees = other is not None and (other == answer or ticket.kind.same(other, answer, question))
-    with home.database.write() as connection:
+    with suppress(DatabaseFailedError), home.database.write() as connection:  # or it stays disputed
         reviews.change(
             connection, _REVIEW.id == review.id, agrees=agrees, **({"disputed": False} if agrees else {})
         )

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.questions.reading import QuestionFile, rows_from, rows_of
-from handraise.questions.tables import read_table
+from handraise.questions.reading import MAX_NAME_CHARS, QuestionFile, rows_from, rows_of
+from handraise.questions.tables import MAX_ROWS, read_table
 from handraise.questions.types import Columns, Question, Result, Row
 from handraise.questions.writing import TABLES, check_output, write_results
 
@@ -19,6 +20,11 @@ File = str | PathLike[str]
 Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
 STANDARD_COLUMNS = Columns()
 ROW_FIELDS = {"id", "kind", "choices", "context", "topic", "hint", "gold", "expert", "drafts"}
+
+
+def check_name(what: str, name: str | None, longest: int = MAX_NAME_CHARS) -> None:
+    if name is not None and not (0 < len(name) <= longest and name.isprintable()):
+        raise InputError(f"the {what} must have 1 to {longest:,} printable characters")
 
 
 def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:
@@ -42,7 +48,7 @@ class Source:
             self.name = str(Path(questions).resolve())
             self.rows = QuestionFile(questions, columns, limit, usual=usual)
         else:
-            self.name, self.rows = "", rows_of(questions, columns, limit)
+            self.name, self.rows = "", rows_of(_bounded(questions, limit), columns, limit)
 
     def check_output(self, out: File) -> None:
         """Results replace earlier results, and no other table."""
@@ -57,6 +63,16 @@ class Source:
             write_results(out, results, self.rows.own_rows(), self.rows.has_gold)
         else:
             write_results(out, results)
+
+
+def _bounded(items: Iterable[Any], limit: int | None) -> Iterable[Any]:
+    """A generator may be endless."""
+    if isinstance(items, Mapping):  # which the reader refuses by name
+        return items
+    first = list(islice(items, limit if limit and 0 < limit <= MAX_ROWS else MAX_ROWS + 1))
+    if len(first) > MAX_ROWS:
+        raise InputError(f"there are more than {MAX_ROWS:,} questions; split them")
+    return first
 
 
 def _holds_other_rows(path: Path) -> bool:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from handraise.errors import UnavailableError
 from handraise.kinds.base import Kind
 from handraise.kinds.registry import builtin_kinds
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
+from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Database
 from handraise.store.scopes import Circle
 from handraise.team.advising import uploaded
@@ -46,6 +48,19 @@ class Home:
             if not note.exists() or note.read_text() != str(forgot):
                 adapters.erase_unused(self.database)
                 note.write_text(str(forgot))
+
+    def scrub(self) -> bool:
+        """Erase the bytes of what has been forgotten, if that is due."""
+        if not self.database.fact("scrub due"):
+            return False
+        try:
+            self.clear_stale_files()
+            self.database.scrub()
+            self.database.remember("scrub due", False)
+        except (DatabaseFailedError, OSError) as error:
+            left = "forgotten questions may have left bytes behind, which `handraise forget` alone erases"
+            raise UnavailableError(f"{error}; {left}") from error
+        return True
 
     def knowledge(self, scope: str | Circle, task: Task) -> Knowledge:
         return self._knowledge(Circle((scope,)) if isinstance(scope, str) else scope, task)

@@ -17,6 +17,7 @@ from handraise.questions.types import Question
 from handraise.store import episodes, hints, leases, questions, tables, tickets
 from handraise.team import answering
 from handraise.team.answering import Given
+from handraise.team.arguments import check_name
 from handraise.team.blocking import run_blocking
 from handraise.team.home import Home
 from handraise.team.running.batch import reopen, terms_of
@@ -81,6 +82,7 @@ class Inbox:
 
     def give(self, ticket: str | Ticket, text: str, author: str | None = None) -> Given:
         """As `answer`, and says whether the answer stands."""
+        check_name("author", author or None)
         author, current = (
             author or getpass.getuser(),
             self.get(ticket if isinstance(ticket, str) else ticket.id),

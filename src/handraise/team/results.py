@@ -49,7 +49,7 @@ class Summary:
     """By gold, of the team's best draft wherever it drafted, asked or not."""
     estimate: Estimate | None
     notes: tuple[str, ...]
-    """Where the aim is not met, and why."""
+    """Where the aim is not met, and why; and what a model could not read."""
 
 
 class Results(Sequence[Result]):
@@ -154,6 +154,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.reasons = Counter[str | None]()
+        self.too_long = 0
         self._sums = Counter[str]()
         self._grades = defaultdict[str, Counter[bool | None]](Counter)
         self._open: set[str] = set()
@@ -184,6 +185,10 @@ class Tally:
         for name in ("accuracy", "team_accuracy", "unaided_accuracy"):
             right, wrong = self._grades[name][True], self._grades[name][False]
             figures[name] = right / (right + wrong) if right + wrong else None
+        if self.too_long:
+            notes += (
+                f"Too long for a model's context, so it wrote no draft: {self.too_long:,} of the questions.",
+            )
         return Summary(
             self.reasons.total(),
             open_tickets=len(self._open),

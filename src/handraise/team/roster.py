@@ -23,6 +23,7 @@ from handraise.policy.base import Policy
 from handraise.policy.margin import MarginPolicy
 from handraise.policy.state import Seat
 from handraise.questions.types import Row
+from handraise.team.running import overflow
 from handraise.team.settings import Settings
 
 MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
@@ -139,7 +140,7 @@ class Roster:
                 raise InputError(
                     "the backbone policy needs a model to read the state; name one with --backbone"
                 )
-            return BackbonePolicy(self._metered(self.backbone))
+            return BackbonePolicy(overflow.Backbone(self.backbone.name, self._metered(self.backbone)))
         if isinstance(spec, str) and ":" not in spec:
             raise InputError(f"unknown policy {spec!r}; write value, margin, backbone or module:object")
         policy: Policy = load_object(spec) if isinstance(spec, str) else spec

@@ -1,6 +1,7 @@
 """Settings: arguments beat the environment, which beats handraise.toml."""
 
 import difflib
+import reprlib
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +22,10 @@ from handraise.policy.gate import Aim
 from handraise.policy.rewards import Costs
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Label = Annotated[str, Field(max_length=200)]
 AIMS = ("defer_cost", "target_accuracy")
+LONGEST_SCOPE = 1_000
+"""It may hold the names of a key and of an end user."""
 OF_SERVE = frozenset(
     {"host", "port", "url", "webhook", "catalog", "wait", "deadline", "on_overdue", "second_review", "rate"}
     | {"lease_seconds", "ticket_seconds", "max_body", "max_upload", "max_nesting", "max_open", "max_backlog"}
@@ -32,7 +36,7 @@ OF_SERVE = frozenset(
 def from_file(settings: type[BaseSettings], wanted: Callable[[str], bool]) -> InitSettingsSource:
     try:
         stated = TomlConfigSettingsSource(settings, "handraise.toml")()
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"handraise.toml: {error}") from None
     if secrets := stated.keys() & {"token", "webhook_secret"}:
         raise InputError(f"handraise.toml takes no secrets; set HANDRAISE_{min(secrets).upper()} instead")
@@ -56,15 +60,15 @@ class Settings(BaseSettings):
     policy: str = "value"
     protocol: Literal["team", "paper"] = "team"
     kind: str | None = None
-    labels: Path | tuple[str, ...] | None = None
-    instructions: str | None = None
-    scope: str = ""
+    labels: Annotated[tuple[Label, ...], Field(max_length=10_000, fail_fast=True)] | Path | None = None
+    instructions: Annotated[str, Field(max_length=200_000)] | None = None
+    scope: Annotated[str, Field(max_length=LONGEST_SCOPE)] = ""
 
     defer_cost: Annotated[float, Field(ge=0)] | None = None
     target_accuracy: Annotated[float, Field(gt=0, le=1)] | None = None
     budget: Share | None = None
     audit_rate: Share | None = None
-    wave: Annotated[int, Field(ge=1)] | None = None
+    wave: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     daily_asks: Annotated[int, Field(ge=0)] | None = None
     daily_tokens: Annotated[int, Field(ge=0)] | None = None
     daily_spend: Annotated[float, Field(ge=0)] | None = None
@@ -77,7 +81,7 @@ class Settings(BaseSettings):
     encoder: str | None = None
     agents: Annotated[int, Field(ge=1, le=20)] = 3
     rounds: Annotated[int, Field(ge=1, le=20)] = 3
-    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    max_tokens: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     seed: Annotated[int, Field(ge=0)] = 0
     concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
     timeout: Annotated[float, Field(gt=0)] = 120
@@ -134,7 +138,9 @@ def load_settings(**options: Any) -> Settings:
             raise InputError(
                 f"there is no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
             ) from None
-        value = "" if name == "database" else f" {problem['input']!r}"  # that one may hold a password
+        value = (
+            "" if name == "database" else f" {reprlib.repr(problem['input'])}"
+        )  # that one may hold a password
         raise InputError(f"--{name.replace('_', '-')}{value}: {problem['msg'].lower()}") from None
     if settings.defer_cost is not None and settings.target_accuracy:
         raise InputError("give --defer-cost or --target-accuracy, not both")

@@ -25,7 +25,16 @@ from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
 from handraise.team.advising.adviser import Adviser, Constraints, listed
 from handraise.team.advising.catalogues import Catalog, Catalogues
-from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
+from handraise.team.arguments import (
+    STANDARD_COLUMNS,
+    File,
+    Questions,
+    Source,
+    age_of,
+    check_name,
+    named_rows,
+    one_row,
+)
 from handraise.team.blocking import run_blocking
 from handraise.team.estimating import Forecast, forecast
 from handraise.team.home import Home
@@ -36,7 +45,7 @@ from handraise.team.remembering import recall, remember_columns, remember_run, u
 from handraise.team.results import Results
 from handraise.team.roster import MODEL_FORMS, Roster
 from handraise.team.running.job import Job
-from handraise.team.settings import load_settings
+from handraise.team.settings import LONGEST_SCOPE, load_settings
 from handraise.team.status import status
 from handraise.team.tasks import Assigner, chosen_kind, known_tasks, remember_tasks
 from handraise.team.training import adapters, exporting
@@ -251,19 +260,21 @@ class Team:
         scope: str | None = None,
         older_than: timedelta | str | None = None,
     ) -> Forgotten:
-        """Erase the questions that meet every given condition, with all that was learned from them."""
+        """Erase the questions that meet every given condition, with all that was learned from them.
+
+        With no condition, it only finishes a call that was interrupted.
+        """
         database, origin = self._home.database, None if file is None else str(Path(file).resolve())
-        try:
-            with database.write() as connection:
-                keys = forgetting.choose(
-                    connection, [ids] if isinstance(ids, str) else ids, origin, scope, age_of(older_than)
-                )
-                return forgetting.forget(connection, keys)
-        finally:
-            if database.fact("scrub due"):  # from this call, or from one that was interrupted
-                self._home.clear_stale_files()
-                database.scrub()
-                database.remember("scrub due", False)
+        check_name("scope", scope or None, LONGEST_SCOPE)
+        names, age = [ids] if isinstance(ids, str) else ids, age_of(older_than)
+        if self._home.scrub() and not (names or origin or scope is not None or age is not None):
+            return Forgotten(0, [])
+        with database.write() as connection:
+            forgotten = forgetting.forget(
+                connection, forgetting.choose(connection, names, origin, scope, age)
+            )
+        self._home.scrub()
+        return forgotten
 
     def close(self) -> None:
         """Free local models and database connections. The team opens them again if it is used."""

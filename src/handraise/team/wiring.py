@@ -16,6 +16,7 @@ from handraise.team.home import Home
 from handraise.team.parts import Parts
 from handraise.team.results import Results, Tally, estimate_of, is_right, result_of, shortfalls
 from handraise.team.roster import Roster
+from handraise.team.running import overflow
 from handraise.team.running.batch import Application, Keys, Part, admit, ledger_of
 from handraise.team.running.job import Job, Snapshot, Terms
 from handraise.team.running.scheduler import Progress, Scheduler
@@ -88,8 +89,9 @@ class Wiring:
                 (_as_shown(case.question, state.question.scope), case.reply(known.kind)) for case in cases
             ]
 
-        seed = settings.seed + (attempt << 32)
-        return Crew(members, known.kind, job.tasks[name].instructions, settings.max_tokens, seed, recall)
+        seed, instructions = settings.seed + (attempt << 32), job.tasks[name].instructions
+        agents = {seat: overflow.Agent(m.name, m, known.kind, instructions) for seat, m in members.items()}
+        return Crew(agents, known.kind, instructions, settings.max_tokens, seed, recall)
 
     async def answer(self, job: Job, parts: Parts, progress: OnProgress) -> Results:
         """Work through a file, with one part in memory at a time."""
@@ -164,6 +166,7 @@ def _results(
     for row, episode in pairs:
         kind, repeat = kinds[task_of(row.question)], episode.row != (job.terms.name, row.id)
         results.append(result := result_of(row, episode, kind, answers.get(row.question.key), repeat))
+        tally.too_long += overflow.is_unread(episode.state)
         if result.source != "team" and episode.state.drafts and not job.terms.paper:
             tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
         else:

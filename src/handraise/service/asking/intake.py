@@ -10,11 +10,12 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from handraise.errors import InputError, UnavailableError
-from handraise.questions.reading import MAX_NAME_CHARS, rows_from
+from handraise.questions.reading import rows_from
 from handraise.questions.types import Question, Row, digest
 from handraise.store import questions, submissions
 from handraise.store.database import get_fact, set_fact
 from handraise.store.scopes import content_of, scope_of
+from handraise.team.arguments import check_name
 from handraise.team.tasks import Task, assign, remember_tasks
 from handraise.team.team import Team
 
@@ -32,11 +33,6 @@ class ConflictError(InputError):
 
 class BacklogError(UnavailableError):
     """Too many of the caller's questions wait for the team."""
-
-
-def check_name(what: str, name: str | None) -> None:
-    if name is not None and not (0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
-        raise InputError(f"the {what} must have 1 to {MAX_NAME_CHARS} printable characters")
 
 
 def origin_of(caller: str) -> str:

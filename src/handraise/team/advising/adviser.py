@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -27,6 +27,7 @@ from handraise.team.advising.catalogues import Catalog, Catalogues, source_of
 from handraise.team.advising.history import ADVICE, WISH, Entry, History, find, record_decision
 from handraise.team.advising.referral import TASK, Referrals
 from handraise.team.advising.uploaded import found_here
+from handraise.team.arguments import check_name
 from handraise.team.home import Home
 from handraise.team.roster import Roster
 from handraise.team.running.scheduler import Progress
@@ -34,6 +35,7 @@ from handraise.team.settings import Settings
 from handraise.team.wiring import OnProgress
 
 Constraints = str | Sequence[str]
+MOST_TRAITS = 100
 
 
 def listed(constraints: Constraints) -> tuple[str, ...]:
@@ -146,6 +148,7 @@ class Sitting:
 
     def entry(self, wish: Wish, id: str, follows: str | None = None) -> Entry:
         try:
+            _check_traits(wish.traits or {})
             for text, _ in stated(wish):
                 structured(text, self._catalogue)  # a misspelt attribute is refused before any work
         except InputError as error:
@@ -223,6 +226,17 @@ class Sitting:
             advice = case.waiting(outcome.ticket) if outcome.ticket else await case.unaided()
         tokens = advice.tokens + outcome.tokens
         return replace(advice, ticket=outcome.ticket, expert_calls=int(outcome.asked), tokens=tokens)
+
+
+def _check_traits(traits: Mapping[str, Any]) -> None:
+    if len(traits) > MOST_TRAITS:
+        raise InputError(f"a person may have {MOST_TRAITS} traits at most")
+    for name, value in traits.items():
+        check_name("name of a trait", str(name))
+        if not isinstance(value, str | int | float | None):
+            raise InputError(f"the trait {name!r} must be text or a number")
+        if isinstance(value, str):
+            check_name(f"trait {name!r}", value or None)
 
 
 def _continued(waited: Advice, advice: Advice) -> Advice:

@@ -17,6 +17,7 @@ from handraise.questions.types import Question, Row
 from handraise.store import advice as store
 from handraise.store import questions
 from handraise.store.tickets import Caps
+from handraise.team.arguments import check_name
 from handraise.team.home import Home
 
 ADVICE, WISH = TypeAdapter(Advice), TypeAdapter(Wish)
@@ -114,6 +115,7 @@ class History:
 
 
 def find(home: Home, scope: str, id: str) -> Stored[Any]:
+    check_name("id", id.strip())
     with home.database.read() as connection:
         row = store.get(connection, id.strip().lower())
     if row is None or row.scope != scope:

@@ -1,22 +1,24 @@
 """Putting one ticket to an expert, and storing the answer at once."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from handraise.errors import InputError
+from handraise.errors import InputError, QuestionError, UnavailableError
 from handraise.experts.base import Expert, ShownDraft, Ticket
 from handraise.experts.model import ModelExpert
 from handraise.experts.stored import StoredExpert
-from handraise.experts.terminal import TerminalExpert
+from handraise.experts.terminal import TerminalExpert, inert
 from handraise.kinds.base import Kind
 from handraise.models.base import Reply
 from handraise.questions.types import Question
 from handraise.store import leases, questions, tables, tickets
 from handraise.team.running.grouping import GroupWriter
+from handraise.team.running.overflow import is_overflow
 
 LONGEST_WAIT = 60
 """Seconds for which a call waits on another that is asking the same thing."""
@@ -56,7 +58,7 @@ async def consult(
         await asyncio.sleep(0.1)
     ticket = replace(to_ticket(row, kind, instructions), question=question)
     has_failed = expert.name in row.unreadable and isinstance(expert, ModelExpert)
-    reply = None if has_failed else await expert.answer(ticket)
+    reply = None if has_failed else await _answer(expert, ticket)
     tokens = reply.prompt_tokens + reply.completion_tokens if isinstance(reply, Reply) else 0
     text = reply.text if isinstance(reply, Reply) else reply
     readable = text is not None and _reads(ticket, text)
@@ -69,8 +71,33 @@ async def consult(
         elif not isinstance(expert, ModelExpert) or is_open(connection):  # a model yields to a person
             questions.add_answers(connection, [(question, text)], expert.name)
 
-    await write(store, now=not isinstance(expert, StoredExpert | ModelExpert))  # a person's waits for nothing
+    is_person = not isinstance(expert, StoredExpert | ModelExpert)
+    try:
+        await write(store, now=is_person)
+    except UnavailableError:
+        if is_person and text and readable:
+            hand_back(name, text)
+        raise
     return Consultation(readable, tokens)
+
+
+def hand_back(ticket: str, text: str) -> None:
+    """A person's answer that could not be stored goes to standard error, since nothing else holds it."""
+    logging.getLogger("handraise").error(
+        "This answer was not stored. Give it again with `handraise inbox answer %s -`:\n%s",
+        ticket,
+        inert(text).plain,
+    )
+
+
+async def _answer(expert: Expert, ticket: Ticket) -> str | Reply | None:
+    """A model that has no room for the drafts goes without. With none for the question, people get it."""
+    try:
+        return await expert.answer(ticket)
+    except QuestionError as error:
+        if not is_overflow(error):
+            raise
+    return await _answer(expert, replace(ticket, drafts=())) if ticket.drafts else ""
 
 
 def _reads(ticket: Ticket, text: str) -> bool:

@@ -195,8 +195,7 @@ class Desk:
         def write(connection: Connection) -> None:
             tickets.change(connection, ticket_id(key), drafts=shown_drafts(episode))
             lessons.extend(connection, self._terms.team, key, STATE.dump_json(episode.state).decode())
-            self._batch.touch(episode)
-            self._batch.save(connection)
+            replace(self._batch, changed={episode}).save(connection)  # alone, since a group may roll back
 
         await self._write(write)
 

@@ -10,6 +10,7 @@ from handraise.policy.calibration import Floats
 from handraise.policy.gate import Ranking, Ruling
 from handraise.policy.state import EXPERT
 from handraise.questions.types import Reason
+from handraise.team.running import overflow
 from handraise.team.running.batch import Batch
 from handraise.team.running.desk import Desk
 
@@ -67,7 +68,9 @@ def settle(batch: Batch, episode: Episode, reason: Reason) -> None:
     episode.reason, taken = reason, episode.taken
     if taken is None:
         cause = "the budget is spent" if reason == "budget_spent" else "no expert was asked"
-        episode.stage, episode.error = "failed", f"no answer found: no draft holds one, and {cause}"
+        unread = overflow.is_unread(episode.state)
+        lack = "the question is too long for the model's context" if unread else "no draft holds one"
+        episode.stage, episode.error = "failed", f"no answer found: {lack}, and {cause}"
     else:
         episode.stage, episode.source = "answered", "expert" if taken.member == EXPERT else "team"
     batch.touch(episode)

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from handraise.models.lora import FILES, content_name, read_adapter
 from handraise.models.openai import OpenAIModel
 from handraise.store import tables, versions
 from handraise.store.database import Database
+from handraise.store.room import writing_to
 from handraise.store.versions import Version
 from handraise.team.training import served
 
@@ -34,12 +34,12 @@ def pack(folder: Path) -> bytes:
 def folder_of(database: Database, version: Version) -> Path:
     """The version as a PEFT folder, which appears whole or not at all."""
     folder = database.home / "adapters" / _cached_as(version)
-    with FileLock(database.home / "adapters.lock"):
+    with writing_to(folder), FileLock(database.home / "adapters.lock"):
         if not folder.exists():
             folder.parent.mkdir(exist_ok=True)
             with database.read() as connection:
                 payload, _ = versions.contents(connection, version)
-            unfinished = Path(tempfile.mkdtemp(dir=folder.parent))
+            shutil.rmtree(unfinished := folder.with_name("unfinished"), ignore_errors=True)
             zipfile.ZipFile(io.BytesIO(payload)).extractall(unfinished)
             unfinished.rename(folder)
     return folder

@@ -23,6 +23,7 @@ from handraise.policy.rewards import Costs
 from handraise.questions.types import Row
 from handraise.store import leases, lessons, versions
 from handraise.store.database import get_fact
+from handraise.store.room import writing_to
 from handraise.store.versions import Version
 from handraise.team.learner import STATE
 from handraise.team.running.job import Job
@@ -108,9 +109,9 @@ class WeightTraining:
         ]
         folder = adapters.training_folder(self._database)
         train = partial(train_adapter, start=start, recipe=self._recipe, progress=self._report_step)
-        await asyncio.to_thread(
-            train, self._source, groups, [_demonstration(*each) for each in shown], folder
-        )
+        demonstrations = [_demonstration(*each) for each in shown]
+        with writing_to(folder):
+            await asyncio.to_thread(train, self._source, groups, demonstrations, folder)
 
         _, incumbent = await self._examine(courses)
         with adapters.on_trial(self._database, self._model, folder, start):
