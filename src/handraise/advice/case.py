@@ -12,7 +12,7 @@ from handraise.advice.memory import Note
 from handraise.advice.person import PersonModel
 from handraise.advice.reading.reader import Reader, read_alone
 from handraise.advice.roles import NOTHING, Roles
-from handraise.advice.types import Advice, Check, Method, Trial, Wish
+from handraise.advice.types import Advice, Check, Method, Source, Trial, Wish
 from handraise.advice.words import fold
 
 _DECLINES = re.compile(
@@ -20,7 +20,6 @@ _DECLINES = re.compile(
     r"|there (?:is|are) no|i (?:do not|don't) know)"
 )
 UNVERIFIED = "The facts are unverified: there is no catalogue to check them against."
-Source = Literal["team", "catalogue", "expert", "memory"]
 
 
 class Case:

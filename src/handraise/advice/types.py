@@ -10,6 +10,7 @@ from handraise.errors import InputError
 MAX_CHARACTERS = 4_000
 MAX_CONSTRAINTS = 50
 MAX_NUMBERS = 200
+Source = Literal["team", "catalogue", "expert", "memory"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +127,7 @@ class Advice:
     """`acceptance` comes from a card-guessing study, since this home has no decisions yet."""
     verified: bool = False
     """The facts were checked against a catalogue."""
-    source: Literal["team", "catalogue", "expert", "memory"] | None = None
+    source: Source | None = None
     relax: tuple[str, ...] = ()
     nearest: tuple[Option, ...] = ()
     notes: tuple[str, ...] = ()

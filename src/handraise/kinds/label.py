@@ -31,7 +31,8 @@ _REACH = 40
 """How many characters before a label can bear on it."""
 # In prose a label counts only between these. Beside any other word it may be part of a longer, unlisted name.
 _LEAD_IN = re.compile(
-    r"""(?:\b(?:is|be|about|as|under|concerns|probably|likely|think|say|choose|pick)|['’]s)
+    r"""(?:\b(?:is|be|about|as|under|concerns|probably|likely|think|say|choose|pick
+          |(?:belongs|goes)\ (?:in|to|with)|(?:send|route|move|put)\ (?:it\ |this\ )?(?:in|to))|['’]s)
         \ (?:(?P<article>an?|the)\ )?(?:label\ |category\ )?$""",
     re.X,
 )

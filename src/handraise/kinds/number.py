@@ -9,11 +9,15 @@ from handraise.kinds.base import Kind
 from handraise.kinds.reading import UNCLEAR, find_answer, first_sentence
 from handraise.questions.types import Question
 
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_LARGER = "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = dict(zip(f"{_SMALL} {_LARGER}".split(), [*range(20), *range(20, 100, 10)], strict=True))
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+
 _MAX_DIGITS = 100
 _CONTEXT = 30
 """How many characters before a number can make it part of something else."""
 _EXACT = Context(prec=4 * _MAX_DIGITS)
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NUMBER = re.compile(
     r"""(?:(?<![\w)])(?P<minus>-)[$€£¥]?)?
         (?<![\d.A-Za-z_])
@@ -117,6 +121,6 @@ def _canonical(number: re.Match[str]) -> str:
         value = int(number["whole"] or 0) + Fraction(int(number["top"]), int(number["bottom"]))
     else:
         return UNCLEAR
-    value *= _SCALES.get((number["scale"] or "").lower(), 1) * (-1 if number["minus"] else 1)
+    value *= SCALES.get((number["scale"] or "").lower(), 1) * (-1 if number["minus"] else 1)
     decimal = _EXACT.divide(Decimal(value.numerator), Decimal(value.denominator))
     return f"{decimal:f}" if Fraction(decimal) == value else str(value)

@@ -3,12 +3,8 @@
 import re
 from difflib import get_close_matches
 
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBER_WORDS = {
-    **{word: str(n) for n, word in enumerate(f"{_UNITS} sixteen seventeen eighteen nineteen".split())},
-    **{word: str(10 * n) for n, word in enumerate(_TENS.split(), 2)},
-}
+from handraise.kinds.number import NUMBER_WORDS
+
 _NUMBER = re.compile(r"(?:(?<![\w)])[-−][$€£¥]?)?(?:(?<![\w.])\.)?\d++(?:[.,:/]\d++)*+!?")
 _PADDING = re.compile(r",(?=\d{3}(?!\d))|\.00?$|[$€£¥]")
 _WORD = re.compile(r"[^\W\d_]++")
@@ -46,7 +42,7 @@ def readable(first: str, second: str, asked: str) -> bool:
 def _details(text: str) -> set[str]:
     words = _words(text)
     numbers = {_PADDING.sub("", number).replace("−", "-") for number in _NUMBER.findall(text)}
-    spelled = {_NUMBER_WORDS[word] for word in words - {"one"} if word in _NUMBER_WORDS}
+    spelled = {str(NUMBER_WORDS[word]) for word in words - {"one"} if word in NUMBER_WORDS}
     literals = {token for piece in text.split() if _LITERAL.search(token := piece.strip(_AROUND))}
     return numbers | spelled | literals | (words & {"or"})
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.constraints import Condition, Wording
-from handraise.advice.reading.numerals import NUMBER_WORDS
 from handraise.advice.reading.prices import PRICE_NAMES, is_money
 from handraise.advice.reading.sentence import Mention, Sentence
 from handraise.advice.words import CURRENCIES, NUMBER, unit_of
+from handraise.kinds.number import NUMBER_WORDS, SCALES
 
 BEFORE_NUMBER = {
     "<=": r"at most|up to|max\w*|within|budget|limit|cap|capped",
@@ -31,7 +31,7 @@ AFTER_NUMBER = {
 BANKNOTES = {"fiver": 5, "tenner": 10}
 AGES = {"<": "older than", ">": "(?:newer|younger) than", "<=": "or older", ">=": "or (?:newer|younger)"}
 """Beside a year."""
-MULTIPLES = {"hundred": 100, "k": 1_000, "thousand": 1_000, "grand": 1_000, "million": 1_000_000}
+MULTIPLES = SCALES | {"k": 1_000, "grand": 1_000}
 FIRST_YEAR, LAST_YEAR = 1800, 2100
 NAME_REACH = 12
 """How many words may part a number from the name of its attribute."""

@@ -2,20 +2,11 @@
 
 import re
 
-_ONES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_TEENS = (
-    "ten",
-    "eleven",
-    "twelve",
-    *(f"{n}teen" for n in ("thir", "four", "fif", "six", "seven", "eigh", "nine")),
-)
-_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
-NUMBER_WORDS = {word: n for n, word in enumerate(_ONES + _TEENS)} | {
-    word: 10 * n for n, word in enumerate(_TENS, 2)
-}
-_SCALES = {"hundred": 100, "thousand": 1_000, "million": 1_000_000}
+from handraise.kinds.number import NUMBER_WORDS, SCALES
 
-_ONE, _TEN, _ANY = ("|".join(words) for words in (_ONES[1:], _TENS, NUMBER_WORDS))
+_ANY = "|".join(NUMBER_WORDS)
+_ONE = "|".join(word for word, number in NUMBER_WORDS.items() if 0 < number < 10)
+_TEN = "|".join(word for word, number in NUMBER_WORDS.items() if number >= 20)
 _PAIR = rf"(?:{_TEN})[ -](?:{_ONE})\b"
 _SMALL = rf"(?:{_PAIR}|(?:{_ANY})\b)"
 _HUNDREDS = rf"(?:{_SMALL}|a) hundred(?: (?:and )?{_SMALL})?"
@@ -38,8 +29,8 @@ def in_digits(token: str) -> str:
     for word in re.split(r"[ -]", token):
         if word == "hundred":
             part *= 100
-        elif word in _SCALES:
-            total, part = total + part * _SCALES[word], 0
+        elif word in SCALES:
+            total, part = total + part * SCALES[word], 0
         else:
             part += 1 if word == "a" else NUMBER_WORDS.get(word, 0)
     return str(total + part)
