@@ -42,7 +42,9 @@ def test_an_obeyed_order_is_only_ever_the_teams_answer(policy):
 
 def test_a_recorded_draft_is_not_the_expert_by_its_name():
     row = {"question": "2 + 2?", "drafts": [{"model": "expert", "text": "#### 99"}] * 3}
-    assert [result.source for result in plain_team("recorded").run([row])] == ["team"]
+    assert [result.source for result in plain_team("recorded", policy="value", expert="none").run([row])] == [
+        "team"
+    ]
 
 
 @pytest.mark.parametrize("policy", ["margin", "backbone"])
