@@ -78,7 +78,7 @@ def test_it_shows_who_answered_the_requests_and_what_people_caught():
 
         admin.post("/ask/uploads", files={"file": ("March tickets.csv", b"question\nEasy?")})
         page = eventually(lambda: "March tickets.csv" in (text := admin.get("/dashboard").text) and text)
-        assert "questions from shop<br><small>an ask costs 0.3" in page and "4 requests" in page
+        assert "questions from shop<br><small>Aim: an ask costs 0.3" in page and "4 requests" in page
 
 
 def test_calibration_undoes_the_bias_of_who_was_checked():

@@ -1,10 +1,10 @@
 import base64
-import hashlib
-import hmac
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from scripted import plain_team, saying
@@ -14,6 +14,7 @@ from handraise.service import webhooks
 from handraise.team import answering
 
 KEY = b"a key for the tests"
+MANUAL = Path(__file__).parents[2] / "docs/serve.md"
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -64,10 +65,11 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
     assert (opened["type"], resolved["type"]) == ("ticket.opened", "ticket.resolved")
     assert opened["data"]["url"] == f"{served.url}/inbox/{ticket}"
     assert resolved["data"] == opened["data"] | {"outcome": "answered", "author": "ann"}
+    exec(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.S)[1], documented := {})
+    is_genuine = documented["is_genuine"]
     for _, headers, body in receiver.calls:
-        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
-        expected = base64.b64encode(hmac.new(KEY, signed, hashlib.sha256).digest()).decode()
-        assert headers["webhook-signature"] == f"v1,{expected}" and b"private" not in body
+        assert is_genuine(KEY, headers, body) and not is_genuine(KEY, headers, body + b" ")
+        assert b"private" not in body
 
 
 def test_a_reopened_ticket_is_announced_again(receiver):

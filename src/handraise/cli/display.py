@@ -11,7 +11,7 @@ from rich.console import Console
 from handraise.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
-from handraise.service.reporting.words import describe_aim
+from handraise.service.reporting.words import describe_aim, describe_money
 from handraise.team.estimating import Forecast, Usage
 from handraise.team.results import Estimate, Summary
 from handraise.team.running.scheduler import Progress
@@ -64,9 +64,7 @@ def describe_estimate(estimate: Estimate) -> str:
 
 def _describe_usage(usage: Usage) -> str:
     text = f"{usage.calls:,} calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-    if usage.money is None:
-        return text
-    return f"{text}, costing {usage.money:,.{4 if 0 < usage.money < 0.1 else 2}f}"
+    return text if usage.money is None else f"{text}, costing {describe_money(usage.money)}"
 
 
 def show_forecast(forecast: Forecast) -> None:

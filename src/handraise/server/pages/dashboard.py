@@ -11,7 +11,7 @@ from handraise.policy.gate import Aim
 from handraise.server.access import Admin, Reviewer, TheService
 from handraise.server.templating import page, templates
 from handraise.service.reporting.served import REQUESTS
-from handraise.service.reporting.words import describe_aim
+from handraise.service.reporting.words import describe_aim, describe_money
 from handraise.store import tickets, versions, webhooks
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
@@ -30,7 +30,9 @@ def compact(count: float) -> str:
     return f"{count / size:.3g}{unit}"
 
 
-templates.filters.update(round_up=round_up, aim=lambda fields: describe_aim(Aim(**fields)))
+templates.filters.update(
+    round_up=round_up, money=describe_money, aim=lambda fields: describe_aim(Aim(**fields))
+)
 
 
 @router.get("")

@@ -1,4 +1,4 @@
-"""Settings in plain words, for the terminal and the pages."""
+"""Aims and costs in plain words, for the terminal and the pages."""
 
 from handraise.policy.gate import Aim
 
@@ -12,3 +12,7 @@ def describe_aim(aim: Aim) -> str:
     if aim.budget is not None:
         parts.append(f"at most {aim.budget * 100:g}% asked")
     return ", ".join(parts)
+
+
+def describe_money(money: float) -> str:
+    return f"{money:,.{4 if 0 < money < 0.1 else 2}f}"
