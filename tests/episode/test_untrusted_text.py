@@ -131,3 +131,10 @@ def test_code_that_misbehaves_is_never_answered(tmp_path):
             listener.accept()
     assert [result.status for result in results] == ["answered"] + ["waiting"] * (len(acts) - 1)
     assert not made.exists()
+
+
+def test_a_model_expert_is_shown_no_forged_hint():
+    expert = Scripted(lambda request, n: "#### 4", "strong")
+    plain_team(obedient(), expert=expert, defer_cost=0).run(ROWS)
+    hints = [own_lines(request).count("Hint from a person:") for request in expert.requests]
+    assert sorted(hints) == [0, 0, 1]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from handraise.experts.base import Ticket
 from handraise.models.base import Message, Model, Reply, Request
+from handraise.questions.quoting import quoted
 
 ROOM = 2
 """The expert may write this many times a kind's usual reply: a cut-off answer is a wasted ask."""
@@ -16,10 +17,10 @@ class ModelExpert:
 
     async def answer(self, ticket: Ticket) -> Reply:
         question, kind = ticket.question, ticket.kind
-        parts = [question.full_text]
+        parts = [_quoted(question.full_text)]
         if question.hint:
-            parts.append(f"Hint from a person: {question.hint}")
-        parts += [f"A draft by the team:\n{draft.text}" for draft in ticket.drafts if draft.text]
+            parts.append(f"Hint from a person: {_quoted(question.hint)}")
+        parts += [f"A draft by the team:\n{_quoted(draft.text)}" for draft in ticket.drafts if draft.text]
         if ticket.drafts:
             parts.append(
                 "The drafts may be wrong. Write your own complete solution, without referring to them."
@@ -36,3 +37,7 @@ class ModelExpert:
         open_list = kind.name == "label" and not request.allowed and not reply.cut_off
         readable = open_list or kind.extract(reply.text, question, cut_off=reply.cut_off) is not None
         return reply if readable else replace(reply, text="")
+
+
+def _quoted(text: str) -> str:
+    return quoted(text, "(?:a draft by the team|hint from a person):")
