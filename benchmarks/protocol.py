@@ -62,6 +62,7 @@ def main():
     parser.add_argument("tasks", nargs="+")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--limit", type=int, help="by default 12 on a local model, and all of a recording")
+    parser.add_argument("--alone", action="store_true", help="only the default, with its usual aim")
     args = parser.parse_args()
     for name in args.tasks:
         rows, options = task(args.data, name)
@@ -73,6 +74,9 @@ def main():
             theirs, ours, policy = lambda: "recorded", "recorded", CountedMargin()
         rows = rows[: args.limit or (12 if live else None)]
         print(f"{name}, {len(rows)} questions\n{'':12}    right   asked   tokens  seconds")
+        if args.alone:
+            measure("default", rows, lambda ours=ours: ours, **options)
+            continue
         asked, many, slow = measure("protocol", rows, theirs, protocol="paper", policy=policy, **options)
         _, few, fast = measure("default", rows, lambda ours=ours: ours, budget=asked, **options)
         if not live:
