@@ -48,6 +48,7 @@ class Wiring:
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
         labels = any(task.kind == "label" for task in tasks.values()) and "label" not in self.home.own_kinds
         student = labels and encodes and settings.remembers and roster.policy is None and not paper
+        recalls = encodes and settings.remembers and bool(roster.members)
         members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
         return Terms(
             name,
@@ -62,7 +63,8 @@ class Wiring:
             memory=settings.remembers,
             has_expert=roster.has_expert,
             student=student,
-            embeds=encodes and (roster.policy is None or (settings.remembers and bool(roster.members))),
+            embeds=recalls or (encodes and roster.policy is None),
+            recalls=recalls,
             wave=settings.wave,
             daily_asks=settings.daily_asks,
             seed=settings.seed,

@@ -55,6 +55,8 @@ class Terms:
     has_expert: bool = True
     student: bool = False
     embeds: bool = False
+    recalls: bool = False
+    """Some agent is shown similar cases."""
     wave: int | None = None
     daily_asks: int | None = None
     seed: int = 0
@@ -105,13 +107,11 @@ class Job:
             self._pool = Pool(list(vectors), np.array(list(vectors.values())))
             self.places = {text: place for place, text in enumerate(vectors)}
 
-    def snapshot(self, *, force: bool = False) -> Snapshot:
-        """Learn from whatever has been answered since the last one."""
-        terms = self.terms
-        known = {
-            name: replace(self._known(self.knowledge[name]), general=self._known(general).cases)
-            for name, general in self._general.items()
-        }
+    def snapshot(self, *, force: bool = False, cases: bool = True) -> Snapshot:
+        """Learn from whatever has been answered since the last one. Solved `cases` can stay on disk."""
+        terms, known = self.terms, {name: Known(kind) for name, kind in self.kinds().items()}
+        for name, general in self._general.items() if cases else ():
+            known[name] = replace(self._known(self.knowledge[name]), general=self._known(general).cases)
         kinds = {self.tasks[name].kind: each.kind for name, each in known.items()}
         learned = self.learn(kinds, force)
         policy = self._policy or Together(ValuePolicy(learned.model))

@@ -120,7 +120,7 @@ class Scheduler:
         if before or self._batch.at("drafting", "waiting") or not self._job.terms.stream:
             # One question keeps the snapshot that it began with.
             if not (self._job.terms.stream and before and hasattr(self, "snapshot")):
-                self.snapshot = await asyncio.to_thread(self._job.snapshot)
+                self.snapshot = await asyncio.to_thread(self._job.snapshot, cases=self._job.terms.recalls)
             await self._replan(busy)
             before = len(self._batch.at("held"))
             self._call()
