@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 ADDRESS = "http://127.0.0.1:8000"
 FENCE = re.compile(r"```(\w*)\n(.*?)```", re.S)
-OF_RAY_AND_VLLM = """--num-cpus --num-gpus --api-key --generation-config --gpu-memory-utilization --lora-modules
-    --max-logprobs --max-loras"""
+OF_RAY_AND_VLLM = """--num-cpus --num-gpus --api-key --generation-config --gpu-memory-utilization
+    --lora-modules --max-logprobs --max-loras"""
 CLI = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
