@@ -253,6 +253,9 @@ class Serve(Trial):
             if number % 8 == 7:
                 advice = call("/api/advice", {"request": f"under ${100 * number}", "catalog": LAPTOPS})
                 self.advice[advice["id"]] = advice
+        for id in list(self.advice)[:2]:  # a rejection that comes again brings the same next advice
+            following = call(f"/api/advice/{id}/decision", {"accepted": False})
+            assert self.advice.setdefault(following["id"], following) == following
         for row in self.rows:
             while (result := call(f"/api/questions/{self.ids[row['question']]}"))["status"] == "waiting":
                 if result["ticket"] and row["question"] not in self.answers:

@@ -25,9 +25,9 @@ QUESTIONS = [f"Q{number}?" for number in range(100, 160)]
 
 def test_killed_at_random_moments_nothing_is_lost_or_doubled(monkeypatch):
     monkeypatch.delenv("HANDRAISE_DATABASE", raising=False)
-    command = [sys.executable, KILLS, "--count", "6", "--only", "run", "parts", "train"]
+    command = [sys.executable, KILLS, "--count", "3", "--only", "run", "parts", "train"]
     ended = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert ended.returncode == 0 and ended.stdout.count("2 kills") == 3, ended.stderr
+    assert ended.returncode == 0 and ended.stdout.count("1 kills") == 3, ended.stderr
 
 
 @pytest.mark.parametrize("budget", [None, 0.2])

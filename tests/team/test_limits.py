@@ -70,6 +70,10 @@ def test_an_endless_list_of_questions_is_cut_at_the_limit_or_refused():
 def test_what_is_nested_too_deep_is_refused():
     with pytest.raises(InputError, match="text or a number"):
         advise(traits={"job": {"title": "baker"}})
+    row = {}
+    row["itself"] = row
+    with pytest.raises(InputError, match="nested too deep"):
+        Team("none").advise("cheap", catalog=[row])
     Path("handraise.toml").write_text("model = " + "[" * 10_000)
     with pytest.raises(InputError, match=r"handraise\.toml"):
         Team()

@@ -22,6 +22,13 @@ def source_of(catalogue: Catalogue) -> str:
     return str(catalogue.path or IN_MEMORY + catalogue.fingerprint)
 
 
+def _of_rows(rows: Iterable[Mapping[str, Any]]) -> Catalogue:
+    try:
+        return Catalogue(rows)
+    except RecursionError:
+        raise InputError("the catalogue: a row is nested too deep") from None
+
+
 class Catalogues:
     def __init__(self, encoder: Encoder | None) -> None:
         self._encoder, self._lock = encoder, threading.Lock()
@@ -36,7 +43,7 @@ class Catalogues:
                 key = f"{path} {about and (about.st_mtime_ns, about.st_size)}"
                 catalogue = None if key in self._readers else Catalogue.read(catalog)
             else:
-                catalogue = catalog if isinstance(catalog, Catalogue) else Catalogue(catalog)
+                catalogue = catalog if isinstance(catalog, Catalogue) else _of_rows(catalog)
                 key = IN_MEMORY + catalogue.fingerprint
             if catalogue and key not in self._readers:
                 self._readers[key] = Reader(Search(catalogue, self._encoder))
