@@ -68,7 +68,8 @@ def in_full(
             if grades is not None:
                 regraded.append({"of": row.id, "grades": None, "graded_by": None, "took_right": None})
             continue
-        if given and not row.by_gold and row.graded_by != given.id:
+        # Drafts may have been added between the reading of a state and the storing of its grades.
+        if given and not row.by_gold and (row.graded_by != given.id or len(grades) != len(state.drafts)):
             kind = kinds[state.question.kind or ""]
             if (answer := kind.extract_trusted(given.text, state.question)) is None:
                 continue
