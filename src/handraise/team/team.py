@@ -36,6 +36,7 @@ from handraise.team.arguments import (
     one_row,
 )
 from handraise.team.blocking import run_blocking
+from handraise.team.edits import keeping_edits
 from handraise.team.estimating import Forecast, forecast
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
@@ -146,7 +147,8 @@ class Team:
             remember_columns(self._home.database, columns)
             results = await wiring.answer(job, parts, progress)
         if out is not None:
-            source.write(out, results)
+            with keeping_edits(self._home.database, out):
+                source.write(out, results)
         return results
 
     def dry_run(

@@ -28,6 +28,7 @@ from handraise.team.advising.history import ADVICE, WISH, Entry, History, find, 
 from handraise.team.advising.referral import TASK, Referrals
 from handraise.team.advising.uploaded import found_here
 from handraise.team.arguments import check_name
+from handraise.team.edits import keeping_edits
 from handraise.team.home import Home
 from handraise.team.roster import Roster
 from handraise.team.running.scheduler import Progress
@@ -79,7 +80,8 @@ class Adviser:
         entries = [sitting.entry(wish, digest(origin, repr(wish), sitting.shape)[:12]) for wish in wishes]
         advice = await sitting.many(entries, origin, progress)
         if out is not None:
-            write_records(out, [each.as_record() for each in advice])
+            with keeping_edits(self.home.database, out):
+                write_records(out, [each.as_record() for each in advice])
         return advice
 
     async def current(self, id: str, catalog: Catalog | None) -> Advice:

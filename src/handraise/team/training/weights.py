@@ -9,6 +9,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
+from handraise import extras
 from handraise.episode.crew import judge
 from handraise.episode.exploring import finish_first_round, revise, wander
 from handraise.episode.prompts import solve_prompt
@@ -50,6 +51,7 @@ class Course:
 
 class WeightTraining:
     def __init__(self, wiring: Wiring, job: Job, loop: Loop, recipe: Recipe, progress: OnProgress) -> None:
+        extras.require("local", "--weights")
         model = wiring.roster.backbone
         if isinstance(model, OpenAIModel) and model.server:
             self._source = served.trainable_weights(
