@@ -65,6 +65,8 @@ def test_errors_are_one_line_and_set_the_exit_status():
             write([{"question": "long?"}, {"question": "ok?"}]),
             "--model",
             f"openai:m@{server.url}",
+            "--expert",
+            "none",
             *PLAIN,
         )
         assert failed.returncode == 1 and [r["status"] for r in results()] == ["failed", "answered"]
