@@ -33,7 +33,7 @@ from handraise import Recipe, Team
 from handraise.server import running
 from handraise.server.listening import listen
 from handraise.service.settings import load_service_settings
-from handraise.team import parts, shelf
+from handraise.team.files import parts, shelf
 
 DATABASE = Path(".handraise/handraise.db")
 BUDGET = 0.25

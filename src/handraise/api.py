@@ -2,7 +2,7 @@
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import Advice, Method, Wish
-from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
+from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
 from handraise.evaluation.evaluation import Evaluation
 from handraise.experts.base import Expert, Ticket
 from handraise.kinds.base import Kind
@@ -12,7 +12,7 @@ from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
 from handraise.questions.types import Columns, Question, Result
 from handraise.service.service import Service
-from handraise.team.estimating import Forecast
+from handraise.team.files.estimating import Forecast
 from handraise.team.results import Results, Summary
 from handraise.team.running.scheduler import Progress
 from handraise.team.team import Team
@@ -46,6 +46,7 @@ __all__ = [
     "Summary",
     "Team",
     "Ticket",
+    "TooLongError",
     "UnavailableError",
     "Wish",
 ]

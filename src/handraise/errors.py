@@ -13,5 +13,9 @@ class QuestionError(HandraiseError):
     """One question failed. The others go on, and the next run tries this one again."""
 
 
+class TooLongError(QuestionError):
+    """A prompt does not fit the model's context. The team may try a shorter one."""
+
+
 class UnavailableError(HandraiseError):
     """Something that every question needs is missing, so the run stops: a key, a server, an extra."""

@@ -11,7 +11,7 @@ from handraise.kinds.number import Number
 from handraise.policy.base import Odds, options
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import Seat
-from handraise.team.learner import STATE
+from handraise.team.knowing.learner import STATE
 
 
 class Acting(Policy):

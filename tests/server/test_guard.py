@@ -9,12 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import ValidationError
 from scripted import plain_team, saying
 from serving import eventually, serving
 
 from handraise import InputError
 from handraise.server import guard
 from handraise.server.limits import nesting
+from handraise.server.rest_bodies import QuestionIn
 from handraise.service.settings import load_service_settings
 
 
@@ -170,3 +172,9 @@ def test_a_bad_setting_names_its_cause_and_no_secret(options, cause):
     with pytest.raises(InputError, match=cause) as refused:
         load_service_settings(**options)
     assert "hunter2" not in str(refused.value)
+
+
+def test_a_list_of_wrong_items_is_refused_at_its_first():
+    with pytest.raises(ValidationError) as caught:
+        QuestionIn(question="Which?", choices=[1] * 1000, drafts=[1] * 1000)
+    assert caught.value.error_count() == 2

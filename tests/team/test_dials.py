@@ -64,7 +64,7 @@ def test_a_target_without_an_expert_is_not_missed_silently():
 @pytest.mark.parametrize(("policy", "deceptive"), [("value", 0), ("value", 0.25), ("margin", 0.25)])
 def test_a_target_is_met_even_where_the_team_agrees_in_error(policy, deceptive, monkeypatch):
     # One run in twenty misses by design, hence the slack. benchmarks/targets.py counts the misses.
-    monkeypatch.setattr("handraise.team.knowledge.REFIT_SECONDS", math.inf)
+    monkeypatch.setattr("handraise.team.knowing.knowledge.REFIT_SECONDS", math.inf)
     monkeypatch.setattr("handraise.team.running.scheduler.PATIENCE", 3600)
     summary = replaying(target_accuracy=0.9, policy=policy).run(synthetic(1200, deceptive=deceptive)).summary
     assert 0.88 <= summary.accuracy < 0.985 and summary.audits > 0 and not summary.notes
@@ -83,7 +83,7 @@ def test_a_stream_never_passes_its_budget_and_follows_a_shift():
 
 
 def test_a_stream_recovers_its_target_after_a_drift_and_owns_up_to_the_loss(monkeypatch):
-    monkeypatch.setattr("handraise.team.knowledge.REFIT_SECONDS", math.inf)
+    monkeypatch.setattr("handraise.team.knowing.knowledge.REFIT_SECONDS", math.inf)
     team = replaying(target_accuracy=0.9)
     results = stream(team, synthetic(300, hard=0.1) + synthetic(450, deceptive=0.4, start=300))
     assert fmean(r.expert_calls for r in results[200:300]) < 0.3

@@ -8,7 +8,7 @@ from scripted import Person, plain_team, synthetic
 
 from handraise import InputError, Team
 from handraise.store.database import Database, set_fact
-from handraise.team import parts, shelf
+from handraise.team.files import parts, shelf
 from handraise.team.running.grouping import GroupWriter
 
 

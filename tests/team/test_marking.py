@@ -3,7 +3,7 @@ from sqlalchemy import select, update
 
 from handraise.kinds.number import Number
 from handraise.store.tables import answers, lessons
-from handraise.team.marking import in_full
+from handraise.team.knowing.marking import in_full
 
 
 def test_grades_of_a_state_that_has_since_grown_are_made_anew():

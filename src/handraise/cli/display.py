@@ -12,7 +12,7 @@ from handraise.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
 from handraise.service.reporting.words import describe_aim, describe_money
-from handraise.team.estimating import Forecast, Usage
+from handraise.team.files.estimating import Forecast, Usage
 from handraise.team.results import Estimate, Summary
 from handraise.team.running.scheduler import Progress
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from handraise.errors import HandraiseError, InputError, QuestionError, UnavailableError
+from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
 from handraise.models.base import Reply, Request
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.openai_faults import Cause, Fault
@@ -82,7 +82,7 @@ class OpenAIModel:
         # No tokenizer gets by on fewer tokens than words. Ollama cuts a long prompt and reports no error.
         words = sum(len(message["content"].split()) for message in request.messages)
         if 1000 < reply.prompt_tokens < 0.9 * words:
-            raise QuestionError(
+            raise TooLongError(
                 f"{self.name}: the prompt is too long; the server read only {reply.prompt_tokens} tokens"
             )
         return reply
@@ -215,7 +215,7 @@ class OpenAIModel:
         if fault.cause is Cause.NO_CREDIT:
             return UnavailableError(f"{self.name}: the quota or credit is used up ({detail})")
         if _too_long(fault):
-            return QuestionError(f"{self.name}: the prompt or the token limit is too long ({detail})")
+            return TooLongError(f"{self.name}: the prompt or the token limit is too long ({detail})")
         self._failed_in_a_row += 1
         may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
         if self._never_up(fault) or (may_be_outage and await self._fails_anything(client, fault)):

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import json
 import os
 import re
@@ -188,7 +189,8 @@ def _write_xlsx(
         sheet.column_dimensions[get_column_letter(number)].width = min(max(widest + 4, 10), 50)
     for row in zip(*columns, strict=True):
         sheet.append([_xlsx_cell(sheet, value) for value in row])
-    book.save(stream)
+    book.save(whole := io.BytesIO())  # an archive that fails half way complains again as it is freed
+    stream.write(whole.getbuffer())
 
 
 def _as_number(value: object, decimal_commas: bool = False) -> object:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from handraise.episode import conversation
 from handraise.errors import InputError
 from handraise.models.base import Message
-from handraise.server.rest_bodies import Body, Wait
+from handraise.server.rest_bodies import Body, Texts, Wait
 
 IGNORED = frozenset(
     "temperature top_p seed frequency_penalty presence_penalty max_tokens max_completion_tokens "  # noqa: SIM905
@@ -42,7 +42,7 @@ class Options(Body):
     wait: Wait | None = None
     """Seconds to wait for a person. By default the service's --wait."""
     kind: str | None = None
-    choices: list[str] | None = None
+    choices: Texts | None = None
     hint: str | None = None
 
 
@@ -54,7 +54,7 @@ class ChatRequest(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     model: str = "handraise"
-    messages: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    messages: Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)]
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     user: str | None = None

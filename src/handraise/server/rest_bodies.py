@@ -9,7 +9,9 @@ from handraise.questions.types import Reason, RecordedDraft, Source, Status
 
 LONGEST_WAIT = 300
 Wait = Annotated[float, Field(ge=0, le=LONGEST_WAIT)]
-Rows = Annotated[list[dict[str, Any]], Field(min_length=1)]
+Rows = Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)]
+Texts = Annotated[list[str], Field(fail_fast=True)]
+"""A long list of wrong items is refused at its first."""
 
 
 class Body(BaseModel):
@@ -20,11 +22,11 @@ class QuestionIn(Body):
     question: str
     kind: str | None = None
     """number, math, choice, label, text, code or open. By default the home's."""
-    choices: list[str] | None = None
+    choices: Texts | None = None
     context: str | None = None
     topic: str | None = None
     hint: str | None = None
-    drafts: list[RecordedDraft] | None = None
+    drafts: Annotated[list[RecordedDraft], Field(fail_fast=True)] | None = None
     """Your own models' drafts, for a service whose model is `recorded`."""
     user: str | None = None
     """The end user. What reviewers answer for one is never given to another."""
@@ -70,9 +72,9 @@ class Feedback(Body):
 
 class AdviceRequest(Body):
     request: str
-    require: list[str] = []
+    require: Texts = []
     """Hard constraints, such as `price <= 100`, or in plain words."""
-    prefer: list[str] = []
+    prefer: Texts = []
     user: str | None = None
     traits: dict[str, Any] | None = None
     catalog: Rows | None = None

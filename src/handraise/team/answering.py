@@ -16,7 +16,7 @@ from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.questions import RETRACTION, Answer
 from handraise.team.advising.referral import TASK as ADVICE
 from handraise.team.home import Home
-from handraise.team.learner import STATE
+from handraise.team.knowing.learner import STATE
 from handraise.team.running.batch import EPISODE, Batch
 
 Action = Literal["accept", "edit", "write"]

@@ -14,8 +14,8 @@ from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Database
 from handraise.store.scopes import Circle
 from handraise.team.advising import uploaded
-from handraise.team.knowledge import Embeddings, Knowledge
-from handraise.team.learner import Learner
+from handraise.team.knowing.knowledge import Embeddings, Knowledge
+from handraise.team.knowing.learner import Learner
 from handraise.team.tasks import Task
 from handraise.team.training import adapters
 

@@ -14,8 +14,8 @@ from handraise.kinds.base import Kind
 from handraise.policy.gate import Aim
 from handraise.policy.ledger import Ledger
 from handraise.questions.types import Result, Row
+from handraise.team.files.shelf import Shelf
 from handraise.team.running.batch import EPISODE
-from handraise.team.shelf import Shelf
 
 
 @dataclass(frozen=True, slots=True)

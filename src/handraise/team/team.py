@@ -36,12 +36,12 @@ from handraise.team.arguments import (
     one_row,
 )
 from handraise.team.blocking import run_blocking
-from handraise.team.edits import keeping_edits
-from handraise.team.estimating import Forecast, forecast
+from handraise.team.files.edits import keeping_edits
+from handraise.team.files.estimating import Forecast, forecast
+from handraise.team.files.parts import Parts
 from handraise.team.home import Home
 from handraise.team.inbox import Inbox
 from handraise.team.meter import Meter
-from handraise.team.parts import Parts
 from handraise.team.remembering import recall, remember_columns, remember_run, usual_columns
 from handraise.team.results import Results
 from handraise.team.roster import MODEL_FORMS, Roster

@@ -12,8 +12,9 @@ from handraise.policy.state import State
 from handraise.questions.types import Question, Result, Row, digest
 from handraise.store import leases
 from handraise.store.episodes import run_of
+from handraise.team.files.parts import Parts
+from handraise.team.files.shelf import Shelf
 from handraise.team.home import Home
-from handraise.team.parts import Parts
 from handraise.team.results import Results, Tally, estimate_of, is_right, result_of, shortfalls
 from handraise.team.roster import Roster
 from handraise.team.running import overflow
@@ -21,7 +22,6 @@ from handraise.team.running.batch import Application, Keys, Part, admit, ledger_
 from handraise.team.running.job import Job, Snapshot, Terms
 from handraise.team.running.scheduler import Progress, Scheduler
 from handraise.team.settings import Settings
-from handraise.team.shelf import Shelf
 from handraise.team.tasks import Task, task_of
 
 OnProgress = Callable[[Progress], None] | None

@@ -105,4 +105,5 @@ class Batch:
         return self._running.pop(generation)
 
     def _failure(self, error: Exception) -> QuestionError:
-        return QuestionError(f"{self._name}: {first_line(error)}")
+        sort = type(error) if isinstance(error, QuestionError) else QuestionError
+        return sort(f"{self._name}: {first_line(error)}")

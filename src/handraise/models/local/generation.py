@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from handraise.errors import QuestionError
+from handraise.errors import QuestionError, TooLongError
 from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
 from handraise.models.local.lookup import Lookup
@@ -72,7 +72,7 @@ class Generation:
         longest_option = max(map(len, self._options.values()), default=0)
         least = self.prompt_length + (longest_option or 1)
         if least > vocabulary.context:
-            raise QuestionError(
+            raise TooLongError(
                 f"the prompt has {self.prompt_length} tokens, which leaves no room for a reply "
                 f"in the model's context of {vocabulary.context}"
             )

@@ -30,7 +30,7 @@ from handraise.store.database import get_fact
 from handraise.store.forgetting import Forgotten
 from handraise.store.scopes import scope_of
 from handraise.store.uploads import uploads
-from handraise.team.parts import Parts
+from handraise.team.files.parts import Parts
 from handraise.team.remembering import usual_columns
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import assign, known_tasks, remember_tasks

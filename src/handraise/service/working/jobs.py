@@ -19,8 +19,8 @@ from handraise.store import questions
 from handraise.store.database import Database, get_fact
 from handraise.store.scopes import Circle, students_circle
 from handraise.team.home import Home
-from handraise.team.knowledge import Knowledge, Known
-from handraise.team.learner import Learned
+from handraise.team.knowing.knowledge import Knowledge, Known
+from handraise.team.knowing.learner import Learned
 from handraise.team.running.batch import TERMS
 from handraise.team.running.job import Job, Terms
 from handraise.team.tasks import Task

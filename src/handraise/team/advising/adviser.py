@@ -28,7 +28,7 @@ from handraise.team.advising.history import ADVICE, WISH, Entry, History, find, 
 from handraise.team.advising.referral import TASK, Referrals
 from handraise.team.advising.uploaded import found_here
 from handraise.team.arguments import check_name
-from handraise.team.edits import keeping_edits
+from handraise.team.files.edits import keeping_edits
 from handraise.team.home import Home
 from handraise.team.roster import Roster
 from handraise.team.running.scheduler import Progress

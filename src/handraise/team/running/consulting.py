@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from handraise.errors import InputError, QuestionError, UnavailableError
+from handraise.errors import InputError, TooLongError, UnavailableError
 from handraise.experts.base import Expert, ShownDraft, Ticket
 from handraise.experts.model import ModelExpert
 from handraise.experts.stored import StoredExpert
@@ -18,7 +18,6 @@ from handraise.models.base import Reply
 from handraise.questions.types import Question
 from handraise.store import leases, questions, tables, tickets
 from handraise.team.running.grouping import GroupWriter
-from handraise.team.running.overflow import is_overflow
 
 LONGEST_WAIT = 60
 """Seconds for which a call waits on another that is asking the same thing."""
@@ -94,10 +93,8 @@ async def _answer(expert: Expert, ticket: Ticket) -> str | Reply | None:
     """A model that has no room for the drafts goes without. With none for the question, people get it."""
     try:
         return await expert.answer(ticket)
-    except QuestionError as error:
-        if not is_overflow(error):
-            raise
-    return await _answer(expert, replace(ticket, drafts=())) if ticket.drafts else ""
+    except TooLongError:
+        return await _answer(expert, replace(ticket, drafts=())) if ticket.drafts else ""
 
 
 def _reads(ticket: Ticket, text: str) -> bool:

@@ -14,7 +14,7 @@ from handraise.policy.state import EXPERT
 from handraise.store import episodes, lessons, questions, tickets
 from handraise.store.episodes import run_of
 from handraise.store.tickets import Caps, ticket_id
-from handraise.team.learner import STATE
+from handraise.team.knowing.learner import STATE
 from handraise.team.running.batch import Batch
 from handraise.team.running.consulting import consult
 from handraise.team.running.grouping import GroupWriter

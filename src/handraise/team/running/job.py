@@ -25,8 +25,8 @@ from handraise.store.episodes import run_of
 from handraise.store.scopes import GENERAL
 from handraise.store.versions import Version
 from handraise.team.home import Home
-from handraise.team.knowledge import Knowledge, Known
-from handraise.team.learner import Learned
+from handraise.team.knowing.knowledge import Knowledge, Known
+from handraise.team.knowing.learner import Learned
 from handraise.team.tasks import Task, task_of
 
 if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat

@@ -1,10 +1,9 @@
 """Prompts that do not fit a model's context. A question is never cut: what was added to it gives way."""
 
-import re
 from dataclasses import dataclass, replace
 
 from handraise.episode.prompts import note_for, solve_prompt
-from handraise.errors import QuestionError
+from handraise.errors import TooLongError
 from handraise.kinds.base import Kind
 from handraise.models.base import Model, Reply, Request
 from handraise.policy.state import State
@@ -12,11 +11,6 @@ from handraise.questions.types import Question
 
 SHORTENED, TOO_LONG = "prompt_shortened", "question_too_long"
 """A draft's signals, which its trace shows."""
-_REFUSAL = re.compile(r"the prompt (or the token limit )?is too long|leaves no room for a reply")
-
-
-def is_overflow(error: QuestionError) -> bool:
-    return _REFUSAL.search(str(error)) is not None
 
 
 def is_unread(state: State) -> bool:
@@ -27,10 +21,8 @@ def is_unread(state: State) -> bool:
 async def _if_it_fits(model: Model, request: Request) -> Reply | None:
     try:
         return await model.reply(request)
-    except QuestionError as error:
-        if is_overflow(error):
-            return None
-        raise
+    except TooLongError:
+        return None
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from handraise.policy.margin import by_vote
 from handraise.policy.state import State
 from handraise.questions.types import Row
 from handraise.store import lessons, questions
-from handraise.team.learner import STATE
+from handraise.team.knowing.learner import STATE
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import task_of

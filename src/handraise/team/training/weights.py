@@ -26,7 +26,7 @@ from handraise.store import leases, lessons, versions
 from handraise.store.database import get_fact
 from handraise.store.room import writing_to
 from handraise.store.versions import Version
-from handraise.team.learner import STATE
+from handraise.team.knowing.learner import STATE
 from handraise.team.running.job import Job
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import Task, known_tasks, task_of

@@ -17,8 +17,8 @@ from handraise.questions.types import digest
 from handraise.store import lessons, questions, versions
 from handraise.store.database import Database, chunks, get_fact, set_fact
 from handraise.store.versions import Version
-from handraise.team.knowledge import Embeddings, Fit
-from handraise.team.marking import STATE, Graded, Standards, in_full, name_of, outlines
+from handraise.team.knowing.knowledge import Embeddings, Fit
+from handraise.team.knowing.marking import STATE, Graded, Standards, in_full, name_of, outlines
 
 __all__ = ["STATE", "Learned", "Learner"]
 

@@ -13,7 +13,7 @@ from handraise.learning.lesson import Lesson
 from handraise.policy.state import State
 from handraise.store import lessons, questions
 from handraise.store.database import Database
-from handraise.team.knowledge import Embeddings
+from handraise.team.knowing.knowledge import Embeddings
 
 STATE = TypeAdapter(State)
 Standards = Mapping[int, int | None]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.questions.types import Row
+from handraise.team.files.shelf import Shelf
 from handraise.team.running.batch import Part, item_of
-from handraise.team.shelf import Shelf
 
 PART = 10_000
 """Rows in a part, to within a half."""

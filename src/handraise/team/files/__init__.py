@@ -1,0 +1,1 @@
+"""What only a whole file needs: its forecast, its parts and its table of results."""

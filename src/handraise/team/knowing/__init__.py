@@ -1,0 +1,1 @@
+"""What a team has learned, loaded from the store and refitted as answers come."""
