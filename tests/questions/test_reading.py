@@ -118,7 +118,7 @@ def test_csv_as_people_save_it(file, content):
         ("q.csv", "question\na\ncafé\n".encode("cp1252"), "line 3: the text is not in the UTF-8"),
         ("q.csv", "question\na\n".encode("utf-16")[:-1], "not in the UTF-16 encoding"),
         ("q.csv", "question\n", "holds no questions"),
-        ("q.csv.gz", gzip.compress(b"question\na\n")[:-9], "not a whole gzip file"),
+        ("q.csv.gz", gzip.compress(b"question\na\n", mtime=0)[:-9], "not a whole gzip file"),
         ("q.xlsx", "question\na\n", "cannot be read as an .xlsx workbook"),
         ("q.parquet", "question\na\n", "cannot be read as a Parquet file"),
         ("q.doc", "question\na\n", "must end in one of .jsonl"),
