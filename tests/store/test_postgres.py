@@ -220,7 +220,7 @@ def test_uploads_catalogues_and_sessions_serve_on_another_machine(machine):
         assert team.advice(following.headers["location"].split("/")[-1]).status == "recommended"
         before = team.status()["questions"]
         client.post(f"{upload.headers['location']}/forget")
-        assert team.status()["questions"] == before - 1
+        until(lambda: team.status()["questions"] == before - 1)  # a turn under way tidies up as it ends
         client.post(f"/advice/catalogues/{id}/remove")
     Path("out of reach").rename("a")
     assert list(Path("a").rglob("laptops.json"))

@@ -46,7 +46,7 @@ def test_a_promoted_adapter_serves_later_runs_until_it_is_rolled_back(trained, h
     assert adapter.status == "live" and adapter.report["score"] > adapter.report["before"]
     policy = Team(home=home).status()["versions"][-1]
     assert (policy["kind"], policy["report"]["lessons"]) == ("policy", adapter.report["held_out"])
-    shutil.rmtree(home / "adapters")  # only a cache of the store
+    shutil.rmtree(home / "adapters", ignore_errors=True)  # only a cache of the store
     with_adapter = accuracy(home, 1)
     Team(home=home).rollback()
     assert with_adapter > accuracy(home, 2) + 0.15
