@@ -6,7 +6,8 @@ import json
 import pytest
 from scripted import Person, plain_team, synthetic
 
-from handraise import InputError, Team
+from handraise import InputError, Question, Team
+from handraise.questions.types import Row
 from handraise.store.database import Database, set_fact
 from handraise.team.files import parts, shelf
 from handraise.team.running.grouping import GroupWriter
@@ -76,3 +77,9 @@ def test_a_write_that_fails_or_is_cancelled_undoes_no_other(tmp_path):
 
     assert isinstance(asyncio.run(main())[1], ZeroDivisionError)
     assert (database.fact("a"), database.fact("b")) == (1, 2)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("number", 10), ("label", 2)])
+def test_labels_have_larger_parts(kind, count, tmp_path):
+    rows = [Row(str(n), Question(f"Message {n}", kind)) for n in range(1000)]
+    assert len(list(parts.Parts(rows, tmp_path))) == count

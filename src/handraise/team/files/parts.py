@@ -14,16 +14,21 @@ from handraise.team.running.batch import Part, item_of
 
 PART = 10_000
 """Rows in a part, to within a half."""
+FOR_LABELS = 5
+"""So many times as many, since a student needs fewer answers the more questions it can choose among."""
 
 
 class Parts:
     def __init__(self, rows: Iterable[Row], folder: Path) -> None:
         self._shelf, lots, contents = Shelf[tuple[str, Row]](folder), array("L"), hashlib.sha256()
+        size = PART
         for row in rows:
             self._shelf.extend([(item := item_of(row), row)])
             lots.append(int(row.question.key[:8], 16))  # the rows that ask one question share a part
             contents.update(item.encode())
-        self._name, self.count = contents.hexdigest(), max(1, round(len(lots) / PART))
+            if row.question.kind == "label":
+                size = FOR_LABELS * PART
+        self._name, self.count = contents.hexdigest(), max(1, round(len(lots) / size))
         self._part_of = np.array(lots) % self.count
 
     def __len__(self) -> int:
