@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -91,7 +92,8 @@ def run(
         print_json(asdict(results.summary))
     else:
         show_summary(results.summary, team.settings.aim)
-        for result in [result for result in results if result.error][:FAILURES_SHOWN]:
+        failures = (result for result in results if result.error)
+        for result in islice(failures, min(results.summary.failed, FAILURES_SHOWN)):
             say(f"Question {result.id} failed: {result.error}", "red")
         say(f"Results are in {out}.")
         if results.summary.open_tickets:

@@ -65,8 +65,7 @@ class Bench:
             raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
         cast = Cast.of(setup, work, models, "none" if expert == GOLD else expert)
         for row in rows:
-            if cast.roster.replays and not row.drafts:
-                raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
+            cast.roster.check(row)
         name = None if expert == "none" else label_of(expert)
         bench = cls(setup, work, exam, cast, progress, name)
         wants_encoder = setup.settings.encoder or {"cache", "cache-cold"} & {*setup.options.methods}
@@ -130,7 +129,7 @@ class Bench:
     def aim(self) -> Aim:
         """With none named, what 95% costs. If the expert is not that good, the usual price of an ask."""
         settings = self.setup.settings
-        if not self.setup.names_aim and self.expert and self.expert_right.mean() >= USUAL_TARGET:
+        if not settings.names_aim and self.expert and self.expert_right.mean() >= USUAL_TARGET:
             return replace(settings.aim, defer_cost=None, target_accuracy=USUAL_TARGET)
         return settings.aim
 

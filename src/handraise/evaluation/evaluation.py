@@ -102,7 +102,7 @@ async def _sweep(
     reports, first = {}, dict[str, Mapping[Any, float]]()
     for value, setup in variants.items():
         # The default aim depends on the expert, and must not change along with the swept setting.
-        comparison = study(setup if setup.names_aim else Setup.of({**setup.given, **aim}))
+        comparison = study(setup if setup.settings.names_aim else Setup.of({**setup.given, **aim}))
         reports[value] = await comparison.compare()
         for name, scores in comparison.scores.items():
             if name in first:

@@ -37,13 +37,13 @@ def change_of(scores: Mapping[Any, float], before: Mapping[Any, float], seed: in
 
 def costs_of(usage: Usage, count: int, settings: Settings, asks: float = 0, ask_price: float = 0) -> Figures:
     """For one question; money is for 1,000."""
-    drafting = usage.prompt_tokens * settings.input_price + usage.completion_tokens * settings.output_price
+    drafting = settings.money(usage.prompt_tokens, usage.completion_tokens)
     priced = settings.input_price or settings.output_price or ask_price
     return {
         "tokens": usage.tokens / count,
         "calls": usage.calls / count,
         "model_seconds": usage.seconds / count or None,
-        "money_per_1000": 1000 * (drafting / 1e6 + asks * ask_price) / count if priced else None,
+        "money_per_1000": 1000 * (drafting + asks * ask_price) / count if priced else None,
     }
 
 

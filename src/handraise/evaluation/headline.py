@@ -67,7 +67,7 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
     if needs := _needs(methods):
         yield f"In hindsight, {goal} takes sending {', '.join(needs)}."
     if bench.expert and report["strong"] < (target or USUAL_TARGET):
-        instead = "" if bench.setup.names_aim else f", so the aim here is {aim}"
+        instead = "" if bench.setup.settings.names_aim else f", so the aim here is {aim}"
         yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too{instead}."
     if ours["asked"] and report["standard"] == "expert" and not ours["expert_hours_per_1000"]:
         yield "For the expert's hours, give the seconds of one answer with --expert-delay."

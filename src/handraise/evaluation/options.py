@@ -105,10 +105,6 @@ class Setup:
     def part(self, name: str) -> Any:
         return self.given.get(name) or getattr(self.settings, name)
 
-    @property
-    def names_aim(self) -> bool:
-        return any(getattr(self.settings, name) is not None for name in (*AIMS, "budget"))
-
     def varied(self, name: str, value: Any) -> "Setup":
         replaced = dict.fromkeys(AIMS) if name in AIMS else {}
         return Setup.of(

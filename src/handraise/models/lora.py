@@ -7,6 +7,8 @@ from pathlib import Path
 from handraise.errors import UnavailableError
 
 CONFIG, WEIGHTS = FILES = ("adapter_config.json", "adapter_model.safetensors")
+RANK = 16
+"""That of the adapters that are trained."""
 
 
 def read_adapter(folder: Path) -> dict[str, bytes]:

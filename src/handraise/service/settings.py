@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, HttpUrl, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import SettingsConfigDict
 
 from handraise.errors import InputError
-from handraise.team.settings import OF_SERVE, from_file
+from handraise.team.settings import Layered
 
 Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
@@ -16,7 +16,8 @@ MIB = 2**20
 LEAST_SECRET = 16
 
 
-class ServiceSettings(BaseSettings):
+class ServiceSettings(Layered):
+    of_serve = True
     model_config = SettingsConfigDict(
         env_prefix="HANDRAISE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
     )
@@ -49,17 +50,6 @@ class ServiceSettings(BaseSettings):
     """Requests at once for each token."""
     max_backlog: Count = 10_000
     """A token's questions that wait for the team, and not yet for a person."""
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, from_file(settings_cls, OF_SERVE.__contains__)
 
     @property
     def is_exposed(self) -> bool:

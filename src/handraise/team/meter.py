@@ -51,7 +51,7 @@ class Meter:
 
     def charge(self, day: int, prompt: int, completion: int, *, within_caps: bool = False) -> str | None:
         """With `within_caps`, a charge that would pass a cap is not made, and the cap is named."""
-        money = (prompt * self._settings.input_price + completion * self._settings.output_price) / 1e6
+        money = self._settings.money(prompt, completion)
         with self._database.write() as connection:
             tokens, total = spending.spend(connection, day, prompt + completion, money)
             if not within_caps or (tokens <= self._most_tokens and total <= self._most_money):

@@ -15,7 +15,7 @@ def recall(database: Database, settings: Settings, models: list[Any]) -> Setting
     """The settings with the remembered aim, and with the prices unless `models` names other models."""
     last = database.fact("last run", {})
     recalled: dict[str, Any] = {}
-    if settings.protocol != "paper" and all(getattr(settings, name) is None for name in AIM):
+    if settings.protocol != "paper" and not settings.names_aim:
         recalled |= last.get("aim", {})
     if settings.model_fields_set.isdisjoint(PRICES) and last.get("models") == (
         models or database.fact("model")

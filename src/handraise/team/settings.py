@@ -3,9 +3,8 @@
 import difflib
 import reprlib
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
@@ -20,9 +19,10 @@ from pydantic_settings import (
 from handraise.errors import InputError
 from handraise.policy.gate import Aim
 from handraise.policy.rewards import Costs
+from handraise.questions.reading import MAX_LABELS, MAX_NAME_CHARS, MAX_QUESTION_CHARS
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Label = Annotated[str, Field(max_length=200)]
+Label = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
 AIMS = ("defer_cost", "target_accuracy")
 LONGEST_SCOPE = 1_000
 """It may hold the names of a key and of an end user."""
@@ -33,17 +33,31 @@ OF_SERVE = frozenset(
 """The names in handraise.toml that `ServiceSettings` reads."""
 
 
-def from_file(settings: type[BaseSettings], wanted: Callable[[str], bool]) -> InitSettingsSource:
-    try:
-        stated = TomlConfigSettingsSource(settings, "handraise.toml")()
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"handraise.toml: {error}") from None
-    if secrets := stated.keys() & {"token", "webhook_secret"}:
-        raise InputError(f"handraise.toml takes no secrets; set HANDRAISE_{min(secrets).upper()} instead")
-    return InitSettingsSource(settings, {name: value for name, value in stated.items() if wanted(name)})
+class Layered(BaseSettings):
+    """Each subclass takes its own names from the one handraise.toml."""
+
+    of_serve: ClassVar[bool] = False
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        try:
+            stated = TomlConfigSettingsSource(cls, "handraise.toml")()
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"handraise.toml: {error}") from None
+        if secrets := stated.keys() & {"token", "webhook_secret"}:
+            raise InputError(f"handraise.toml takes no secrets; set HANDRAISE_{min(secrets).upper()} instead")
+        own = {name: value for name, value in stated.items() if (name in OF_SERVE) == cls.of_serve}
+        return init_settings, env_settings, InitSettingsSource(cls, own)
 
 
-class Settings(BaseSettings):
+class Settings(Layered):
     model_config = SettingsConfigDict(
         env_prefix="HANDRAISE_",
         env_ignore_empty=True,
@@ -60,8 +74,8 @@ class Settings(BaseSettings):
     policy: str = "value"
     protocol: Literal["team", "paper"] = "team"
     kind: str | None = None
-    labels: Annotated[tuple[Label, ...], Field(max_length=10_000, fail_fast=True)] | Path | None = None
-    instructions: Annotated[str, Field(max_length=200_000)] | None = None
+    labels: Annotated[tuple[Label, ...], Field(max_length=MAX_LABELS, fail_fast=True)] | Path | None = None
+    instructions: Annotated[str, Field(max_length=MAX_QUESTION_CHARS)] | None = None
     scope: Annotated[str, Field(max_length=LONGEST_SCOPE)] = ""
 
     defer_cost: Annotated[float, Field(ge=0)] | None = None
@@ -96,23 +110,18 @@ class Settings(BaseSettings):
     def _one_or_more(cls, value: object) -> object:
         return value.split(",") if isinstance(value, str) else value
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, from_file(settings_cls, lambda name: name not in OF_SERVE)
+    @property
+    def names_aim(self) -> bool:
+        return (self.defer_cost, self.target_accuracy, self.budget) != (None, None, None)
+
+    def money(self, prompt_tokens: float, reply_tokens: float) -> float:
+        return (prompt_tokens * self.input_price + reply_tokens * self.output_price) / 1e6
 
     @property
     def aim(self) -> Aim:
-        unnamed = self.defer_cost is None and self.target_accuracy is None and self.budget is None
         cost = (
             Costs().defer
-            if unnamed or (self.protocol == "paper" and self.defer_cost is None)
+            if not self.names_aim or (self.protocol == "paper" and self.defer_cost is None)
             else self.defer_cost
         )
         return Aim(cost, self.target_accuracy, self.budget, self.audit_rate)

@@ -11,10 +11,10 @@ from transformers import PreTrainedModel
 
 from handraise.errors import InputError
 from handraise.models.local.loading import first_line
+from handraise.models.lora import CONFIG, RANK, WEIGHTS
 
-RANK = 16
 ALPHA = 32
-FILES = ("adapter_model.safetensors", "adapter_config.json")
+FILES = (WEIGHTS, CONFIG)
 
 
 def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftModel:

@@ -9,6 +9,7 @@ import transformers
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from handraise.errors import UnavailableError
+from handraise.models.lora import FILES
 
 
 def best_device() -> str:
@@ -59,7 +60,7 @@ def with_adapter(model: PreTrainedModel, folder: Path) -> PreTrainedModel:
 
     try:
         # PEFT would look for a missing file on the hub, or unpickle another.
-        for name in ("adapter_config.json", "adapter_model.safetensors"):
+        for name in FILES:
             if not (folder / name).is_file():
                 raise FileNotFoundError(f"it has no {name}")
         adapted = PeftModel.from_pretrained(model, folder)

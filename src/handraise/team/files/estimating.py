@@ -175,7 +175,7 @@ class _Tally:
 
     def _priced(self, usage: Usage) -> Usage:
         prices = (self._settings.input_price, self._settings.output_price)
-        money = (usage.input_tokens * prices[0] + usage.output_tokens * prices[1]) / 1e6
+        money = self._settings.money(usage.input_tokens, usage.output_tokens)
         counts = map(round, (usage.calls, usage.input_tokens, usage.output_tokens))
         return Usage(next(counts), next(counts), next(counts), money if any(prices) else None)
 

@@ -11,14 +11,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from handraise.errors import InputError, UnavailableError
-from handraise.models.lora import CONFIG, content_name, read_adapter
+from handraise.models.lora import CONFIG, RANK, content_name, read_adapter
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.vllm import ServedAdapter, Vllm
 from handraise.store.database import Database, get_fact, set_fact
 
 RECORD = "served adapters"
-RANK = 16
-"""That of the adapters that are trained."""
 UNLOAD_SECONDS = 10
 _log = logging.getLogger(__name__)
 
