@@ -262,3 +262,9 @@ def test_identical_questions_at_once_share_one_ask():
 
     team = plain_team(Scripted(lambda request, n: f"#### {n}"), expert=(strong := Scripted(slowly)))
     assert [result.answer for result in asyncio.run(main())] == ["9", "9"] and len(strong.requests) == 1
+
+
+def test_a_run_ends_although_the_gate_keeps_changing_its_price():
+    team = Team("recorded", encoder="none", target_accuracy=0.95)
+    summary = asyncio.run(asyncio.wait_for(team.arun(synthetic(600)), 60)).summary
+    assert summary.open_tickets and summary.answered + summary.waiting == 600

@@ -155,7 +155,8 @@ class Scheduler:
         for episode, state, plan in zip(episodes, states, plans, strict=True):
             episode.state = state
             if plan.moves and self._crew_for:
-                episode.stage, episode.plan = "drafting", None
+                # These moves are played even if the price changes first, so no episode goes back for nothing.
+                episode.stage, episode.plan = "drafting", plan
             else:
                 episode.stage, episode.plan = "held", replace(plan, moves=()) if plan.moves else plan
 
