@@ -19,7 +19,7 @@ import numpy as np
 from handraise.advice.person import PersonModel
 from handraise.advice.person.curve import log_loss
 from handraise.advice.person.fitting import LOGISTIC, NETWORK, Rounds, Scores, fit_model, held_out_logits
-from handraise.advice.person.studies import Study, read_study
+from handraise.advice.person.studies import BehaviourStudy, read_study
 
 KNOWN = 10
 UNADAPTED = "no adaptation"
@@ -42,7 +42,9 @@ def held_out_people(study):
     """Each fold is a deployment, which has its people's first decisions and predicts their later ones."""
     logits, scored = defaultdict(list), []
     for held in Rounds.of(study).folds():
-        rest = Study(study.credit, list(compress(study.decisions, ~held)), list(compress(study.right, ~held)))
+        rest = BehaviourStudy(
+            study.credit, list(compress(study.decisions, ~held)), list(compress(study.right, ~held))
+        )
         model, _ = fit_model(LOGISTIC, rest)
         people = defaultdict(list)
         for decision in compress(study.decisions, held):

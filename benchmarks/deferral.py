@@ -22,7 +22,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.evaluation.metrics import apgr, calibration_error, cpt, deferral_curve
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.lesson import Lesson
@@ -42,7 +42,7 @@ KINDS = builtin_kinds()
 
 @dataclass(frozen=True)
 class Case:
-    crew: Crew
+    agents: Agents
     lesson: Lesson
     """The whole first round, graded by gold."""
     agrees: tuple[bool, ...]
@@ -67,14 +67,14 @@ async def load(data, name, development):
 
 async def play(row, embedding, published, untouched):
     question, kind = row.question, KINDS[row.question.kind]
-    crew = Crew([RecordedModel(draft) for draft in row.drafts], kind)
-    state = State(question, tuple(Seat(member.name, 1) for member in crew.members), 3, embedding=embedding)
-    state = await crew.step(state, state.create())
+    agents = Agents([RecordedModel(draft) for draft in row.drafts], kind)
+    state = State(question, tuple(Seat(member.name, 1) for member in agents.members), 3, embedding=embedding)
+    state = await agents.step(state, state.create())
     expert = kind.extract_trusted(row.expert, question) if row.expert else None
     answers = [draft.answer for draft in state.drafts]
     *right, expert_right = (a is not None and kind.grade(a, row.gold, question) for a in [*answers, expert])
     agrees = tuple(None not in (a, expert) and kind.same(expert, a, question) for a in answers)
-    return Case(crew, Lesson(state, tuple(right), True, expert_right), agrees, published, untouched)
+    return Case(agents, Lesson(state, tuple(right), True, expert_right), agrees, published, untouched)
 
 
 def as_published(case):
@@ -123,7 +123,7 @@ def by_cues(cases, team, folds):
 async def episode(case, policy, price):
     state = case.lesson.state.after(0)
     while (plan := await policy.plan(state, price)).moves:
-        state = await case.crew.step(state, plan.moves)
+        state = await case.agents.step(state, plan.moves)
     return state, plan
 
 

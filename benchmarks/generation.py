@@ -27,7 +27,7 @@ import httpx
 import torch
 from plain_generate import PlainGenerate
 
-from handraise.episode.crew import TEMPERATURE
+from handraise.episode.agents import TEMPERATURE
 from handraise.models.base import Request
 from handraise.models.local import LocalModel
 from handraise.models.local.chat import prompt_ids, reply_ids

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.lesson import Lesson
 from handraise.learning.weights import Recipe, groups_from, train_adapter
@@ -37,7 +37,7 @@ async def lesson_from(row, tries=1):
     """The first round of a recorded question, graded by its gold."""
     kind, question = KINDS[row.question.kind], row.question
     state = State(question, tuple(Seat(draft.model, tries) for draft in row.drafts), rounds=3)
-    state = await Crew([RecordedModel(draft) for draft in row.drafts], kind).step(state, state.create())
+    state = await Agents([RecordedModel(draft) for draft in row.drafts], kind).step(state, state.create())
     answers = [*(draft.answer for draft in state.drafts), kind.extract_trusted(row.expert or "", question)]
     *right, expert_right = (each is not None and kind.grade(each, row.gold, question) for each in answers)
     return Lesson(state, tuple(right), by_gold=True, expert_right=expert_right)

@@ -22,7 +22,7 @@ from handraise.learning.weights import Demonstration, Recipe
 from handraise.learning.weights.adapter import trainable
 from handraise.learning.weights.examples import batches, encode
 from handraise.learning.weights.trainer import Trainer
-from handraise.models.local.generation import Vocabulary
+from handraise.models.local.generation import TokenTable
 from handraise.models.local.loading import load
 
 RECIPE, STEPS = Recipe(epochs=1), 3
@@ -55,7 +55,7 @@ def ours(model, examples):
 
 def seconds(trainer, dtype, demonstrations):
     base, tokenizer = load(MODEL, dtype=dtype)
-    examples = [encode(each, Vocabulary(base, tokenizer)) for each in demonstrations]
+    examples = [encode(each, TokenTable(base, tokenizer)) for each in demonstrations]
     step = trainer(trainable(base, None, 0), examples)
     return np.mean([timed(partial(step, number))[0] for number in range(1 + STEPS)][1:])
 

@@ -44,11 +44,11 @@ def per_action_step(group):
 
     from handraise.learning.weights.adapter import trainable
     from handraise.learning.weights.examples import encode
-    from handraise.models.local.generation import Vocabulary
+    from handraise.models.local.generation import TokenTable
     from handraise.models.local.loading import load
 
     (base, tokenizer), (reference, _) = load(MODEL, "cpu", torch.float32), load(MODEL, "cpu", torch.float32)
-    example = encode(group, Vocabulary(base, tokenizer))
+    example = encode(group, TokenTable(base, tokenizer))
     policy = trainable(base, None, seed=0)
     optimiser = torch.optim.AdamW([each for each in policy.parameters() if each.requires_grad], 1e-4)
     rewards = torch.tensor(group.rewards)
@@ -81,11 +81,11 @@ def one_pass_step(group, dtype):
     from handraise.learning.weights.adapter import trainable
     from handraise.learning.weights.examples import encode
     from handraise.learning.weights.trainer import Trainer
-    from handraise.models.local.generation import Vocabulary
+    from handraise.models.local.generation import TokenTable
     from handraise.models.local.loading import load
 
     base, tokenizer = load(MODEL, "cpu", dtype and getattr(torch, dtype))
-    example = encode(group, Vocabulary(base, tokenizer))
+    example = encode(group, TokenTable(base, tokenizer))
     return Trainer(trainable(base, None, 0), [example], Recipe(), Accelerator(cpu=True)).step, len(
         example.tokens
     )

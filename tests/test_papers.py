@@ -20,7 +20,7 @@ from handraise.advice.person.curve import Curve
 from handraise.advice.person.showing import fit_showings
 from handraise.advice.roles import Roles
 from handraise.advice.types import Check, Trial
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.rewards import Costs
@@ -56,10 +56,10 @@ def test_every_function_and_test_on_the_page_exists():
 
 def played(*rounds):
     """Three agents, who give these replies in each round."""
-    crew = Crew([saying(*replies) for replies in zip(*rounds, strict=True)], Number())
+    agents = Agents([saying(*replies) for replies in zip(*rounds, strict=True)], Number())
     state = State(Question("How many?"), (Seat("scripted", 3),) * 3, 3)
     for _ in rounds:
-        state = asyncio.run(crew.step(state, state.create()))
+        state = asyncio.run(agents.step(state, state.create()))
     return state
 
 

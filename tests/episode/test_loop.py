@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scripted import Person, Scripted, plain_team, prompt_of, saying
 
 from handraise import Move, Plan, Policy, Question, Reply, State
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.policy.base import Odds, options
 from handraise.policy.paper import PaperProtocol
@@ -150,11 +150,11 @@ def test_a_policy_that_never_stops_fails_its_question():
 def test_any_play_ends_after_its_rounds_and_survives_serialisation(agents, rounds, dice):
     policy = PaperProtocol(Acting(lambda state, agent: dice.choice(options(state, agent))))
     model = Scripted(lambda request, n: dice.choice(["#### 1", "#### 2", "no idea"]))
-    crew = Crew(dict.fromkeys(range(agents), model), Number())
+    team = Agents(dict.fromkeys(range(agents), model), Number())
 
     async def play(state):
         while (plan := await policy.plan(state, 0.3)).moves:
-            state = STATE.validate_json(STATE.dump_json(await crew.step(state, plan.moves, "3")))
+            state = STATE.validate_json(STATE.dump_json(await team.step(state, plan.moves, "3")))
         return state
 
     state = asyncio.run(play(State(Question("q?"), (Seat("scripted", rounds),) * agents, rounds)))

@@ -5,7 +5,7 @@ import pytest
 from handraise.errors import InputError
 from handraise.kinds import sandbox
 from handraise.kinds.code import Code
-from handraise.kinds.code_prompt import Example, read_prompt
+from handraise.kinds.code_prompt import PromptExample, read_prompt
 from handraise.questions.types import Question
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
@@ -65,7 +65,7 @@ def test_cut_off_code_counts_only_in_a_closed_block():
 )
 def test_finds_examples(line):
     assert read_prompt(f"Write `def f(a, b)`. f(a, b) is fast.\n{line}").examples == (
-        Example("f(')', 2)", "[3]"),
+        PromptExample("f(')', 2)", "[3]"),
     )
 
 

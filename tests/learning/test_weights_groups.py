@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.learning.lesson import Lesson
 from handraise.learning.weights import groups_from
@@ -35,10 +35,10 @@ class Scripted:
 
 def lesson(answers, steps, *, rounds=3, text="What is 3 + 4?"):
     """Each agent gives its answers in turn. 7 is right."""
-    crew = Crew([Scripted(map(str, each)) for each in answers], Number())
+    agents = Agents([Scripted(map(str, each)) for each in answers], Number())
     state = State(Question(text), tuple(Seat("scripted", len(each)) for each in answers), rounds)
     for moves in steps:
-        state = asyncio.run(crew.step(state, moves, expert="7"))
+        state = asyncio.run(agents.step(state, moves, expert="7"))
     return Lesson(state, tuple(draft.answer == "7" for draft in state.drafts))
 
 

@@ -16,7 +16,7 @@ from handraise.learning.weights.examples import Example, batches, encode
 from handraise.learning.weights.losses import barrier, inner_loss
 from handraise.learning.weights.passes import Passes
 from handraise.learning.weights.trainer import Trainer
-from handraise.models.local.generation import Vocabulary
+from handraise.models.local.generation import TokenTable
 from handraise.models.local.loading import load
 from handraise.policy.rewards import KL_WEIGHT, TEMPERATURE
 
@@ -67,7 +67,7 @@ def test_a_sliding_window_is_respected(tmp_path):
 def test_a_demonstration_is_scored_on_the_reply_and_the_end_of_turn_only(tiny):
     model, tokenizer = tiny
     messages = ({"role": "user", "content": "Lost my card"},)
-    example = encode(Demonstration(messages, "card <|im_end|> lost"), Vocabulary(model, tokenizer))
+    example = encode(Demonstration(messages, "card <|im_end|> lost"), TokenTable(model, tokenizer))
     assert tokenizer.decode(example.targets) == "card <|im_end|> lost<|im_end|>"
     assert example.targets.count(tokenizer.eos_token_id) == 1
     prompt = tokenizer.apply_chat_template(list(messages), add_generation_prompt=True, tokenize=False)

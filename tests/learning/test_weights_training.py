@@ -10,7 +10,7 @@ from tiny_model import ask, request, write_tiny_model
 
 from handraise.errors import InputError
 from handraise.learning.weights import Demonstration, Group, Recipe, export_merged, train_adapter
-from handraise.learning.weights.types import Job
+from handraise.learning.weights.types import TrainingJob
 from handraise.models.local import LocalModel
 
 torch = pytest.importorskip("torch")
@@ -137,7 +137,7 @@ train_adapter(job.source, job.groups, job.demonstrations, job.folder, recipe=job
 
 
 def test_training_resumes_after_a_kill_and_ends_the_same(source, short, tmp_path):
-    job = Job(source, tuple(groups(7)), tuple(DEMONSTRATIONS), tmp_path, None, SHORT)
+    job = TrainingJob(source, tuple(groups(7)), tuple(DEMONSTRATIONS), tmp_path, None, SHORT)
     assert subprocess.run([sys.executable, "-c", KILLED], input=job.to_json().encode()).returncode == -9
     (left,) = (path for path in tmp_path.rglob("*") if path.is_file())
     assert left.suffix == ".safetensors" and b"zebra" not in left.read_bytes()

@@ -17,7 +17,7 @@ from tiny_model import ask, request, write_tiny_model  # noqa: E402
 from handraise.errors import QuestionError, UnavailableError  # noqa: E402
 from handraise.models.local import LocalModel, packed  # noqa: E402
 from handraise.models.local.chat import prompt_ids  # noqa: E402
-from handraise.models.local.generation import Generation, Vocabulary  # noqa: E402
+from handraise.models.local.generation import Generation, TokenTable  # noqa: E402
 from handraise.models.local.loading import load  # noqa: E402
 
 
@@ -100,7 +100,7 @@ def test_a_score_is_one_pass_over_first_tokens(model, passes, reference):
 @pytest.mark.parametrize(("said", "text"), [("<think>a b c</think> yes sir", "yes sir"), ("<think>a b", "")])
 def test_thoughts_are_neither_text_nor_logprobs(reference, said, text):
     plain, tokenizer = reference
-    generation = Generation(request("Think", max_tokens=50), Vocabulary(plain, tokenizer))
+    generation = Generation(request("Think", max_tokens=50), TokenTable(plain, tokenizer))
     for token in [*tokenizer.encode(said), tokenizer.eos_token_id]:
         generation.choose(torch.zeros(len(tokenizer)).index_fill(0, torch.tensor(token), 20))
     assert generation.reply.text == text

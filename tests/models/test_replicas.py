@@ -16,7 +16,7 @@ from waiting import until
 from handraise import InputError, QuestionError, Team, UnavailableError
 from handraise.models.local import LocalModel
 from handraise.models.replicas import Cluster, RayModel
-from handraise.models.replicas.layout import Layout, layout
+from handraise.models.replicas.layout import ReplicaLayout, layout
 
 pytestmark = pytest.mark.timeout(600)
 OPTIONS = {"encoder": "none", "expert": "none", "policy": "margin", "agents": 2, "rounds": 1}
@@ -166,7 +166,7 @@ def test_a_missing_extra_names_its_command(monkeypatch):
 @pytest.mark.parametrize("options", [{"ray": "local"}, {"ray": "http://head:8265"}, {"replicas": 2}])
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match="--ray"):
-        Team("local:some/model", **options).wiring()
+        Team("local:some/model", **options).pipeline()
 
 
 def test_every_local_model_is_hosted_on_its_share(adapter):
@@ -192,7 +192,7 @@ def test_every_local_model_is_hosted_on_its_share(adapter):
     ],
 )
 def test_the_layout(machines, options, expected):
-    assert layout(machines, Cluster("auto", **options)) == Layout(*expected)
+    assert layout(machines, Cluster("auto", **options)) == ReplicaLayout(*expected)
 
 
 @given(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 from value_worlds import STUDENT, drafted, plan, start, team_lessons, voted
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.errors import InputError
 from handraise.kinds.number import Number
 from handraise.learning.value import fit_value
@@ -116,10 +116,10 @@ def test_an_experts_draft_is_endorsed_but_is_not_the_teams():
 )
 def test_every_episode_ends_in_a_sound_verdict(members, price, policy):
     names = list(zip("abcd", members, strict=False))
-    crew = Crew([RecordedModel(RecordedDraft(name, text)) for name, (text, _) in names], Number())
+    agents = Agents([RecordedModel(RecordedDraft(name, text)) for name, (text, _) in names], Number())
     state = start(*(Seat(name, tries) for name, (_, tries) in names))
     while (verdict := plan(policy, state, price)).moves:
-        state = asyncio.run(crew.step(state, verdict.moves))
+        state = asyncio.run(agents.step(state, verdict.moves))
     assert 0 <= verdict.confidence <= 1
     assert verdict.gain == verdict.expert - verdict.confidence
     if verdict.take is None:

@@ -87,7 +87,7 @@ def test_its_adapter_is_loaded_with_its_model(facts):
     model = LocalModel(write_tiny_model("tiny", hidden_size=8, num_hidden_layers=1))
     with Team(model) as team:
         [plain] = ask(model, request("Is 2 even?", max_tokens=1))
-        assert team.wiring().adapters == {model.name: facts["adapter"]}
+        assert team.pipeline().adapters == {model.name: facts["adapter"]}
         assert ask(model, request("Is 2 even?", max_tokens=1))[0].logprobs != plain.logprobs
 
 

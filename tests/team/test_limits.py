@@ -11,7 +11,7 @@ from scripted import Scripted, plain_team, saying
 from waiting import running
 
 from handraise import InputError, Team
-from handraise.service.advising import Advising
+from handraise.service.advising import CallerAdvice
 from handraise.service.asking.intake import BacklogError
 
 
@@ -88,13 +88,13 @@ def test_advice_under_way_is_limited_for_each_caller():
         return "Yes"
 
     async def main(service):
-        first = [asyncio.create_task(Advising(service).advise(f"tea {n}")) for n in range(2)]
+        first = [asyncio.create_task(CallerAdvice(service).advise(f"tea {n}")) for n in range(2)]
         await asyncio.sleep(0)
         with pytest.raises(BacklogError):
-            await Advising(service).advise("coffee")
+            await CallerAdvice(service).advise("coffee")
         free.set()
-        await asyncio.gather(Advising(service, "another").advise("milk"), *first)
-        await Advising(service).advise("coffee")
+        await asyncio.gather(CallerAdvice(service, "another").advise("milk"), *first)
+        await CallerAdvice(service).advise("coffee")
 
     with running(plain_team(Scripted(slowly), expert="none"), max_open=2) as service:
         asyncio.run(main(service))

@@ -48,7 +48,7 @@ def promote(team, content, seen=()):
 
 
 def said(team, count=1):
-    (text,) = {reply.text for reply in ask(team.wiring().roster.members[0], *[request("Hi")] * count)}
+    (text,) = {reply.text for reply in ask(team.pipeline().roster.members[0], *[request("Hi")] * count)}
     return text
 
 

@@ -22,7 +22,7 @@ _DECLINES = re.compile(
 UNVERIFIED = "The facts are unverified: there is no catalogue to check them against."
 
 
-class Case:
+class AdviceCase:
     def __init__(self, loop: Loop) -> None:
         self._loop, self._ground, self.wish = loop, loop.ground, loop.wish
         self.trials: list[Trial] = []

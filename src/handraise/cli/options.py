@@ -130,7 +130,7 @@ def serving_team(**options: Any) -> Iterator["handraise.Team"]:
         if team.settings.expert == "terminal":
             raise handraise.InputError("a service cannot ask at the terminal; its people use the inbox")
         if team.has_model:
-            for model in team.wiring().roster.used.values():
+            for model in team.pipeline().roster.used.values():
                 if isinstance(model, LocalModel):
                     extras.require("local", model.name)
         yield team

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.errors import QuestionError
 from handraise.policy.base import Plan, Policy
 from handraise.policy.cues import CUE_GROUPS
@@ -42,13 +42,13 @@ class Episode:
     """The keys of the remembered cases that its prompts held."""
 
     async def advance(
-        self, crew: Crew, policy: Policy, price: float, expert: str | None, stepped: Callable[[], None]
+        self, agents: Agents, policy: Policy, price: float, expert: str | None, stepped: Callable[[], None]
     ) -> None:
         """The HILA loop: play the policy's moves until it gives a verdict, or a round needs the expert."""
         refused = self.reason in ("budget_spent", "no_expert")
         plan = self.plan if self.plan and self.plan.moves else await self._consult(policy, price)
         while plan.moves and (expert is not None or refused or not defers(plan.moves)):
-            self.state, self.plan = await crew.step(self.state, plan.moves, expert), None
+            self.state, self.plan = await agents.step(self.state, plan.moves, expert), None
             stepped()
             plan = await self._consult(policy, price)
         self.plan, self.stage = plan, "held"

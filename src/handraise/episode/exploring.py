@@ -2,24 +2,24 @@
 
 import random
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.policy.base import options
 from handraise.policy.state import State
 
 
-async def finish_first_round(crew: Crew, state: State) -> State:
+async def finish_first_round(agents: Agents, state: State) -> State:
     """One agent a step, so that each draft's worth can be told apart."""
     for move in state.create(state.undrafted):
-        state = await crew.step(state, [move])
+        state = await agents.step(state, [move])
     return state
 
 
-async def revise(crew: Crew, state: State) -> State:
-    return await crew.step(state, moves) if (moves := state.create()) else state
+async def revise(agents: Agents, state: State) -> State:
+    return await agents.step(state, moves) if (moves := state.create()) else state
 
 
-async def wander(crew: Crew, state: State, dice: random.Random) -> State:
+async def wander(agents: Agents, state: State, dice: random.Random) -> State:
     """A round of random actions short of DEFER, which reaches the states of later rounds."""
-    agents = [agent for agent in state.standing if len(state.outputs(agent)) < state.rounds]
-    moves = [dice.choice(options(state, agent)[:-1]) for agent in agents]
-    return await crew.step(state, moves) if moves else state
+    movers = [agent for agent in state.standing if len(state.outputs(agent)) < state.rounds]
+    moves = [dice.choice(options(state, agent)[:-1]) for agent in movers]
+    return await agents.step(state, moves) if moves else state

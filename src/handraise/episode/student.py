@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from handraise.episode.crew import group_of
+from handraise.episode.agents import group_of
 from handraise.kinds.base import Kind
 from handraise.policy.state import Draft, Move, Seat, State
 

@@ -13,13 +13,13 @@ from handraise.advice import measuring
 from handraise.advice.types import METHODS, Advice, Method, Wish
 from handraise.advice.wishes import read_wishes
 from handraise.errors import InputError
-from handraise.evaluation.cast import Cast
 from handraise.evaluation.choosing import Unsupported, chosen, run_all
-from handraise.evaluation.conditions import Condition, Item, passes, read_conditions
+from handraise.evaluation.conditions import GoldCondition, Item, passes, read_conditions
 from handraise.evaluation.figures import Figures, accuracy_of, browsable, case, costs_of, spread
 from handraise.evaluation.headline import command, flags, percent, reference_among
+from handraise.evaluation.models import EvalModels
 from handraise.evaluation.options import Setup
-from handraise.evaluation.work import Usage, Work, counted
+from handraise.evaluation.work import ModelUsage, Work, counted
 from handraise.questions.tables import read_table
 from handraise.questions.types import Columns
 from handraise.team.wiring import OnProgress
@@ -43,14 +43,16 @@ ABOUT = {
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class AdviceRequest:
     wish: Wish
     catalog: Path | None
-    conditions: Sequence[Condition] | None
+    conditions: Sequence[GoldCondition] | None
     """The true ones, which only grade."""
 
 
-def read_requests(file: Any, catalog: Path | None, seed: int = 0, limit: int | None = None) -> list[Request]:
+def read_requests(
+    file: Any, catalog: Path | None, seed: int = 0, limit: int | None = None
+) -> list[AdviceRequest]:
     """If `catalog` is a folder, each row's `catalog` names a file in it."""
     if isinstance(file, str | Path):
         entries = [(f"{file}, {record.place}", record.cells) for record in read_table(file)]
@@ -65,17 +67,21 @@ def read_requests(file: Any, catalog: Path | None, seed: int = 0, limit: int | N
                 f"{place}: there is no catalogue {own}; in a folder, the row's `catalog` names it"
             )
         graded = own and cells.get("conditions") not in (None, "")
-        requests.append(Request(wish, own, read_conditions(cells["conditions"], place) if graded else None))
+        requests.append(
+            AdviceRequest(wish, own, read_conditions(cells["conditions"], place) if graded else None)
+        )
     if len({request.conditions is None for request in requests}) > 1:
         raise InputError("give `conditions` for every request, or for none")
     return requests
 
 
-class Advising:
-    def __init__(self, requests: Sequence[Request], setup: Setup, work: Work, progress: OnProgress) -> None:
+class AdviceEvaluation:
+    def __init__(
+        self, requests: Sequence[AdviceRequest], setup: Setup, work: Work, progress: OnProgress
+    ) -> None:
         self._requests = requests = sorted(requests, key=lambda request: str(request.catalog))
         self._setup, self._progress = setup, progress
-        self._cast = Cast.of(setup, work, setup.part("model") or "none")
+        self._models = EvalModels.of(setup, work, setup.part("model") or "none")
         known = [*WAYS, *WITHOUT_MODEL]
         self._names = chosen(setup.options.methods, known, known)
         self._graded = requests[0].conditions is not None
@@ -87,14 +93,14 @@ class Advising:
         ]
         if not any(self._possible):
             raise InputError("no row of the catalogue meets any request's `conditions`")
-        self._advice: dict[str, tuple[list[Advice], Usage]] = {}
+        self._advice: dict[str, tuple[list[Advice], ModelUsage]] = {}
         self.scores: dict[str, dict[int, float]] = {}
 
     async def compare(self) -> Figures:
         try:
             self._advice, skipped = await run_all(self._names, self._advise)
         finally:
-            await self._cast.rest()
+            await self._models.rest()
         scores = {name: self._successes(advice)[self._possible] for name, (advice, _) in self._advice.items()}
         self.scores = {name: dict(enumerate(each)) for name, each in scores.items()}
         reference = reference_among({name: each.mean() for name, each in scores.items()})
@@ -103,7 +109,7 @@ class Advising:
             "questions": len(self._requests),
             "possible": sum(self._possible),
             "standard": "conditions" if self._graded else "self-judged",
-            "models": self._cast.roster.names or ["none"],
+            "models": self._models.roster.names or ["none"],
             "reference": reference,
             "methods": {
                 name: {"about": ABOUT.get(name, "")}
@@ -145,16 +151,16 @@ class Advising:
             "failures": browsable(name, [self._failure(i, advice[i]) for i in spread(wrong)], len(wrong)),
         }
 
-    async def _advise(self, name: str) -> tuple[list[Advice], Usage]:
+    async def _advise(self, name: str) -> tuple[list[Advice], ModelUsage]:
         """Each method starts from an empty home, and remembers its own earlier waves."""
         method, settings = WAYS.get(name, Method()), self._setup.settings
         if name in WITHOUT_MODEL and not self._requests[0].catalog:
             raise Unsupported("there is no catalogue")
-        if name not in WITHOUT_MODEL and not self._cast.roster.members:
+        if name not in WITHOUT_MODEL and not self._models.roster.members:
             raise Unsupported("a model is needed; name one with --model")
         given = {"model": "none"} | WITHOUT_MODEL[name] if name in WITHOUT_MODEL else {}
         advice: list[Advice] = []
-        with counted() as usage, self._cast.new_team(settings, expert="none", **given) as team:
+        with counted() as usage, self._models.new_team(settings, expert="none", **given) as team:
             for catalog, group in groupby(self._requests, lambda request: request.catalog):
                 wishes = [_as_told(request, method) for request in group]
                 advice += await team.aadvise_all(
@@ -162,10 +168,10 @@ class Advising:
                 )
         return advice, usage
 
-    def _items_of(self, request: Request) -> Sequence[Item]:
+    def _items_of(self, request: AdviceRequest) -> Sequence[Item]:
         return self._items[request.catalog] if request.catalog else ()
 
-    def _passes(self, request: Request, item: Item | None, among: Sequence[Item] = ()) -> bool:
+    def _passes(self, request: AdviceRequest, item: Item | None, among: Sequence[Item] = ()) -> bool:
         return passes(item, request.conditions or (), among or self._items_of(request))
 
     def _successes(self, advice: Sequence[Advice]) -> Any:
@@ -176,7 +182,7 @@ class Advising:
             [each.status == "recommended" and self._passes(r, each.item) for r, each in pairs], float
         )
 
-    def _figures(self, advice: Sequence[Advice], usage: Usage) -> Figures:
+    def _figures(self, advice: Sequence[Advice], usage: ModelUsage) -> Figures:
         good, size = self._successes(advice), self._setup.settings.concurrency
         if self._graded:
             figures = measuring.graded(advice, self._possible, (good > 0).tolist())
@@ -211,7 +217,7 @@ class Advising:
         )
 
 
-def _as_told(request: Request, method: Method) -> Wish:
+def _as_told(request: AdviceRequest, method: Method) -> Wish:
     """The paper's evaluator is told the true conditions. Every other method has only the request."""
     told = [each.in_words() for each in request.conditions or ()] if method.paper and method.evaluates else []
     return replace(request.wish, require=(*request.wish.require, *told))

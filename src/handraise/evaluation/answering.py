@@ -8,13 +8,13 @@ from pathlib import Path
 from statistics import fmean
 
 from handraise.evaluation import headline
-from handraise.evaluation.bench import Bench
 from handraise.evaluation.choosing import chosen, run_all
+from handraise.evaluation.context import EvalContext
 from handraise.evaluation.expert import GOLD
 from handraise.evaluation.figures import Figures, Scale, failures
 from handraise.evaluation.methods import METHODS, trained, unaided
 from handraise.evaluation.options import Setup
-from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.published import HILA, NOT_RUN
 from handraise.evaluation.work import Work
 from handraise.policy.state import EXPERT, Draft
@@ -30,37 +30,37 @@ class Answering:
     """Making one checks the rows and the settings, and spends nothing."""
 
     def __init__(self, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> None:
-        self._bench = bench = Bench.of(rows, setup, work, progress)
-        usual = [name for name in METHODS if name != "policy" or bench.cast.roster.policy]
+        self._context = context = EvalContext.of(rows, setup, work, progress)
+        usual = [name for name in METHODS if name != "policy" or context.models.roster.policy]
         self._names = chosen(setup.options.methods, [*METHODS, *NOT_RUN], [*usual, *NOT_RUN])
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, MethodOutcome] = {}
         self.scores: dict[str, dict[str, float]] = {}
         """By method and question, once they are compared."""
         for weights in filter(None, (setup.options.grpo, setup.options.dlpo)):
-            bench.cast.trained(weights)
+            context.models.trained(weights)
 
     async def compare(self) -> Figures:
-        bench = self._bench
+        context = self._context
         try:
-            await bench.hear_expert()
+            await context.hear_expert()
             runnable = [name for name in self._names if name in METHODS]
-            outcomes, skipped = await run_all(runnable, lambda name: bench.once(METHODS[name].run))
+            outcomes, skipped = await run_all(runnable, lambda name: context.once(METHODS[name].run))
             self._outcomes = outcomes
             weak = await self._weak() if any(each.curve is not None for each in outcomes.values()) else None
         finally:
-            await bench.cast.rest()
-        ids = [row.id for row in bench.rows]
+            await context.models.rest()
+        ids = [row.id for row in context.rows]
         self.scores = {name: dict(zip(ids, each.right, strict=True)) for name, each in outcomes.items()}
         reference = headline.reference_among({name: each.right.mean() for name, each in outcomes.items()})
-        goal = bench.aim.target_accuracy or math.floor(100 * outcomes[reference].right.mean() + 1e-9) / 100
-        strong = bench.expert_right.mean() if bench.expert else None
-        scale = Scale(bench, outcomes[reference], weak, strong, goal)
+        goal = context.aim.target_accuracy or math.floor(100 * outcomes[reference].right.mean() + 1e-9) / 100
+        strong = context.expert_right.mean() if context.expert else None
+        scale = Scale(context, outcomes[reference], weak, strong, goal)
         return {
-            "questions": len(bench.rows),
-            "standard": "gold" if any(row.gold for row in bench.rows) else "expert",
-            "models": bench.cast.roster.names or ["none"],
-            "expert": bench.expert,
-            "aim": {name: value for name, value in asdict(bench.aim).items() if value is not None},
+            "questions": len(context.rows),
+            "standard": "gold" if any(row.gold for row in context.rows) else "expert",
+            "models": context.models.roster.names or ["none"],
+            "expert": context.expert,
+            "aim": {name: value for name, value in asdict(context.aim).items() if value is not None},
             "goal": goal,
             "weak": weak,
             "strong": strong,
@@ -69,38 +69,38 @@ class Answering:
                 name: {"about": METHODS[name].about} | scale.figures(o) for name, o in outcomes.items()
             },
             "skipped": skipped | {name: why for name, why in NOT_RUN.items() if name in self._names},
-            "expert_failed": len(bench.expert_errors),
+            "expert_failed": len(context.expert_errors),
             "notes": self._notes(),
         }
 
     async def report(self, source: Sequence[str], columns: Columns, out: Path | None) -> Figures:
         """The comparison with all that a reader gets beside it."""
-        bench, report = self._bench, await self.compare()
-        learns = "handraise" in self._outcomes and bench.expert
-        labels = bench.setup.settings.labels
-        if out and bench.exam.labels and not isinstance(labels, Path):
-            (labels := out / "labels.txt").write_text("\n".join(bench.exam.labels) + "\n", encoding="utf-8")
-        if out and bench.cast.roster.members and (drafts := await self._first_drafts()):
+        context, report = self._context, await self.compare()
+        learns = "handraise" in self._outcomes and context.expert
+        labels = context.setup.settings.labels
+        if out and context.exam.labels and not isinstance(labels, Path):
+            (labels := out / "labels.txt").write_text("\n".join(context.exam.labels) + "\n", encoding="utf-8")
+        if out and context.models.roster.members and (drafts := await self._first_drafts()):
             self._record(drafts, out / "recorded.jsonl")
         return {
-            "headline": headline.headline(bench, report),
-            "remarks": [*headline.remarks(bench, report)],
+            "headline": headline.headline(context, report),
+            "remarks": [*headline.remarks(context, report)],
             "setting": headline.setting(
-                bench, report, source, columns, labels if isinstance(labels, Path) else None
+                context, report, source, columns, labels if isinstance(labels, Path) else None
             ),
             **report,
-            "learning_curve": await trained.learning_curve(bench, report["goal"]) if learns else [],
-            "failures": failures(bench, self._outcomes, report["reference"]),
+            "learning_curve": await trained.learning_curve(context, report["goal"]) if learns else [],
+            "failures": failures(context, self._outcomes, report["reference"]),
             "published": HILA,
         }
 
     async def _first_drafts(self) -> list[list[Draft]]:
         """Each question's first round, if some method has had it written."""
-        bench = self._bench
-        if bench.has(unaided.vote):
-            states = (await bench.once(unaided.vote)).states
-        elif bench.has(trained.School.of):
-            states = (await bench.once(trained.School.of)).states
+        context = self._context
+        if context.has(unaided.vote):
+            states = (await context.once(unaided.vote)).states
+        elif context.has(trained.School.of):
+            states = (await context.once(trained.School.of)).states
         else:
             states = next((self._outcomes[name].states for name in WHOLE_ROUND if name in self._outcomes), ())
         return [
@@ -110,17 +110,17 @@ class Answering:
 
     async def _weak(self) -> float | None:
         """The mean accuracy of one agent."""
-        if not self._bench.cast.roster.names:
+        if not self._context.models.roster.names:
             return None
         if not (drafts := await self._first_drafts()):
-            drafts = [[*state.drafts] for state in (await self._bench.once(unaided.vote)).states]
-        grades = await self._bench.grade([[draft.answer for draft in row] for row in drafts])
+            drafts = [[*state.drafts] for state in (await self._context.once(unaided.vote)).states]
+        grades = await self._context.grade([[draft.answer for draft in row] for row in drafts])
         return fmean(fmean(row or [False]) for row in grades)
 
     def _record(self, first_round: Sequence[Sequence[Draft]], path: Path) -> None:
         """With the expert's answers, as a file that `--model recorded` replays."""
         records = []
-        for row, verdict, drafts in zip(self._bench.rows, self._bench.verdicts, first_round, strict=True):
+        for row, verdict, drafts in zip(self._context.rows, self._context.verdicts, first_round, strict=True):
             cells = {
                 "id": row.id,
                 "question": row.question.text,
@@ -140,20 +140,21 @@ class Answering:
         write_records(path, records)
 
     def _notes(self) -> list[str]:
-        bench, options = self._bench, self._bench.setup.options
-        rate, replays = options.expert_error, bench.cast.roster.replays
-        silent = sum(verdict.answer is None for verdict in bench.verdicts) if bench.expert else 0
-        hinted = sum(bool(row.question.hint) for row in bench.rows)
+        context, options = self._context, self._context.setup.options
+        rate, replays = options.expert_error, context.models.roster.replays
+        silent = sum(verdict.answer is None for verdict in context.verdicts) if context.expert else 0
+        hinted = sum(bool(row.question.hint) for row in context.rows)
         errors = (error for outcome in self._outcomes.values() for error in outcome.errors.values())
-        error = next(chain(bench.expert_errors, errors), None)
-        unseen = bench.has(trained.handraise) and "handraise" not in self._outcomes
-        priced = bench.setup.settings.input_price or bench.setup.settings.output_price
+        error = next(chain(context.expert_errors, errors), None)
+        unseen = context.has(trained.handraise) and "handraise" not in self._outcomes
+        priced = context.setup.settings.input_price or context.setup.settings.output_price
         notes = {
             "The answers repeat as labels do. If they are labels, give --kind label.": self._may_be_labels(),
-            "The gold stands in for the expert, who is then never wrong.": bench.expert == GOLD and not rate,
+            "The gold stands in for the expert, who is then never wrong.": context.expert == GOLD
+            and not rate,
             f"The expert is made to err on {headline.percent(rate)} of the questions.": rate,
             f"Questions with no readable answer from the expert, which counts as wrong: {silent:,}.": silent,
-            "Money leaves out the expert; see --expert-price.": bench.expert
+            "Money leaves out the expert; see --expert-price.": context.expert
             and priced
             and not options.expert_price,
             "Baselines ask as many as handraise, which was run for that.": unseen,
@@ -162,9 +163,9 @@ class Answering:
             f"Questions with a hint from the file's answers: {hinted:,}.": options.hints == "expert",
             f"Some questions failed, and count as wrong until a later run. The first: {error}": error,
         }
-        return [*bench.notes, *(note for note, applies in notes.items() if applies)]
+        return [*context.notes, *(note for note, applies in notes.items() if applies)]
 
     def _may_be_labels(self) -> bool:
-        exam = self._bench.exam
+        exam = self._context.exam
         is_open = exam.settings.kind is None and [*exam.tasks] == ["open"]
         return is_open and 2 * len({row.gold or row.expert for row in exam.rows}) <= len(exam.rows)

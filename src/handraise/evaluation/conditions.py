@@ -14,13 +14,13 @@ _UNKNOWN = ("", "?", None)
 _BOUNDS = {"<=": (operator.le, "at most"), ">=": (operator.ge, "at least")}
 
 
-class Condition(BaseModel):
+class GoldCondition(BaseModel):
     attribute: str
     operator: Literal["in", "not in", "<=", ">="]
     value: list[str] | int | float
 
     @model_validator(mode="after")
-    def _fits(self) -> "Condition":
+    def _fits(self) -> "GoldCondition":
         if isinstance(self.value, list) == (self.operator in _BOUNDS):
             raise ValueError("`in` takes a list, and a bound takes a number")
         return self
@@ -40,10 +40,10 @@ class Condition(BaseModel):
         return f"{self.attribute} is {_BOUNDS[self.operator][1]} {self.value}"
 
 
-_CONDITIONS = TypeAdapter[list[Condition]](list[Condition] | Json[list[Condition]])
+_CONDITIONS = TypeAdapter[list[GoldCondition]](list[GoldCondition] | Json[list[GoldCondition]])
 
 
-def read_conditions(cell: object, place: str) -> list[Condition]:
+def read_conditions(cell: object, place: str) -> list[GoldCondition]:
     try:
         return _CONDITIONS.validate_python(cell)
     except ValidationError as error:
@@ -51,6 +51,6 @@ def read_conditions(cell: object, place: str) -> list[Condition]:
         raise InputError(f"{place}: `conditions` must list attribute, operator and value ({why})") from None
 
 
-def passes(item: Item | None, conditions: Sequence[Condition], catalogue: Sequence[Item]) -> bool:
+def passes(item: Item | None, conditions: Sequence[GoldCondition], catalogue: Sequence[Item]) -> bool:
     """Whether it is a row of the catalogue, unchanged, that meets every condition."""
     return item is not None and item in catalogue and all(condition.holds(item) for condition in conditions)

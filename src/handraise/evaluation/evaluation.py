@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.evaluation.advising import Advising, read_requests
+from handraise.evaluation.advising import AdviceEvaluation, read_requests
 from handraise.evaluation.answering import Answering
 from handraise.evaluation.figures import Figures, change_of, plain
 from handraise.evaluation.headline import flags
@@ -72,8 +72,8 @@ class Evaluation:
 
         with _opened(options.work or (folder / "work" if folder else None)) as work:
 
-            def study(setup: Setup) -> Advising | Answering:
-                return (Advising if advice else Answering)(items, setup, work, progress)
+            def study(setup: Setup) -> AdviceEvaluation | Answering:
+                return (AdviceEvaluation if advice else Answering)(items, setup, work, progress)
 
             main = study(setup)
             for values in variants.values():  # all are checked before any runs
@@ -96,7 +96,9 @@ class Evaluation:
 
 
 async def _sweep(
-    study: Callable[[Setup], Advising | Answering], variants: Mapping[str, Setup], aim: Mapping[str, float]
+    study: Callable[[Setup], AdviceEvaluation | Answering],
+    variants: Mapping[str, Setup],
+    aim: Mapping[str, float],
 ) -> dict[str, Figures]:
     """Each value's comparison. A method's change is from the first value at which it ran."""
     reports, first = {}, dict[str, Mapping[Any, float]]()

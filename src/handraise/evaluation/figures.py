@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from handraise.evaluation import metrics
-from handraise.evaluation.bench import Bench
-from handraise.evaluation.outcome import Outcome
-from handraise.evaluation.work import Usage
+from handraise.evaluation.context import EvalContext
+from handraise.evaluation.outcome import MethodOutcome
+from handraise.evaluation.work import ModelUsage
 from handraise.policy.state import EXPERT
 from handraise.policy.vocabulary import Array
 from handraise.team.settings import Settings
@@ -35,7 +35,9 @@ def change_of(scores: Mapping[Any, float], before: Mapping[Any, float], seed: in
     return {"change": np.mean(gains), "change_interval": metrics.interval(gains, seed)} if gains else {}
 
 
-def costs_of(usage: Usage, count: int, settings: Settings, asks: float = 0, ask_price: float = 0) -> Figures:
+def costs_of(
+    usage: ModelUsage, count: int, settings: Settings, asks: float = 0, ask_price: float = 0
+) -> Figures:
     """For one question; money is for 1,000."""
     drafting = settings.money(usage.prompt_tokens, usage.completion_tokens)
     priced = settings.input_price or settings.output_price or ask_price
@@ -51,16 +53,16 @@ def costs_of(usage: Usage, count: int, settings: Settings, asks: float = 0, ask_
 class Scale:
     """What the methods of one comparison are measured against."""
 
-    bench: Bench
-    reference: Outcome
+    context: EvalContext
+    reference: MethodOutcome
     weak: float | None
     """The mean accuracy of one agent."""
     strong: float | None
     goal: float
     """The accuracy for which each method's asks are read off its curve."""
 
-    def figures(self, outcome: Outcome) -> Figures:
-        bench, options, count = self.bench, self.bench.setup.options, len(outcome.right)
+    def figures(self, outcome: MethodOutcome) -> Figures:
+        context, options, count = self.context, self.context.setup.options, len(outcome.right)
         asked, decisions = outcome.asked.mean(), sum(outcome.actions.values())
         waited = asked * options.expert_delay
         drafts = [draft for state in outcome.states for draft in state.drafts if draft.member != EXPERT]
@@ -68,14 +70,17 @@ class Scale:
             name: outcome.actions.get(name, 0) / (decisions or 1) for name in ("eval", "create", "defer")
         }
         return {
-            **accuracy_of(outcome.right, self.reference.right, bench.setup.settings.seed),
+            **accuracy_of(outcome.right, self.reference.right, context.setup.settings.seed),
             "asked": asked,
             "unparsed": outcome.unparsed.mean(),
             "unparsed_drafts": np.mean([draft.answer is None for draft in drafts]) if drafts else None,
             "failed": len(outcome.errors),
             "actions": shares if decisions else None,
-            **costs_of(outcome.usage, count, bench.setup.settings, outcome.asked.sum(), options.expert_price),
-            "expert_tokens": np.mean(outcome.asked * [verdict.tokens for verdict in bench.verdicts]) or None,
+            **costs_of(
+                outcome.usage, count, context.setup.settings, outcome.asked.sum(), options.expert_price
+            ),
+            "expert_tokens": np.mean(outcome.asked * [verdict.tokens for verdict in context.verdicts])
+            or None,
             "expert_hours_per_1000": 1000 * waited / 3600 if options.expert_delay else None,
             "seconds": outcome.usage.seconds / count + waited or None,
             **(self._deferral(outcome, outcome.curve) if outcome.curve is not None else {}),
@@ -83,7 +88,7 @@ class Scale:
             **outcome.details,
         }
 
-    def _deferral(self, outcome: Outcome, curve: Array) -> Figures:
+    def _deferral(self, outcome: MethodOutcome, curve: Array) -> Figures:
         """A method that drafts at need may do better at its own price than on its curve."""
         own = outcome.asked.mean() if outcome.right.mean() >= self.goal else None
         reaching = [share for share in (metrics.share_for(curve, self.goal), own) if share is not None]
@@ -111,14 +116,14 @@ def _calibration(confidence: Array, right: Array) -> Figures:
     }
 
 
-def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figures:
+def failures(context: EvalContext, outcomes: Mapping[str, MethodOutcome], name: str) -> Figures:
     """The questions that one method got wrong, the surest first. Of many, an even spread is kept."""
-    outcome, count = outcomes[name], len(bench.rows)
+    outcome, count = outcomes[name], len(context.rows)
     sure = outcome.forecasts[0] if outcome.forecasts and len(outcome.forecasts[0]) == count else None
     wrong = sorted(np.flatnonzero(outcome.right < 0.5), key=lambda i: 0 if sure is None else -sure[i])
 
     def failure(place: int) -> Figures:
-        row, verdict, asked = bench.rows[place], bench.verdicts[place], outcome.asked[place] > 0.5
+        row, verdict, asked = context.rows[place], context.verdicts[place], outcome.asked[place] > 0.5
         if place in outcome.errors:
             cause = "failed"
         elif outcome.unparsed[place] > 0.5:
@@ -126,7 +131,7 @@ def failures(bench: Bench, outcomes: Mapping[str, Outcome], name: str) -> Figure
         else:
             cause = "wrong after asking" if asked else "wrong, and did not ask"
         facts = {
-            "Gold" if row.gold else "The file's answer": row.gold or bench.exam.read(row, row.expert),
+            "Gold" if row.gold else "The file's answer": row.gold or context.exam.read(row, row.expert),
             "Team's answer": outcome.answers[place] or "none",
             "Confidence": None if sure is None else f"{sure[place]:.0%}",
             "Expert's answer": verdict.answer,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from handraise.evaluation.bench import USUAL_TARGET, Bench
+from handraise.evaluation.context import USUAL_TARGET, EvalContext
 from handraise.evaluation.expert import GOLD
 from handraise.evaluation.figures import Figures
 from handraise.evaluation.options import label_of
@@ -34,9 +34,9 @@ def reference_among(accuracies: Mapping[str, float]) -> str:
     )
 
 
-def headline(bench: Bench, report: Figures) -> str:
+def headline(context: EvalContext, report: Figures) -> str:
     name = report["reference"]
-    ours, target = report["methods"][name], bench.aim.target_accuracy
+    ours, target = report["methods"][name], context.aim.target_accuracy
     meaning = "accuracy" if report["standard"] == "gold" else "agreement with the expert"
     result, asked = f"{percent(ours['accuracy'])} {meaning}", _rounded(ours["asked"])
     if not name.startswith("handraise"):
@@ -52,10 +52,10 @@ def headline(bench: Bench, report: Figures) -> str:
     return f"{missed}Send {asked} of the questions to the expert{time} to reach {result}{alone}."
 
 
-def remarks(bench: Bench, report: Figures) -> Iterator[str]:
+def remarks(context: EvalContext, report: Figures) -> Iterator[str]:
     """What a reader of the headline asks next."""
-    methods, name, target = report["methods"], report["reference"], bench.aim.target_accuracy
-    ours, goal, aim = methods[name], f"{100 * report['goal']:g}%", " ".join(_aim(bench))
+    methods, name, target = report["methods"], report["reference"], context.aim.target_accuracy
+    ours, goal, aim = methods[name], f"{100 * report['goal']:g}%", " ".join(_aim(context))
     low, high = map(percent, ours["interval"])
     short = f" That is short of {goal}." if target and ours["accuracy"] < target <= _best(ours) else ""
     yield f"Measured on {report['questions']:,} questions; the 95% interval is {low} to {high}.{short}"
@@ -66,14 +66,14 @@ def remarks(bench: Bench, report: Figures) -> Iterator[str]:
         )
     if needs := _needs(methods):
         yield f"In hindsight, {goal} takes sending {', '.join(needs)}."
-    if bench.expert and report["strong"] < (target or USUAL_TARGET):
-        instead = "" if bench.setup.settings.names_aim else f", so the aim here is {aim}"
+    if context.expert and report["strong"] < (target or USUAL_TARGET):
+        instead = "" if context.setup.settings.names_aim else f", so the aim here is {aim}"
         yield f"Sending everything reaches only {percent(report['strong'])}, as the expert errs too{instead}."
     if ours["asked"] and report["standard"] == "expert" and not ours["expert_hours_per_1000"]:
         yield "For the expert's hours, give the seconds of one answer with --expert-delay."
-    if ours.get("capped") and (target or bench.aim.defer_cost is not None):
+    if ours.get("capped") and (target or context.aim.defer_cost is not None):
         yield "Without the budget, Handraise would ask more."
-    elif target and name == "handraise" and bench.expert and _best(ours) >= target:
+    elif target and name == "handraise" and context.expert and _best(ours) >= target:
         yield (
             f"The --defer-cost below may land on either side of {goal}. "
             f"To hold {goal}, give --target-accuracy {target:g} in its place, which audits and asks more."
@@ -100,17 +100,17 @@ def _rounded(share: float) -> str:
 
 
 def setting(
-    bench: Bench, report: Figures, source: Sequence[str], columns: Columns, labels: Path | None
+    context: EvalContext, report: Figures, source: Sequence[str], columns: Columns, labels: Path | None
 ) -> list[str]:
     """Commands that run the report's method on new questions. `source` names the rows to train on."""
-    settings, roster, name = bench.exam.settings, bench.cast.roster, report["reference"]
-    if bench.setup.options.adapter:  # `run` takes its adapter from the home
+    settings, roster, name = context.exam.settings, context.models.roster, report["reference"]
+    if context.setup.options.adapter:  # `run` takes its adapter from the home
         return []
-    models = bench.setup.part("model") or roster.names or "none"
-    kind = bench.setup.part("kind") or (len(bench.exam.tasks) == 1 and bench.rows[0].question.kind)
+    models = context.setup.part("model") or roster.names or "none"
+    kind = context.setup.part("kind") or (len(context.exam.tasks) == 1 and context.rows[0].question.kind)
     remembered = flags(
         model=[*map(label_of, models)] if isinstance(models, list | tuple) else label_of(models),
-        kind=not bench.exam.own_kind and kind,
+        kind=not context.exam.own_kind and kind,
         labels=labels,
         instructions=settings.instructions,
         encoder=settings.encoder,
@@ -118,27 +118,27 @@ def setting(
     shared = flags(id_column=columns.id, question_column=[*columns.question])
     shared += flags(**settings.model_dump(include={"agents", "rounds", "max_tokens"}, exclude_defaults=True))
     shared += ["--no-memory"] * (not settings.remembers)
-    shared += flags(kind=label_of(kind)) if bench.exam.own_kind else []  # a home loads no code by itself
+    shared += flags(kind=label_of(kind)) if context.exam.own_kind else []  # a home loads no code by itself
     run, asking = (
         ["run", "NEW_FILE"],
-        flags(expert=None if bench.expert in ("stored", GOLD) else bench.expert or "none"),
+        flags(expert=None if context.expert in ("stored", GOLD) else context.expert or "none"),
     )
     if name == "handraise":
         shared += ["--memory-tokens", "0"] * bool(roster.members)
         answers = flags(gold_column=columns.gold, expert_column=columns.expert)
         price = report["methods"][name].get("defer_cost")
         asking += flags(
-            defer_cost=None if price is None else math.floor(1000 * price) / 1000, budget=bench.aim.budget
+            defer_cost=None if price is None else math.floor(1000 * price) / 1000, budget=context.aim.budget
         )
         commands = [["train", *source, *remembered, *shared, *answers], [*run, *shared, *asking]]
     else:
         how = {
-            "handraise-cold": [*asking, *_aim(bench)],
-            "policy": ["--policy", label_of(bench.setup.part("policy")), *asking, *_aim(bench)],
+            "handraise-cold": [*asking, *_aim(context)],
+            "policy": ["--policy", label_of(context.setup.part("policy")), *asking, *_aim(context)],
             "single": ["--agents", "1", "--policy", "margin", "--expert", "none"],
             "self-consistency": ["--policy", "margin", "--expert", "none"],
             "margin": ["--policy", "margin", *asking, "--budget", f"{report['methods'][name]['asked']:.3f}"],
-            "hila": [*flags(policy="backbone", protocol="paper", defer_cost=bench.aim.cost), *asking],
+            "hila": [*flags(policy="backbone", protocol="paper", defer_cost=context.aim.cost), *asking],
         }
         commands = [[*run, *remembered, *shared, *how[name]]] if name in how else []
     return [command(*words) for words in commands]
@@ -148,8 +148,8 @@ def command(*words: str) -> str:
     return shlex.join(["handraise", *words])
 
 
-def _aim(bench: Bench) -> list[str]:
-    aim = bench.aim
+def _aim(context: EvalContext) -> list[str]:
+    aim = context.aim
     return flags(defer_cost=aim.defer_cost, target_accuracy=aim.target_accuracy, budget=aim.budget)
 
 

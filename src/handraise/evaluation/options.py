@@ -26,7 +26,7 @@ MOST_VARIANTS = 100
 Sweeps = Mapping[str, Sequence[Any]] | Sequence[str]
 
 
-class Options(BaseModel):
+class EvalOptions(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     methods: tuple[str, ...] = ()
@@ -77,7 +77,7 @@ class Setup:
 
     given: Mapping[str, Any]
     settings: Settings
-    options: Options
+    options: EvalOptions
     recipe: Recipe
 
     @classmethod
@@ -88,12 +88,14 @@ class Setup:
                 f"an evaluation takes no {name!r}: it has its own home, and the methods set the rest"
             )
         try:
-            options = Options(**{name: given[name] for name in given.keys() & Options.model_fields})
+            options = EvalOptions(**{name: given[name] for name in given.keys() & EvalOptions.model_fields})
         except ValidationError as error:
             problem = error.errors()[0]
             flag, why = str(problem["loc"][0]).replace("_", "-"), problem["msg"].removeprefix("Value error, ")
             raise InputError(f"--{flag} {problem['input']!r}: {why.lower()}") from None
-        own = {name: value for name, value in given.items() if name not in (*Options.model_fields, *PARTS)}
+        own = {
+            name: value for name, value in given.items() if name not in (*EvalOptions.model_fields, *PARTS)
+        }
         settings, training = load_settings(**own), options.model_dump(include={*TRAINING}, exclude_none=True)
         if options.train is None and (idle := sorted({*TRAINING, "create_cost"} & given.keys())):
             flag = idle[0].replace("_", "-")

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from handraise.evaluation.expert import Verdict
-from handraise.evaluation.work import Usage
+from handraise.evaluation.work import ModelUsage
 from handraise.policy.state import State
 from handraise.policy.vocabulary import Array, empty
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Outcome:
+class MethodOutcome:
     """Where questions tie for the last asks, each is asked in part, so arrays hold expected values."""
 
     answers: Sequence[str | None]
@@ -22,7 +22,7 @@ class Outcome:
     right: Array
     asked: Array
     unparsed: Array
-    usage: Usage = field(default_factory=Usage)
+    usage: ModelUsage = field(default_factory=ModelUsage)
     actions: Mapping[str, float] = field(default_factory=dict)
     """Decisions, an agent's first draft aside."""
     states: Sequence[State] = ()
@@ -37,11 +37,13 @@ class Outcome:
     details: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def unaided(cls, answers: Sequence[str | None], right: Sequence[bool], **more: Any) -> "Outcome":
+    def unaided(cls, answers: Sequence[str | None], right: Sequence[bool], **more: Any) -> "MethodOutcome":
         unparsed = np.array([answer is None for answer in answers], float)
         return cls(answers, np.array(right, float), np.zeros(len(answers)), unparsed, **more)
 
-    def deferring(self, asked: Array, expert: Sequence[Verdict], curve: Array | None = None) -> "Outcome":
+    def deferring(
+        self, asked: Array, expert: Sequence[Verdict], curve: Array | None = None
+    ) -> "MethodOutcome":
         """With one more decision for each question: to keep the team's answer, or take the expert's."""
         kept = 1 - asked
         actions = Counter(self.actions)

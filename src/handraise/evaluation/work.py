@@ -25,7 +25,7 @@ _TIMED_REPLY = TypeAdapter(tuple[Reply, float])
 
 
 @dataclass(slots=True)
-class Usage:
+class ModelUsage:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     calls: int = 0
@@ -36,13 +36,13 @@ class Usage:
         return self.prompt_tokens + self.completion_tokens
 
 
-_COUNTING: ContextVar[Usage | None] = ContextVar("usage", default=None)
+_COUNTING: ContextVar[ModelUsage | None] = ContextVar("usage", default=None)
 
 
 @contextmanager
-def counted() -> Iterator[Usage]:
+def counted() -> Iterator[ModelUsage]:
     """Counts the replies given inside. A stored reply counts as it did when it was written."""
-    token = _COUNTING.set(usage := Usage())
+    token = _COUNTING.set(usage := ModelUsage())
     try:
         yield usage
     finally:

@@ -25,7 +25,7 @@ _ARROW = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class PromptExample:
     call: str
     expected: str | None
 
@@ -35,7 +35,7 @@ class CodePrompt:
     code: str
     """The question's own imports, helpers and signature, as far as they are valid Python."""
     function: str | None
-    examples: tuple[Example, ...]
+    examples: tuple[PromptExample, ...]
 
 
 @lru_cache(maxsize=1024)
@@ -44,11 +44,11 @@ def read_prompt(text: str) -> CodePrompt:
     function = _function(text, code)
     if function is None:
         return CodePrompt(code, None, ())
-    examples: dict[str, Example] = {}
+    examples: dict[str, PromptExample] = {}
     for source, stated in _candidates(text, function):
         call = _expression(source, function)
         if call and (call not in examples or examples[call].expected is None):
-            examples[call] = Example(call, _value(stated))
+            examples[call] = PromptExample(call, _value(stated))
         if len(examples) == MAX_EXAMPLES:
             break
     return CodePrompt(code, function, tuple(examples.values()))

@@ -27,7 +27,7 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 LONGEST_SUM = 120
 
 
-class Step(NamedTuple):
+class Calculation(NamedTuple):
     """A calculation in plain numbers, as in `3 boxes * (4 + 1) = 15`."""
 
     operands: list[float]
@@ -47,7 +47,7 @@ def numbers(text: str) -> list[float]:
     return [float(numeral) for numeral in _NUMBER.findall(text)]
 
 
-def steps(text: str) -> Iterator[Step]:
+def steps(text: str) -> Iterator[Calculation]:
     for stated in _RESULT.finditer(text):
         before = text[max(0, stated.start() - LONGEST_SUM) : stated.start()].rstrip(" ")
         before = _UNITS.sub("", before)
@@ -66,7 +66,7 @@ def steps(text: str) -> Iterator[Step]:
             continue
         result, decimals = float(stated[1]), len(stated[1].partition(".")[2])
         holds = math.isclose(value, result, rel_tol=1e-3 * bool(decimals), abs_tol=0.99 * 10**-decimals)
-        yield Step(numbers(expression), abs(result), holds)
+        yield Calculation(numbers(expression), abs(result), holds)
 
 
 def _explicit(expression: str) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
-from handraise.policy.solution import Cues, Problem, Text, solution_cues
+from handraise.policy.solution import Cues, Problem, SolutionText, solution_cues
 from handraise.policy.state import Draft, State
 from handraise.questions.types import Question
 
@@ -15,7 +15,7 @@ LAST_TOKENS = 8
 FAILED_EXAMPLES = 0.1
 
 
-class Evidence(NamedTuple):
+class DraftEvidence(NamedTuple):
     """No part depends on drafts other than its own, so it also serves any subset of them."""
 
     drafts: list[Cues]
@@ -25,19 +25,19 @@ class Evidence(NamedTuple):
     """Two drafts, and how far they share the words and the numbers that the question does not give."""
 
 
-def evidence(state: State) -> Evidence:
+def evidence(state: State) -> DraftEvidence:
     if not state.memo:
         state.memo.append(_read(state))
-    found: Evidence = state.memo[0]
+    found: DraftEvidence = state.memo[0]
     return found
 
 
-def _read(state: State) -> Evidence:
+def _read(state: State) -> DraftEvidence:
     """A free member's reply is a bare answer, so only what the member reports about it counts."""
     cues = [_reported(draft) for draft in state.drafts]
     written = [i for i, draft in enumerate(state.drafts) if not state.seats[draft.agent].free]
     if not written:
-        return Evidence(cues, {}, [])
+        return DraftEvidence(cues, {}, [])
     read = {i: _solution(state.question, state.drafts[i].text, state.drafts[i].answer) for i in written}
     for i, solution in read.items():
         draft = state.drafts[i]
@@ -46,7 +46,7 @@ def _read(state: State) -> Evidence:
         (i, j, _overlap(first.words, second.words), _overlap(first.numbers, second.numbers))
         for (i, first), (j, second) in combinations(read.items(), 2)
     ]
-    return Evidence(cues, _problem(state.question).cues(), overlaps)
+    return DraftEvidence(cues, _problem(state.question).cues(), overlaps)
 
 
 class _Solution(NamedTuple):
@@ -61,7 +61,7 @@ _problem = lru_cache(maxsize=64)(Problem)
 
 @lru_cache(maxsize=256)
 def _solution(question: Question, written: str, answer: str | None) -> _Solution:
-    problem, text = _problem(question), Text(written)
+    problem, text = _problem(question), SolutionText(written)
     given = problem.text
     return _Solution(
         solution_cues(problem, text, answer), text.words - given.words, text.numbers - given.numbers

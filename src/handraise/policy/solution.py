@@ -37,7 +37,7 @@ _DOUBTFUL = (
 """Cues that seldom speak for a solution. Their sum is a cue too, and is learned from fewer lessons."""
 
 
-class Text:
+class SolutionText:
     def __init__(self, text: str) -> None:
         half = LONGEST_TEXT // 2
         self.plain = plain(text if len(text) <= LONGEST_TEXT else f"{text[:half]} {text[-half:]}").lower()
@@ -59,8 +59,8 @@ class Problem:
     """A question, read once for all of its solutions."""
 
     def __init__(self, question: Question) -> None:
-        self.text = Text(f"{question.context or ''}\n{question.text}")
-        self.choices = dict(zip(ascii_uppercase, map(Text, question.choices), strict=False))
+        self.text = SolutionText(f"{question.context or ''}\n{question.text}")
+        self.choices = dict(zip(ascii_uppercase, map(SolutionText, question.choices), strict=False))
         self.values = [max(choice.numbers) for choice in self.choices.values() if choice.numbers]
         self.digits = sum(map(_digits, self.values)) / max(1, len(self.values))
         self.choice_words = Counter(word for choice in self.choices.values() for word in choice.words)
@@ -88,24 +88,24 @@ class Problem:
             }
         return cues
 
-    def mentions(self, words: Set[str], choice: Text) -> float:
+    def mentions(self, words: Set[str], choice: SolutionText) -> float:
         """How much of a choice is among these words. A word counts less the more choices have it."""
         whole = math.fsum(1 / self.choice_words[word] for word in choice.words)
         return math.fsum(1 / self.choice_words[word] for word in choice.words & words) / (whole or 1)
 
 
-def solution_cues(problem: Problem, text: Text, answer: str | None) -> Cues:
+def solution_cues(problem: Problem, text: SolutionText, answer: str | None) -> Cues:
     if answer in problem.choices:
         stated, form = problem.choices[answer], _choice(problem, text, answer)
     else:
-        stated = Text(answer or "")
+        stated = SolutionText(answer or "")
         form = _form(problem.text, text, stated) if answer else {}
     cues = _prose(problem.text, text) | _working(problem.text, text, stated) | form
     cues[DOUBT] = sum(cues.get(name, 0.0) for name in _DOUBTFUL)
     return cues
 
 
-def _prose(question: Text, text: Text) -> Cues:
+def _prose(question: SolutionText, text: SolutionText) -> Cues:
     last_line = text.plain.rstrip().rpartition("\n")[2]
     short = len(last_line) <= 20
     return {
@@ -121,7 +121,7 @@ def _prose(question: Text, text: Text) -> Cues:
     }
 
 
-def _working(question: Text, text: Text, stated: Text) -> Cues:
+def _working(question: SolutionText, text: SolutionText, stated: SolutionText) -> Cues:
     """How the question's numbers are used. A percentage may appear as a share or as a factor."""
     given, working = question.numbers, list(steps(text.plain))
     operands = {number for step in working for number in step.operands}
@@ -147,7 +147,7 @@ def _working(question: Text, text: Text, stated: Text) -> Cues:
     }
 
 
-def _form(question: Text, text: Text, stated: Text) -> Cues:
+def _form(question: SolutionText, text: SolutionText, stated: SolutionText) -> Cues:
     value, whole = max(stated.numbers, default=0.0), stated.plain.lstrip("-").isdecimal()
     last = numbers(text.plain[-CONCLUSION:])[-1:]
     return {
@@ -164,7 +164,7 @@ def _form(question: Text, text: Text, stated: Text) -> Cues:
     }
 
 
-def _choice(problem: Problem, text: Text, letter: str) -> Cues:
+def _choice(problem: Problem, text: SolutionText, letter: str) -> Cues:
     """Whether the solution leads to the choice that it names, and how that choice stands among the others."""
     chosen, count = problem.choices[letter], len(problem.choices)
     ending, place = text.plain[-CONCLUSION:], ascii_uppercase.index(letter)

@@ -13,7 +13,7 @@ _STANDARD = ("id", "gold", "expert", *_SHOWN_TO_TEAM)
 _QUESTION_SYNONYMS = ("text", "problem", "prompt", "message")
 
 
-class Layout:
+class ColumnMapping:
     """Which column holds each field, settled once for all the records of a table."""
 
     def __init__(self, names: Iterable[str], columns: Columns, usual: Columns | None = None) -> None:

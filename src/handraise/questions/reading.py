@@ -16,7 +16,7 @@ import numpy as np
 
 from handraise.errors import InputError
 from handraise.questions.cells import is_blank, text_of
-from handraise.questions.columns import Layout
+from handraise.questions.columns import ColumnMapping
 from handraise.questions.files import format_of, read_lines
 from handraise.questions.own import OwnRow, own_row, own_titles
 from handraise.questions.published import is_published, read_mmlu, with_standard_fields
@@ -66,7 +66,7 @@ class QuestionFile:
         if not self._count:
             raise InputError(f"{path}: holds no questions")
         with _at(str(path)):
-            self._layout = Layout([*self._names, *self._completed(record).cells], columns, usual)
+            self._layout = ColumnMapping([*self._names, *self._completed(record).cells], columns, usual)
 
     def __len__(self) -> int:
         return self._count
@@ -127,7 +127,11 @@ def rows_from(
         raise InputError("expected a list of questions, not a single one")
     placed = {f"item {position}": item for position, item in enumerate(items, 1)}
     records = {place: Record(place, item) for place, item in placed.items() if isinstance(item, Mapping)}
-    layout = Layout((name for each in records.values() for name in each.cells), columns) if records else None
+    layout = (
+        ColumnMapping((name for each in records.values() for name in each.cells), columns)
+        if records
+        else None
+    )
     rows = []
     for position, (place, item) in enumerate(placed.items(), 1):
         with _at(place):
@@ -190,7 +194,7 @@ def _at(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def _fields(record: Record, layout: Layout) -> dict[str, object]:
+def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
     """A record's cells under their standard names."""
     fields = {field: layout.cell(record, column) for field, column in layout.fields.items()}
     for field in ("gold", "expert"):

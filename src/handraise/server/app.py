@@ -11,7 +11,7 @@ from handraise.server import health, openai_chat, rest, rest_tickets
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
 from handraise.server.pages import advice, ask, dashboard, inbox, reference, sign_in, traces
-from handraise.service.files.catalogues import Shelf
+from handraise.service.files.catalogues import ServedCatalogues
 from handraise.service.files.uploads import Uploads
 from handraise.service.reporting.dashboard import Dashboard
 from handraise.service.service import Service
@@ -50,7 +50,10 @@ def create_app(service: Service) -> FastAPI:
 
     app = FastAPI(title="Handraise", version=version("handraise"), lifespan=lifespan, openapi_url=None)
     app.state.service, app.state.dashboard, app.state.uploads = service, figures, uploads
-    app.state.tokens, app.state.shelf = Tokens(database, settings.token), Shelf(database, settings.catalog)
+    app.state.tokens, app.state.shelf = (
+        Tokens(database, settings.token),
+        ServedCatalogues(database, settings.catalog),
+    )
     app.state.registry = health.registry_for(database, figures)
     database.remember(ADDRESS, settings.address)
     for router in ROUTERS:

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from handraise.advice.types import Advice
 from handraise.errors import HandraiseError
-from handraise.service.advising import Advising
+from handraise.service.advising import CallerAdvice
 from handraise.service.asking.outcomes import NotFoundError
 from handraise.service.service import Service
 
@@ -37,7 +37,7 @@ Record = dict[str, Any]
 
 class Tools:
     def __init__(self, service: Service) -> None:
-        self._service, self._advising = service, Advising(service)
+        self._service, self._advising = service, CallerAdvice(service)
         self._advice: dict[str, asyncio.Task[Advice]] = {}
         """Advice that took longer than its call, under the id that the call gave for it."""
 

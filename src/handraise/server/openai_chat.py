@@ -15,7 +15,7 @@ from handraise.server.access import Application, TheService
 from handraise.server.errors import openai_error
 from handraise.server.openai_request import ChatRequest, UnsupportedError
 from handraise.server.rest import IdempotencyKey, owner
-from handraise.service.asking.outcomes import Outcome
+from handraise.service.asking.outcomes import SubmissionResult
 from handraise.service.engine import told
 from handraise.service.service import Service
 
@@ -98,7 +98,7 @@ async def _stream(
     yield "data: [DONE]\n\n"
 
 
-def _content(outcome: Outcome) -> str:
+def _content(outcome: SubmissionResult) -> str:
     """A guess is never the content, or a client that ignores `handraise` would show it as right."""
     if outcome.status == "answered":
         return outcome.solution or ""
@@ -107,7 +107,7 @@ def _content(outcome: Outcome) -> str:
     return f"This question awaits review by a person. Its ticket is {outcome.ticket}."
 
 
-def _usage(outcome: Outcome) -> dict[str, int]:
+def _usage(outcome: SubmissionResult) -> dict[str, int]:
     """The total is the whole team's. The delivered text is its completion, by estimate."""
     completion = min(outcome.tokens, estimate_tokens(outcome.solution or ""))
     return {

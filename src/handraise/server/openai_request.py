@@ -38,7 +38,7 @@ class UnsupportedError(InputError):
         self.param, self.code = param, code
 
 
-class Options(Body):
+class ChatOptions(Body):
     wait: Wait | None = None
     """Seconds to wait for a person. By default the service's --wait."""
     kind: str | None = None
@@ -59,7 +59,7 @@ class ChatRequest(BaseModel):
     stream_options: StreamOptions | None = None
     user: str | None = None
     safety_identifier: str | None = None
-    handraise: Options = Options()
+    handraise: ChatOptions = ChatOptions()
 
     def fields(self) -> dict[str, Any]:
         """The arguments of `Service.submit`."""

@@ -10,12 +10,12 @@ from handraise.server.rest_bodies import (
     LONGEST_WAIT,
     AdviceOut,
     AdviceRequest,
-    Decision,
+    DecisionBody,
     Feedback,
     QuestionIn,
     ResultOut,
 )
-from handraise.service.advising import Advising
+from handraise.service.advising import CallerAdvice
 from handraise.service.asking.feedback import Receipt
 
 router = APIRouter(prefix="/api")
@@ -83,16 +83,16 @@ def feedback(id: str, body: Feedback, caller: Application, service: TheService) 
 @router.post("/advice", tags=["advice"], response_model=AdviceOut)
 async def advise(body: AdviceRequest, caller: Application, service: TheService) -> dict[str, Any]:
     """Recommend something that meets a person's constraints."""
-    return (await Advising(service, owner(caller)).advise(**body.model_dump())).as_record()
+    return (await CallerAdvice(service, owner(caller)).advise(**body.model_dump())).as_record()
 
 
 @router.get("/advice/{id}", tags=["advice"], response_model=AdviceOut, responses=MISSING)
 async def advice(id: str, caller: Application, service: TheService) -> dict[str, Any]:
     """Earlier advice. One that waits takes up the reviewer's answer, if it has come."""
-    return (await Advising(service, owner(caller)).current(id)).as_record()
+    return (await CallerAdvice(service, owner(caller)).current(id)).as_record()
 
 
 @router.post("/advice/{id}/decision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
-async def decide(id: str, body: Decision, caller: Application, service: TheService) -> dict[str, Any]:
+async def decide(id: str, body: DecisionBody, caller: Application, service: TheService) -> dict[str, Any]:
     """Record the person's decision. The reply is that advice if they accepted it, or else the next."""
-    return (await Advising(service, owner(caller)).decide(id, **body.model_dump())).as_record()
+    return (await CallerAdvice(service, owner(caller)).decide(id, **body.model_dump())).as_record()

@@ -81,7 +81,7 @@ class AdviceRequest(Body):
     """What may be recommended. By default the service's --catalog."""
 
 
-class Decision(Body):
+class DecisionBody(Body):
     accepted: bool
     reason: str = ""
     catalog: Rows | None = None

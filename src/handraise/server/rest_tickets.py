@@ -23,7 +23,7 @@ async def _review(service: TheService) -> Review:
 TheReview = Annotated[Review, Depends(_review)]
 
 
-class Answer(Body):
+class AnswerBody(Body):
     """A `text`, a `draft` to accept, or both for an edit."""
 
     text: str | None = None
@@ -33,7 +33,7 @@ class Answer(Body):
     new_label: bool = Field(False, description="A label outside the list is meant.")
 
 
-class Hint(Body):
+class HintBody(Body):
     text: str
 
 
@@ -82,7 +82,7 @@ def release_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
 
 
 @router.post("/{id}/answer")
-def answer_ticket(id: str, body: Answer, caller: Reviewer, review: TheReview) -> Given:
+def answer_ticket(id: str, body: AnswerBody, caller: Reviewer, review: TheReview) -> Given:
     """On disk when it returns, and stored once however often it is sent."""
     return review.answer(id, caller.name, **body.model_dump())
 
@@ -94,7 +94,7 @@ def undo_answer(id: str, caller: Reviewer, review: TheReview, body: Undo | None 
 
 
 @router.post("/{id}/hint", status_code=204)
-def send_hint(id: str, body: Hint, caller: Reviewer, review: TheReview) -> None:
+def send_hint(id: str, body: HintBody, caller: Reviewer, review: TheReview) -> None:
     review.hint(id, caller.name, body.text)
 
 

@@ -19,7 +19,7 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
-class Advising:
+class CallerAdvice:
     service: Service
     caller: str = ""
 

@@ -24,7 +24,7 @@ def told(error: Exception) -> str:
     return str(error) if isinstance(error, HandraiseError) else "an internal error; the service's log has it"
 
 
-class Engine:
+class LoopThread:
     def __init__(self, name: str, patience: float | None = None) -> None:
         """Work that only reads may have a `patience`: the seconds for which the end waits for it."""
         self._name, self._patience = name, patience

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from handraise.errors import HandraiseError
 from handraise.service.asking.feedback import Receipt, take_feedback
 from handraise.service.asking.intake import BacklogError, Intake
-from handraise.service.asking.outcomes import Outcome, outcome_of
+from handraise.service.asking.outcomes import SubmissionResult, outcome_of
 from handraise.service.asking.watchers import Watchers
 from handraise.service.review.review import Review
 from handraise.service.settings import ServiceSettings
@@ -48,7 +48,7 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         """Work on what is due, whichever process took it in, until the block ends."""
         if self.team.has_model:
-            await asyncio.to_thread(self.team.wiring)  # a bad model or policy stops the start
+            await asyncio.to_thread(self.team.pipeline)  # a bad model or policy stops the start
         self._stopping = False
         workers, upkeep = self._workers, self._upkeep
         async with workers.engine.running(workers.run), upkeep.engine.running(upkeep.run):
@@ -94,11 +94,13 @@ class Service:
         self._workers.engine.ring()
         return id
 
-    def result(self, id: str, *, caller: str | None = None) -> Outcome:
+    def result(self, id: str, *, caller: str | None = None) -> SubmissionResult:
         """By its id or its ticket's. With a `caller`, another's question is not found."""
         return outcome_of(self.home, id, caller, self.settings.deadline)
 
-    async def wait(self, id: str, seconds: float, *, caller: str | None = None, team: float = 0) -> Outcome:
+    async def wait(
+        self, id: str, seconds: float, *, caller: str | None = None, team: float = 0
+    ) -> SubmissionResult:
         """The result once it is final, or as it stands after `seconds`.
 
         While the team itself is still at work, the limit is `team` seconds if that is longer.

@@ -15,7 +15,7 @@ import httpx
 from sqlalchemy import Row
 
 from handraise.errors import InputError
-from handraise.service.engine import Engine, log
+from handraise.service.engine import LoopThread, log
 from handraise.service.settings import ServiceSettings, is_loopback
 from handraise.store import webhooks as outbox
 from handraise.store.database import Database
@@ -36,7 +36,7 @@ def signing_key(secret: str) -> bytes:
 class Webhook:
     def __init__(self, database: Database, settings: ServiceSettings) -> None:
         assert settings.webhook and settings.webhook_secret
-        self.engine = Engine("webhook")
+        self.engine = LoopThread("webhook")
         self._database, self._url, self._address = database, settings.webhook, settings.address
         self._key = signing_key(settings.webhook_secret.get_secret_value())
         with database.write() as connection:

@@ -16,7 +16,7 @@ from handraise.errors import UnavailableError
 from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
-from handraise.store.room import is_full
+from handraise.store.disk_full import is_full
 from handraise.store.tables import facts
 
 __all__ = ["Database", "backend_of", "chunks", "get_fact", "new_epoch", "set_fact", "unindexed"]

@@ -23,7 +23,7 @@ from handraise.errors import InputError
 from handraise.questions.types import Question, Row
 from handraise.store.backends.sql import insert_new
 from handraise.store.database import chunks, unindexed
-from handraise.store.scopes import Circle, content_of, starting
+from handraise.store.scopes import Sources, content_of, starting
 from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
 
 LONGEST_LOOKUP = 256
@@ -178,7 +178,7 @@ def answered_since(connection: Connection, after: int) -> set[str]:
     return set(connection.scalars(select(answers.c.question).where(answers.c.id > after)))
 
 
-def answers_since(connection: Connection, seen: Pulse, circle: Circle) -> list[tuple[Question, Answer]]:
+def answers_since(connection: Connection, seen: Pulse, circle: Sources) -> list[tuple[Question, Answer]]:
     """A circle's answers that came, or became general, after that moment. Oldest first, with corrections."""
     new = answers.c.id > seen.answer
     conditions: list[ColumnElement[bool]] = [new & (answers.c.scope == scope) for scope in circle.scopes]

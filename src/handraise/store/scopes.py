@@ -37,7 +37,7 @@ def content_of(question: Question) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Circle:
+class Sources:
     """The answers that something learns from."""
 
     scopes: tuple[str, ...] = ()
@@ -47,12 +47,12 @@ class Circle:
     """Also those of the scopes that start with this, if they only pick a label that is known already."""
 
 
-GENERAL = Circle(general=True)
+GENERAL = Sources(general=True)
 
 
-def students_circle(home: str, scope: str) -> Circle:
+def students_circle(home: str, scope: str) -> Sources:
     """A student gives only a label, so one serves all of a key's users, and knows the home's files."""
     if scope != home and not scope.startswith(f"{home}@"):
-        return Circle((scope,), general=True)
+        return Sources((scope,), general=True)
     caller = unquote(scope[len(home) + 1 :].partition("/")[0])
-    return Circle((home, scope_of(home, caller)), general=True, users=users_of(home, caller))
+    return Sources((home, scope_of(home, caller)), general=True, users=users_of(home, caller))

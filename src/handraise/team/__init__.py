@@ -1,1 +1,1 @@
-"""The public `Team`: wiring, scheduling and refitting."""
+"""The public `Team`: pipeline, scheduling and refitting."""

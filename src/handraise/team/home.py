@@ -12,7 +12,7 @@ from handraise.kinds.registry import builtin_kinds
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Database
-from handraise.store.scopes import Circle
+from handraise.store.scopes import Sources
 from handraise.team.advising import uploaded
 from handraise.team.knowing.knowledge import Embeddings, Knowledge
 from handraise.team.knowing.learner import Learner
@@ -62,10 +62,10 @@ class Home:
             raise UnavailableError(f"{error}; {left}") from error
         return True
 
-    def knowledge(self, scope: str | Circle, task: Task) -> Knowledge:
-        return self._knowledge(Circle((scope,)) if isinstance(scope, str) else scope, task)
+    def knowledge(self, scope: str | Sources, task: Task) -> Knowledge:
+        return self._knowledge(Sources((scope,)) if isinstance(scope, str) else scope, task)
 
-    def _load(self, circle: Circle, task: Task) -> Knowledge:
+    def _load(self, circle: Sources, task: Task) -> Knowledge:
         return Knowledge(self.database, self.embeddings, circle, task, self.own_kinds)
 
     def learner(self, team: str) -> Learner:

@@ -14,7 +14,7 @@ from handraise.kinds.base import Kind
 from handraise.policy.gate import Aim
 from handraise.policy.ledger import Ledger
 from handraise.questions.types import Result, Row
-from handraise.team.files.shelf import Shelf
+from handraise.team.files.shelf import SpillList
 from handraise.team.running.batch import EPISODE
 
 
@@ -55,7 +55,7 @@ class Summary:
 class Results(Sequence[Result]):
     """One result for each question, in their order. Those of a long file are read from disk as needed."""
 
-    def __init__(self, shelf: Shelf[Result], order: NDArray[np.intp], summary: Summary) -> None:
+    def __init__(self, shelf: SpillList[Result], order: NDArray[np.intp], summary: Summary) -> None:
         self._shelf, self._order, self.summary = shelf, order, summary
 
     def __len__(self) -> int:

@@ -140,7 +140,7 @@ class Roster:
                 raise InputError(
                     "the backbone policy needs a model to read the state; name one with --backbone"
                 )
-            return BackbonePolicy(overflow.Backbone(self.backbone.name, self._metered(self.backbone)))
+            return BackbonePolicy(overflow.FittingBackbone(self.backbone.name, self._metered(self.backbone)))
         if isinstance(spec, str) and ":" not in spec:
             raise InputError(f"unknown policy {spec!r}; write value, margin, backbone or module:object")
         policy: Policy = load_object(spec) if isinstance(spec, str) else spec

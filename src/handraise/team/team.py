@@ -52,7 +52,7 @@ from handraise.team.tasks import Assigner, chosen_kind, known_tasks, remember_ta
 from handraise.team.training import adapters, exporting
 from handraise.team.training.history import Trained, import_answers, train_policy
 from handraise.team.training.weights import Loop, WeightTraining
-from handraise.team.wiring import OnProgress, Wiring
+from handraise.team.wiring import OnProgress, Pipeline
 
 __all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
 
@@ -102,9 +102,9 @@ class Team:
         team.settings, team.roster = self.settings.model_copy(update={"scope": scope}), self.roster
         return team
 
-    def wiring(self) -> Wiring:
+    def pipeline(self) -> Pipeline:
         """The team's parts as they stand. Raises `InputError` if no model is named or remembered."""
-        return Wiring(self._home, self.settings, self.roster, self._load_adapters())
+        return Pipeline(self._home, self.settings, self.roster, self._load_adapters())
 
     def ask(self, question: str | Question, **fields: Any) -> Result:
         """One question of a live stream. `fields` are a row's: `choices`, `context`, `hint` and so on."""
@@ -113,8 +113,8 @@ class Team:
     async def aask(self, question: str | Question, **fields: Any) -> Result:
         assign = self._assigner()
         parts = Parts([assign(one_row(question, fields))], self._home.path)
-        async with self._working(assign, stream=True) as (wiring, job):
-            return (await wiring.answer(job, parts, None))[0]
+        async with self._working(assign, stream=True) as (pipeline, job):
+            return (await pipeline.answer(job, parts, None))[0]
 
     def run(
         self,
@@ -142,10 +142,10 @@ class Team:
             source.check_output(out)
         assign = self._assigner()
         parts = Parts(map(self.roster.check, map(assign, source.rows)), self._home.path)
-        async with self._working(assign, source.name, parts=parts.count) as (wiring, job):
+        async with self._working(assign, source.name, parts=parts.count) as (pipeline, job):
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
-            results = await wiring.answer(job, parts, progress)
+            results = await pipeline.answer(job, parts, progress)
         if out is not None:
             with keeping_edits(self._home.database, out):
                 source.write(out, results)
@@ -163,7 +163,7 @@ class Team:
         source = Source(questions, columns, limit, usual_columns(self._home.database))
         if out is not None:
             source.check_output(out)
-        return forecast(self.wiring(), source.rows)
+        return forecast(self.pipeline(), source.rows)
 
     def advise(self, request: str, **options: Any) -> Advice:
         """A recommendation that meets a person's constraints. See `aadvise`."""
@@ -230,12 +230,12 @@ class Team:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
         rows = list(map(assign := self._assigner(), rows))
-        async with self._working(assign, name) as (wiring, job):
+        async with self._working(assign, name) as (pipeline, job):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
-            training = WeightTraining(wiring, job, loop, recipe, progress) if weights else None
+            training = WeightTraining(pipeline, job, loop, recipe, progress) if weights else None
             imported, unreadable = import_answers(job, rows) if rows else (0, ())
-            lessons, policy = await train_policy(wiring, job, rows, progress)
+            lessons, policy = await train_policy(pipeline, job, rows, progress)
             adapter = await training.run(rows) if training else None
         return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))))
 
@@ -304,15 +304,15 @@ class Team:
     @asynccontextmanager
     async def _working(
         self, assigned: Assigner, name: str = "", stream: bool = False, parts: int = 1
-    ) -> AsyncIterator[tuple[Wiring, Job]]:
-        database, wiring = self._home.database, self.wiring()
+    ) -> AsyncIterator[tuple[Pipeline, Job]]:
+        database, pipeline = self._home.database, self.pipeline()
         tasks = assigned.tasks or dict(list(known_tasks(database).items())[-1:])
         if not tasks:
             raise InputError("this home has no history yet; give `train` a file")
-        job = wiring.job(tasks, assigned.scope or self.settings.scope, name, stream, parts)
+        job = pipeline.job(tasks, assigned.scope or self.settings.scope, name, stream, parts)
         remember_tasks(database, tasks)
         async with self.using_models():
-            yield wiring, job
+            yield pipeline, job
 
     @asynccontextmanager
     async def _advising(self) -> AsyncIterator[Adviser]:

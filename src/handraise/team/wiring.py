@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.episode.episode import Episode
 from handraise.episode.prompts import Solved
 from handraise.policy.state import State
@@ -13,13 +13,13 @@ from handraise.questions.types import Question, Result, Row, digest
 from handraise.store import leases
 from handraise.store.episodes import run_of
 from handraise.team.files.parts import Parts
-from handraise.team.files.shelf import Shelf
+from handraise.team.files.shelf import SpillList
 from handraise.team.home import Home
 from handraise.team.results import Results, Tally, estimate_of, is_right, result_of, shortfalls
 from handraise.team.roster import Roster
 from handraise.team.running import overflow
 from handraise.team.running.batch import Application, Keys, Part, admit, ledger_of
-from handraise.team.running.job import Job, Snapshot, Terms
+from handraise.team.running.job import Job, RunConfig, Snapshot
 from handraise.team.running.scheduler import Progress, Scheduler
 from handraise.team.settings import Settings
 from handraise.team.tasks import Task, task_of
@@ -29,7 +29,7 @@ STREAM = Part()
 
 
 @dataclass(frozen=True, slots=True)
-class Wiring:
+class Pipeline:
     home: Home
     settings: Settings
     roster: Roster
@@ -43,14 +43,14 @@ class Wiring:
             self.home, replace(self.terms(tasks, scope, name, stream), parts=parts), self.roster.policy
         )
 
-    def terms(self, tasks: Mapping[str, Task], scope: str, name: str, stream: bool) -> Terms:
+    def terms(self, tasks: Mapping[str, Task], scope: str, name: str, stream: bool) -> RunConfig:
         settings, roster = self.settings, self.roster
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
         labels = any(task.kind == "label" for task in tasks.values()) and "label" not in self.home.own_kinds
         student = labels and encodes and settings.remembers and roster.policy is None and not paper
         recalls = encodes and settings.remembers and bool(roster.members)
         members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
-        return Terms(
+        return RunConfig(
             name,
             stream,
             scope,
@@ -76,8 +76,8 @@ class Wiring:
         )
         return State(row.question, seats, self.settings.rounds)
 
-    def crew(self, job: Job, snapshot: Snapshot, row: Row, recalled: set[str], attempt: int = 0) -> Crew:
-        """The crew for one row. The keys of the cases that it is shown are added to `recalled`."""
+    def agents(self, job: Job, snapshot: Snapshot, row: Row, recalled: set[str], attempt: int = 0) -> Agents:
+        """The agents for one row. The keys of the cases that it is shown are added to `recalled`."""
         name, settings = task_of(row.question), self.settings
         known = snapshot.known[name]
         _, members = self.roster.seat(row, job.terms.student and row.question.kind == "label")
@@ -92,12 +92,14 @@ class Wiring:
             ]
 
         seed, instructions = settings.seed + (attempt << 32), job.tasks[name].instructions
-        agents = {seat: overflow.Agent(m.name, m, known.kind, instructions) for seat, m in members.items()}
-        return Crew(agents, known.kind, instructions, settings.max_tokens, seed, recall)
+        agents = {
+            seat: overflow.FittingModel(m.name, m, known.kind, instructions) for seat, m in members.items()
+        }
+        return Agents(agents, known.kind, instructions, settings.max_tokens, seed, recall)
 
     async def answer(self, job: Job, parts: Parts, progress: OnProgress) -> Results:
         """Work through a file, with one part in memory at a time."""
-        began, shelf, tally = time.monotonic(), Shelf[Result](self.home.path), Tally()
+        began, shelf, tally = time.monotonic(), SpillList[Result](self.home.path), Tally()
 
         def report(now: Progress) -> None:
             if progress:
@@ -144,11 +146,11 @@ class Wiring:
             episodes = dict(zip(applications, batch.episodes, strict=True))
             row_of = {episodes[item]: application.rows[0] for item, application in applications.items()}
 
-            def crew_for(episode: Episode, snapshot: Snapshot) -> Crew:
-                return self.crew(job, snapshot, row_of[episode], episode.recalled, episode.attempt)
+            def agents_for(episode: Episode, snapshot: Snapshot) -> Agents:
+                return self.agents(job, snapshot, row_of[episode], episode.recalled, episode.attempt)
 
             at_once = max(64, 4 * self.settings.concurrency)
-            scheduler = Scheduler(job, batch, self.roster.expert(rows), crew_for, at_once, progress)
+            scheduler = Scheduler(job, batch, self.roster.expert(rows), agents_for, at_once, progress)
             await scheduler.run()
         return scheduler
 

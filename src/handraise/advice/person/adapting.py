@@ -37,7 +37,7 @@ class Adjustment:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class PastDecisions:
     """Decisions, with the log-odds that the level above gives them."""
 
     logits: Array
@@ -46,15 +46,15 @@ class Evidence:
     centre: Array
     """The log-odds in the middle of the range, on each side. A change of scale turns about them."""
 
-    def where(self, rows: Array) -> "Evidence":
-        return Evidence(self.logits[rows], self.agrees[rows], self.accepted[rows], self.centre)
+    def where(self, rows: Array) -> "PastDecisions":
+        return PastDecisions(self.logits[rows], self.agrees[rows], self.accepted[rows], self.centre)
 
-    def after(self, adjust: Adjustment) -> "Evidence":
+    def after(self, adjust: Adjustment) -> "PastDecisions":
         centre = adjust(self.centre, np.arange(2))
-        return Evidence(adjust(self.logits, self.agrees), self.agrees, self.accepted, centre)
+        return PastDecisions(adjust(self.logits, self.agrees), self.agrees, self.accepted, centre)
 
 
-def for_deployment(evidence: Evidence, people: Array) -> tuple[Adjustment, Array]:
+def for_deployment(evidence: PastDecisions, people: Array) -> tuple[Adjustment, Array]:
     """The average person here, and the covariance of what is still unknown. `people` numbers the makers."""
     _, pair, counts = np.unique(2 * people + evidence.agrees, return_inverse=True, return_counts=True)
     weights = 1 / (1 + LIKENESS * (counts[pair] - 1))
@@ -63,12 +63,12 @@ def for_deployment(evidence: Evidence, people: Array) -> tuple[Adjustment, Array
     return Adjustment.of(scales[0], shifts[0]), covariances[0]
 
 
-def for_person(evidence: Evidence, spread: Array) -> Adjustment:
+def for_person(evidence: PastDecisions, spread: Array) -> Adjustment:
     scales, shifts = for_people(evidence, np.zeros(len(evidence.logits), int), spread)
     return Adjustment.of(scales[0], shifts[0])
 
 
-def for_people(evidence: Evidence, people: Array, spread: Array) -> tuple[Array, Array]:
+def for_people(evidence: PastDecisions, people: Array, spread: Array) -> tuple[Array, Array]:
     """Each person's scales and shifts, averaged over what their decisions leave uncertain.
 
     The crowd's curve is already an average over people, so one person's starts out sharper than it.
@@ -92,7 +92,7 @@ def _scales_and_shifts(departures: Array, centre: Array) -> tuple[Array, Array]:
 
 
 def _posterior(
-    evidence: Evidence, groups: Array, prior: Array, weights: Array | float = 1.0
+    evidence: PastDecisions, groups: Array, prior: Array, weights: Array | float = 1.0
 ) -> tuple[Array, Array]:
     """Each group's most likely departure and its covariance, by Newton's method on all groups at once."""
     count, side = groups.max(initial=0) + 1, evidence.agrees.astype(int)

@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neural_network import MLPClassifier
 
-from handraise.advice.person.adapting import Evidence, for_people
+from handraise.advice.person.adapting import PastDecisions, for_people
 from handraise.advice.person.curve import Array, Curve, Trait, Traits, encode, features, log_loss, sigmoid
 from handraise.advice.person.model import PersonModel, number_people
 from handraise.advice.person.showing import SHIPPED, Showing, fit_showings
-from handraise.advice.person.studies import Study
+from handraise.advice.person.studies import BehaviourStudy
 from handraise.errors import InputError
 
 LOGISTIC, WITH_TRAITS, NETWORK = CANDIDATES = ("logistic", "logistic with traits", "network")
@@ -45,7 +45,7 @@ class Scores:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class PersonFit:
     model: PersonModel
     chosen: str
     held_out: dict[str, Scores]
@@ -64,7 +64,7 @@ class Rounds:
     traits: Array
 
     @staticmethod
-    def of(study: Study) -> "Rounds":
+    def of(study: BehaviourStudy) -> "Rounds":
         rows = [(each.shown, each.agrees, each.accepted, each.traits) for each in study.decisions]
         shown, agrees, accepted, traits = map(np.array, zip(*rows, strict=True))
         return Rounds(number_people(study.decisions), shown, agrees, accepted, np.array(study.right), traits)
@@ -83,7 +83,7 @@ class Rounds:
         return encode(inputs, list(self.traits[first]))[person]
 
 
-def fit(study: Study) -> Fit:
+def fit(study: BehaviourStudy) -> PersonFit:
     rounds = Rounds.of(study)
     _check(rounds)
     held_out = {
@@ -91,10 +91,10 @@ def fit(study: Study) -> Fit:
     }
     chosen = min(held_out, key=lambda name: held_out[name].log_loss)
     model, showings = fit_model(chosen, study)
-    return Fit(model, chosen, held_out, showings)
+    return PersonFit(model, chosen, held_out, showings)
 
 
-def fit_model(name: str, study: Study) -> tuple[PersonModel, dict[str, Showing]]:
+def fit_model(name: str, study: BehaviourStudy) -> tuple[PersonModel, dict[str, Showing]]:
     rounds = Rounds.of(study)
     curve = fit_curve(name, rounds)
     showings = fit_showings(curve, rounds.shown, rounds.agrees, rounds.right)
@@ -155,7 +155,7 @@ def _is_number(text: str) -> bool:
         return False
 
 
-def fit_spread(evidence: Evidence, people: Array) -> list[list[float]]:
+def fit_spread(evidence: PastDecisions, people: Array) -> list[list[float]]:
     """The prior under which each half of a person's decisions best predicts the other half."""
     _, people = np.unique(people, return_inverse=True)
     order = np.argsort(people, kind="stable")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from handraise.advice.person.adapting import Adjustment, Evidence, for_deployment, for_person
+from handraise.advice.person.adapting import Adjustment, PastDecisions, for_deployment, for_person
 from handraise.advice.person.curve import Array, Curve, Trait, Traits, encode, sigmoid
 from handraise.errors import InputError
 
@@ -76,7 +76,7 @@ class PersonModel:
         personal = for_person(evidence.where(own).after(adjustment), doubt + self.spread)
         return replace(self, adjustment=adjustment.then(personal), decisions=len(decisions))
 
-    def evidence(self, decisions: Sequence[Decision]) -> Evidence:
+    def evidence(self, decisions: Sequence[Decision]) -> PastDecisions:
         """The decisions as arrays, with their log-odds before any adaptation."""
         curve = self.curve
         shown = _shares("shown confidence", [decision.shown for decision in decisions])
@@ -85,7 +85,7 @@ class PersonModel:
         logits = curve.logits(shown, agrees, encode(curve.traits, [each.traits for each in decisions]))
         middle = np.full(2, (curve.lowest + curve.highest) / 2)
         centre = curve.raw_logits(middle, np.array([False, True]), encode(curve.traits, [None, None]))
-        return Evidence(logits, agrees, accepted, centre)
+        return PastDecisions(logits, agrees, accepted, centre)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1, allow_nan=False) + "\n"

@@ -18,7 +18,7 @@ TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
 
 @dataclass(frozen=True, slots=True)
-class Study:
+class BehaviourStudy:
     credit: str
     decisions: list[Decision]
     right: list[bool]
@@ -27,7 +27,7 @@ class Study:
     """A folder's tables that hold neither rounds nor traits."""
 
 
-class Row:
+class StudyRow:
     """A record's cells, by names in any case and spacing. A cell that cannot be used is a `ValueError`."""
 
     def __init__(self, record: Record) -> None:
@@ -68,7 +68,7 @@ Round = tuple[float, bool, bool, bool]
 """The shown confidence, and whether the first guess, the last guess and the truth match the advice."""
 
 
-def _card_round(row: Row) -> Round | None:
+def _card_round(row: StudyRow) -> Round | None:
     if row.number("game_id", -float("inf"), float("inf")) < 0:  # an attention check
         return None
     percent_red = row.number("AI_conf", 0, 100)
@@ -81,7 +81,7 @@ def _card_round(row: Row) -> Round | None:
     return max(percent_red, 100 - percent_red) / 100, first == red, last == red, truth == red
 
 
-def _haiid_round(row: Row) -> Round | None:
+def _haiid_round(row: StudyRow) -> Round | None:
     """Each value is a slider from −1 to 1, whose positive side is the right label."""
     if row.optional("advice_source").casefold() == "human":
         return None
@@ -90,15 +90,15 @@ def _haiid_round(row: Row) -> Round | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class StudyFormat:
     columns: tuple[str, ...]
     traits: tuple[str, ...]
-    read: Callable[[Row], Round | None]
+    read: Callable[[StudyRow], Round | None]
     credit: str
 
 
 LAYOUTS = (
-    Layout(
+    StudyFormat(
         (PERSON, "game_id", "AI_conf", "initial_decision", "final_decision", "outcome"),
         ("age", "gender", "degree", "subjects"),
         _card_round,
@@ -106,7 +106,7 @@ LAYOUTS = (
         "Corvelo Benz, Max Planck Institute for Software Systems, 2025; "
         "Networks-Learning/human-alignment-study), under the Open Data Commons Attribution License.",
     ),
-    Layout(
+    StudyFormat(
         (PERSON, "advice", "response_1", "response_2"),
         (
             "age",
@@ -123,10 +123,10 @@ LAYOUTS = (
 )
 
 
-def read_study(path: Path) -> Study:
+def read_study(path: Path) -> BehaviourStudy:
     """One table of rounds, or a folder of them. Traits stand in the rounds, or in a table of their own."""
     files = sorted(filter(_is_table, path.iterdir())) if path.is_dir() else [path]
-    rounds: dict[Layout, list[tuple[str, Round]]] = {}
+    rounds: dict[StudyFormat, list[tuple[str, Round]]] = {}
     traits: dict[str, dict[str, str]] = {}
     skipped = []
     for file in files:
@@ -135,14 +135,16 @@ def read_study(path: Path) -> Study:
             skipped.append(file.name)
             continue
         with _placed(file, first):
-            layout = _layout_of(Row(first), alone=file == path)
-        names = [name for each in LAYOUTS for name in each.traits if not Row(first).lacks((PERSON, name))]
+            layout = _layout_of(StudyRow(first), alone=file == path)
+        names = [
+            name for each in LAYOUTS for name in each.traits if not StudyRow(first).lacks((PERSON, name))
+        ]
         if layout is None and not names:
             skipped.append(file.name)
             continue
         for record in chain([first], records):
             with _placed(file, record):
-                row = Row(record)
+                row = StudyRow(record)
                 person = row.text(PERSON)
                 known = traits.setdefault(person, {})
                 known |= {name: text for name in names if name not in known and (text := row.optional(name))}
@@ -159,7 +161,7 @@ def read_study(path: Path) -> Study:
         for person, known in traits.items()
     }
     decisions = [Decision(who, shown, agrees, took, people[who]) for who, (shown, agrees, took, _) in rows]
-    return Study(layout.credit, decisions, [right for _, (*_, right) in rows], tuple(skipped))
+    return BehaviourStudy(layout.credit, decisions, [right for _, (*_, right) in rows], tuple(skipped))
 
 
 _NEEDED = "a table needs the columns " + ", or else ".join(", ".join(each.columns) for each in LAYOUTS)
@@ -169,7 +171,7 @@ def _is_table(file: Path) -> bool:
     return format_of(file) in TABLES and not file.name.startswith((".", "~$"))
 
 
-def _layout_of(row: Row, alone: bool) -> Layout | None:
+def _layout_of(row: StudyRow, alone: bool) -> StudyFormat | None:
     """None for a folder's other tables. One with half of a layout's columns is a mistake, not another."""
     layout = min(LAYOUTS, key=lambda each: len(row.lacks(each.columns)) / len(each.columns))
     if not (missing := row.lacks(layout.columns)):

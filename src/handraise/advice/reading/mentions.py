@@ -18,7 +18,7 @@ LONGEST_VALUE = 8
 """In words."""
 
 
-class Vocabulary:
+class CatalogueWords:
     """A catalogue's own words."""
 
     def __init__(self, catalogue: Catalogue) -> None:

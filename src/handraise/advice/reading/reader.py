@@ -9,7 +9,7 @@ from handraise.advice.reading import scope
 from handraise.advice.reading.bounds import AFTER_NUMBER, BEFORE_NUMBER
 from handraise.advice.reading.degrees import Direction
 from handraise.advice.reading.english import INDIFFERENCE, INSISTENCE, LINKS, NEGATION, SOFTENING
-from handraise.advice.reading.mentions import Vocabulary
+from handraise.advice.reading.mentions import CatalogueWords
 from handraise.advice.reading.paraphrase import Choose, Paraphrases, is_head
 from handraise.advice.reading.sentence import Mention, Sentence, attributes_of
 from handraise.advice.search import Search
@@ -67,7 +67,7 @@ def read_alone(wish: Wish) -> Reading:
 class Reader:
     def __init__(self, search: Search) -> None:
         self.search, self._catalogue = search, search.catalogue
-        self._vocabulary = Vocabulary(search.catalogue)
+        self._vocabulary = CatalogueWords(search.catalogue)
         self._paraphrases = Paraphrases(search, self._vocabulary.categories)
         self._subject = stems(self._catalogue.path.stem) if self._catalogue.path else []
         """Every row of bikes.csv is a bike."""

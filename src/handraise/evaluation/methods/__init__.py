@@ -1,35 +1,37 @@
-"""The methods that an evaluation compares. Adding one is a function from a `Bench` to an `Outcome`."""
+"""The methods that can be compared. Each takes an `EvalContext` and gives a `MethodOutcome`."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from handraise.evaluation.bench import Bench
+from handraise.evaluation.context import EvalContext
 from handraise.evaluation.methods import cache, cold, hila, routing, trained, unaided
-from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.outcome import MethodOutcome
 
 
-class Method(NamedTuple):
-    run: Callable[[Bench], Awaitable[Outcome]]
+class EvalMethod(NamedTuple):
+    run: Callable[[EvalContext], Awaitable[MethodOutcome]]
     about: str
 
 
 METHODS = {
-    "handraise": Method(trained.handraise, "Handraise after training on other rows of this file"),
-    "handraise-cold": Method(cold.first_day, "Handraise from an empty home, audits included"),
-    "single": Method(unaided.single, "one agent's first draft"),
-    "cot": Method(unaided.chain_of_thought, "one agent, told to reason before it answers"),
-    "self-consistency": Method(unaided.self_consistency, "the vote over the agents' first drafts"),
-    "debate": Method(unaided.debate, "LLM-Debate: all agents rewrite in every round"),
-    "dylan": Method(unaided.dylan, "DyLAN: a debate that stops early and drops weak agents"),
-    "expert": Method(routing.expert_only, "the expert answers everything"),
-    "random": Method(routing.random, "the vote, with questions sent to the expert at random"),
-    "confidence": Method(routing.confidence, "one agent, which asks where its tokens were least probable"),
-    "margin": Method(routing.margin, "asks where the vote is most split"),
-    "cache": Method(cache.filled, "the expert's answer to the most similar of the other rows"),
-    "cache-cold": Method(cache.from_empty, "a similarity cache that starts empty"),
-    "oracle": Method(routing.oracle, "the vote, asking exactly where that helps"),
-    "policy": Method(routing.own_policy, "the policy given with --policy"),
-    "hila": Method(hila.untrained, "HILA as published, untrained"),
-    "hila-grpo": Method(hila.grpo, "HILA as published, after GRPO"),
-    "hila-dlpo": Method(hila.dlpo, "HILA as published, after DLPO"),
+    "handraise": EvalMethod(trained.handraise, "Handraise after training on other rows of this file"),
+    "handraise-cold": EvalMethod(cold.first_day, "Handraise from an empty home, audits included"),
+    "single": EvalMethod(unaided.single, "one agent's first draft"),
+    "cot": EvalMethod(unaided.chain_of_thought, "one agent, told to reason before it answers"),
+    "self-consistency": EvalMethod(unaided.self_consistency, "the vote over the agents' first drafts"),
+    "debate": EvalMethod(unaided.debate, "LLM-Debate: all agents rewrite in every round"),
+    "dylan": EvalMethod(unaided.dylan, "DyLAN: a debate that stops early and drops weak agents"),
+    "expert": EvalMethod(routing.expert_only, "the expert answers everything"),
+    "random": EvalMethod(routing.random, "the vote, with questions sent to the expert at random"),
+    "confidence": EvalMethod(
+        routing.confidence, "one agent, which asks where its tokens were least probable"
+    ),
+    "margin": EvalMethod(routing.margin, "asks where the vote is most split"),
+    "cache": EvalMethod(cache.filled, "the expert's answer to the most similar of the other rows"),
+    "cache-cold": EvalMethod(cache.from_empty, "a similarity cache that starts empty"),
+    "oracle": EvalMethod(routing.oracle, "the vote, asking exactly where that helps"),
+    "policy": EvalMethod(routing.own_policy, "the policy given with --policy"),
+    "hila": EvalMethod(hila.untrained, "HILA as published, untrained"),
+    "hila-grpo": EvalMethod(hila.grpo, "HILA as published, after GRPO"),
+    "hila-dlpo": EvalMethod(hila.dlpo, "HILA as published, after DLPO"),
 }

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 from pydantic import TypeAdapter
 
-from handraise.evaluation.bench import Bench
-from handraise.evaluation.cast import NOT_PASSED_ON
 from handraise.evaluation.choosing import Unsupported
+from handraise.evaluation.context import EvalContext
 from handraise.evaluation.expert import SharedAnswers
 from handraise.evaluation.methods.trained import has_student
-from handraise.evaluation.outcome import Outcome
-from handraise.evaluation.work import Usage, counted
+from handraise.evaluation.models import NOT_PASSED_ON
+from handraise.evaluation.outcome import MethodOutcome
+from handraise.evaluation.work import ModelUsage, counted
 from handraise.models.recorded import estimate_tokens
 from handraise.questions.types import digest
 
@@ -29,41 +29,41 @@ class _Run:
     errors: dict[int, str]
     revisions: int
     audits: int
-    usage: Usage
+    usage: ModelUsage
 
 
 _RUN = TypeAdapter(_Run)
 
 
-async def first_day(bench: Bench) -> Outcome:
-    bench.need_expert()
-    if bench.is_long_replay and not bench.setup.options.methods:
+async def first_day(context: EvalContext) -> MethodOutcome:
+    context.need_expert()
+    if context.is_long_replay and not context.setup.options.methods:
         raise Unsupported("on a recording this long it is slow, so it runs only if --methods names it")
-    if not has_student(bench):
-        bench.need_drafts()
-    rows = [replace(row, gold=None, expert=None) for row in bench.rows]
-    texts = [verdict.text for verdict in bench.verdicts]
-    settings = bench.exam.settings.model_dump(mode="json", exclude={*NO_BEARING, *NOT_PASSED_ON})
+    if not has_student(context):
+        context.need_drafts()
+    rows = [replace(row, gold=None, expert=None) for row in context.rows]
+    texts = [verdict.text for verdict in context.verdicts]
+    settings = context.exam.settings.model_dump(mode="json", exclude={*NO_BEARING, *NOT_PASSED_ON})
     shape = (
         settings,
-        bench.cast.roster.replays,
-        bench.cast.versions,
-        asdict(bench.aim),
-        bench.exam.labels,
+        context.models.roster.replays,
+        context.models.versions,
+        asdict(context.aim),
+        context.exam.labels,
         texts,
         digest(repr(rows)),
     )
-    if (kept := bench.work.get(key := digest("first day", shape))) is not None:
+    if (kept := context.work.get(key := digest("first day", shape))) is not None:
         run = _RUN.validate_json(kept)
-    elif not (run := await _run(bench)).errors:
-        bench.work.keep(key, _RUN.dump_json(run))
+    elif not (run := await _run(context)).errors:
+        context.work.keep(key, _RUN.dump_json(run))
 
-    right = [grade for (grade,) in await bench.grade([[answer] for answer in run.answers])]
+    right = [grade for (grade,) in await context.grade([[answer] for answer in run.answers])]
     asked, own = (
         np.array(run.asked, float),
         [i for i, value in enumerate(run.confidence) if value is not None],
     )
-    outcome = Outcome.unaided(run.answers, right, usage=run.usage, errors=run.errors)
+    outcome = MethodOutcome.unaided(run.answers, right, usage=run.usage, errors=run.errors)
     return replace(
         outcome,
         asked=asked,
@@ -73,22 +73,22 @@ async def first_day(bench: Bench) -> Outcome:
     )
 
 
-async def _run(bench: Bench) -> _Run:
-    exam, rows = bench.exam, [replace(row, gold=None, expert=None) for row in bench.rows]
+async def _run(context: EvalContext) -> _Run:
+    exam, rows = context.exam, [replace(row, gold=None, expert=None) for row in context.rows]
     expert = SharedAnswers(
-        "expert", {r.question.key: v.text for r, v in zip(rows, bench.verdicts, strict=True)}
+        "expert", {r.question.key: v.text for r, v in zip(rows, context.verdicts, strict=True)}
     )
     [first, *others] = exam.kinds.values()
     kind = first if exam.own_kind or (not others and first.name != "label") else exam.settings.kind
     with (
         counted() as usage,
-        bench.cast.new_team(exam.settings, expert=expert, kind=kind, **asdict(bench.aim)) as team,
+        context.models.new_team(exam.settings, expert=expert, kind=kind, **asdict(context.aim)) as team,
     ):
-        results = await team.arun(rows, progress=bench.progress)
+        results = await team.arun(rows, progress=context.progress)
 
     revisions = Counter[bool]()
     for row, result in zip(rows, results, strict=True):
-        recorded = {draft.model for draft in row.drafts} if bench.cast.roster.replays else set()
+        recorded = {draft.model for draft in row.drafts} if context.models.roster.replays else set()
         for event in result.trace() if result.tokens else ():
             if event.get("action") == "create":
                 revisions[event["revision"]] += 1

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from handraise.episode.crew import Crew, judge
+from handraise.episode.agents import Agents, judge
 from handraise.episode.episode import Episode
 from handraise.episode.student import with_guess
-from handraise.evaluation.bench import Bench
 from handraise.evaluation.choosing import Unsupported
+from handraise.evaluation.context import EvalContext
 from handraise.evaluation.methods.unaided import vote
 from handraise.evaluation.metrics import deferral_curve, most_urgent, share_for
-from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.work import counted
 from handraise.learning import grading
 from handraise.learning.lesson import Lesson
@@ -39,15 +39,17 @@ NEVER = 1.0
 """A price at which nothing is asked."""
 
 
-def folds_of(bench: Bench, count: int, draw: int = 0) -> Array:
+def folds_of(context: EvalContext, count: int, draw: int = 0) -> Array:
     """Repeats of a question share a fold."""
-    keys = [digest(bench.setup.settings.seed, draw, row.question.key) for row in bench.rows]
+    keys = [digest(context.setup.settings.seed, draw, row.question.key) for row in context.rows]
     return np.asarray(np.unique(keys, return_inverse=True)[1] % count)
 
 
-def has_student(bench: Bench) -> bool:
-    labelled = all(task.kind == "label" for task in bench.exam.tasks.values()) and bench.exam.own_kind is None
-    return labelled and bench.encoder is not None and bench.setup.settings.remembers
+def has_student(context: EvalContext) -> bool:
+    labelled = (
+        all(task.kind == "label" for task in context.exam.tasks.values()) and context.exam.own_kind is None
+    )
+    return labelled and context.encoder is not None and context.setup.settings.remembers
 
 
 def price_for(aim: Aim, gains: Array, team: Array, expert: Array) -> float:
@@ -70,73 +72,75 @@ def price_for(aim: Aim, gains: Array, team: Array, expert: Array) -> float:
 class School:
     """The finished first round of every question, to fit on some and judge others."""
 
-    bench: Bench
+    context: EvalContext
     states: Sequence[State]
     has_student: bool
 
     @classmethod
-    async def of(cls, bench: Bench) -> "School":
-        school = cls(bench, (), has_student(bench))
-        if not school.has_student and not bench.cast.roster.names:
+    async def of(cls, context: EvalContext) -> "School":
+        school = cls(context, (), has_student(context))
+        if not school.has_student and not context.models.roster.names:
             raise Unsupported("without a model it needs --kind label and an encoder, for the student")
         if school.has_student:
-            states = (await bench.play("first round", MarginPolicy(), school.start)).states
+            states = (await context.play("first round", MarginPolicy(), school.start)).states
         else:
-            states = (await bench.once(vote)).states
-        if (vectors := bench.vectors) is not None:
+            states = (await context.once(vote)).states
+        if (vectors := context.vectors) is not None:
             states = [replace(state, embedding=vector) for state, vector in zip(states, vectors, strict=True)]
         return replace(school, states=states)
 
-    def start(self, place: int, guess: "Guess | None" = None) -> tuple[Crew, State]:
-        crew, state = self.bench.start(place, student=self.has_student)
+    def start(self, place: int, guess: "Guess | None" = None) -> tuple[Agents, State]:
+        agents, state = self.context.start(place, student=self.has_student)
         state = replace(state, embedding=self.states[place].embedding) if self.states else state
-        return crew, with_guess(state, guess, crew.kind) if self.has_student else state
+        return agents, with_guess(state, guess, agents.kind) if self.has_student else state
 
     def guesses(self, taught: Array, places: Array) -> "Sequence[Guess | None]":
         """By a student who has the expert's answers to `taught`."""
-        bench = self.bench
+        context = self.context
         if not self.has_student or not len(places):
             return [None] * len(places)
         from handraise.memory.student import Student, label_text
 
-        assert bench.encoder and bench.vectors is not None
-        labels, rows = bench.exam.labels, bench.rows
-        said = {i: bench.verdicts[i].text if bench.expert else rows[i].gold or rows[i].expert for i in taught}
-        answers = {i: answer for i, text in said.items() if (answer := bench.exam.read(rows[i], text))}
-        names = dict(zip(labels, bench.encoder.encode([*map(label_text, labels)]), strict=True))
+        assert context.encoder and context.vectors is not None
+        labels, rows = context.exam.labels, context.rows
+        said = {
+            i: context.verdicts[i].text if context.expert else rows[i].gold or rows[i].expert for i in taught
+        }
+        answers = {i: answer for i, text in said.items() if (answer := context.exam.read(rows[i], text))}
+        names = dict(zip(labels, context.encoder.encode([*map(label_text, labels)]), strict=True))
         texts = [row.question.full_text for row in rows]
         student = Student(
-            [texts[i] for i in answers], bench.vectors[list(answers)], [*answers.values()], names
+            [texts[i] for i in answers], context.vectors[list(answers)], [*answers.values()], names
         )
-        return student.guess([texts[i] for i in places], bench.vectors[places])
+        return student.guess([texts[i] for i in places], context.vectors[places])
 
     def seen(self, places: Array, guesses: "Sequence[Guess | None]") -> list[State]:
         if not self.has_student:
             return [self.states[i] for i in places]
-        kind = self.bench.exam.kind(self.bench.rows[0])
+        kind = self.context.exam.kind(self.context.rows[0])
         return [with_guess(self.states[i], guess, kind) for i, guess in zip(places, guesses, strict=True)]
 
     async def lessons(self, places: Array, by_gold: bool) -> list[Lesson]:
         """The student's guess in each comes from a fit that lacks the question's answer."""
-        bench, states = self.bench, {i: self.states[i] for i in places}
-        inner = folds_of(bench, INNER_FOLDS, draw=-1)[places] if self.has_student else None
+        context, states = self.context, {i: self.states[i] for i in places}
+        inner = folds_of(context, INNER_FOLDS, draw=-1)[places] if self.has_student else None
         for fold in range(INNER_FOLDS * self.has_student):
             held = places[inner == fold]
             states.update(zip(held, self.seen(held, self.guesses(places[inner != fold], held)), strict=True))
 
         def lesson(place: int, state: State) -> Lesson | None:
-            row, verdict = bench.rows[place], bench.verdicts[place]
-            if not by_gold and bench.expert:
-                kind = bench.exam.kind(row)
+            row, verdict = context.rows[place], context.verdicts[place]
+            if not by_gold and context.expert:
+                kind = context.exam.kind(row)
                 return (
                     Lesson(state, grading.by_expert(state, verdict.answer, kind)) if verdict.answer else None
                 )
-            right = tuple(bench.exam.is_right(row, draft.answer) for draft in state.drafts)
-            fallible = row.gold is not None or bench.setup.options.expert_error > 0
-            return Lesson(state, right, fallible, verdict.right if fallible and bench.expert else None)
+            right = tuple(context.exam.is_right(row, draft.answer) for draft in state.drafts)
+            fallible = row.gold is not None or context.setup.options.expert_error > 0
+            return Lesson(state, right, fallible, verdict.right if fallible and context.expert else None)
 
         made = await judge(
-            max(bench.exam.kinds.values(), key=lambda kind: kind.slow),
+            max(context.exam.kinds.values(), key=lambda kind: kind.slow),
             lambda: [lesson(place, state) for place, state in states.items() if state.drafts],
         )
         return [each for each in made if each]
@@ -150,68 +154,70 @@ class School:
         plans = [next(planned) if state.drafts else Plan() for state in states]
         right = [
             plan.take is not None
-            and self.bench.exam.is_right(self.bench.rows[i], state.drafts[plan.take].answer)
+            and self.context.exam.is_right(self.context.rows[i], state.drafts[plan.take].answer)
             for i, state, plan in zip(places, states, plans, strict=True)
         ]
         return np.array([plan.gain for plan in plans]), np.array(right, float)
 
 
-async def handraise(bench: Bench) -> Outcome:
+async def handraise(context: EvalContext) -> MethodOutcome:
     """Each fold's price is set on the other folds too. At that price the policy drafts only as it needs."""
-    school, folds, count = await bench.once(School.of), folds_of(bench, FOLDS), len(bench.rows)
-    await bench.grade([[draft.answer for draft in state.drafts] for state in school.states])  # side by side
+    school, folds, count = await context.once(School.of), folds_of(context, FOLDS), len(context.rows)
+    await context.grade([[draft.answer for draft in state.drafts] for state in school.states])  # side by side
     gains, right = np.zeros((2, count))
     policies, prices, guesses = {}, {}, dict[int, "Guess | None"]()
     for fold in np.unique(folds):
-        if bench.progress:
-            bench.progress(Progress("fitting", fold, FOLDS))
+        if context.progress:
+            context.progress(Progress("fitting", fold, FOLDS))
         taught, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         lessons = await school.lessons(taught, by_gold=True)
         model, forecasts = fit_value(lessons)
         policy = ValuePolicy(model)
         hoped = np.array([plan.expert for plan in await policy.plan_all([x.state for x in lessons], NEVER)])
         expert = np.array([lesson.expert_right is not False for lesson in lessons])
-        price = price_for(bench.aim, hoped - forecasts.confidence, forecasts.right, expert)
-        policies[fold], prices[fold] = Together(policy), price if bench.expert else NEVER
+        price = price_for(context.aim, hoped - forecasts.confidence, forecasts.right, expert)
+        policies[fold], prices[fold] = Together(policy), price if context.expert else NEVER
         guesses.update(zip(held, guessed := school.guesses(taught, held), strict=True))
         gains[held], right[held] = await school.verdicts(policy, held, school.seen(held, guessed))
 
     async def play(place: int) -> Episode:
         fold = folds[place]
-        return await bench.episode(place, *school.start(place, guesses[place]), policies[fold], prices[fold])
+        return await context.episode(
+            place, *school.start(place, guesses[place]), policies[fold], prices[fold]
+        )
 
     with counted() as usage:
-        episodes = await bench.each("handraise", play)
-    team = await bench.outcome(episodes, usage)
-    if not bench.expert:
+        episodes = await context.each("handraise", play)
+    team = await context.outcome(episodes, usage)
+    if not context.expert:
         return team
-    aim, surplus = bench.aim, team.gains - [prices[fold] for fold in folds]
+    aim, surplus = context.aim, team.gains - [prices[fold] for fold in folds]
     spends_budget = aim.defer_cost is None and aim.target_accuracy is None
     wanted = int(((team.gains if spends_budget else surplus) > 0).sum())
-    asked = most_urgent(surplus, min(wanted, bench.most_asks))
-    curve = deferral_curve(gains, right, bench.expert_right)
+    asked = most_urgent(surplus, min(wanted, context.most_asks))
+    curve = deferral_curve(gains, right, context.expert_right)
     details = {
         "defer_cost": median(prices.values()),
         "unaided_accuracy": right.mean(),
-        "capped": wanted > bench.most_asks,
+        "capped": wanted > context.most_asks,
     }
-    return replace(team.deferring(asked, bench.verdicts, curve), details=details)
+    return replace(team.deferring(asked, context.verdicts, curve), details=details)
 
 
-async def learning_curve(bench: Bench, goal: float) -> list[dict[str, float | None]]:
+async def learning_curve(context: EvalContext, goal: float) -> list[dict[str, float | None]]:
     """The share to ask for `goal`, by the number of experts' answers learned from, with no gold.
 
     Each half of the questions is judged by a fit on answers drawn from the other half.
     """
-    school, count = await bench.once(School.of), len(bench.rows)
-    draws = [folds_of(bench, 2, draw) for draw in range(max(1, min(MOST_DRAWS, SCORED_PER_POINT // count)))]
+    school, count = await context.once(School.of), len(context.rows)
+    draws = [folds_of(context, 2, draw) for draw in range(max(1, min(MOST_DRAWS, SCORED_PER_POINT // count)))]
     points: list[dict[str, float | None]] = []
     sizes = [size for size in LESSON_COUNTS if size <= count // 2]
     if 2 * sizes[-1] < count // 2 < LESSON_COUNTS[-1]:  # or the curve would end far short of the data
         sizes.append(count // 2)
     for size in sizes:
-        if bench.progress:
-            bench.progress(Progress("learning curve", len(points), len(sizes)))
+        if context.progress:
+            context.progress(Progress("learning curve", len(points), len(sizes)))
         curves = []
         for draw, halves in enumerate(draws if size else draws[:1]):
             gains, right = np.zeros((2, count))
@@ -221,7 +227,7 @@ async def learning_curve(bench: Bench, goal: float) -> list[dict[str, float | No
                 policy = ValuePolicy(fit_value(await school.lessons(taught, by_gold=False))[0])
                 states = school.seen(held, school.guesses(taught, held))
                 gains[held], right[held] = await school.verdicts(policy, held, states)
-            curves.append(deferral_curve(gains, right, bench.expert_right))
+            curves.append(deferral_curve(gains, right, context.expert_right))
         curve = np.mean(curves, axis=0)
         points.append(
             {"answers": size, "asked_for_goal": share_for(curve, goal), "unaided_accuracy": curve[0]}

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from string import ascii_uppercase
 
-from handraise.episode.crew import Crew
-from handraise.evaluation.bench import Bench
+from handraise.episode.agents import Agents
 from handraise.evaluation.choosing import Unsupported
-from handraise.evaluation.outcome import Outcome
+from handraise.evaluation.context import EvalContext
+from handraise.evaluation.outcome import MethodOutcome
 from handraise.models.base import Message, Model, Reply, Request
 from handraise.policy.base import Plan, Policy
 from handraise.policy.margin import MarginPolicy, by_vote
@@ -22,64 +22,64 @@ THINKING_TOKENS = 512
 RANK = "Which two of these solutions are the best? Reply with their two letters only, as in: A, B"
 
 
-async def single(bench: Bench) -> Outcome:
-    bench.need_drafts()
-    return await _alone(bench, "single", lambda crew: crew)
+async def single(context: EvalContext) -> MethodOutcome:
+    context.need_drafts()
+    return await _alone(context, "single", lambda agents: agents)
 
 
-async def chain_of_thought(bench: Bench) -> Outcome:
-    bench.need_live_models()
+async def chain_of_thought(context: EvalContext) -> MethodOutcome:
+    context.need_live_models()
 
-    def thinking(crew: Crew) -> Crew:
-        room, first = crew.max_tokens or max(crew.kind.max_tokens, THINKING_TOKENS), crew.members[0]
-        return replace(crew, members={0: _Thinking(first.name, first)}, max_tokens=room)
+    def thinking(agents: Agents) -> Agents:
+        room, first = agents.max_tokens or max(agents.kind.max_tokens, THINKING_TOKENS), agents.members[0]
+        return replace(agents, members={0: _Thinking(first.name, first)}, max_tokens=room)
 
-    return await _alone(bench, "cot", thinking)
+    return await _alone(context, "cot", thinking)
 
 
-async def vote(bench: Bench) -> Outcome:
+async def vote(context: EvalContext) -> MethodOutcome:
     """The first round, which most methods stand on."""
-    bench.need_drafts()
-    return await bench.play("first round", MarginPolicy())
+    context.need_drafts()
+    return await context.play("first round", MarginPolicy())
 
 
-async def self_consistency(bench: Bench) -> Outcome:
-    need_team(bench)
-    return await bench.once(vote)
+async def self_consistency(context: EvalContext) -> MethodOutcome:
+    need_team(context)
+    return await context.once(vote)
 
 
-async def debate(bench: Bench) -> Outcome:
-    _need_rounds(bench)
-    return await bench.play("debate", Debate())
+async def debate(context: EvalContext) -> MethodOutcome:
+    _need_rounds(context)
+    return await context.play("debate", Debate())
 
 
-async def dylan(bench: Bench) -> Outcome:
-    _need_rounds(bench)
-    assert bench.cast.roster.backbone
-    return await bench.play("dylan", Dylan(bench.cast.kept(bench.cast.roster.backbone)))
+async def dylan(context: EvalContext) -> MethodOutcome:
+    _need_rounds(context)
+    assert context.models.roster.backbone
+    return await context.play("dylan", Dylan(context.models.kept(context.models.roster.backbone)))
 
 
-def need_team(bench: Bench) -> None:
-    bench.need_drafts()
-    if all(len(bench.cast.seat(row)[0]) < 2 for row in bench.rows):
+def need_team(context: EvalContext) -> None:
+    context.need_drafts()
+    if all(len(context.models.seat(row)[0]) < 2 for row in context.rows):
         raise Unsupported("more than one agent is needed")
 
 
-def _need_rounds(bench: Bench) -> None:
-    bench.need_live_models()
-    need_team(bench)
-    if bench.setup.settings.rounds < 2:
+def _need_rounds(context: EvalContext) -> None:
+    context.need_live_models()
+    need_team(context)
+    if context.setup.settings.rounds < 2:
         raise Unsupported("more than one round is needed")
 
 
-async def _alone(bench: Bench, name: str, adapt: Callable[[Crew], Crew]) -> Outcome:
+async def _alone(context: EvalContext, name: str, adapt: Callable[[Agents], Agents]) -> MethodOutcome:
     """The first agent's draft. A vote of one says nothing of how sure it is, so it makes no forecast."""
 
-    def start(place: int) -> tuple[Crew, State]:
-        crew, state = bench.start(place)
-        return adapt(crew), replace(state, seats=state.seats[:1])
+    def start(place: int) -> tuple[Agents, State]:
+        agents, state = context.start(place)
+        return adapt(agents), replace(state, seats=state.seats[:1])
 
-    return replace(await bench.play(name, MarginPolicy(), start), forecasts=None)
+    return replace(await context.play(name, MarginPolicy(), start), forecasts=None)
 
 
 @dataclass(slots=True)

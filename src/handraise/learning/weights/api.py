@@ -6,7 +6,7 @@ from pathlib import Path
 
 from handraise import extras
 from handraise.errors import InputError
-from handraise.learning.weights.types import Demonstration, Group, Job, Progress, Recipe
+from handraise.learning.weights.types import Demonstration, Group, Progress, Recipe, TrainingJob
 
 _DEFAULT_RECIPE = Recipe()
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def train_adapter(
     Called again with the same inputs after an interruption, it goes on from its last checkpoint.
     Examples that do not fit the model's context are skipped, and their count is logged as a warning.
     """
-    job = Job(
+    job = TrainingJob(
         source, tuple(groups), tuple(demonstrations) if recipe.sft_weight else (), folder, start, recipe
     )
     if not job.groups and not job.demonstrations:

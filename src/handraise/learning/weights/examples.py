@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from handraise.learning.weights.types import Demonstration, Group, Recipe
 from handraise.models.local.chat import prompt_ids, reply_ids
-from handraise.models.local.generation import Vocabulary
+from handraise.models.local.generation import TokenTable
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Example:
         return 1 if self.rewards else len(self.targets)
 
 
-def encode(item: Group | Demonstration, vocabulary: Vocabulary) -> Example:
+def encode(item: Group | Demonstration, vocabulary: TokenTable) -> Example:
     """The tokens that inference reads and scores."""
     prompt = prompt_ids(vocabulary.tokenizer, item.messages)
     if isinstance(item, Group):

@@ -17,8 +17,8 @@ from handraise.learning.weights.checkpoint import Checkpoint
 from handraise.learning.weights.examples import Example, batches, encode
 from handraise.learning.weights.losses import barrier, inner_loss, sft_loss
 from handraise.learning.weights.passes import Passes
-from handraise.learning.weights.types import Job, Progress, Recipe
-from handraise.models.local.generation import Vocabulary
+from handraise.learning.weights.types import Progress, Recipe, TrainingJob
+from handraise.models.local.generation import TokenTable
 from handraise.models.local.loading import load
 from handraise.questions.types import digest
 
@@ -31,12 +31,12 @@ CHECKPOINT_PAUSE = 100
 """Between checkpoints, this many times as long as one takes to write."""
 
 
-def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) -> int:
+def fit(job: TrainingJob, progress: Progress, accelerator: Accelerator | None = None) -> int:
     """Train, write the adapter, and give the count of examples that were too long."""
     accelerator = accelerator or Accelerator()
     dtype = getattr(torch, job.recipe.dtype) if job.recipe.dtype else None
     base, tokenizer = load(job.source, str(accelerator.device), dtype)
-    vocabulary = Vocabulary(base, tokenizer)
+    vocabulary = TokenTable(base, tokenizer)
     encoded = [encode(item, vocabulary) for item in job.groups + job.demonstrations]
     examples = [example for example in encoded if len(example.tokens) < vocabulary.context]
     if not examples:
@@ -61,7 +61,7 @@ def fit(job: Job, progress: Progress, accelerator: Accelerator | None = None) ->
     return len(encoded) - len(examples)
 
 
-def _digest_inputs(model: PeftModel, examples: Sequence[Example], job: Job) -> str:
+def _digest_inputs(model: PeftModel, examples: Sequence[Example], job: TrainingJob) -> str:
     """Weights are sampled as well as named, since a folder may come to hold another model or adapter."""
     samples = [each.detach().flatten()[:: each.numel() // 61 + 1].tolist() for each in model.parameters()]
     data = [digest(each.tokens, each.targets, each.rewards) for each in examples]

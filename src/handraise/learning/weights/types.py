@@ -61,7 +61,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class TrainingJob:
     """One call of `train_adapter`, as each of its processes gets it."""
 
     source: str
@@ -75,7 +75,7 @@ class Job:
         return json.dumps(asdict(self), default=str)
 
     @classmethod
-    def from_json(cls, text: str) -> "Job":
+    def from_json(cls, text: str) -> "TrainingJob":
         job = json.loads(text)
         return cls(
             job["source"],

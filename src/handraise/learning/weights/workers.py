@@ -19,13 +19,13 @@ from accelerate import Accelerator
 
 from handraise.errors import HandraiseError, InputError, UnavailableError
 from handraise.learning.weights.trainer import fit
-from handraise.learning.weights.types import Job, Progress
+from handraise.learning.weights.types import Progress, TrainingJob
 from handraise.models.local.loading import first_line
 
 Event = tuple[str, Any]
 
 
-def fit_in_workers(job: Job, progress: Progress) -> int:
+def fit_in_workers(job: TrainingJob, progress: Progress) -> int:
     count, gpus = job.recipe.processes, torch.cuda.device_count()
     most, units = (gpus, "GPUs") if gpus else (max(2, os.cpu_count() or 1), "CPU cores")
     if count > most:
@@ -57,7 +57,7 @@ def _environment(rank: int, count: int) -> dict[str, str]:
     return os.environ | {name: str(value) for name, value in settings.items()}
 
 
-def _relay(worker: "subprocess.Popen[bytes]", job: Job, events: SimpleQueue[Event]) -> None:
+def _relay(worker: "subprocess.Popen[bytes]", job: TrainingJob, events: SimpleQueue[Event]) -> None:
     assert worker.stdin and worker.stdout
     with suppress(BrokenPipeError), worker:
         worker.stdin.write(job.to_json().encode() + b"\n")
@@ -90,7 +90,7 @@ def _follow(events: SimpleQueue[Event], running: int, progress: Progress) -> int
 
 
 def _work(meeting: str) -> None:
-    job = Job.from_json(sys.stdin.readline())
+    job = TrainingJob.from_json(sys.stdin.readline())
     threading.Thread(target=_end_with_parent, daemon=True).start()
     rank, cuda = int(os.environ["RANK"]), torch.cuda.is_available()
     try:

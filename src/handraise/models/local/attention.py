@@ -29,7 +29,7 @@ class Feed:
         return range(len(self.slot.tokens), len(self.slot.tokens) + len(self.tokens))
 
 
-class Layout:
+class TokenLayout:
     """Where the tokens of one forward pass belong. Give the feeds in the order of their slots."""
 
     def __init__(self, arena: Arena, feeds: list[Feed], device: torch.device, dtype: torch.dtype) -> None:
@@ -96,7 +96,7 @@ def _attend(
     value: torch.Tensor,
     attention_mask: None,
     *,
-    layout: Layout,
+    layout: TokenLayout,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     keys, values = layout.store(key), layout.store(value)

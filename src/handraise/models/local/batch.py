@@ -6,8 +6,8 @@ from typing import Protocol
 import torch
 
 from handraise.errors import QuestionError
-from handraise.models.local.engine import Job, Weights
-from handraise.models.local.generation import Forecast, Generation, Vocabulary
+from handraise.models.local.engine import PendingRequest, Weights
+from handraise.models.local.generation import Generation, NextToken, TokenTable
 from handraise.models.local.loading import first_line, load, with_adapter
 from handraise.models.local.packed import PackedRunner, can_pack
 from handraise.models.local.plain import PlainRunner
@@ -24,14 +24,14 @@ class Runner(Protocol):
         """False if there is no room for it yet. There is always room for one."""
         ...
 
-    def advance(self, generations: list[Generation]) -> dict[Generation, Forecast]:
+    def advance(self, generations: list[Generation]) -> dict[Generation, NextToken]:
         """Make one forward pass. Gives a forecast for those whose tokens are now all read."""
         ...
 
     def release(self, generation: Generation) -> None: ...
 
 
-class Batch:
+class DecodingBatch:
     def __init__(self, weights: Weights) -> None:
         dtype = getattr(torch, weights.dtype) if weights.dtype else None
         model, tokenizer = load(weights.source, weights.device, dtype)
@@ -39,16 +39,16 @@ class Batch:
             model = with_adapter(model, weights.adapter)
         prepack(model)
         self._name = f"local:{weights.source}"
-        self._vocabulary = Vocabulary(model, tokenizer)
+        self._vocabulary = TokenTable(model, tokenizer)
         self._runner: Runner = PackedRunner(model) if can_pack(model) else PlainRunner(model)
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[PendingRequest] = deque()
         self._next: Generation | None = None  # of the first waiting job, so that it is tokenised once
-        self._running: dict[Generation, Job] = {}
+        self._running: dict[Generation, PendingRequest] = {}
 
     def __bool__(self) -> bool:
         return bool(self._waiting or self._running)
 
-    def add(self, job: Job) -> None:
+    def add(self, job: PendingRequest) -> None:
         self._waiting.append(job)
 
     @torch.inference_mode()
@@ -74,7 +74,7 @@ class Batch:
             self._waiting.popleft()
             self._next = None
 
-    def _begin(self, job: Job) -> Generation | None:
+    def _begin(self, job: PendingRequest) -> Generation | None:
         try:
             return Generation(job.request, self._vocabulary)
         except Exception as error:
@@ -100,7 +100,7 @@ class Batch:
             if generation.reply:
                 self._release(generation).settle(generation.reply)
 
-    def _release(self, generation: Generation) -> Job:
+    def _release(self, generation: Generation) -> PendingRequest:
         self._runner.release(generation)
         return self._running.pop(generation)
 

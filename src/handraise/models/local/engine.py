@@ -17,7 +17,7 @@ from handraise.errors import UnavailableError
 from handraise.models.base import Reply, Request
 
 if TYPE_CHECKING:
-    from handraise.models.local.batch import Batch
+    from handraise.models.local.batch import DecodingBatch
 
 STOP_WAIT_SECONDS = 10  # enough for a forward pass; a download is left behind
 
@@ -31,7 +31,7 @@ class Weights:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Job:
+class PendingRequest:
     request: Request
     future: Future[Reply] = field(default_factory=Future)
     """Never marked as running, so that the caller can cancel it at any time."""
@@ -53,12 +53,12 @@ class Engine(threading.Thread):
         self._weights = weights
         self._after = list(after)
         self._stopped = False
-        self._inbox: SimpleQueue[Job | None] = SimpleQueue()  # None only wakes the thread
-        self._open: set[Job] = set()
+        self._inbox: SimpleQueue[PendingRequest | None] = SimpleQueue()  # None only wakes the thread
+        self._open: set[PendingRequest] = set()
         self.start()
 
     def submit(self, request: Request) -> Future[Reply]:
-        job = Job(request)
+        job = PendingRequest(request)
         self._open.add(job)
         job.future.add_done_callback(lambda _: self._open.discard(job))
         self._inbox.put(job)
@@ -97,17 +97,17 @@ class Engine(threading.Thread):
             return False
         return not self.retired or any(not job.future.done() for job in self._open.copy())
 
-    def _load(self) -> Batch:
+    def _load(self) -> DecodingBatch:
         try:
-            from handraise.models.local.batch import Batch
+            from handraise.models.local.batch import DecodingBatch
 
-            return Batch(self._weights)
+            return DecodingBatch(self._weights)
         except ModuleNotFoundError as error:
             if error.name not in extras.MODULES["local"]:
                 raise UnavailableError(f"{self.name} needs a package that is missing: {error}") from error
             raise extras.missing("local", self.name) from error
 
-    def _serve(self, first: Job) -> None:
+    def _serve(self, first: PendingRequest) -> None:
         batch = self._load()
         batch.add(first)
         while self._wanted():

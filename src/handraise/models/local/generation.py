@@ -17,7 +17,7 @@ from handraise.models.local.lookup import Lookup
 from handraise.models.thinking import visible_text
 
 
-class Vocabulary:
+class TokenTable:
     """What the generations of one model share."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
@@ -46,14 +46,14 @@ class Vocabulary:
         return reply_ids(self.tokenizer, [Message(role="user", content="Hello")], reply)
 
 
-class Forecast(NamedTuple):
+class NextToken(NamedTuple):
     logits: torch.Tensor
     """A row for the next token, and one for the token after each guess."""
     guesses: Sequence[int] = ()
 
 
 class Generation:
-    def __init__(self, request: Request, vocabulary: Vocabulary) -> None:
+    def __init__(self, request: Request, vocabulary: TokenTable) -> None:
         self.tokens = prompt_ids(vocabulary.tokenizer, request.messages)
         """The prompt, then the reply so far."""
         self.prompt_length = len(self.tokens)
@@ -89,7 +89,7 @@ class Generation:
         count = min(most, self.max_length - len(self.tokens) - 1)
         return self._lookup.guess(count) if count > 0 and not self._options else []
 
-    def extend(self, forecast: Forecast) -> None:
+    def extend(self, forecast: NextToken) -> None:
         """Take tokens for as long as they are the guessed ones, and one more.
 
         Each is drawn just as it would be with no guess, so guesses change the speed and never the reply.

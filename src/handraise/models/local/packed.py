@@ -7,8 +7,8 @@ from transformers import DynamicCache, DynamicLayer, PreTrainedModel
 
 from handraise.models.local import attention
 from handraise.models.local.arena import GRAIN, Arena, Slot, shared_length, slot_width
-from handraise.models.local.attention import Feed, Layout
-from handraise.models.local.generation import Forecast, Generation
+from handraise.models.local.attention import Feed, TokenLayout
+from handraise.models.local.generation import Generation, NextToken
 
 MAX_SEQUENCES = 36
 MAX_TOKENS = 65536
@@ -61,7 +61,7 @@ class PackedRunner:
         self._unstarted.discard(generation)
         self._arena.free(self._slots.pop(generation))
 
-    def advance(self, generations: list[Generation]) -> dict[Generation, Forecast]:
+    def advance(self, generations: list[Generation]) -> dict[Generation, NextToken]:
         feeds = self._plan(generations)
         if not feeds:
             return {}
@@ -77,7 +77,7 @@ class PackedRunner:
         wanted = [1 + len(guesses[generation]) if generation in guesses else 0 for generation in order]
         logits = self._forward([feeds[generation] for generation in order], wanted)
         return {
-            generation: Forecast(rows, guesses[generation])
+            generation: NextToken(rows, guesses[generation])
             for generation, rows in zip(order, torch.split(logits, wanted), strict=True)
             if generation in guesses
         }
@@ -118,7 +118,7 @@ class PackedRunner:
             position_ids=self._tensor([position for feed in feeds for position in feed.positions])[None],
             logits_to_keep=self._tensor(kept),
             use_cache=False,
-            layout=Layout(self._arena, feeds, self._device, self._dtype),
+            layout=TokenLayout(self._arena, feeds, self._device, self._dtype),
         )
         logits: torch.Tensor = output.logits[0].cpu()
         for feed in feeds:

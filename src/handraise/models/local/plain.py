@@ -5,7 +5,7 @@ import copy
 import torch
 from transformers import Cache, PreTrainedModel
 
-from handraise.models.local.generation import Forecast, Generation
+from handraise.models.local.generation import Generation, NextToken
 
 MAX_SEQUENCES = 8
 MAX_TOKENS = 16384
@@ -31,7 +31,7 @@ class PlainRunner:
     def release(self, generation: Generation) -> None:
         del self._states[generation]
 
-    def advance(self, generations: list[Generation]) -> dict[Generation, Forecast]:
+    def advance(self, generations: list[Generation]) -> dict[Generation, NextToken]:
         (generation,) = generations
         cache, done = self._states[generation]
         if cache is None:
@@ -40,7 +40,7 @@ class PlainRunner:
             for token in generation.tokens[done:]:  # singly, as some recurrent layers assume
                 cache, logits = self._forward([token], cache)
         self._states[generation] = cache, len(generation.tokens)
-        return {generation: Forecast(logits[None])}
+        return {generation: NextToken(logits[None])}
 
     def _read_prompt(self, tokens: list[int]) -> tuple[Cache, torch.Tensor]:
         if not self._last_prompt or self._last_prompt[0] != tokens:

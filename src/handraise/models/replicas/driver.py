@@ -15,7 +15,7 @@ from handraise.errors import HandraiseError
 from handraise.models.base import Request
 from handraise.models.replicas.layout import layout
 from handraise.models.replicas.messages import Adapter, Call, Start, received, send
-from handraise.models.replicas.pool import Pool
+from handraise.models.replicas.pool import ReplicaPool
 
 HEARTBEAT_SECONDS = 2
 
@@ -30,7 +30,7 @@ class Driver:
             head = await asyncio.wait_for(asyncio.to_thread(self._join), self._cluster.patience)
             nodes = ray.nodes()  # type: ignore[no-untyped-call]
             machines = [node["Resources"] for node in nodes if node["Alive"]]
-            pool = Pool(self._start, layout(machines, self._cluster))
+            pool = ReplicaPool(self._start, layout(machines, self._cluster))
         self._heartbeat = asyncio.create_task(self._watch(head))
         key, files = "", None
         with self._or_give_up("cannot use"):
@@ -47,7 +47,7 @@ class Driver:
             await pool.close()
         os._exit(0)
 
-    async def _answer(self, pool: Pool, number: int, request: Request, key: str, files: Any) -> None:
+    async def _answer(self, pool: ReplicaPool, number: int, request: Request, key: str, files: Any) -> None:
         with self._or_give_up("cannot use"):
             try:
                 send(self._output, (number, await pool.reply(request, key, files)))

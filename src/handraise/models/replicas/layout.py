@@ -10,13 +10,13 @@ CPUS_PER_REPLICA = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ReplicaLayout:
     replicas: int
     size: float
     unit: str
 
 
-def layout(machines: Sequence[Mapping[str, float]], cluster: Cluster) -> Layout:
+def layout(machines: Sequence[Mapping[str, float]], cluster: Cluster) -> ReplicaLayout:
     """One model's part of these machines. With any GPU among them, only GPUs are used."""
     unit = "GPU" if any(machine.get("GPU", 0) >= 1 for machine in machines) else "CPU"
     # A cluster that scales up from nothing may have no worker yet.
@@ -27,7 +27,7 @@ def layout(machines: Sequence[Mapping[str, float]], cluster: Cluster) -> Layout:
         room = sum(counts) if unit == "GPU" else sum(max(1, count // CPUS_PER_REPLICA) for count in counts)
     replicas = cluster.replicas or max(1, room // cluster.models)
     size = cluster.size or _even_share(counts, replicas * cluster.models)
-    return Layout(replicas, min(1, size) if unit == "GPU" else size, unit)
+    return ReplicaLayout(replicas, min(1, size) if unit == "GPU" else size, unit)
 
 
 def _room(counts: Sequence[int], size: float) -> int:

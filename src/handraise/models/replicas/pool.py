@@ -11,7 +11,7 @@ from ray.exceptions import ActorDiedError, RayActorError
 
 from handraise.errors import HandraiseError, QuestionError, UnavailableError
 from handraise.models.base import Reply, Request
-from handraise.models.replicas.layout import Layout
+from handraise.models.replicas.layout import ReplicaLayout
 from handraise.models.replicas.messages import Start
 from handraise.models.replicas.replica import Replica
 
@@ -47,8 +47,8 @@ class _Member:
         return self.ping.done() and not self.ping.exception()
 
 
-class Pool:
-    def __init__(self, start: Start, layout: Layout) -> None:
+class ReplicaPool:
+    def __init__(self, start: Start, layout: ReplicaLayout) -> None:
         self._cluster, self._layout = start.cluster, layout
         self._has_replied = False
         replica: Any = ray.remote(Replica)

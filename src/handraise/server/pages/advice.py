@@ -10,8 +10,8 @@ from handraise.errors import InputError
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.rest import owner
 from handraise.server.templating import page
-from handraise.service.advising import Advising
-from handraise.service.files.catalogues import SERVED, Shelf
+from handraise.service.advising import CallerAdvice
+from handraise.service.files.catalogues import SERVED, ServedCatalogues
 from handraise.service.reporting import own
 from handraise.store.scopes import scope_of
 
@@ -52,7 +52,7 @@ async def advise(
     prefer: Text = "",
     catalogue: Text = "",
 ) -> Response:
-    shelf: Shelf = request.app.state.shelf
+    shelf: ServedCatalogues = request.app.state.shelf
     try:
         path = await asyncio.to_thread(shelf.path, caller.name, catalogue) if catalogue else None
         advice = await service.with_team(
@@ -90,7 +90,7 @@ async def show(request: Request, service: TheService, caller: Application, id: s
 
     advised = await asyncio.to_thread(read)
     if advised.is_answered:
-        await Advising(service, owner(caller)).current(id)
+        await CallerAdvice(service, owner(caller)).current(id)
         advised = await asyncio.to_thread(read)
     return page(request, "advised.html", advised=advised, advice=advised.advice)
 
@@ -103,7 +103,7 @@ async def decide(
     decision: Annotated[Literal["accept", "reject"], Form()],
     reason: Text = "",
 ) -> Response:
-    advice = await Advising(service, owner(caller)).decide(id, decision == "accept", reason)
+    advice = await CallerAdvice(service, owner(caller)).decide(id, decision == "accept", reason)
     return RedirectResponse(f"/advice/{advice.id}", 303)
 
 

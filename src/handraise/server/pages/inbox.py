@@ -52,7 +52,7 @@ class Done:
 
 
 @dataclass(frozen=True, slots=True)
-class Desk:
+class InboxPages:
     request: Request
     review: Review
     reviewer: str
@@ -156,11 +156,11 @@ def _number(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 16 else 0
 
 
-async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> Desk:
-    return Desk(request, review, caller.name, service.can_draft)
+async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> InboxPages:
+    return InboxPages(request, review, caller.name, service.can_draft)
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheDesk = Annotated[InboxPages, Depends(_desk)]
 
 
 @router.get("")

@@ -13,7 +13,7 @@ from handraise.errors import InputError
 from handraise.experts.base import ShownDraft, Ticket
 from handraise.questions.types import Question
 from handraise.service.asking.intake import ROW
-from handraise.service.asking.outcomes import Outcome, find
+from handraise.service.asking.outcomes import SubmissionResult, find
 from handraise.store import submissions, tickets
 from handraise.store.tickets import Caps
 from handraise.team.tasks import kind_of
@@ -32,7 +32,9 @@ class Receipt:
     note: str
 
 
-def take_feedback(team: Team, outcome: Outcome, correct: bool, answer: str | None, comment: str) -> Receipt:
+def take_feedback(
+    team: Team, outcome: SubmissionResult, correct: bool, answer: str | None, comment: str
+) -> Receipt:
     if outcome.status != "answered":
         raise InputError(f"this question has no answer to judge yet; its status is {outcome.status}")
     if correct and answer is not None:

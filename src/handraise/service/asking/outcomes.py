@@ -27,7 +27,7 @@ class NotFoundError(InputError):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome(Result):
+class SubmissionResult(Result):
     """A `Result`, with what only a submission has."""
 
     working: bool = False
@@ -52,7 +52,7 @@ def find(connection: Connection, id: str, caller: str | None) -> Stored[Any]:
     return stored
 
 
-def outcome_of(home: Home, id: str, caller: str | None, deadline: float | None) -> Outcome:
+def outcome_of(home: Home, id: str, caller: str | None, deadline: float | None) -> SubmissionResult:
     with home.database.read() as connection:
         stored = find(connection, id, caller)
         row, key = replace(ROW.validate_json(stored.body), id=stored.id), stored.question
@@ -85,7 +85,7 @@ def outcome_of(home: Home, id: str, caller: str | None, deadline: float | None) 
     if working:
         result = replace(result, reason=None, provisional=None, solution=None, error=stored.error)
     late = is_open and ticket and deadline and time.time() > ticket.opened + deadline
-    return Outcome(
+    return SubmissionResult(
         **{field.name: getattr(result, field.name) for field in fields(Result)},
         working=working,
         overdue=stored.overdue or bool(late and result.status == "waiting"),

@@ -22,24 +22,26 @@ MOST_EACH = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class CatalogueInfo:
     id: str
     name: str
     rows: int
     attributes: list[str]
 
 
-class Shelf:
+class ServedCatalogues:
     def __init__(self, database: Database, served: Path | None) -> None:
         """A served catalogue that cannot be read stops the start."""
         self._database, self._served = database, served
         self._shared = [_listing(SERVED, served)] if served else []
 
-    def of(self, owner: str) -> list[Listing]:
-        query = select(*(catalogues.c[name] for name in Listing.__slots__)).where(catalogues.c.owner == owner)
+    def of(self, owner: str) -> list[CatalogueInfo]:
+        query = select(*(catalogues.c[name] for name in CatalogueInfo.__slots__)).where(
+            catalogues.c.owner == owner
+        )
         with self._database.read() as connection:
             own = connection.execute(query.order_by(catalogues.c.created.desc())).all()
-        return [*self._shared, *(Listing(*row) for row in own)]
+        return [*self._shared, *(CatalogueInfo(*row) for row in own)]
 
     def add(self, owner: str, name: str | None, content: IO[bytes]) -> str:
         with received(name := safe_name(name), content) as path:
@@ -50,7 +52,7 @@ class Shelf:
             if listing.id not in own:
                 if len(own) >= MOST_EACH:
                     raise InputError(f"you have {MOST_EACH} catalogues; remove one first")
-                values = {name: getattr(listing, name) for name in Listing.__slots__}
+                values = {name: getattr(listing, name) for name in CatalogueInfo.__slots__}
                 connection.execute(
                     insert(catalogues).values(**values, owner=owner, created=time.time(), content=whole)
                 )
@@ -72,12 +74,12 @@ class Shelf:
             connection.execute(delete(catalogues).where(catalogues.c.id == id))
         uploaded.erase_removed(self._database)
 
-    def _find(self, owner: str, id: str) -> Listing:
+    def _find(self, owner: str, id: str) -> CatalogueInfo:
         if listing := next((each for each in self.of(owner) if each.id == id), None):
             return listing
         raise NotFoundError(f"you have no catalogue {id[:64]!r}")
 
 
-def _listing(id: str, path: Path) -> Listing:
+def _listing(id: str, path: Path) -> CatalogueInfo:
     catalogue = Catalogue.read(path)
-    return Listing(id, path.name, len(catalogue), list(catalogue.attributes))
+    return CatalogueInfo(id, path.name, len(catalogue), list(catalogue.attributes))

@@ -22,7 +22,7 @@ from handraise.questions.types import Columns, Result, Row
 from handraise.questions.writing import as_record, write_results
 from handraise.service.asking.intake import ROW
 from handraise.service.asking.outcomes import NotFoundError
-from handraise.service.engine import Engine, told
+from handraise.service.engine import LoopThread, told
 from handraise.service.files.receiving import received, safe_name
 from handraise.store import leases, questions, spending, tickets
 from handraise.store import uploads as store
@@ -62,7 +62,7 @@ class Uploads:
     """An `owner` of None is anyone."""
 
     def __init__(self, team: Team) -> None:
-        self.engine = Engine("uploads")
+        self.engine = LoopThread("uploads")
         self._team, self._home, self._database = team, team.home, team.home.database
         self._turns: dict[str, asyncio.Task[None]] = {}
         self._progress: dict[str, Progress] = {}
@@ -196,14 +196,14 @@ class Uploads:
             stored = store.rows_of(connection, id)
         if not stored:
             return {}
-        rows, wiring = [ROW.validate_json(each.body) for each in stored], self._team.wiring()
+        rows, pipeline = [ROW.validate_json(each.body) for each in stored], self._team.pipeline()
         rows, tasks = assign(self._database, self._team.settings, rows, self._home.own_kinds)
         if any(row.question.key != each.question for row, each in zip(rows, stored, strict=True)):
             raise InputError("the service now has another kind or other labels; upload the file again")
         parts = Parts(rows, self._home.path)
-        job = wiring.job(tasks, rows[0].question.scope, self._origin(id), parts=parts.count)
+        job = pipeline.job(tasks, rows[0].question.scope, self._origin(id), parts=parts.count)
         async with self._team.using_models():
-            results = await wiring.answer(job, parts, lambda now: self._progress.update({id: now}))
+            results = await pipeline.answer(job, parts, lambda now: self._progress.update({id: now}))
         records = zip(stored, map(as_record, results), strict=True)
         with self._database.write() as connection:
             store.put_results(connection, id, [(row, new) for row, new in records if row.result != new])

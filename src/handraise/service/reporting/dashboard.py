@@ -5,7 +5,7 @@ import time
 
 from sqlalchemy import func, select
 
-from handraise.service.engine import Engine
+from handraise.service.engine import LoopThread
 from handraise.service.reporting.figures import Figures, measure
 from handraise.store.database import Database
 from handraise.store.tables import episodes
@@ -18,7 +18,7 @@ LEAST_PAUSE, DUTY = 5, 0.02
 
 class Dashboard:
     def __init__(self, database: Database) -> None:
-        self.engine = Engine("dashboard", patience=0.5)
+        self.engine = LoopThread("dashboard", patience=0.5)
         self._database = database
         self._figures: Figures | None = None
 

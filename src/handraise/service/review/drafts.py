@@ -27,7 +27,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
+class DraftOption:
     id: str
     """Names the text, so that an accept cannot land on a draft that came later."""
     answer: str | None
@@ -44,7 +44,7 @@ def is_blind(ticket: Ticket) -> bool:
     return tickets.is_blind(ticket.reason, ticket.question.kind)
 
 
-def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[Option]:
+def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[DraftOption]:
     """`written` has every draft of the episode, where the ticket has only the distinct texts."""
     found = []
     groups = _groups(ticket)
@@ -53,7 +53,7 @@ def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[Option]:
         voters = [d.member for d in written if d.text in texts] or [d.member for d in (first, *others)]
         compared = first is not groups[0][0] and ticket.question.kind != "label"
         found.append(
-            Option(
+            DraftOption(
                 _id(first),
                 first.answer,
                 first.text,

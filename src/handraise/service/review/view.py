@@ -10,7 +10,7 @@ from handraise.episode.episode import Episode
 from handraise.experts.base import Ticket
 from handraise.questions.types import Reason
 from handraise.service.review import drafts
-from handraise.service.review.drafts import Option
+from handraise.service.review.drafts import DraftOption
 from handraise.service.review.queue import due
 from handraise.service.review.solved import Similar
 from handraise.store import hints, reviews, submissions, tables
@@ -72,7 +72,7 @@ class TicketView:
     overdue: bool
     held_by: str | None
     """Someone else who is looking at it."""
-    drafts: list[Option]
+    drafts: list[DraftOption]
     allowed: tuple[str, ...]
     similar: list[Similar]
     hints: list[Hint]
@@ -153,7 +153,7 @@ def _episodes(connection: Connection, key: str) -> tuple[Episode | None, int]:
     return episode, connection.scalar(waiting) or 0
 
 
-def _why(ticket: Ticket, options: Sequence[Option], advice: bool, reported: bool) -> str:
+def _why(ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported: bool) -> str:
     if drafts.is_blind(ticket):
         return "A random check of the team's accuracy. Its answer is hidden, so that yours is your own."
     if ticket.reason == "audit":

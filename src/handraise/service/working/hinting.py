@@ -18,9 +18,9 @@ from handraise.store import hints, questions, submissions, tickets
 from handraise.team.home import Home
 from handraise.team.running.desk import shown_drafts
 from handraise.team.running.job import Job
-from handraise.team.wiring import Wiring
+from handraise.team.wiring import Pipeline
 
-Prepare = Callable[[Question], tuple[Wiring, Job]]
+Prepare = Callable[[Question], tuple[Pipeline, Job]]
 MOST_DRAFTS = 9
 LONGEST_WAIT = 30
 """Seconds for which new drafts wait on a `run` that holds the question, and then go to the ticket alone."""
@@ -29,17 +29,17 @@ LONGEST_WAIT = 30
 async def try_hint(home: Home, hint: Stored[Any], prepare: Prepare) -> str:
     """Returns what came of it, as a sentence for the reviewer."""
     question = await asyncio.to_thread(_hinted, home, hint.question)
-    wiring, job = await asyncio.to_thread(prepare, question)
-    if not wiring.roster.members:
+    pipeline, job = await asyncio.to_thread(prepare, question)
+    if not pipeline.roster.members:
         raise InputError("the service has no model that writes drafts; start it with --model")
     row, snapshot = Row("", question), await asyncio.to_thread(job.snapshot)
     vectors = await asyncio.to_thread(home.embeddings.of, [question] * job.terms.embeds)
-    seats, _ = wiring.roster.seat(row, job.terms.student)
-    state = State(question, seats, wiring.settings.rounds, embedding=vectors.get(question.key))
+    seats, _ = pipeline.roster.seat(row, job.terms.student)
+    state = State(question, seats, pipeline.settings.rounds, embedding=vectors.get(question.key))
     lead = Episode("", job.consult_student(snapshot, [state])[0], ("", ""))
-    crew = wiring.crew(job, snapshot, row, lead.recalled, attempt=hint.id)
-    lead.state = await crew.step(lead.state, lead.state.create(lead.state.undrafted))
-    await lead.advance(crew, snapshot.policy, job.terms.aim.cost, None, lambda: None)
+    agents = pipeline.agents(job, snapshot, row, lead.recalled, attempt=hint.id)
+    lead.state = await agents.step(lead.state, lead.state.create(lead.state.undrafted))
+    await lead.advance(agents, snapshot.policy, job.terms.aim.cost, None, lambda: None)
     if lead.plan is None or lead.plan.moves:  # under the paper's protocol, a round that would defer
         lead.plan = by_vote(lead.state)
     sure = bool(sure_of(job, snapshot, "", [lead], margin=1)[0])

@@ -17,12 +17,12 @@ from handraise.policy.ledger import Ledger
 from handraise.service.working.recent import Recent
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
-from handraise.store.scopes import Circle, students_circle
+from handraise.store.scopes import Sources, students_circle
 from handraise.team.home import Home
 from handraise.team.knowing.knowledge import Knowledge, Known
 from handraise.team.knowing.learner import Learned
 from handraise.team.running.batch import TERMS
-from handraise.team.running.job import Job, Terms
+from handraise.team.running.job import Job, RunConfig
 from handraise.team.tasks import Task
 
 if TYPE_CHECKING:
@@ -40,9 +40,11 @@ def moment(database: Database) -> tuple[int, questions.Pulse]:
 class ServedJob(Job):
     """Its snapshots fit no policy. The service's `Study` does that, at its own pace."""
 
-    def __init__(self, home: Home, terms: Terms, policy: Policy | None, scope: str, home_scope: str) -> None:
+    def __init__(
+        self, home: Home, terms: RunConfig, policy: Policy | None, scope: str, home_scope: str
+    ) -> None:
         super().__init__(home, terms, policy, scope)
-        self._circle = students_circle(home_scope, scope) if terms.stream else Circle((scope,))
+        self._circle = students_circle(home_scope, scope) if terms.stream else Sources((scope,))
 
     def learn(self, kinds: Mapping[str, Kind], force: bool) -> Learned:
         return self.learner.now(kinds, value=self.learns_policy, fit=False, follow=True)
@@ -69,7 +71,7 @@ class HurriedJob(ServedJob):
     """Takes what was learned lately, so that a question never waits long for a fit."""
 
     def __init__(
-        self, home: Home, terms: Terms, policy: Policy | None, scope: str, home_scope: str, recent: Recent
+        self, home: Home, terms: RunConfig, policy: Policy | None, scope: str, home_scope: str, recent: Recent
     ) -> None:
         super().__init__(home, terms, policy, scope, home_scope)
         self._recent, (self._epoch, self._pulse) = recent, moment(home.database)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from handraise.service.engine import Engine, log
+from handraise.service.engine import LoopThread, log
 from handraise.service.working.study import TICK, Study
 from handraise.team.home import Home
 
@@ -68,7 +68,7 @@ def _main(path: str, encoder: str, scope: str, frozen: bool) -> None:
     study = Study(
         Home(Path(path), encoder, {}, SecretStr(os.environ[URL])), scope, frozen, lambda _: None, GAP
     )
-    asyncio.run(Engine("learning").repeat(study.step, TICK))
+    asyncio.run(LoopThread("learning").repeat(study.step, TICK))
 
 
 if __name__ == "__main__":

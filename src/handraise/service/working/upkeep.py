@@ -8,7 +8,7 @@ from sqlalchemy import select
 from handraise.experts.inbox import InboxExpert
 from handraise.questions.types import digest
 from handraise.service.asking.watchers import Watchers
-from handraise.service.engine import Engine
+from handraise.service.engine import LoopThread
 from handraise.service.working.jobs import job_of
 from handraise.service.working.overdue import Overdue
 from handraise.service.working.study import TICK, Study
@@ -32,7 +32,7 @@ def is_large(database: Database) -> bool:
 
 class Upkeep:
     def __init__(self, team: Team, watchers: Watchers, overdue: Overdue) -> None:
-        self.engine = Engine("upkeep")
+        self.engine = LoopThread("upkeep")
         self._home, self._database, self._scope = team.home, team.home.database, team.settings.scope
         self._watchers, self._overdue = watchers, overdue
         self._study = Study(self._home, self._scope, team.settings.frozen, watchers.tell)

@@ -14,7 +14,7 @@ from handraise.errors import UnavailableError
 from handraise.questions.types import Question, Row
 from handraise.service.asking.intake import RETRIES, ROW, origin_of
 from handraise.service.asking.watchers import Watchers
-from handraise.service.engine import Engine, log, told
+from handraise.service.engine import LoopThread, log, told
 from handraise.service.working.hinting import try_hint, with_hints
 from handraise.service.working.jobs import HurriedJob, job_of
 from handraise.service.working.overdue import Overdue
@@ -26,7 +26,7 @@ from handraise.team.running.batch import Application, item_of
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import known_tasks, task_of
 from handraise.team.team import Team
-from handraise.team.wiring import Wiring
+from handraise.team.wiring import Pipeline
 
 TICK = 0.25
 """Seconds between looks at what other processes have written."""
@@ -44,7 +44,7 @@ Claim = tuple[Stored[Any], str]
 
 class Workers:
     def __init__(self, team: Team, queue: str, watchers: Watchers, overdue: Overdue) -> None:
-        self.engine = Engine("workers")
+        self.engine = LoopThread("workers")
         self._team, self._home, self._database = team, team.home, team.home.database
         self._watchers, self._overdue, self._recent = watchers, overdue, Recent()
         self._at_once = max(64, 4 * team.settings.concurrency)
@@ -138,14 +138,14 @@ class Workers:
             submissions.change(connection, [stored.id for stored in claimed], lease=worker)
         return [(stored, worker) for stored in claimed]
 
-    def _prepare(self, question: Question, caller: str) -> tuple[Wiring, HurriedJob]:
-        wiring, name, home_scope = self._team.wiring(), task_of(question), self._team.settings.scope
+    def _prepare(self, question: Question, caller: str) -> tuple[Pipeline, HurriedJob]:
+        pipeline, name, home_scope = self._team.pipeline(), task_of(question), self._team.settings.scope
         tasks = {name: known_tasks(self._database)[name]}
-        terms = wiring.terms(tasks, scope_of(home_scope, caller), origin_of(caller), stream=True)
-        policy = wiring.roster.policy
-        return wiring, HurriedJob(self._home, terms, policy, question.scope, home_scope, self._recent)
+        terms = pipeline.terms(tasks, scope_of(home_scope, caller), origin_of(caller), stream=True)
+        policy = pipeline.roster.policy
+        return pipeline, HurriedJob(self._home, terms, policy, question.scope, home_scope, self._recent)
 
-    def _load(self, stored: Stored[Any]) -> tuple[Row, Wiring, HurriedJob]:
+    def _load(self, stored: Stored[Any]) -> tuple[Row, Pipeline, HurriedJob]:
         row = ROW.validate_json(stored.body)
         row = replace(row, id=stored.id, question=with_hints(self._home, row.question))
         return row, *self._prepare(row.question, stored.caller)
@@ -158,9 +158,9 @@ class Workers:
                 self._watchers.tell([stored.id])
 
         try:
-            row, wiring, job = await asyncio.to_thread(self._load, stored)
-            application = Application([row], wiring.first_state(job, row), key=stored.id)
-            scheduler = await wiring.work(job, {item_of(row): application}, progress)
+            row, pipeline, job = await asyncio.to_thread(self._load, stored)
+            application = Application([row], pipeline.first_state(job, row), key=stored.id)
+            scheduler = await pipeline.work(job, {item_of(row): application}, progress)
             if scheduler.batch.at("waiting"):
                 self._overdue.consider(stored.question)
         except Exception as error:

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Row as Stored
 
-from handraise.advice.case import Case
+from handraise.advice.case import AdviceCase
 from handraise.advice.constraints import structured
 from handraise.advice.memory import Note
 from handraise.advice.reading.reader import Reader, stated
@@ -51,7 +51,7 @@ class Adviser:
     catalogues: Catalogues
 
     async def advise(self, wish: Wish, catalog: Catalog | None, method: str | Method) -> Advice:
-        sitting = Sitting(self, await self._reader(catalog), method)
+        sitting = AdviceRun(self, await self._reader(catalog), method)
         return await sitting.one(sitting.entry(wish, uuid.uuid4().hex[:12]))
 
     async def advise_all(
@@ -69,7 +69,7 @@ class Adviser:
         """`require` and `prefer` are added to every request's own."""
         origin = str(Path(requests).resolve()) if isinstance(requests, str | PathLike) else ""
         wishes = read_wishes(requests, self.settings.seed, limit)
-        sitting = Sitting(self, await self._reader(catalog), method)
+        sitting = AdviceRun(self, await self._reader(catalog), method)
         if out is not None:
             if str(Path(out).resolve()) in (origin, sitting.source):
                 raise InputError(f"{out} is being read; write the advice elsewhere")
@@ -104,15 +104,15 @@ class Adviser:
     async def _reader(self, catalog: Catalog | None) -> Reader | None:
         return None if catalog is None else await asyncio.to_thread(self.catalogues.open, catalog)
 
-    async def _sitting_of(self, row: Stored[Any], catalog: Catalog | None) -> "Sitting":
+    async def _sitting_of(self, row: Stored[Any], catalog: Catalog | None) -> "AdviceRun":
         reader = await self._reader(catalog)
         if reader is None and row.catalogue:
             source = await asyncio.to_thread(found_here, self.home.database, row.catalogue)
             reader = await asyncio.to_thread(self.catalogues.again, source)
-        return Sitting(self, reader, Method(**row.method))
+        return AdviceRun(self, reader, Method(**row.method))
 
 
-class Sitting:
+class AdviceRun:
     """Requests over one catalogue, or none, by one method."""
 
     def __init__(self, adviser: Adviser, reader: Reader | None, method: str | Method) -> None:
@@ -210,7 +210,7 @@ class Sitting:
         settings, wish, question = self._settings, entry.wish, entry.question
         roles = Roles(self._seats, question, settings.instructions or "", settings.max_tokens, settings.seed)
         person, trust = self._history.person(wish.person), self._history.trust
-        case = await Case.open(wish, self._reader, roles, person, self._method, trust, settings.seed)
+        case = await AdviceCase.open(wish, self._reader, roles, person, self._method, trust, settings.seed)
         earlier = self._referrals.standing(question)
         asks = not self._method.paper and case.is_possible
         if asks and earlier.answer and self._remembers:

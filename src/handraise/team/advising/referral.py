@@ -21,7 +21,7 @@ TASK = Task("advice", "open")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Referral:
     answer: str | None = None
     ticket: str | None = None
     """None if nobody was asked."""
@@ -37,25 +37,25 @@ class Referrals:
     caps: Caps
     instructions: str
 
-    def standing(self, question: Question) -> Outcome:
+    def standing(self, question: Question) -> Referral:
         """What has come of asking this before."""
         with self.home.database.read() as connection:
             given = questions.answer_to(connection, question)
             ticket = tickets.existing(connection, [question.key]).get(question.key)
-        return Outcome(given.text if given else None, ticket.id if ticket else None)
+        return Referral(given.text if given else None, ticket.id if ticket else None)
 
-    async def refer(self, question: Question, drafts: Sequence[str]) -> Outcome:
+    async def refer(self, question: Question, drafts: Sequence[str]) -> Referral:
         """Ask, unless it has been asked before or the caps forbid it."""
         before = self.standing(question)
         if before.answer is not None or self.expert is None:
-            return before if before.answer else Outcome()
+            return before if before.answer else Referral()
         database = self.home.database
         with leases.worker(database) as worker:
             with database.write() as connection:
                 exists = bool(tickets.existing(connection, [question.key]))
                 asked = not exists and self._open(connection, question, drafts)
             if not (exists or asked):
-                return Outcome()
+                return Referral()
             outcome = Consultation()
             if not isinstance(self.expert, InboxExpert):
                 outcome = await consult(

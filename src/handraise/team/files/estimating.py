@@ -22,7 +22,7 @@ from handraise.store import episodes, questions, tables, tickets
 from handraise.team.running.batch import EPISODE, item_of, terms_of
 from handraise.team.running.job import Job
 from handraise.team.tasks import Assigner, task_of
-from handraise.team.wiring import Wiring
+from handraise.team.wiring import Pipeline
 
 SAMPLE, LEAST_SAMPLE, ROWS_AT_ONCE = 400, 20, 1000
 USUAL_CALLS = 2.5
@@ -75,11 +75,11 @@ class Habits:
     asked: float | None = None
 
 
-def forecast(wiring: Wiring, rows: Iterable[Row]) -> Forecast:
+def forecast(pipeline: Pipeline, rows: Iterable[Row]) -> Forecast:
     """`rows` is gone through twice."""
-    assigner = Assigner(wiring.home.database, wiring.settings, wiring.home.own_kinds)
+    assigner = Assigner(pipeline.home.database, pipeline.settings, pipeline.home.own_kinds)
     [scope] = {assigner(row).question.scope for row in rows}
-    tally = _Tally(wiring, wiring.job(assigner.tasks, scope))
+    tally = _Tally(pipeline, pipeline.job(assigner.tasks, scope))
     assigned = (assigner(row, check=False) for row in rows)
     while part := list(islice(assigned, ROWS_AT_ONCE)):
         tally.count(part)
@@ -87,18 +87,18 @@ def forecast(wiring: Wiring, rows: Iterable[Row]) -> Forecast:
 
 
 class _Tally:
-    def __init__(self, wiring: Wiring, job: Job) -> None:
-        self._wiring, self._job, self._terms, self._kinds = wiring, job, job.terms, job.kinds()
-        self._paid = {model.name for model in wiring.roster.members}
-        self._settings, self._habits = wiring.settings, _habits(job, self._paid)
-        self._asks_a_model = isinstance(wiring.roster.expert([]), ModelExpert)
+    def __init__(self, pipeline: Pipeline, job: Job) -> None:
+        self._pipeline, self._job, self._terms, self._kinds = pipeline, job, job.terms, job.kinds()
+        self._paid = {model.name for model in pipeline.roster.members}
+        self._settings, self._habits = pipeline.settings, _habits(job, self._paid)
+        self._asks_a_model = isinstance(pipeline.roster.expert([]), ModelExpert)
         self._seen: dict[str, str] = {}
         self._counts, self._likely, self._most, self._expert = Counter[str](), Usage(), Usage(), Usage()
 
     def count(self, rows: Sequence[Row]) -> None:
-        terms, named, items = self._terms, self._wiring.keys(self._job), list(map(item_of, rows))
+        terms, named, items = self._terms, self._pipeline.keys(self._job), list(map(item_of, rows))
         keys, works = list(map(named.episode, items)), list(map(named.work, items))
-        with self._wiring.home.database.read() as connection:
+        with self._pipeline.home.database.read() as connection:
             column = tables.episodes.c
             own = dict(connection.execute(select(column.key, column.body).where(column.key.in_(keys))).all())
             drafted = {} if terms.paper else episodes.same_work(connection, works)
@@ -118,7 +118,7 @@ class _Tally:
             else:
                 fate = "waiting" if stage in ("held", "waiting") else "new"
                 begun = episode.state if episode and stage != "failed" else None
-                self._add(begun or self._wiring.first_state(self._job, row), fate)
+                self._add(begun or self._pipeline.first_state(self._job, row), fate)
                 self._counts["askable"] += question not in answered and question not in ticketed
             self._counts[fate] += 1
             self._seen[item] = fate

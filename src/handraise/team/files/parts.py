@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.questions.types import Row
-from handraise.team.files.shelf import Shelf
+from handraise.team.files.shelf import SpillList
 from handraise.team.running.batch import Part, item_of
 
 PART = 10_000
@@ -20,7 +20,7 @@ FOR_LABELS = 5
 
 class Parts:
     def __init__(self, rows: Iterable[Row], folder: Path) -> None:
-        self._shelf, lots, contents = Shelf[tuple[str, Row]](folder), array("L"), hashlib.sha256()
+        self._shelf, lots, contents = SpillList[tuple[str, Row]](folder), array("L"), hashlib.sha256()
         size = PART
         for row in rows:
             self._shelf.extend([(item := item_of(row), row)])

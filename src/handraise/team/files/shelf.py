@@ -15,7 +15,7 @@ T = TypeVar("T")
 KEPT_IN_MEMORY = 15_000
 
 
-class Shelf(Generic[T]):
+class SpillList(Generic[T]):
     """Its file has no name, so no other process can reach it and it ends with this one."""
 
     def __init__(self, folder: Path) -> None:

@@ -20,7 +20,7 @@ from handraise.models.encoder import Encoder
 from handraise.questions.types import Question
 from handraise.store import questions
 from handraise.store.database import Database, get_fact
-from handraise.store.scopes import Circle
+from handraise.store.scopes import Sources
 from handraise.team.tasks import Task
 
 if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat
@@ -99,7 +99,7 @@ class Knowledge:
         self,
         database: Database,
         embeddings: Embeddings,
-        circle: Circle,
+        circle: Sources,
         task: Task,
         own_kinds: Mapping[str, Kind],
     ) -> None:

@@ -15,10 +15,10 @@ from handraise.questions.types import Row, digest
 from handraise.store import episodes, leases, lessons, questions, tables
 from handraise.store.database import Database, get_fact, set_fact
 from handraise.store.tickets import Caps
-from handraise.team.running.job import Terms
+from handraise.team.running.job import RunConfig
 
 EPISODE = TypeAdapter(Episode)
-TERMS = TypeAdapter(Terms)
+TERMS = TypeAdapter(RunConfig)
 RUNS_LISTED = 5
 STREAM_WINDOW = 10_000
 """A stream's target and estimate concern its latest so many questions."""
@@ -44,7 +44,7 @@ class Application:
 class Keys:
     """What a job's episodes are filed under. `settings` names what shapes the drafts."""
 
-    def __init__(self, terms: Terms, settings: str) -> None:
+    def __init__(self, terms: RunConfig, settings: str) -> None:
         self._terms, self._settings = terms, settings
         self._aimed = digest(settings, repr(terms.aim), terms.frozen, terms.has_expert)
 
@@ -97,7 +97,7 @@ class Batch:
 def admit(
     database: Database,
     worker: str,
-    terms: Terms,
+    terms: RunConfig,
     named: Keys,
     applications: Mapping[str, Application],
     part: Part,
@@ -175,7 +175,7 @@ def reopen(database: Database, worker: str, batch: str) -> Batch | None:
     return Batch(database, worker, batch, [EPISODE.validate_json(stored[key]) for key in keys])
 
 
-def terms_of(database: Database, batch: str) -> Terms:
+def terms_of(database: Database, batch: str) -> RunConfig:
     return TERMS.validate_python(database.fact(f"batch {batch}"))
 
 

@@ -34,7 +34,7 @@ def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
     ]
 
 
-class Desk:
+class TicketOpener:
     def __init__(self, job: Job, batch: Batch) -> None:
         self._job, self._batch, self._terms = job, batch, job.terms
         self._database, self._write = batch.database, GroupWriter(batch.database)

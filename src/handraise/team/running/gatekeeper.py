@@ -14,7 +14,7 @@ from handraise.policy.gate import Indexes, Ranking, Ruling
 from handraise.policy.ledger import Ledger
 from handraise.store import episodes, lessons
 from handraise.team.running.batch import Batch, ledger_of
-from handraise.team.running.desk import Desk
+from handraise.team.running.desk import TicketOpener
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.running.sitting import Sitting, settle
 
@@ -35,7 +35,7 @@ class Outlook:
 
 
 class Gatekeeper:
-    def __init__(self, job: Job, batch: Batch, desk: Desk, people: bool) -> None:
+    def __init__(self, job: Job, batch: Batch, desk: TicketOpener, people: bool) -> None:
         self._job, self._batch, self._desk, self._people = job, batch, desk, people
         terms = self._terms = job.terms
         aim = self._aim = terms.aim

@@ -37,7 +37,7 @@ STREAM_PERIODS = (30, 150)
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class RunConfig:
     """All that deciding needs besides the episodes. It is stored, so that `inbox` can decide too."""
 
     name: str
@@ -77,7 +77,7 @@ class Snapshot:
 
 class Job:
     def __init__(
-        self, home: Home, terms: Terms, policy: Policy | None = None, scope: str | None = None
+        self, home: Home, terms: RunConfig, policy: Policy | None = None, scope: str | None = None
     ) -> None:
         """The value policy is not given, since it is whatever has been learned.
 

@@ -26,7 +26,7 @@ async def _if_it_fits(model: Model, request: Request) -> Reply | None:
 
 
 @dataclass(slots=True)
-class Agent:
+class FittingModel:
     """A member at work on one question. It leaves out the remembered cases, and then its peers' drafts.
 
     If the question alone is too long, the draft is empty, so that another member or the expert can answer.
@@ -58,7 +58,7 @@ class Agent:
 
 
 @dataclass(slots=True)
-class Backbone:
+class FittingBackbone:
     """A state that is too long gets no reply, on which the policy defers."""
 
     name: str

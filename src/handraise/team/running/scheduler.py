@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from handraise.episode.crew import Crew
+from handraise.episode.agents import Agents
 from handraise.episode.episode import Episode
 from handraise.episode.exploring import finish_first_round, revise
 from handraise.errors import HandraiseError, QuestionError
@@ -18,14 +18,14 @@ from handraise.experts.inbox import InboxExpert
 from handraise.experts.terminal import TerminalExpert
 from handraise.policy.waves import LARGEST_FOR_PEOPLE
 from handraise.team.running.batch import Batch
-from handraise.team.running.desk import Desk
+from handraise.team.running.desk import TicketOpener
 from handraise.team.running.gatekeeper import LEAST_TO_RANK, Gatekeeper, Outlook
 from handraise.team.running.job import Job, Snapshot
 
 PATIENCE = 1.0
 """Seconds after which the gate rules on what there is, so that a slow question holds up no other."""
 EMBEDDED_AT_ONCE = 512
-CrewFor = Callable[[Episode, Snapshot], Crew]
+AgentsFor = Callable[[Episode, Snapshot], Agents]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Progress:
 
 
 class Scheduler:
-    """Without `crew_for` no model is called, and held episodes are decided on the drafts that they have."""
+    """Without `agents_for` no model is called, and held episodes are decided on the drafts that they have."""
 
     snapshot: Snapshot
 
@@ -46,13 +46,13 @@ class Scheduler:
         job: Job,
         batch: Batch,
         expert: Expert | None,
-        crew_for: CrewFor | None = None,
+        agents_for: AgentsFor | None = None,
         at_once: int = 64,
         progress: Callable[[Progress], None] | None = None,
     ) -> None:
-        self._job, self._batch, self._expert, self._crew_for = job, batch, expert, crew_for
+        self._job, self._batch, self._expert, self._agents_for = job, batch, expert, agents_for
         self._at_once, self._progress = at_once, progress
-        self.desk = Desk(job, batch)
+        self.desk = TicketOpener(job, batch)
         self._gate = Gatekeeper(job, batch, self.desk, isinstance(expert, InboxExpert | TerminalExpert))
         self._dice = random.Random(job.terms.seed)
         self._queue: deque[Episode] = deque()
@@ -86,7 +86,7 @@ class Scheduler:
         await asyncio.to_thread(self._job.keep)
 
     async def _prepare(self) -> None:
-        for episode in self._batch.episodes if self._crew_for else ():
+        for episode in self._batch.episodes if self._agents_for else ():
             if episode.stage == "failed" and episode.plan:  # no draft held an answer: sample afresh
                 episode.state = replace(episode.state, drafts=(), history=())
                 episode.plan, episode.attempt = None, episode.attempt + 1
@@ -124,7 +124,7 @@ class Scheduler:
             await self._replan(busy)
             before = len(self._batch.at("held"))
             self._call()
-            drafting = bool(self._crew_for and self._batch.at("drafting"))
+            drafting = bool(self._agents_for and self._batch.at("drafting"))
             self._gate.decide(self.snapshot, Outlook(drafting, bool(self._calling), self._out()))
             self._call()
         self._enqueue(busy)
@@ -148,13 +148,13 @@ class Scheduler:
         """The value policy costs nothing, so it looks again at all that is undecided."""
         if not self._job.learns_policy or self._job.terms.paper:
             return
-        stages = ("held", "drafting") if self._crew_for and self._job.terms.student else ("held",)
+        stages = ("held", "drafting") if self._agents_for and self._job.terms.student else ("held",)
         episodes = [episode for episode in self._batch.at(*stages) if episode not in busy]
         states = self._job.consult_student(self.snapshot, [episode.state for episode in episodes])
         plans = await self.snapshot.policy.plan_all(states, self._gate.price)
         for episode, state, plan in zip(episodes, states, plans, strict=True):
             episode.state = state
-            if plan.moves and self._crew_for:
+            if plan.moves and self._agents_for:
                 # These moves are played even if the price changes first, so no episode goes back for nothing.
                 episode.stage, episode.plan = "drafting", plan
             else:
@@ -162,13 +162,13 @@ class Scheduler:
 
     def _enqueue(self, busy: set[Episode]) -> None:
         """The gate ranks a file by the part that it has seen, so that part is a random one."""
-        waiting = [e for e in self._batch.at("drafting") if e not in busy and self._crew_for]
+        waiting = [e for e in self._batch.at("drafting") if e not in busy and self._agents_for]
         if self._gate.in_waves and not self._gate.eager:
             self._dice.shuffle(waiting)
         self._queue = deque(waiting)
 
     def _call(self) -> None:
-        for episode in self._batch.at("waiting") if self._expert and self._crew_for else ():
+        for episode in self._batch.at("waiting") if self._expert and self._agents_for else ():
             if episode.ticket and episode.ticket not in self._consulted:
                 self._consulted.add(episode.ticket)
                 self._start(self._calling, episode, self._consult(episode))
@@ -205,11 +205,14 @@ class Scheduler:
         tasks[asyncio.create_task(work)] = episode
 
     async def _draft(self, episode: Episode) -> None:
-        assert self._crew_for
-        crew, expert = self._crew_for(episode, self.snapshot), self.desk.answers.get(self.desk.key[episode])
+        assert self._agents_for
+        agents, expert = (
+            self._agents_for(episode, self.snapshot),
+            self.desk.answers.get(self.desk.key[episode]),
+        )
         stepped = partial(self._batch.touch, episode)
         try:
-            await episode.advance(crew, self.snapshot.policy, self._gate.price, expert, stepped)
+            await episode.advance(agents, self.snapshot.policy, self._gate.price, expert, stepped)
         except Exception as error:
             episode.error = _alone(error)
             episode.stage, episode.plan = "failed", None
@@ -232,18 +235,18 @@ class Scheduler:
         """An answer grades every draft, so write those that the policy skipped: always, then less."""
         state, lessons = episode.state, len(self.snapshot.learned.graded)
         if not (
-            self._crew_for
+            self._agents_for
             and episode in self.desk.just_asked
             and self._gate.in_waves
             and self._job.learns_policy
         ):
             return
         if self._dice.random() < max(0.2, 100 / (lessons + 1)):
-            crew = self._crew_for(episode, self.snapshot)
+            agents = self._agents_for(episode, self.snapshot)
             try:
-                state = await finish_first_round(crew, state)
+                state = await finish_first_round(agents, state)
                 if state.margin < 1 and self._dice.random() < 0.2:
-                    state = await revise(crew, state)
+                    state = await revise(agents, state)
             except QuestionError:
                 pass  # the ticket stands without them
         if state is not episode.state:

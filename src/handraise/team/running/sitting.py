@@ -12,13 +12,13 @@ from handraise.policy.state import EXPERT
 from handraise.questions.types import Reason
 from handraise.team.running import overflow
 from handraise.team.running.batch import Batch
-from handraise.team.running.desk import Desk
+from handraise.team.running.desk import TicketOpener
 
 
 @dataclass(slots=True)
 class Sitting:
     batch: Batch
-    desk: Desk
+    desk: TicketOpener
     dice: np.random.Generator
     held: Sequence[Episode]
     """The first of the ranking's verdicts. A stream's ranking goes on with its earlier ones."""

@@ -17,7 +17,7 @@ from handraise.models.lora import FILES, content_name, read_adapter
 from handraise.models.openai import OpenAIModel
 from handraise.store import tables, versions
 from handraise.store.database import Database
-from handraise.store.room import writing_to
+from handraise.store.disk_full import writing_to
 from handraise.store.versions import Version
 from handraise.team.training import served
 
@@ -105,7 +105,7 @@ def _use(database: Database, model: LocalModel | OpenAIModel, folder: Callable[[
     if isinstance(model, LocalModel):
         model.use_adapter(folder() if folder else None)
     elif model.server:
-        model.adapter = served.Shelf(database, model.server).adapter(folder) if folder else None
+        model.adapter = served.AdapterFolder(database, model.server).adapter(folder) if folder else None
 
 
 def _unless_retired(database: Database, version: Version) -> Path:

@@ -9,7 +9,7 @@ from handraise.errors import InputError
 from handraise.learning.weights import export_merged
 from handraise.questions.writing import write_records
 from handraise.store import tables, versions
-from handraise.store.room import writing_to
+from handraise.store.disk_full import writing_to
 from handraise.team.home import Home
 from handraise.team.tasks import known_tasks
 from handraise.team.training import adapters

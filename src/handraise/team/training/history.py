@@ -12,7 +12,7 @@ from handraise.store.versions import Version
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.tasks import task_of
 from handraise.team.training.practice import Practice
-from handraise.team.wiring import OnProgress, Wiring
+from handraise.team.wiring import OnProgress, Pipeline
 
 IMPORTED = "imported"
 PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
@@ -69,28 +69,28 @@ def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
 
 
 async def train_policy(
-    wiring: Wiring, job: Job, rows: Sequence[Row], progress: OnProgress
+    pipeline: Pipeline, job: Job, rows: Sequence[Row], progress: OnProgress
 ) -> tuple[int, Version | None]:
     snapshot = await asyncio.to_thread(job.snapshot)
-    await Practice(wiring, job, snapshot, progress).study(
-        _unstudied(wiring, job, solved_rows(snapshot, rows))
+    await Practice(pipeline, job, snapshot, progress).study(
+        _unstudied(pipeline, job, solved_rows(snapshot, rows))
     )
     snapshot = await asyncio.to_thread(job.snapshot, force=True)
     return job.learner.lessons, await asyncio.to_thread(job.keep)
 
 
-def _unstudied(wiring: Wiring, job: Job, solved: Mapping[str, Row]) -> list[Row]:
+def _unstudied(pipeline: Pipeline, job: Job, solved: Mapping[str, Row]) -> list[Row]:
     """All rows with gold and a sample of the others (keys are hashes), less those already studied."""
     with job.home.database.read() as connection:
         by_gold, by_expert = (lessons.studied(connection, job.terms.team, gold) for gold in (True, False))
-    if not wiring.roster.names and not job.terms.student:
+    if not pipeline.roster.names and not job.terms.student:
         return []
     usable = {
         key: row
         for key, row in sorted(solved.items())
-        if key not in by_gold and (row.drafts or not wiring.roster.replays)
+        if key not in by_gold and (row.drafts or not pipeline.roster.replays)
     }
-    wanted = (PRACTICE_WITH_MODELS if wiring.roster.members else PRACTICE_FOR_FREE) - len(by_expert)
+    wanted = (PRACTICE_WITH_MODELS if pipeline.roster.members else PRACTICE_FOR_FREE) - len(by_expert)
     sample = [row for key, row in usable.items() if row.gold is None and key not in by_expert][
         : max(wanted, 0)
     ]

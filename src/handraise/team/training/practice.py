@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from handraise.episode.crew import judge
+from handraise.episode.agents import judge
 from handraise.episode.exploring import finish_first_round, revise
 from handraise.episode.student import STUDENT, with_guess
 from handraise.errors import QuestionError
@@ -21,7 +21,7 @@ from handraise.team.knowing.learner import STATE
 from handraise.team.running.job import Job, Snapshot
 from handraise.team.running.scheduler import Progress
 from handraise.team.tasks import task_of
-from handraise.team.wiring import OnProgress, Wiring
+from handraise.team.wiring import OnProgress, Pipeline
 
 AT_ONCE = 48
 FOLDS = 5
@@ -30,7 +30,7 @@ REVISED_SHARE = 0.2
 
 @dataclass(frozen=True, slots=True)
 class Practice:
-    wiring: Wiring
+    pipeline: Pipeline
     job: Job
     snapshot: Snapshot
     progress: OnProgress = None
@@ -58,7 +58,7 @@ class Practice:
             "probability": 1.0,
         }
         verdicts = [by_vote(lesson.state.after(lesson.decided_at)) for lesson in studied]
-        with self.wiring.home.database.write() as connection:
+        with self.pipeline.home.database.write() as connection:
             lessons.add(
                 connection,
                 (
@@ -79,18 +79,18 @@ class Practice:
 
     async def _study(self, row: Row, state: State, revised: float) -> Lesson | None:
         recalled: set[str] = set()
-        crew = self.wiring.crew(self.job, self.snapshot, row, recalled)
+        agents = self.pipeline.agents(self.job, self.snapshot, row, recalled)
         try:
-            state = await finish_first_round(crew, state)
+            state = await finish_first_round(agents, state)
             decided_at = len(state.history)
             if state.margin < 1 and random.Random(row.question.key).random() < revised:
-                state = await revise(crew, state)
+                state = await revise(agents, state)
         except QuestionError:
             return None
         if recalled:
-            with self.wiring.home.database.write() as connection:
+            with self.pipeline.home.database.write() as connection:
                 questions.add_recalls(connection, ((row.question.key, key) for key in recalled))
-        return replace(await judge(crew.kind, lambda: self.grade(row, state)), decided_at=decided_at)
+        return replace(await judge(agents.kind, lambda: self.grade(row, state)), decided_at=decided_at)
 
     def grade(self, row: Row, state: State) -> Lesson:
         kind = self.snapshot.kind(row.question)
@@ -105,10 +105,10 @@ class Practice:
     def _first_states(self, rows: Sequence[Row]) -> list[State]:
         """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""
         vectors = (
-            self.wiring.home.embeddings.of(row.question for row in rows) if self.job.terms.embeds else {}
+            self.pipeline.home.embeddings.of(row.question for row in rows) if self.job.terms.embeds else {}
         )
         states = [
-            replace(self.wiring.first_state(self.job, row), embedding=vectors.get(row.question.key))
+            replace(self.pipeline.first_state(self.job, row), embedding=vectors.get(row.question.key))
             for row in rows
         ]
         seated = [i for i, state in enumerate(states) if STUDENT in state.seats]

@@ -29,7 +29,7 @@ class Copy:
     folder: str
 
 
-class Shelf:
+class AdapterFolder:
     """The folder that a server reads adapters from."""
 
     def __init__(self, database: Database, server: Vllm) -> None:
@@ -79,7 +79,7 @@ class Shelf:
 def trainable_weights(database: Database, server: Vllm, given: str | None) -> str:
     """The served model's weights as this machine finds them, once the server is known to take adapters."""
     source = server.base_weights()
-    Shelf(database, server).check()
+    AdapterFolder(database, server).check()
     source = given or source
     if Path(source).is_dir():
         return str(Path(source).resolve())

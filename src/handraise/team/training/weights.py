@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any, Literal
 
 from handraise import extras
-from handraise.episode.crew import judge
+from handraise.episode.agents import judge
 from handraise.episode.exploring import finish_first_round, revise, wander
 from handraise.episode.prompts import solve_prompt
 from handraise.errors import InputError, QuestionError, UnavailableError
@@ -24,7 +24,7 @@ from handraise.policy.rewards import Costs
 from handraise.questions.types import Row
 from handraise.store import leases, lessons, versions
 from handraise.store.database import get_fact
-from handraise.store.room import writing_to
+from handraise.store.disk_full import writing_to
 from handraise.store.versions import Version
 from handraise.team.knowing.learner import STATE
 from handraise.team.running.job import Job
@@ -33,7 +33,7 @@ from handraise.team.tasks import Task, known_tasks, task_of
 from handraise.team.training import adapters, served
 from handraise.team.training.history import solved_rows
 from handraise.team.training.practice import AT_ONCE, Practice
-from handraise.team.wiring import OnProgress, Wiring
+from handraise.team.wiring import OnProgress, Pipeline
 
 Loop = Literal["both", "inner", "outer"]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 100
@@ -50,12 +50,14 @@ class Course:
 
 
 class WeightTraining:
-    def __init__(self, wiring: Wiring, job: Job, loop: Loop, recipe: Recipe, progress: OnProgress) -> None:
+    def __init__(
+        self, pipeline: Pipeline, job: Job, loop: Loop, recipe: Recipe, progress: OnProgress
+    ) -> None:
         extras.require("local", "--weights")
-        model = wiring.roster.backbone
+        model = pipeline.roster.backbone
         if isinstance(model, OpenAIModel) and model.server:
             self._source = served.trainable_weights(
-                wiring.home.database, model.server, wiring.settings.base_weights
+                pipeline.home.database, model.server, pipeline.settings.base_weights
             )
         elif isinstance(model, LocalModel):
             self._source = model.source
@@ -65,11 +67,11 @@ class WeightTraining:
             )
         if job.terms.scope:
             raise InputError("an adapter serves every scope, so it is trained on the default scope alone")
-        self._wiring, self._job, self._model, self._database = wiring, job, model, wiring.home.database
+        self._pipeline, self._job, self._model, self._database = pipeline, job, model, pipeline.home.database
         self._loop, self._recipe, self._progress = loop, recipe, progress
         self._costs = Costs(job.terms.aim.cost)
         self._stopped = False
-        self._drafts = model in wiring.roster.members
+        self._drafts = model in pipeline.roster.members
         self._decides = loop == "inner" or not self._drafts or job.terms.policy == "backbone"
         """It is examined by the reward of its decisions, and otherwise by the accuracy of its drafts."""
 
@@ -78,7 +80,7 @@ class WeightTraining:
             with leases.worker(self._database) as worker:
                 if not leases.take(self._database, "training", worker):
                     raise UnavailableError("another `train --weights` is running in this home")
-                self._wiring.home.clear_stale_files()  # now, and not under this training
+                self._pipeline.home.clear_stale_files()  # now, and not under this training
                 return await self._run(rows, worker)
         finally:
             self._stopped = True
@@ -92,7 +94,7 @@ class WeightTraining:
             seen = versions.contents(connection, parent)[1] if parent else {}
         start = adapters.folder_of(self._database, parent) if parent else None
         tasks = [task for task in known_tasks(self._database).values() if task.name not in self._job.tasks]
-        earlier = [self._wiring.job({task.name: task}, "") for task in tasks if self._replays(task)]
+        earlier = [self._pipeline.job({task.name: task}, "") for task in tasks if self._replays(task)]
         current = await self._course(self._job, rows, seen)
         courses = [current, *[await self._course(job, (), seen) for job in earlier]]
         if not current.held_out or not current.taught:
@@ -147,7 +149,7 @@ class WeightTraining:
         return version
 
     def _replays(self, task: Task) -> bool:
-        return self._drafts and not self._wiring.roster.replays and task.kind in self._wiring.home.kinds
+        return self._drafts and not self._pipeline.roster.replays and task.kind in self._pipeline.home.kinds
 
     async def _course(self, job: Job, rows: Sequence[Row], seen: Mapping[str, Any]) -> Course:
         """Keys are hashes, so the lowest are a random sample that stays the same as answers grow."""
@@ -155,13 +157,15 @@ class WeightTraining:
         solved = {
             key: row
             for key, row in solved_rows(snapshot, rows).items()
-            if row.drafts or not self._wiring.roster.replays
+            if row.drafts or not self._pipeline.roster.replays
         }
         unseen = [
             key for key in sorted(solved) if key not in seen and int(key[:4], 16) < HELD_OUT_SHARE * 0x10000
         ]
         held_out = [solved.pop(key) for key in unseen[:MOST_HELD_OUT]]
-        return Course(Practice(self._wiring, job, snapshot, self._progress), list(solved.values()), held_out)
+        return Course(
+            Practice(self._pipeline, job, snapshot, self._progress), list(solved.values()), held_out
+        )
 
     async def _groups(self, course: Course, most: int) -> tuple[list[str], list[Group]]:
         """Groups from the team's lessons, and the keys of their questions."""
@@ -188,16 +192,16 @@ class WeightTraining:
             or lesson.by_gold != (row.gold is not None)
         ):
             return lesson
-        crew = self._wiring.crew(practice.job, practice.snapshot, row, set())
-        crew, dice = replace(crew, recall=lambda state: ()), random.Random(row.question.key)
+        agents = self._pipeline.agents(practice.job, practice.snapshot, row, set())
+        agents, dice = replace(agents, recall=lambda state: ()), random.Random(row.question.key)
         try:
-            state = await finish_first_round(crew, state)
+            state = await finish_first_round(agents, state)
             state = await revise(
-                crew, await wander(crew, state, dice) if dice.random() < WANDER_SHARE else state
+                agents, await wander(agents, state, dice) if dice.random() < WANDER_SHARE else state
             )
         except QuestionError:
             return lesson
-        lesson = await judge(crew.kind, lambda: practice.grade(row, state))
+        lesson = await judge(agents.kind, lambda: practice.grade(row, state))
         with self._database.write() as connection:
             lessons.extend(
                 connection,
@@ -240,9 +244,9 @@ class WeightTraining:
         self, version: Version, courses: Sequence[Course], studied: Sequence[Sequence[Lesson]]
     ) -> None:
         """With a new adapter the team is another one. Its first lessons are its examination."""
-        wiring = replace(self._wiring, adapters={**self._wiring.adapters, self._model.name: version.id})
+        pipeline = replace(self._pipeline, adapters={**self._pipeline.adapters, self._model.name: version.id})
         for course, examined in zip(courses, studied, strict=True):
-            job = wiring.job(course.practice.job.tasks, "")
+            job = pipeline.job(course.practice.job.tasks, "")
             if job.terms.team != course.practice.job.terms.team:
                 replace(course.practice, job=job).store(examined)
                 await asyncio.to_thread(job.snapshot, force=True)

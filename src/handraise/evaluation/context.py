@@ -9,16 +9,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from handraise.episode.crew import Crew, judge
+from handraise.episode.agents import Agents, judge
 from handraise.episode.episode import Episode
 from handraise.errors import InputError, QuestionError
-from handraise.evaluation.cast import Cast
 from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.exam import Exam
 from handraise.evaluation.expert import GOLD, Verdict, consult, expert_of, slip
+from handraise.evaluation.models import EvalModels
 from handraise.evaluation.options import Setup, label_of
-from handraise.evaluation.outcome import Outcome
-from handraise.evaluation.work import KeptEncoder, Usage, Work, counted
+from handraise.evaluation.outcome import MethodOutcome
+from handraise.evaluation.work import KeptEncoder, ModelUsage, Work, counted
 from handraise.experts.stored import StoredExpert
 from handraise.models.encoder import DEFAULT_ENCODER
 from handraise.policy.base import Policy
@@ -38,11 +38,11 @@ LONG_REPLAY = 3000
 
 
 @dataclass(eq=False)
-class Bench:
+class EvalContext:
     setup: Setup
     work: Work
     exam: Exam
-    cast: Cast
+    models: EvalModels
     progress: OnProgress = None
     expert: str | None = None
     """Its name, if there is one."""
@@ -52,31 +52,31 @@ class Bench:
     _done: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> "Bench":
+    def of(cls, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> "EvalContext":
         """Refuses what cannot be evaluated, and spends nothing."""
         exam = Exam.of(rows, setup, work)
-        models = setup.part("model") or ("recorded" if rows[0].drafts else "none" if exam.labels else None)
-        if models is None:
+        specs = setup.part("model") or ("recorded" if rows[0].drafts else "none" if exam.labels else None)
+        if specs is None:
             raise InputError(
                 f"name a model with --model ({MODEL_FORMS}); with --kind label it can do without"
             )
         expert = expert_of(setup, rows)
         if expert in (GOLD, "none") and not any(row.gold or row.expert for row in rows):
             raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
-        cast = Cast.of(setup, work, models, "none" if expert == GOLD else expert)
+        models = EvalModels.of(setup, work, specs, "none" if expert == GOLD else expert)
         for row in rows:
-            cast.roster.check(row)
+            models.roster.check(row)
         name = None if expert == "none" else label_of(expert)
-        bench = cls(setup, work, exam, cast, progress, name)
+        context = cls(setup, work, exam, models, progress, name)
         wants_encoder = setup.settings.encoder or {"cache", "cache-cold"} & {*setup.options.methods}
-        if bench.is_long_replay and not wants_encoder:
+        if context.is_long_replay and not wants_encoder:
             note = f"Past {LONG_REPLAY:,} recorded rows the encoder is off, for speed; --encoder names one."
             return replace(cls.of(rows, setup.varied("encoder", "none"), work, progress), notes=[note])
-        return bench
+        return context
 
     @property
     def is_long_replay(self) -> bool:
-        roster = self.cast.roster
+        roster = self.models.roster
         return len(self.rows) > LONG_REPLAY and roster.backbone is None and not self.exam.labels
 
     @property
@@ -85,7 +85,7 @@ class Bench:
 
     async def hear_expert(self) -> None:
         """Get the expert's answers. Rows that then have nothing to be graded by are left out."""
-        exam, named = self.exam, self.cast.roster.expert(self.rows)
+        exam, named = self.exam, self.models.roster.expert(self.rows)
         expert = {GOLD: None, "stored": StoredExpert(self.rows)}.get(self.expert or GOLD, named)
 
         async def hear(place: int) -> tuple[Row, str | None, int]:
@@ -155,16 +155,16 @@ class Bench:
             raise Unsupported("there is no expert")
 
     def need_drafts(self) -> None:
-        if not self.cast.roster.names:
+        if not self.models.roster.names:
             raise Unsupported("a model is needed; name one with --model")
 
     def need_live_models(self) -> None:
         self.need_drafts()
-        if self.cast.roster.replays:
+        if self.models.roster.replays:
             raise Unsupported("new drafts are needed, and a recording has none to give")
 
-    async def once(self, work: Callable[["Bench"], Awaitable[T]]) -> T:
-        """What `work` gives on this bench, for all the methods that stand on it."""
+    async def once(self, work: Callable[["EvalContext"], Awaitable[T]]) -> T:
+        """What `work` gives on this context, for all the methods that stand on it."""
         if work not in self._done:
             self._done[work] = await work(self)
         done: T = self._done[work]
@@ -194,27 +194,33 @@ class Bench:
             await asyncio.wait(workers)
         return [done[place] for place in range(len(self.rows))]
 
-    def start(self, place: int, cast: Cast | None = None, student: bool = False) -> tuple[Crew, State]:
+    def start(
+        self, place: int, models: EvalModels | None = None, student: bool = False
+    ) -> tuple[Agents, State]:
         row, settings = self.rows[place], self.setup.settings
-        seats, members = (cast or self.cast).seat(row, student)
-        crew = Crew(
+        seats, members = (models or self.models).seat(row, student)
+        agents = Agents(
             members, self.exam.kind(row), self.exam.instructions(row), settings.max_tokens, settings.seed
         )
-        return crew, State(row.question, seats, settings.rounds)
+        return agents, State(row.question, seats, settings.rounds)
 
-    async def episode(self, place: int, crew: Crew, state: State, policy: Policy, price: float) -> Episode:
+    async def episode(
+        self, place: int, agents: Agents, state: State, policy: Policy, price: float
+    ) -> Episode:
         """An agent that defers gets the expert's answer. Where there is none, it keeps its own."""
         row, verdict = self.rows[place], self.verdicts[place]
         episode = Episode(row.id, state, ("", row.id), reason="no_expert")
         try:
-            await episode.advance(crew, policy, price, verdict.text if verdict.answer else None, lambda: None)
+            await episode.advance(
+                agents, policy, price, verdict.text if verdict.answer else None, lambda: None
+            )
         except QuestionError as error:
             episode.error = str(error)
         return episode
 
     async def play(
-        self, name: str, policy: Policy, start: Callable[[int], tuple[Crew, State]] | None = None
-    ) -> Outcome:
+        self, name: str, policy: Policy, start: Callable[[int], tuple[Agents, State]] | None = None
+    ) -> MethodOutcome:
         """One episode of this policy for each question."""
         with counted() as usage:
             episodes = await self.each(
@@ -233,7 +239,7 @@ class Bench:
 
         return await self.each("grading", grade)
 
-    async def outcome(self, episodes: Sequence[Episode], usage: Usage) -> Outcome:
+    async def outcome(self, episodes: Sequence[Episode], usage: ModelUsage) -> MethodOutcome:
         answers = [None if e.error or not (taken := e.taken) else taken.answer for e in episodes]
         right = [grade for (grade,) in await self.grade([[answer] for answer in answers])]
         states = [episode.state for episode in episodes]
@@ -241,7 +247,9 @@ class Bench:
         actions["create"] -= sum(len(state.standing) for state in states)
         errors = {place: episode.error for place, episode in enumerate(episodes) if episode.error}
         plans = [None if episode.error else episode.plan for episode in episodes]
-        outcome = Outcome.unaided(answers, right, usage=usage, actions=actions, states=states, errors=errors)
+        outcome = MethodOutcome.unaided(
+            answers, right, usage=usage, actions=actions, states=states, errors=errors
+        )
         asked = [any(move.action == "defer" for step in state.history for move in step) for state in states]
         confidence = np.array([plan.confidence if plan else 0.0 for plan in plans])
         gains = np.array([plan.gain if plan else 1.0 for plan in plans])

@@ -22,7 +22,7 @@ async def judge(kind: Kind, work: Callable[[], T]) -> T:
 
 
 @dataclass(frozen=True, slots=True)
-class Crew:
+class Agents:
     members: Mapping[int, Model]
     """By seat."""
     kind: Kind

@@ -25,28 +25,30 @@ STORAGE = ("home", "database")
 NOT_PASSED_ON = {*PARTS, *STORAGE, "protocol", "frozen", "daily_asks", "daily_tokens", "daily_spend"}
 
 
-class Cast:
+class EvalModels:
     def __init__(
-        self, setup: Setup, work: Work, models: Sequence[str | Model], backbone: Any, expert: Any = "none"
+        self, setup: Setup, work: Work, specs: Sequence[str | Model], backbone: Any, expert: Any = "none"
     ) -> None:
         self._setup, self._work, self._meter = setup, work, Meter(work.database, setup.settings)
         self._versions: dict[str, str] = {}
-        self.roster = Roster(setup.settings, models, expert, setup.part("policy"), backbone, self.kept)
+        self.roster = Roster(setup.settings, specs, expert, setup.part("policy"), backbone, self.kept)
 
     @classmethod
-    def of(cls, setup: Setup, work: Work, models: Any, expert: Any = "none") -> "Cast":
+    def of(cls, setup: Setup, work: Work, specs: Any, expert: Any = "none") -> "EvalModels":
         """With `--adapter`, the backbone runs on it wherever it has a seat."""
-        models = [*models] if isinstance(models, list | tuple) else [models]
-        cast = cls(setup, work, models, setup.part("backbone"), expert)
-        return cast.trained(setup.options.adapter, expert) if setup.options.adapter else cast
+        specs = [*specs] if isinstance(specs, list | tuple) else [specs]
+        models = cls(setup, work, specs, setup.part("backbone"), expert)
+        return models.trained(setup.options.adapter, expert) if setup.options.adapter else models
 
-    def trained(self, weights: Path | str | Model, expert: Any = "none") -> "Cast":
-        """This cast with another backbone: its own on an adapter's folder, or a model that is named."""
+    def trained(self, weights: Path | str | Model, expert: Any = "none") -> "EvalModels":
+        """These models with another backbone: its own on an adapter's folder, or a model that is named."""
         old = self.roster.backbone
         weights = Path(weights) if isinstance(weights, str) and ":" not in weights else weights
         new = _adapted(old, weights) if isinstance(weights, Path) else weights
         members = [new if member is old else member for member in self.roster.members]
-        return Cast(self._setup, self._work, [*["recorded"] * self.roster.replays, *members], new, expert)
+        return EvalModels(
+            self._setup, self._work, [*["recorded"] * self.roster.replays, *members], new, expert
+        )
 
     def kept(self, model: Model) -> Model:
         if model.name not in self._versions:
