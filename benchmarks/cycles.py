@@ -18,9 +18,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from handraise import Columns, Recipe, Team
-from handraise.episode.prompts import solve_prompt
 from handraise.kinds.label import Label
 from handraise.questions.reading import read_rows
+from handraise.run.prompts import solve_prompt
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 INTENTS, UNSEEN = 10, 200

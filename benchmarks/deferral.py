@@ -22,7 +22,6 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from handraise.episode.agents import Agents
 from handraise.evaluation.metrics import apgr, calibration_error, cpt, deferral_curve
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.lesson import Lesson
@@ -34,6 +33,7 @@ from handraise.policy.features import evidence
 from handraise.policy.state import Seat, State
 from handraise.policy.value import ValuePolicy
 from handraise.questions.reading import rows_from
+from handraise.run.agents import Agents
 
 SETS = ["routellm-gsm8k", "gsm8k", "math5", "mmlu-pro"]
 FOLDS, BUDGET, AUDITS, DRAWS = 10, 0.2, 0.1, 20

@@ -27,13 +27,13 @@ import httpx
 import torch
 from plain_generate import PlainGenerate
 
-from handraise.episode.agents import TEMPERATURE
 from handraise.models.base import Request
 from handraise.models.local import LocalModel
 from handraise.models.local.chat import prompt_ids, reply_ids
 from handraise.models.local.loading import load
 from handraise.models.local.prepacked import prepack
 from handraise.questions.types import Question
+from handraise.run.agents import TEMPERATURE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from llama_server import find_program, quantize, serve_gguf, write_gguf

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 
-from handraise.episode.agents import Agents
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.lesson import Lesson
 from handraise.learning.weights import Recipe, groups_from, train_adapter
@@ -25,6 +24,7 @@ from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.rewards import Costs
 from handraise.policy.state import Seat, State
 from handraise.questions.reading import read_rows
+from handraise.run.agents import Agents
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TRAINING = 400

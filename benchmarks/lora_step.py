@@ -16,7 +16,6 @@ from grpo import MODEL
 from measuring import timed
 from protocol import task
 
-from handraise.episode.prompts import solve_prompt
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.weights import Demonstration, Recipe
 from handraise.learning.weights.adapter import trainable
@@ -24,6 +23,7 @@ from handraise.learning.weights.examples import batches, encode
 from handraise.learning.weights.trainer import Trainer
 from handraise.models.local.generation import TokenTable
 from handraise.models.local.loading import load
+from handraise.run.prompts import solve_prompt
 
 RECIPE, STEPS = Recipe(epochs=1), 3
 

@@ -25,30 +25,23 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import insert, select, update
 
 from handraise import Columns, Team
+from handraise.inbox.review import Review
 from handraise.questions.reading import read_rows
 from handraise.questions.types import digest
-from handraise.service.review.review import Review
-from handraise.service.service import Service
-from handraise.service.tokens import Tokens
-from handraise.service.working.study import Study
-from handraise.service.working.workers import TAKEN_UP
+from handraise.server.tokens import Tokens
 from handraise.store import questions
-from handraise.store.database import Database, set_fact
+from handraise.store.database import Database
 from handraise.store.scopes import content_of
 from handraise.store.tables import metadata
+from handraise.team.service import Service
 
 COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers", "lessons", "reviews")
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
 CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
 TARGET_MS = 100
-
-
-def is_busy(team: Team) -> bool:
-    with team.home.database.read() as connection:
-        return bool(connection.scalar(select(func.max(metadata.tables["submissions"].c.due))))
 
 
 async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
@@ -70,10 +63,7 @@ async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
                 review.lease(result.ticket, "reviewer")
                 review.answer(result.ticket, "reviewer", gold)
             ends[end].append(result.question_key)
-        with team.home.database.read() as connection:
-            last = list(questions.pulse(connection))
-        while team.home.database.fact(TAKEN_UP) != last or is_busy(team):
-            await asyncio.sleep(0.5)
+        await service.drain()
     return ends
 
 
@@ -99,9 +89,7 @@ def build(home: Path, count: int) -> None:
                 for table in filter(pending.get, tables):
                     connection.execute(insert(table), pending.pop(table))
         connection.execute(update(metadata.tables["episodes"]).values(lease=None))
-        set_fact(connection, TAKEN_UP, questions.pulse(connection))
-    asyncio.run((study := Study(team.home, "", False, print)).step())  # a served home has a fitted policy
-    study.save()
+    team.train()  # a served home has a fitted policy
     team.close()
 
 

@@ -19,7 +19,7 @@ from measuring import command
 from scripted import synthetic
 
 from handraise import Question
-from handraise.memory.cases import Case, Cases
+from handraise.learning.memory.cases import Case, Cases
 
 LATENCY, AT_ONCE, CASES = 0.2, 64, 100_000
 

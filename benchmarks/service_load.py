@@ -8,7 +8,6 @@ service keeps learning. The clients and the provider share this process.
 """
 
 import argparse
-import asyncio
 import itertools
 import os
 import random
@@ -31,11 +30,8 @@ from sqlalchemy import Text, delete
 from waiting import decided, running
 
 from handraise import Team
-from handraise.service.tokens import Tokens
-from handraise.service.working.study import Study
-from handraise.service.working.workers import TAKEN_UP
+from handraise.server.tokens import Tokens
 from handraise.store import questions, tables
-from handraise.store.database import set_fact
 from handraise.store.submissions import submissions
 
 LATENCY, CLIENTS = 0.2, 50
@@ -68,9 +64,7 @@ def fill(team, count):
         for original, share in zip(made, shares, strict=True):
             _copy(connection, original, share)
         connection.execute(delete(tables.questions).where(tables.questions.c.body.contains("MARK")))
-        set_fact(connection, TAKEN_UP, questions.pulse(connection))
-    asyncio.run((study := Study(team.home, "", False, print)).step())  # a served home has a fitted policy
-    study.save()
+    team.train()  # a served home has a fitted policy
 
 
 def _copy(connection, original, count):

@@ -57,6 +57,16 @@ def public_data():
     return folder
 
 
+@pytest.fixture
+def pass_time():
+    """Stops the clock, and gives a function that moves it on by so many seconds."""
+    from handraise import clock
+
+    now = [clock.now()]
+    with clock.reading_from(lambda: now[0]):
+        yield lambda seconds: now.__setitem__(0, now[0] + seconds)
+
+
 @pytest.fixture(autouse=True)
 def _own_surroundings(tmp_path, monkeypatch, _everything_on_postgres):
     """Each test has its own working directory, and so its own default home and no handraise.toml."""

@@ -30,10 +30,11 @@ from serve_process import ADMIN, GONE, Caller
 from tiny_model import write_tiny_model
 
 from handraise import Recipe, Team
+from handraise.run.files import parts
+from handraise.run.files import spill as shelf
 from handraise.server import running
 from handraise.server.listening import listen
-from handraise.service.settings import load_service_settings
-from handraise.team.files import parts, shelf
+from handraise.settings.service import load_service_settings
 
 DATABASE = Path(".handraise/handraise.db")
 BUDGET = 0.25
@@ -111,7 +112,7 @@ class Trial:
         )
 
     def check_budget(self, questions):
-        admitted = sum(int(n) for (n,) in stored(f"SELECT value FROM facts WHERE name = 'admitted {BUDGET}'"))
+        admitted = sum(n for (n,) in stored(f"SELECT admitted FROM budgets WHERE budget = {BUDGET}"))
         assert len(texts("tickets")) <= BUDGET * admitted <= BUDGET * questions
 
     def check_end(self):

@@ -2,8 +2,8 @@
 
 from scripted import plain_team
 
-from handraise.service.review.review import Review
-from handraise.service.settings import ServiceSettings
+from handraise.inbox.review import Review
+from handraise.settings.service import ServiceSettings
 from handraise.store import tickets
 
 

@@ -1,5 +1,6 @@
 """A real server on a free loopback port, in a thread."""
 
+import asyncio
 import threading
 import time
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ from handraise.server.access import Caller
 from handraise.server.app import create_app
 from handraise.server.listening import listen
 from handraise.server.running import Server
-from handraise.service.service import Service
-from handraise.service.settings import load_service_settings
+from handraise.settings.service import load_service_settings
+from handraise.team.service import Service
 
 
 class Served:
@@ -38,6 +39,9 @@ class Served:
         """Signs a browser in, which then lands on its start page."""
         self.token(role, name)
         return self.tokens.link(name or role)
+
+    def drain(self):
+        asyncio.run(self.service.drain())
 
     def close(self):
         for client in self._clients:

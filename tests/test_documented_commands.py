@@ -12,8 +12,8 @@ from scripted import plain_team, saying
 from serving import eventually, serving
 
 from handraise.cli import app
-from handraise.service.settings import ServiceSettings
-from handraise.team.settings import Settings
+from handraise.settings.service import ServiceSettings
+from handraise.settings.team import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

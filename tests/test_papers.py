@@ -20,11 +20,11 @@ from handraise.advice.person.curve import Curve
 from handraise.advice.person.showing import fit_showings
 from handraise.advice.roles import Roles
 from handraise.advice.types import Check, Trial
-from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.rewards import Costs
 from handraise.policy.state import Seat
+from handraise.run.agents import Agents
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/papers.md").read_text()

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from anyio.from_thread import start_blocking_portal
 
 from handraise import Service
-from handraise.service.settings import ServiceSettings
+from handraise.settings.service import ServiceSettings
 
 
 @contextmanager
@@ -29,3 +29,7 @@ def until(check, seconds=60):
         assert time.monotonic() < give_up, "it never happened"
         time.sleep(0.02)
     return found
+
+
+def drain(service):
+    asyncio.run(service.drain())

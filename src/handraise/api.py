@@ -4,17 +4,18 @@ from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import Advice, Method, Wish
 from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
 from handraise.evaluation.evaluation import Evaluation
-from handraise.experts.base import Expert, Ticket
+from handraise.inbox.experts.base import Expert
+from handraise.inbox.ticket import Ticket
 from handraise.kinds.base import Kind
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model, Reply, Request
 from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
 from handraise.questions.types import Columns, Question, Result
-from handraise.service.service import Service
-from handraise.team.files.estimating import Forecast
-from handraise.team.results import Results, Summary
-from handraise.team.running.scheduler import Progress
+from handraise.run.files.forecast import Forecast
+from handraise.run.progress import Progress
+from handraise.run.results import Results, Summary
+from handraise.team.service import Service
 from handraise.team.team import Team
 
 __all__ = [

@@ -1,5 +1,9 @@
 """Errors whose message is one line that a user can act on."""
 
+import logging
+
+log = logging.getLogger("handraise")
+
 
 class HandraiseError(Exception):
     """The base of every error that Handraise raises on purpose."""
@@ -7,6 +11,14 @@ class HandraiseError(Exception):
 
 class InputError(HandraiseError):
     """A file, a setting or an answer cannot be used as it is."""
+
+
+class NotFoundError(InputError):
+    """There is no such thing, or it is someone else's."""
+
+
+class ConflictError(InputError):
+    """An idempotency key came again with another question."""
 
 
 class QuestionError(HandraiseError):
@@ -19,3 +31,7 @@ class TooLongError(QuestionError):
 
 class UnavailableError(HandraiseError):
     """Something that every question needs is missing, so the run stops: a key, a server, an extra."""
+
+
+class BacklogError(UnavailableError):
+    """Too many of a caller's requests wait for the team."""

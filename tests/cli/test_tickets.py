@@ -17,7 +17,7 @@ from scripted import shop_messages
 from typer.testing import CliRunner
 
 from handraise.cli import app
-from handraise.experts.terminal import TerminalExpert
+from handraise.inbox.experts.terminal import TerminalExpert
 
 PAGE = (Path(__file__).parents[2] / "docs/tickets.md").read_text()
 COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).replace("\\\n", "").splitlines()

@@ -6,12 +6,11 @@ from hypothesis import strategies as st
 from scripted import Person, Scripted, plain_team, prompt_of, saying
 
 from handraise import Move, Plan, Policy, Question, Reply, State
-from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.policy.base import Odds, options
 from handraise.policy.paper import PaperProtocol
-from handraise.policy.state import Seat
-from handraise.team.knowing.learner import STATE
+from handraise.policy.state import STATE, Seat
+from handraise.run.agents import Agents
 
 
 class Acting(Policy):

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handraise.episode.agents import Agents
 from handraise.kinds.number import Number
 from handraise.learning.lesson import Lesson
 from handraise.learning.weights import groups_from
@@ -17,6 +16,7 @@ from handraise.policy.base import options
 from handraise.policy.rewards import Costs
 from handraise.policy.state import Move, Seat, State
 from handraise.questions.types import Question
+from handraise.run.agents import Agents
 
 COSTS = Costs(defer=0.25, create=0.125)
 CREATE = [Move(agent, "create") for agent in range(3)]

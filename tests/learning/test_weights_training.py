@@ -128,8 +128,8 @@ def test_the_seed_decides_the_result_and_leaves_the_callers_random_state(source,
 KILLED = """
 import os, signal, sys
 from handraise.learning.weights import train_adapter, trainer
-from handraise.learning.weights.types import Job
-job = Job.from_json(sys.stdin.read())
+from handraise.learning.weights.types import TrainingJob
+job = TrainingJob.from_json(sys.stdin.read())
 trainer.CHECKPOINT_PAUSE = 0
 kill = lambda done, total: done == 4 and os.kill(os.getpid(), signal.SIGKILL)
 train_adapter(job.source, job.groups, job.demonstrations, job.folder, recipe=job.recipe, progress=kill)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handraise.errors import InputError
-from handraise.memory import pool as pool_module
-from handraise.memory import ridge
-from handraise.memory.features import unit
-from handraise.memory.student import MOST_LABELS, Pool, Student, label_text
+from handraise.learning.memory import pool as pool_module
+from handraise.learning.memory import ridge
+from handraise.learning.memory.features import unit
+from handraise.learning.memory.student import MOST_LABELS, Pool, Student, label_text
 
 
 def clusters(size, labels, spread=0.8):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from handraise.memory.student import Pool, Student, label_text
+from handraise.learning.memory.student import Pool, Student, label_text
 from handraise.models.encoder import Encoder
 
 ENCODER = Encoder()

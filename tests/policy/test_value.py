@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 from value_worlds import STUDENT, drafted, plan, start, team_lessons, voted
 
-from handraise.episode.agents import Agents
 from handraise.errors import InputError
 from handraise.kinds.number import Number
 from handraise.learning.value import fit_value
@@ -23,6 +22,7 @@ from handraise.policy.state import EXPERT, Move, Seat, State
 from handraise.policy.value import ValuePolicy
 from handraise.policy.value_model import ValueModel
 from handraise.questions.types import RecordedDraft
+from handraise.run.agents import Agents
 
 PRIOR = ValuePolicy()
 FITTED = ValuePolicy(fit_value(team_lessons(300, [0.8, 0.6, 0.4], by_gold=True, expert_right=True))[0])

@@ -1,23 +1,26 @@
 """Late answers, conflicts, undo and second reviews."""
 
+import json
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reviewing import review_of, split, sums, waiting
 from sqlalchemy import select
 from stored import stored_bytes
+from typer.testing import CliRunner
 
 from handraise import InputError, Question
+from handraise.advice.referral import Referrals
+from handraise.cli import app
 from handraise.kinds.registry import builtin_kinds
-from handraise.service.working.releasing import release, waiting_on
+from handraise.run.episode import EPISODE
+from handraise.run.releasing import release, waiting_on
 from handraise.store import episodes, questions, tables, tickets, webhooks
 from handraise.store.questions import RETRACTION
-from handraise.team.advising.referral import Referrals
 from handraise.team.inbox import describe
-from handraise.team.running.batch import EPISODE, terms_of
-from handraise.team.running.job import Job
-from handraise.team.tasks import known_tasks
-from handraise.team.training.history import solved_rows
 
 
 def stored(team):
@@ -26,8 +29,14 @@ def stored(team):
 
 
 def remembered(team):
-    [task] = known_tasks(team.home.database).values()
-    return [case.answer for case in team.home.knowledge("", task).now().solved.values()]
+    """The answers that the team would learn from."""
+    with suppress(InputError):
+        team.export("chats.jsonl")
+        return [
+            json.loads(chat)["messages"][-1]["content"]
+            for chat in Path("chats.jsonl").read_text().splitlines()
+        ]
+    return []
 
 
 def statuses(review, ticket):
@@ -180,6 +189,18 @@ def test_a_new_label_must_be_meant_and_stays_in_its_scope():
     assert review.answer(second, "one", draft=1).answer == "billing"
 
 
+def test_every_door_refuses_a_label_that_is_not_listed_unless_it_is_meant():
+    team, [ticket] = waiting(
+        [split("Where is it?", "billing", "delivery")], kind="label", labels=("billing", "delivery")
+    )
+    with pytest.raises(InputError, match="close: billing"):
+        team.inbox.answer(ticket, "bilingg")
+    command = ["inbox", "answer", ticket, "bilingg"]
+    assert "close: billing" in str(CliRunner().invoke(app, command).exception)
+    assert team.status()["expert_answers"] == 0
+    assert "Stored: bilingg" in CliRunner().invoke(app, [*command, "--new-label"]).output
+
+
 def test_forgetting_leaves_no_byte_of_what_reviewers_wrote():
     team, [ticket] = waiting(sums(1))
     review = review_of(team)
@@ -195,28 +216,23 @@ def test_a_retraction_is_nowhere_taken_for_an_answer(tmp_path):
     team, [ticket, _] = waiting(rows := sums(2))
     other, [foreign] = waiting(rows[:1], scope="@other")
     database, review = team.home.database, review_of(team)
-    question, terms = team.inbox.get(ticket).question, terms_of(database, database.fact("runs")[0])
-
-    def graded():
-        return [each.question for each in Job(team.home, terms).snapshot().learned.graded]
-
+    question = team.inbox.get(ticket).question
     with database.write() as connection:
         webhooks.begin(connection)
     review.answer(ticket, "one", "7")
-    assert (graded(), remembered(team), team.status()["expert_answers"]) == ([question.key], ["7"], 1)
+    assert (team.train().lessons, remembered(team), team.status()["expert_answers"]) == (1, ["7"], 1)
     review.undo(ticket, "one")
-    assert database.fact("epoch") is None  # nothing had to be loaded again
-    assert (graded(), remembered(team), team.status()["expert_answers"]) == ([], [], 0)
-    assert solved_rows(Job(team.home, terms).snapshot(), []) == {}  # what weights are trained on
-    assert Referrals(team.home, None, tickets.Caps(), "").standing(question).answer is None
+    assert database.state().epoch == 0  # nothing had to be loaded again
+    assert (team.train().lessons, remembered(team), team.status()["expert_answers"]) == (0, [], 0)
+    assert Referrals(team.home, False, None, tickets.Caps(), "").standing(question).answer is None
     with pytest.raises(InputError, match="no experts' answers"):
         team.export(tmp_path / "chats.jsonl")
 
     with database.write() as connection:
         assert connection.scalars(select(tables.lessons.c.grades)).all() == [None] * 3
         lead = EPISODE.validate_json(episodes.leads(connection, [question.key])[question.key].body)
-        waits = waiting_on(connection, database, lead)
-        assert waits.episodes
+        waits = waiting_on(connection, question)
+        assert waits
         release(connection, waits, lead, "sure")
         reopened, event = webhooks.unannounced(connection)
     assert (reopened.event, event.event, event.author) == ("ticket.opened", "ticket.resolved", None)

@@ -6,26 +6,17 @@ import pytest
 from reviewing import review_of, split, sums, waiting
 from scripted import plain_team, saying
 from serving import serving
-from sqlalchemy import update
 
 from handraise import InputError
-from handraise.service.review.drafts import changes
-from handraise.service.review.figures import seconds_per_ticket
-from handraise.store import questions, reviews, tickets
+from handraise.inbox.drafts import changes
+from handraise.inbox.figures import seconds_per_ticket
+from handraise.store import questions, tickets
 
 
 def set_tickets(team, values):
     with team.home.database.write() as connection:
         for id, (worth, hours) in values.items():
             tickets.change(connection, id, worth=worth, opened=time.time() - 3600 * hours)
-
-
-def pass_time(team, seconds):
-    with team.home.database.write() as connection:
-        holds = reviews.holds.c
-        connection.execute(
-            update(reviews.holds).values(since=holds.since - seconds, until=holds.until - seconds)
-        )
 
 
 def test_worth_and_age_order_the_queue_and_overdue_tickets_come_first():
@@ -43,17 +34,17 @@ def test_worth_and_age_order_the_queue_and_overdue_tickets_come_first():
     assert (listing.counts["overdue"], review.next("one"), review.show(old, "one").state) == (2, old, "open")
 
 
-def test_a_lease_keeps_others_off_until_it_runs_out():
+def test_a_lease_keeps_others_off_until_it_runs_out(pass_time):
     team, [ticket] = waiting(sums(1))
     review = review_of(team, lease_seconds=100)
     assert (review.next("one"), review.next("one"), review.next("two")) == (ticket, ticket, None)
-    pass_time(team, 70)
+    pass_time(70)
     assert review.lease(ticket, "one")
-    pass_time(team, 70)
+    pass_time(70)
     assert not review.lease(ticket, "two")
-    pass_time(team, 31)
+    pass_time(31)
     assert review.next("two") == ticket and not review.lease(ticket, "one")
-    pass_time(team, 40)
+    pass_time(40)
     review.answer(ticket, "two", "7")
     assert review.answer(ticket, "one", "8").role == "late"
     with team.home.database.read() as connection:
@@ -64,12 +55,13 @@ def test_a_lease_keeps_others_off_until_it_runs_out():
 def test_the_web_and_the_terminal_respect_each_others_leases():
     team, _ = waiting(sums(2))
     review = review_of(team)
-    on_web, terminal = review.next("one"), team.inbox.review()
+    on_web, terminal = review.next("one"), team.inbox.review("tom")
     in_terminal = next(terminal).id
     assert in_terminal != on_web and review.next("two") is None
-    assert "terminal" in review.show(in_terminal, "two").held_by
+    assert review.show(in_terminal, "two").held_by == "tom"
+    assert {line.held_by for line in review.list("two").tickets} == {"one", "tom"}
     assert list(terminal) == []
-    assert review.next("two") == in_terminal
+    assert review.next("two") == in_terminal and review.list("tom").counts["skipped"] == 1
 
 
 def test_a_skip_is_one_reviewers_own():

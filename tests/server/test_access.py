@@ -1,7 +1,6 @@
 """Tokens, sessions and roles, over every route that the application has."""
 
 import re
-import time
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -10,7 +9,6 @@ from serving import serving
 from stored import stored_bytes
 
 from handraise import InputError
-from handraise.service import tokens as module
 
 HTML = {"Accept": "text/html"}
 PUBLIC, ANYONE = {None, "application", "reviewer", "admin"}, {"application", "reviewer", "admin"}
@@ -109,15 +107,16 @@ def test_sessions_and_links_end_with_their_token(served, end):
         served.tokens.create(end, "application")
 
 
-def test_a_copied_cookie_dies_with_sign_out_or_age(served, monkeypatch):
+def test_a_copied_cookie_dies_with_sign_out_or_age(served, pass_time):
     browser = signed_in(served, served.token())
     copy = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
     assert served.client(None).get("/dashboard", headers=copy).status_code == 200
     browser.post("/sign-out", data={"csrf": csrf_of(browser)})
     assert served.client(None).get("/dashboard", headers=copy).status_code == 401
-    monkeypatch.setattr(module, "SESSION_SECONDS", 0.01)
     cookie = served.tokens.sign_in(served.token())
-    time.sleep(0.02)
+    pass_time(13 * 86400)
+    assert served.tokens.session(cookie)
+    pass_time(2 * 86400)
     assert served.tokens.session(cookie) is None
 
 

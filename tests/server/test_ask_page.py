@@ -5,11 +5,12 @@ import csv
 import io
 import json
 
-from scripted import Scripted, plain_team, saying
+from scripted import Scripted, plain_team, saying, shop_messages
 from serving import eventually, serving
 from stored import stored_bytes
 
-from handraise.service.files import uploads
+from handraise import Team
+from handraise.run.queue import uploads
 
 FILE = "id,question\na,Easy zebra?\nb,Hard quokka?\nc,Easy ocelot?\n"
 
@@ -30,8 +31,7 @@ def results(client, place):
     return {result["id"]: result["answer"] for result in map(json.loads, lines)}
 
 
-def test_a_download_holds_every_answer_and_correction_given_before_it(monkeypatch):
-    monkeypatch.setattr(uploads, "REST", 1e6)
+def test_a_download_holds_every_answer_and_correction_given_before_it():
     with serving(team := plain_team(model := easy_or_hard())) as served:
         place = upload(client := served.client("application"))
         assert results(client, place) == {"a": "4", "b": None, "c": "4"}
@@ -70,18 +70,18 @@ def test_forget_reaches_one_row_or_the_whole_file():
 
 
 def test_a_row_that_is_forgotten_just_as_its_run_begins_does_not_come_back(monkeypatch):
-    assign, assigned = uploads.assign, []
+    item_of, read = uploads.item_of, []
 
-    def forgetting_meanwhile(*arguments):
-        if len(assigned) == 1:  # the first call checks the upload, and the second begins its run
+    def forgetting_meanwhile(row):
+        if not read:
             team.forget("a")
-        assigned.append(True)
-        return assign(*arguments)
+        read.append(row)
+        return item_of(row)
 
-    monkeypatch.setattr(uploads, "assign", forgetting_meanwhile)
+    monkeypatch.setattr(uploads, "item_of", forgetting_meanwhile)
     with serving(team := plain_team(easy_or_hard())) as served:
         place = upload(client := served.client("application"))
-        assert results(client, place).keys() == {"b", "c"}
+        assert results(client, place) == {"b": None, "c": "4"}
     assert b"zebra" not in stored_bytes()
 
 
@@ -122,7 +122,27 @@ def test_bad_input_comes_back_with_its_cause_and_stores_nothing(monkeypatch):
         assert results(client, upload(client, "a,b\nWhy?,x\n", question_column="a")) == {"1": "4"}
 
 
-def test_under_other_labels_an_upload_stops_and_keeps_its_results():
+def test_after_a_label_is_added_the_page_the_download_and_the_dashboard_agree():
+    rows, labels = shop_messages()
+    gold = {row.question.text: row.gold for row in rows[:120]}
+    text = "".join(json.dumps({"question": question}) + "\n" for question in gold)
+    for listed in (labels, [*labels, "gift_cards"]):
+        with serving(Team("none", labels=listed, target_accuracy=0.95, wave=10)) as served:
+            client, inbox = served.client(), served.team.inbox
+            if listed == labels:
+                place = upload(client, text, "shop.jsonl")
+            for _ in range(2):
+                served.drain()
+                for ticket in inbox.list()[:7]:
+                    inbox.answer(ticket, gold[ticket.question.text])
+            served.drain()
+            downloaded = map(json.loads, client.get(f"{place}/results.jsonl").text.splitlines())
+            asked = sum(result["ticket"] is not None for result in downloaded)
+            assert f">{asked} tickets<" in client.get(place).text and asked == served.team.status()["asked"]
+            assert client.get("/dashboard").text.count("shop.jsonl") == 1
+
+
+def test_under_other_labels_an_upload_keeps_its_own_and_its_results():
     def labelling(*labels):
         return serving(plain_team(saying(labels[0]), kind="label", labels=labels))
 
@@ -131,5 +151,5 @@ def test_under_other_labels_an_upload_stops_and_keeps_its_results():
         before = results(client, place)
     with labelling("red", "blue") as served:
         (client := served.client()).post(f"{place}/run")
-        eventually(lambda: "upload the file again" in client.get(place).text)
+        served.drain()
         assert results(client, place) == before and served.team.status()["questions"] == 3

@@ -5,13 +5,13 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-from fake_openai import FakeOpenAI
+from fake_openai import SILENCE, FakeOpenAI
 from serve_process import GONE, Caller, ServeProcess
 from sqlalchemy import text as sql
 from waiting import until
 
 from handraise import Team
-from handraise.service.tokens import Tokens
+from handraise.server.tokens import Tokens
 
 CLIENTS, REVIEWERS, EACH = 50, 8, 2
 
@@ -27,7 +27,7 @@ def insisting(ended, caller, path, body=None):
 
 def test_what_was_acknowledged_outlives_a_kill_once():
     tokens, drafts = Tokens(database := Team().home.database), Counter()
-    submitted, answered, ended = {}, {}, threading.Event()
+    submitted, answered, ended, killed = {}, {}, threading.Event(), threading.Event()
 
     def stored(query):
         with database.read() as connection:
@@ -38,6 +38,8 @@ def test_what_was_acknowledged_outlives_a_kill_once():
         return [(json.loads(body)["text"], author) for body, author in rows]
 
     def model(call):
+        if "easy 1000" in call.prompt and not killed.is_set():
+            return SILENCE
         drafts[call.prompt] += 1
         return str(drafts[call.prompt]) if "hard" in call.prompt else "1"
 
@@ -81,9 +83,10 @@ def test_what_was_acknowledged_outlives_a_kill_once():
             clients = [pool.submit(client, number, keys[number % 5]) for number in range(CLIENTS)]
             until(lambda: len(answered) >= REVIEWERS or any(r.done() and r.result() for r in reviewers), 120)
             server.kill()
+            killed.set()
             ids, answers = set(submitted.values()), set(answered.items())
             assert len(answers) < CLIENTS * EACH / 2
-            assert stored("SELECT id FROM submissions WHERE due IS NOT NULL"), "the kill cut no work short"
+            assert stored("SELECT id FROM jobs WHERE due IS NOT NULL"), "the kill cut no work short"
             assert ids <= {id for (id,) in stored("SELECT id FROM submissions")}
             assert answers <= set(given())
             server.start()

@@ -9,9 +9,9 @@ from serving import eventually, serving
 from sqlalchemy import text as sql
 
 from handraise import Team
-from handraise.service.reporting import dashboard, traces
-from handraise.service.reporting.figures import calibration, measure
-from handraise.service.reporting.served import Served
+from handraise.server.reports import dashboard, traces
+from handraise.server.reports.figures import calibration, measure
+from handraise.server.reports.served import Served
 
 DAY = 86400
 
@@ -26,8 +26,8 @@ def found(client, **query):
 
 def test_the_figures_are_the_runs_own_and_rollback_works():
     team = Team("recorded", expert="stored", encoder="none")
-    results = team.run(synthetic(150))
-    team.run(synthetic(150))
+    results = team.run(synthetic(150, deceptive=0.1))
+    team.run(synthetic(150, deceptive=0.1))
     summary, alone = results.summary, sum(result.source == "team" for result in results)
     with serving(team, ticket_seconds=3600) as served:
         page = served.client("reviewer").get("/dashboard").text
@@ -37,7 +37,7 @@ def test_the_figures_are_the_runs_own_and_rollback_works():
         assert f"{summary.estimate.low:.1%} to {summary.estimate.high:.1%}" in page
         assert shown["Reviewer time saved"] == f"{alone} h" and "assumed" in page
         assert "agreement with the expert" in page and "Roll back" not in page
-        assert sum(band.count for band in measure(team.home.database).calibration) == summary.asked
+        assert sum(band.count for band in measure(team.home).calibration) == summary.asked
 
         [live] = [version["id"] for version in team.status()["versions"] if version["status"] == "live"]
         for form, status in (({}, "rolled back"), ({"version": live}, "live")):
@@ -53,7 +53,7 @@ def test_periods_follow_the_questions_times_and_imports_count_for_nothing():
         connection.execute(
             sql(f"UPDATE questions SET created = created - {20 * DAY} WHERE body LIKE '%old?%'")
         )
-    figures = measure(team.home.database)
+    figures = measure(team.home)
     counts = [(period.questions, period.asked, period.alone) for period in figures.periods]
     assert figures.step == DAY and counts == [(2, 1, 1), *[(0, 0, 0)] * 19, (1, 0, 1)]
 
@@ -69,9 +69,9 @@ def test_it_shows_who_answered_the_requests_and_what_people_caught():
 
         first = [ask(question) for question in ("Easy?", "Hard?", "Hard too?")]
         team.inbox.answer(first[1].ticket, "9876", "ann")
-        eventually(lambda: (now := measure(team.home.database)).caught and now.served.expert)
+        eventually(lambda: (now := measure(team.home)).caught and now.served.expert)
         assert ask("Hard?").source == "memory"
-        figures = measure(team.home.database)
+        figures = measure(team.home)
         tokens = sum(result.tokens for result in first)
         expected = Served(team=1, memory=1, expert=1, unanswered=1, drafts=len(model.requests), tokens=tokens)
         assert figures.served == expected and figures.caught == 1

@@ -17,7 +17,7 @@ from handraise import InputError
 from handraise.server import guard
 from handraise.server.limits import nesting
 from handraise.server.rest_bodies import QuestionIn
-from handraise.service.settings import load_service_settings
+from handraise.settings.service import load_service_settings
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,7 @@ import pytest
 from scripted import plain_team, saying
 from serving import eventually, serving
 
-from handraise.service import webhooks
-from handraise.team import answering
+from handraise.server import webhooks
 
 KEY = b"a key for the tests"
 MANUAL = Path(__file__).parents[2] / "docs/serve.md"
@@ -74,11 +73,11 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
 
 def test_a_reopened_ticket_is_announced_again(receiver):
     team = split_team()
-    with serving(team, **receiver.settings):
+    with serving(team, **receiver.settings) as served:
         ticket = team.inbox.get(team.ask("Why?").ticket)
         team.inbox.answer(ticket, "7", "ann")
         eventually(lambda: len(receiver.calls) == 2)
-        answering.undo(team.home, ticket, "ann")
+        served.service.review.undo(ticket.id, "ann")
         eventually(lambda: len(receiver.calls) == 3)
     assert delivered(receiver)[-1]["type"] == "ticket.opened"
 

@@ -4,16 +4,15 @@ import asyncio
 import threading
 
 import pytest
-from scripted import Scripted, plain_team, prompt_of, saying, shop_messages
+from scripted import Scripted, plain_team, prompt_of, saying, shop_messages, synthetic
 from sqlalchemy import select
-from waiting import decided, running, until
+from waiting import decided, drain, running, until
 
-from handraise import Team, UnavailableError
-from handraise.service.working import recent
-from handraise.store import general, tables
-from handraise.store.scopes import students_circle
-from handraise.team import answering
-from handraise.team.tasks import known_tasks
+from handraise import Team
+from handraise.learning.tasks import known_tasks
+from handraise.learning.value import fit_value
+from handraise.store import tables
+from handraise.store.scopes import students_sources
 
 
 def rows_of(team, *columns, where=True):
@@ -40,8 +39,7 @@ def test_an_answer_stays_with_its_key_and_user_until_it_is_marked_general():
         assert len({first.ticket, *(each.ticket for each in waiting)}) == 5
         assert not any(is_shown(similar, **who) for who in others)
 
-        with team.home.database.write() as connection:
-            general.make_general(connection, first.question_key)
+        service.review.set_general(first.ticket)
         assert {(r.answer, r.source) for r in (service.result(w.id) for w in waiting)} == {("30", "memory")}
         assert asked not in [ticket.question.text for ticket in team.inbox.list()]
         until(lambda: is_shown(f"{similar} {len(model.requests)}", caller="new"))
@@ -63,9 +61,9 @@ def test_a_keys_student_learns_listed_labels_from_all_its_users_and_nothing_else
             ("three", {"caller": "rival", "user": "ann"}, "refund"),
             ("four", {}, "delivery"),
         ]:
-            team.inbox.answer(decided(service, text, **who).ticket, label)
+            team.inbox.answer(decided(service, text, **who).ticket, label, new_label=True)
     [task] = known_tasks(team.home.database).values()
-    known = team.home.knowledge(students_circle("", "@shop/bob"), task).now()
+    known = team.home.learner.memory(students_sources("", "@shop/bob"), task).now(team.home.database.moment())
     assert sorted(case.question.text for case in known.solved.values()) == ["four", "one"]
     assert known.kind.labels == ("refund", "delivery")
 
@@ -126,14 +124,41 @@ def test_an_accept_or_an_edit_grades_open_drafts_by_meaning():
     assert [grades for _, grades in sorted(rows_of(team, lessons.id, lessons.grades))] == [*verdicts.values()]
 
 
-def test_a_slow_renewal_holds_no_caller_up(monkeypatch):
-    monkeypatch.setattr(recent, "PATIENCE", 0.01)
-    values, finish = recent.Recent(), threading.Event()
-    assert values.get("fit", 1, lambda: "old") == "old"
-    assert values.get("fit", 1, lambda: 1 / 0) == "old"
-    assert values.get("fit", 2, lambda: finish.wait() and "new") == "old"
+def test_a_slow_fit_holds_up_no_question_and_no_shutdown(monkeypatch):
+    fitting, finish = threading.Event(), threading.Event()
+
+    def slow_fit(lessons):
+        fitting.set()
+        finish.wait(60)
+        return fit_value(lessons)
+
+    monkeypatch.setattr("handraise.learning.policy_trainer.fit_value", slow_fit)
+    monkeypatch.setattr("handraise.run.queue.trainer.GRACE", 0)
+    team = plain_team(saying(1, 2, 3), policy="value", defer_cost=0)
+    with running(team) as service:
+        for number in range(8):
+            team.inbox.answer(decided(service, f"Question {number}?").ticket, "2")
+        assert fitting.wait(60)
+        assert decided(service, "And another?").ticket
+    assert team.status()["versions"] == []
     finish.set()
-    until(lambda: values.get("fit", 2, lambda: "new") == "new")
+
+
+def test_a_service_stores_what_it_fits_and_other_processes_take_that_up():
+    options, rows = {"policy": "value", "defer_cost": 0}, synthetic(30, hard=1)
+    follower = plain_team("recorded", expert="none", frozen=True, policy="value")
+
+    def confidence(number):
+        return follower.ask(f"New {number}?", drafts=rows[0]["drafts"]).trace()[-2]["confidence"]
+
+    untrained = confidence(1)
+    with running(team := plain_team("recorded", **options)) as service:
+        for row in rows:
+            if ticket := decided(service, row["question"], drafts=row["drafts"]).ticket:
+                team.inbox.answer(ticket, row["gold"])
+        drain(service)
+    assert "live" in [version["status"] for version in team.status()["versions"]]
+    assert confidence(2) != pytest.approx(untrained)
 
 
 def test_the_callers_loop_never_waits_for_the_team():
@@ -147,22 +172,13 @@ def test_the_callers_loop_never_waits_for_the_team():
         assert asyncio.run(service.wait(id, 60)).answer == "4"
 
 
-def test_a_shutdown_does_not_wait_for_a_first_value():
-    values, finish = recent.Recent(), threading.Event()
-    threading.Timer(0.05, values.close).start()
-    with pytest.raises(UnavailableError, match="stopped"):
-        values.get("fit", 1, finish.wait)
-    finish.set()
-
-
 def test_a_general_case_keeps_its_context_to_itself():
     model = saying(1, 2, 3)
     team = plain_team(model, encoder=None)
     with running(team) as service:
         first = decided(service, "How many days to Sweden?", caller="shop", context="Cy asks.")
         team.inbox.answer(first.ticket, "30 at most")
-        with team.home.database.write() as connection:
-            general.make_general(connection, first.question_key)
+        service.review.set_general(first.ticket)
 
         def is_shown():
             decided(service, f"How many days does Sweden take? {len(model.requests)}", caller="bank")
@@ -177,11 +193,10 @@ def test_clearing_the_general_mark_brings_the_others_tickets_back():
     with running(team) as service:
         first, other = (decided(service, "How many?", caller=key) for key in ("shop", "bank"))
         team.inbox.answer(first.ticket, "30")
-        with team.home.database.write() as connection:
-            general.make_general(connection, first.question_key)
-        until(lambda: rows_of(team, tables.episodes.c.stage) == [("answered",)] * 2)
-        with team.home.database.write() as connection:
-            answering.make_private(connection, team.home, first.question_key)
+        service.review.set_general(first.ticket)
+        drain(service)
+        assert team.inbox.list() == []
+        service.review.set_general(first.ticket, False)
         assert service.result(other.id).status == "waiting"
         assert [ticket.id for ticket in team.inbox.list()] == [other.ticket]
         team.inbox.answer(other.ticket, "14")

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from handraise import InputError
-from handraise.service.settings import ServiceSettings, load_service_settings
-from handraise.team.settings import OF_SERVE, load_settings
+from handraise.settings.service import ServiceSettings, load_service_settings
+from handraise.settings.team import OF_SERVE, load_settings
 
 
 def test_flags_beat_the_environment_and_then_the_file_that_the_team_reads_too(monkeypatch):

@@ -1,18 +1,17 @@
 import asyncio
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from scripted import Person, Scripted, plain_team, prompt_of, saying, synthetic
 from sqlalchemy import func, select
-from waiting import decided, running, until
+from waiting import decided, drain, running, until
 
 from handraise import InputError, QuestionError, Service, Team, UnavailableError
-from handraise.service.asking.intake import ConflictError
-from handraise.service.asking.outcomes import NotFoundError
-from handraise.store import hints, tables
-from handraise.store.submissions import free, submissions
-from handraise.team import answering
+from handraise.errors import ConflictError, NotFoundError
+from handraise.store import tables
+from handraise.store.submissions import submissions
 
 
 def split_on_hard(request, n):
@@ -26,15 +25,9 @@ def count(team, table, *where):
         return connection.scalar(select(func.count()).select_from(table).where(*where))
 
 
-def is_idle(team):
-    return not count(team, submissions, submissions.c.due.is_not(None))
-
-
 def hint(service, ticket, text):
-    with service.home.database.write() as connection:
-        hints.send_hint(connection, ticket, text, "ann")
-    service.wake()
-    until(lambda: not count(service.team, hints.hints, hints.hints.c.outcome.is_(None)))
+    service.review.hint(ticket, "ann", text)
+    drain(service)
 
 
 def test_a_sure_question_is_answered_and_an_unsure_one_takes_up_the_reviewers_answer():
@@ -68,7 +61,7 @@ def test_an_undone_answer_waits_again():
         asked = decided(service, "q")
         team.inbox.answer(asked.ticket, "7", "ann")
         remembered = decided(service, "q")
-        answering.undo(team.home, team.inbox.get(asked.ticket), "ann")
+        service.review.undo(asked.ticket, "ann")
         assert [service.result(each.id).status for each in (asked, remembered)] == ["waiting"] * 2
         team.inbox.answer(asked.ticket, "8", "ann")
         assert [service.result(each.id).answer for each in (asked, remembered)] == ["8"] * 2
@@ -89,7 +82,7 @@ def test_an_idempotency_key_makes_one_submission_for_each_caller():
 
 
 def test_work_that_a_shutdown_cut_short_resumes_and_counts_once_in_the_budget(monkeypatch):
-    monkeypatch.setattr("handraise.service.working.workers.GRACE", 0)
+    monkeypatch.setattr("handraise.run.queue.worker.GRACE", 0)
     stuck = Scripted(lambda request, n: asyncio.sleep(60))
     with running(plain_team(stuck, budget=0.5)) as service:
         id = service.submit("q")
@@ -97,14 +90,25 @@ def test_work_that_a_shutdown_cut_short_resumes_and_counts_once_in_the_budget(mo
     assert service.result(id).working
     with running(plain_team(saying(4), budget=0.5, agents=2)) as service:
         assert asyncio.run(service.wait(id, 60)).answer == "4"
-    assert service.home.database.fact("admitted 0.5") == count(service.team, tables.episodes) == 1
+    assert (
+        count(service.team, tables.budgets, tables.budgets.c.admitted == 1)
+        == count(service.team, tables.episodes)
+        == 1
+    )
 
 
 def test_a_caller_on_the_line_goes_before_the_backlog():
-    service = Service(plain_team(saying(4)))
-    ids = [service.submit(f"q{number}", patient=number != 2) for number in range(3)]
-    with service.home.database.read() as connection:
-        assert [row.id for row in free(connection, "serve", 2)] == [ids[2], ids[0]]
+    service = Service(plain_team(model := saying(4), agents=1))
+    for number in range(100):
+        service.submit(f"q{number}", patient=number != 99)
+
+    async def work():
+        async with service.running():
+            await service.drain()
+
+    asyncio.run(work())
+    order = [request.question.text for request in model.requests]
+    assert order.index("q99") < 64 <= order.index("q98")  # so many are worked on at a time
 
 
 def test_an_outage_is_waited_out_and_a_failure_is_retried_by_its_key():
@@ -138,7 +142,7 @@ def test_the_budget_holds_over_all_callers_at_once():
     team = plain_team(saying(1, 2, 3), budget=0.2)
     with running(team) as service:
         ids = [service.submit(f"q{i}", caller="ab"[i % 2], user=f"u{i}") for i in range(40)]
-        until(lambda: is_idle(team))
+        drain(service)
         reasons = [service.result(id).reason for id in ids]
     assert 1 <= reasons.count("unsure") == len(team.inbox.list()) <= 8
     assert set(reasons) == {"unsure", "budget_spent"}
@@ -252,7 +256,13 @@ def test_forgetting_a_key_leaves_no_byte_of_its_users(tmp_path):
         hint(service, asked.ticket, "SECRET")
         team.inbox.answer(asked.ticket, "7 SECRET")
         service.feedback(asked.id, False, answer="8 SECRET", comment="SECRET")
-        until(lambda: is_idle(team))
+        drain(service)
     assert team.forget(scope="@shop").questions == 1
     assert service.result(kept.id).answer == "4"
     assert not any(b"SECRET" in file.read_bytes() for file in team.home.path.rglob("*") if file.is_file())
+
+
+def test_a_service_leaves_its_hosts_interpreter_alone():
+    usual = sys.getswitchinterval()
+    with running(plain_team(saying(4))):
+        assert sys.getswitchinterval() == usual

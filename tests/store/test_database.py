@@ -17,9 +17,9 @@ from sqlalchemy import func, insert, select, text
 
 from handraise import UnavailableError, store
 from handraise.questions.types import Question, Row
-from handraise.store import leases, lessons, questions, scopes, spending, tables, tickets
+from handraise.store import home_state, leases, lessons, questions, scopes, spending, tables, tickets
 from handraise.store.backends.sql import Floor
-from handraise.store.database import Database, get_fact, set_fact
+from handraise.store.database import Database
 
 AWKWARD = st.text("\0\1\2aAb_ /@%\\é\uffff😀", max_size=4)
 
@@ -35,18 +35,18 @@ def test_processes_that_start_at_once_build_the_tables_once(open_database):
 
 def test_a_failed_transaction_leaves_nothing(database):
     with pytest.raises(ZeroDivisionError), database.write() as connection:
-        set_fact(connection, "half", 1)
-        set_fact(connection, "done", 1 / 0)
-    assert database.fact("half") is None
+        home_state.change(connection, encoder="half")
+        home_state.change(connection, epoch=1 / 0)
+    assert database.state().encoder is None
 
 
 def test_a_read_sees_one_moment(database, open_database):
-    database.remember("n", 1)
+    database.remember(epoch=1)
     with database.read() as connection:
-        assert get_fact(connection, "n") == 1
-        open_database().remember("n", 2)
-        assert get_fact(connection, "n") == 1
-    assert database.fact("n") == 2
+        assert home_state.epoch(connection) == 1
+        open_database().remember(epoch=2)
+        assert home_state.epoch(connection) == 1
+    assert database.state().epoch == 2
 
 
 def test_writers_take_turns_so_caps_hold_and_ids_commit_in_order(open_database):
@@ -60,26 +60,29 @@ def test_writers_take_turns_so_caps_hold_and_ids_commit_in_order(open_database):
         question = rows[number].question
         ticket = {"question": question.key, "kind": "number", "reason": "unsure", "worth": 1, "drafts": []}
         with others[number % 3].write() as connection:
-            set_fact(connection, "turns", get_fact(connection, "turns", 0) + 1)
+            home_state.change(connection, epoch=home_state.epoch(connection) + 1)
             questions.add_answers(connection, [(question, "1")], "a test")
-            tickets.open_within(connection, caps, [ticket])
+            if caps.left(connection):
+                tickets.open_new(connection, caps, [ticket])
         with first.read() as connection:
-            assert questions.last_answer(connection) == get_fact(connection, "turns")
+            assert questions.last_answer(connection) == home_state.epoch(connection)
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(ask, range(60)))
     with first.read() as connection:
-        assert (get_fact(connection, "turns"), tickets.count(connection)) == (60, 15)
+        assert (home_state.epoch(connection), tickets.count_all(connection)) == (60, 15)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sets(AWKWARD, min_size=1), AWKWARD)
 @example({"a/\0", "a/\1", "a/B", "A/b", "a0", "a/é"}, "a")
 def test_any_text_comes_back_whole_and_in_order(database, names, prefix):
-    name = tables.facts.c.name
+    name, other = tables.tasks.c.name, {"kind": "", "instructions": "", "retired": [], "position": 0}
     with database.write() as connection:
-        connection.execute(insert(tables.facts), [{"name": each, "value": {each: each}} for each in names])
-        stored = connection.execute(select(tables.facts).order_by(name)).all()
+        connection.execute(
+            insert(tables.tasks), [{"name": each, "labels": {each: each}} | other for each in names]
+        )
+        stored = connection.execute(select(name, tables.tasks.c.labels).order_by(name)).all()
         under = connection.scalars(select(name).where(scopes.starting(name, f"{prefix}/"))).all()
         named = connection.scalars(select(name).where(name.in_(names))).all()
         connection.rollback()
@@ -89,8 +92,8 @@ def test_any_text_comes_back_whole_and_in_order(database, names, prefix):
 
 def test_numbers_keep_their_width_and_type(database):
     value, money = {"z": [2**70, math.inf, None], "a": math.nan}, 1_800_000_039.1234567
-    database.remember("value", value)
-    assert json.dumps(database.fact("value")) == json.dumps(value)
+    database.remember(models=value)
+    assert json.dumps(database.state().models) == json.dumps(value)
     with database.write() as connection:
         spending.spend(connection, 1, 2**40, money)
         assert spending.spend(connection, 1, 2**60, 0) == (2**40 + 2**60, money)
@@ -106,7 +109,7 @@ def test_a_later_lesson_replaces_the_earlier_under_a_new_id(database):
     with database.write() as connection:
         questions.add_questions(connection, [row, row], "")
         lessons.add(connection, [lesson | {"state": "first"}])
-        before = lessons.last_lesson(connection)
+        before = home_state.moment(connection).lesson
         lessons.add(connection, [lesson | {"state": "second"}, lesson | {"state": "third"}])
         [(id, state)] = connection.execute(select(*tables.lessons.c["id", "state"]))
     assert id > before and state == "third"

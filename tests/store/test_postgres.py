@@ -7,6 +7,7 @@ import sys
 import threading
 import traceback
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -15,13 +16,13 @@ from scripted import Person, Scripted, plain_team, saying, synthetic
 from serving import serving
 from sqlalchemy import make_url, select, text
 from typer.testing import CliRunner
-from waiting import decided, running, until
+from waiting import decided, drain, running, until
 
 from handraise import InputError, Team, UnavailableError
 from handraise.cli import app
-from handraise.service.working import upkeep
+from handraise.learning import adapters
+from handraise.run.queue.trainer import BackgroundTrainer
 from handraise.store import tables, versions
-from handraise.team.training import adapters
 
 
 @pytest.fixture
@@ -160,21 +161,28 @@ def test_daily_caps_count_every_machine(machine):
 
 
 def test_one_service_learns_and_another_takes_over(machine, monkeypatch):
-    monkeypatch.setattr(upkeep, "CHORES_EVERY", 0)
     learners = []
 
-    async def note(self):
-        learners.append(self._home.path.name)
+    async def note(self, config, fits):
+        if fits:
+            learners.append(self._home.path.name)
 
-    monkeypatch.setattr(upkeep.Study, "step", note)
-    with ExitStack() as first:
-        first.enter_context(running(machine("a")))
-        until(lambda: learners)
-        with running(machine("b")):
-            until(lambda: len(learners) > 4)
-            assert set(learners) == {"a"}
-            first.close()
-            until(lambda: learners[-1] == "b")
+    def after_an_answer(*services):
+        learners.clear()
+        team.inbox.answer(team.ask(f"Question {next(numbers)}?").ticket, "7")
+        for service in services:
+            drain(service)
+        return set(learners)
+
+    monkeypatch.setattr(BackgroundTrainer, "_learn", note)
+    team, numbers = machine("c", saying(1, 2, 3)), count()
+    with ExitStack() as stack:
+        first = stack.enter_context(running(machine("a")))
+        assert after_an_answer(first) == {"a"}
+        with running(machine("b")) as second:
+            assert after_an_answer(first, second) == {"a"}
+            stack.close()
+            assert after_an_answer(second) == {"b"}
 
 
 def test_forget_leaves_no_row_no_sample_and_no_cached_adapter(machine):

@@ -15,10 +15,10 @@ from scripted import Person, plain_team, saying
 from serving import serving
 from tiny_model import ask, request, write_tiny_model
 
-from handraise import InputError, Team, store
+from handraise import InputError, Service, Team, store
 from handraise.models.local import LocalModel
 from handraise.questions.writing import as_record
-from handraise.service.files.uploads import Uploads
+from handraise.server.uploads import Uploads
 from handraise.store import tables
 from handraise.store.database import FORMAT
 
@@ -100,7 +100,7 @@ def test_its_advice_keeps_the_decisions(facts):
 
 
 def test_its_token_reaches_its_submission_and_its_upload_downloads(facts):
-    submission, uploads = facts["submission"], Uploads(team := plain_team("recorded"))
+    submission, uploads = facts["submission"], Uploads(Service(team := plain_team("recorded")))
     download = uploads.export(uploads.get(facts["upload"]["id"], "shop"), "csv")
     assert download.decode("utf-8-sig") == facts["upload"]["csv"]
     with serving(team) as served:

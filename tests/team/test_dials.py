@@ -1,12 +1,10 @@
 import asyncio
-import math
 from statistics import fmean
 
 import pytest
 from scripted import Scripted, plain_team, saying, synthetic
 
 from handraise import Team
-from handraise.store import spending
 
 
 def replaying(**options):
@@ -62,10 +60,8 @@ def test_a_target_without_an_expert_is_not_missed_silently():
 
 
 @pytest.mark.parametrize(("policy", "deceptive"), [("value", 0), ("value", 0.25), ("margin", 0.25)])
-def test_a_target_is_met_even_where_the_team_agrees_in_error(policy, deceptive, monkeypatch):
+def test_a_target_is_met_even_where_the_team_agrees_in_error(policy, deceptive):
     # One run in twenty misses by design, hence the slack. benchmarks/targets.py counts the misses.
-    monkeypatch.setattr("handraise.team.knowing.knowledge.REFIT_SECONDS", math.inf)
-    monkeypatch.setattr("handraise.team.running.scheduler.PATIENCE", 3600)
     summary = replaying(target_accuracy=0.9, policy=policy).run(synthetic(1200, deceptive=deceptive)).summary
     assert 0.88 <= summary.accuracy < 0.985 and summary.audits > 0 and not summary.notes
     assert summary.estimate.low - 0.02 < summary.accuracy < summary.estimate.high + 0.02
@@ -82,8 +78,7 @@ def test_a_stream_never_passes_its_budget_and_follows_a_shift():
     assert asked >= 50 and fmean(result.trace()[-2]["confidence"] for result in late) < 0.5
 
 
-def test_a_stream_recovers_its_target_after_a_drift_and_owns_up_to_the_loss(monkeypatch):
-    monkeypatch.setattr("handraise.team.knowing.knowledge.REFIT_SECONDS", math.inf)
+def test_a_stream_recovers_its_target_after_a_drift_and_owns_up_to_the_loss():
     team = replaying(target_accuracy=0.9)
     results = stream(team, synthetic(300, hard=0.1) + synthetic(450, deceptive=0.4, start=300))
     assert fmean(r.expert_calls for r in results[200:300]) < 0.3
@@ -101,13 +96,12 @@ def test_audits_are_logged_with_their_probability_and_frozen_runs_have_none():
     assert team.status()["versions"] == [] and team.status()["expert_answers"] > 0
 
 
-def test_the_daily_cap_on_asks_holds_the_rest_until_tomorrow(monkeypatch):
+def test_the_daily_cap_on_asks_holds_the_rest_until_tomorrow(pass_time):
     rows, model = [f"{n}?" for n in range(10)], saying("#### 1", "#### 2", "#### 3")
     for _ in range(2):
         summary = plain_team(model, daily_asks=4).run(rows).summary
         assert (summary.asked, summary.waiting) == (4, 10) and summary.notes
-    today = spending.today()
-    monkeypatch.setattr("time.time", lambda: (today + 1.5) * 86400)
+    pass_time(86400)
     assert plain_team(model, daily_asks=4).run(rows).summary.asked == 8
 
 

@@ -1,6 +1,6 @@
 from scripted import Person, Scripted, plain_team, saying, synthetic
 
-from handraise.team.files.estimating import Usage
+from handraise.run.files.forecast import Usage
 
 
 def splits_on_hard():

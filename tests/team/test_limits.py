@@ -11,8 +11,8 @@ from scripted import Scripted, plain_team, saying
 from waiting import running
 
 from handraise import InputError, Team
-from handraise.service.advising import CallerAdvice
-from handraise.service.asking.intake import BacklogError
+from handraise.errors import BacklogError
+from handraise.server.advising import CallerAdvice
 
 
 def ask(text="q?", **options):

@@ -2,15 +2,18 @@
 
 import asyncio
 import json
+from functools import partial
 
 import pytest
 from scripted import Person, plain_team, synthetic
 
 from handraise import InputError, Question, Team
 from handraise.questions.types import Row
-from handraise.store.database import Database, set_fact
-from handraise.team.files import parts, shelf
-from handraise.team.running.grouping import GroupWriter
+from handraise.run.files import parts
+from handraise.run.files import spill as shelf
+from handraise.store import home_state
+from handraise.store.database import Database
+from handraise.store.grouping import GroupWriter
 
 
 @pytest.fixture(autouse=True)
@@ -69,14 +72,18 @@ def test_a_write_that_fails_or_is_cancelled_undoes_no_other(tmp_path):
 
     async def main():
         write = GroupWriter(database)
-        writes = [lambda c: set_fact(c, "a", 1), lambda c: 1 / 0, lambda c: set_fact(c, "b", 2)]
+        writes = [
+            partial(home_state.change, encoder="a"),
+            lambda c: 1 / 0,
+            partial(home_state.change, address="b"),
+        ]
         tasks = [asyncio.create_task(write(each)) for each in writes]
         await asyncio.sleep(0)
         tasks[2].cancel()
         return await asyncio.gather(*tasks, return_exceptions=True)
 
     assert isinstance(asyncio.run(main())[1], ZeroDivisionError)
-    assert (database.fact("a"), database.fact("b")) == (1, 2)
+    assert (database.state().encoder, database.state().address) == ("a", "b")
 
 
 @pytest.mark.parametrize(("kind", "count"), [("number", 10), ("label", 2)])

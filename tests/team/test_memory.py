@@ -169,7 +169,7 @@ def test_rollback_goes_back_one_version_at_a_time_and_holds():
 def test_a_sentence_about_an_introduced_label_is_read_as_that_label():
     team = Team("none", labels=["billing", "delivery"], encoder="none")
     first, second = team.run(["Money back!", "Pay me back!"])
-    team.inbox.answer(first.ticket, "refunds")
+    team.inbox.answer(first.ticket, "refunds", new_label=True)
     team.inbox.answer(second.ticket, "This one really belongs in refunds")
     assert [result.answer for result in team.run(["Money back!", "Pay me back!"])] == ["refunds"] * 2
 

@@ -1,10 +1,12 @@
 import asyncio
 import json
+import random
 import threading
 from pathlib import Path
 
 import pytest
 from fake_openai import FakeOpenAI
+from reviewing import review_of
 from scripted import Person, Scripted, plain_team, prompt_of, saying, synthetic
 
 from handraise import InputError, Kind, QuestionError, Reply, Team, UnavailableError
@@ -104,23 +106,64 @@ def test_a_failed_expert_fails_the_question_and_keeps_its_ticket():
 
 
 @pytest.mark.parametrize("policy", ["margin", "value"])
-def test_a_slow_question_holds_up_no_other(policy):
-    """The slow one ends only once the expert has been asked about the others."""
+def test_a_slow_question_holds_up_no_others_drafts(policy):
+    """The slow one ends only once all the others have drafts."""
 
     async def main():
-        others_asked = asyncio.Event()
+        others_drafted, drafted = asyncio.Event(), set()
 
         async def script(request, n):
             if request.question.text == "slow?":
-                await others_asked.wait()
+                await others_drafted.wait()
+            drafted.add(request.question.text)
+            if len(drafted) == 99:
+                others_drafted.set()
             return f"#### {n}"
 
-        expert = Person(lambda ticket: (len(expert.tickets) >= 99 and others_asked.set()) or "7")
-        return await plain_team(Scripted(script), expert=expert, policy=policy, defer_cost=0.01).arun(
-            ["slow?", *(f"{n}?" for n in range(99))]
-        )
+        team = plain_team(Scripted(script), expert=Person("7"), policy=policy, defer_cost=0.01)
+        return await team.arun(["slow?", *(f"{n}?" for n in range(99))])
 
     assert asyncio.run(asyncio.wait_for(main(), 60)).summary.answered == 100
+
+
+@pytest.mark.parametrize("aim", [{}, {"target_accuracy": 0.9}, {"budget": 0.2}])
+def test_a_files_decisions_do_not_depend_on_which_call_is_quicker(aim):
+    rows = synthetic(450)
+    said = {row["question"]: [draft["text"] for draft in row["drafts"]] for row in rows}
+    gold = {row["question"]: row["gold"] for row in rows}
+
+    def results(pace):
+        dice = random.Random(pace)
+
+        async def after_a_while(reply):
+            await asyncio.sleep(pace * dice.random())
+            return reply
+
+        class Expert:
+            name = "expert"
+
+            async def answer(self, ticket):
+                return await after_a_while(gold[ticket.question.text])
+
+        model = Scripted(lambda request, n: after_a_while(said[request.question.text][request.seed % 3]))
+        team = Team(model, expert=Expert(), kind="number", encoder="none", home=f"at {pace}", **aim)
+        return [(r.answer, r.reason, r.tokens, round(r.confidence, 6)) for r in team.run(list(said))]
+
+    assert results(0) == results(0.02)
+
+
+def test_an_expert_of_ones_own_is_a_person_unless_it_says_otherwise(monkeypatch):
+    """People's waves are capped, and an answer that came meanwhile is not replaced."""
+    monkeypatch.setattr("handraise.policy.waves.LARGEST_FOR_PEOPLE", 10)
+    for automatic, wave in ((False, 10), (True, 25)):
+        absent = Person(None)
+        absent.automatic = automatic
+        team = Team("recorded", expert=absent, encoder="none", defer_cost=0.01, audit_rate=0, home=str(wave))
+        assert team.run(synthetic(100, hard=1)).summary.open_tickets == wave
+
+    slow = Person(lambda ticket: Team().inbox.answer(ticket.id, "7", "ann") and "8")
+    assert plain_team(saying(*SPLIT), expert=slow).run(["q?"])[0].answer == "7"
+    assert review_of(Team()).list("ann").counts["conflicts"] == 1
 
 
 def test_the_sync_api_works_inside_a_running_loop():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handraise.memory.cases import LEAST_SIMILARITY, MOST_CASES, Vector
+from handraise.learning.memory.cases import LEAST_SIMILARITY, MOST_CASES, Vector
 from handraise.models.recorded import estimate_tokens
 
 

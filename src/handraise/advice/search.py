@@ -11,7 +11,7 @@ from handraise.advice.catalogue import NO, Catalogue, Mask
 from handraise.advice.constraints import Condition, Wording
 from handraise.advice.reading.english import FILLERS
 from handraise.advice.words import stem, stems
-from handraise.memory.cases import Vector
+from handraise.learning.memory.cases import Vector
 from handraise.models.encoder import Encoder
 
 SHORTLIST = 24

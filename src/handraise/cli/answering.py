@@ -104,7 +104,7 @@ def run(
 
 @contextmanager
 def _team_leaving_no_home(options: dict[str, Any]) -> Iterator["handraise.Team"]:
-    from handraise.team.settings import load_settings
+    from handraise.settings.team import load_settings
 
     home = load_settings(**options).home
     with TemporaryDirectory(prefix="handraise-") as empty:

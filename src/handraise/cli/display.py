@@ -8,13 +8,13 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
-from handraise.experts.terminal import inert
+from handraise.inbox.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
-from handraise.service.reporting.words import describe_aim, describe_money
-from handraise.team.files.estimating import Forecast, Usage
-from handraise.team.results import Estimate, Summary
-from handraise.team.running.scheduler import Progress
+from handraise.run.files.forecast import Forecast, Usage
+from handraise.run.progress import Progress
+from handraise.run.results import Estimate, Summary
+from handraise.settings.words import describe_aim, describe_money
 
 console = Console(highlight=False, soft_wrap=True)
 REASONS = {

@@ -12,8 +12,8 @@ from handraise.errors import UnavailableError
 
 if TYPE_CHECKING:
     from handraise import Team
-    from handraise.experts.base import Ticket
-    from handraise.team.answering import Given
+    from handraise.inbox.answering import Given
+    from handraise.inbox.ticket import Ticket
 
 app = Typer(rich_markup_mode=None)
 Author = Annotated[str | None, Option(help="Who answers. Default: your login name.", metavar="NAME")]
@@ -32,12 +32,12 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
     if context.invoked_subcommand:
         return
     from handraise.cli.display import console, say
-    from handraise.experts.terminal import TerminalExpert
+    from handraise.inbox.experts.terminal import TerminalExpert
     from handraise.team.inbox import describe
 
     person, answered = TerminalExpert(console), 0
     with _team(context, options) as team:
-        for ticket in team.inbox.review():
+        for ticket in team.inbox.review(author):
             if text := person.prompt(ticket):
                 given = _insist(team, ticket, text, author)
                 say(describe(given), "yellow" if given.conflict else "green")
@@ -52,11 +52,11 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
 def _insist(team: "Team", ticket: "Ticket", text: str, author: str | None) -> "Given":
     """Hold on to an answer until it is stored, or the person gives up."""
     from handraise.cli.display import console, say
-    from handraise.team.running.consulting import hand_back
+    from handraise.inbox.consulting import hand_back
 
     while True:
         try:
-            return team.inbox.give(ticket, text, author)
+            return team.inbox.give(ticket, text, author, new_label=True)  # the prompt has had it confirmed
         except UnavailableError as error:
             say(f"Not stored yet: {error}", "red")
             with suppress(EOFError, KeyboardInterrupt):
@@ -106,36 +106,41 @@ def answer(
     ticket: Annotated[str, Argument(metavar="TICKET")],
     text: Annotated[str, Argument(metavar="TEXT", help="The answer, or - to read it from standard input.")],
     author: Author = None,
+    new_label: Annotated[bool, Option("--new-label", help="A label outside the list is meant.")] = False,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Answer a ticket, or correct any answer by its ticket's or its row's id."""
     from handraise.cli.display import print_json, say
-    from handraise.experts.base import MAX_ANSWER_CHARACTERS
+    from handraise.inbox.consulting import hand_back
+    from handraise.inbox.ticket import MAX_ANSWER_CHARACTERS
     from handraise.team.inbox import describe
-    from handraise.team.running.consulting import hand_back
 
     piped = None
     try:
         with _team(context, options) as team:
             found = team.inbox.get(ticket)
             piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if text == "-" else None
-            given = team.inbox.give(found, text if piped is None else piped, author)
+            given = team.inbox.give(found, text if piped is None else piped, author, new_label=new_label)
     except UnavailableError:
         if text == "-" and (piped or not sys.stdin.isatty()):
             hand_back(ticket, piped or sys.stdin.read(MAX_ANSWER_CHARACTERS))
         raise
-    listed = found.kind.allowed(found.question)
+
     if as_json:
         print_json({"ticket": found.id, "answer": given.answer, "stands": given.stands})
     else:
-        is_new = given.stands and bool(listed) and given.answer not in listed
-        say(describe(given) + " (a new label; answer again if it was a slip)" * is_new)
+        say(describe(given))
 
 
 @app.command()
 @with_options(HOME)
-def skip(context: Context, ticket: Annotated[str, Argument(metavar="TICKET")], **options: Any) -> None:
+def skip(
+    context: Context,
+    ticket: Annotated[str, Argument(metavar="TICKET")],
+    author: Author = None,
+    **options: Any,
+) -> None:
     """Leave a ticket open without holding back the next wave."""
     with _team(context, options) as team:
-        team.inbox.skip(ticket)
+        team.inbox.skip(ticket, author)

@@ -21,7 +21,7 @@ def mcp(
     """Offer asking and advice to other agents, over MCP on standard input and output."""
     extras.require("mcp", "`mcp`")
     from handraise.server.mcp_tools import create_server
-    from handraise.service.settings import load_service_settings
+    from handraise.settings.service import load_service_settings
 
     settings = load_service_settings(http=False, wait=wait, catalog=catalog)
     with serving_team(**options) as team:

@@ -14,7 +14,7 @@ from handraise import extras
 from handraise.questions.types import Columns
 
 if TYPE_CHECKING:
-    from handraise.team.settings import Settings
+    from handraise.settings.team import Settings
 
 
 def option(of: Any, help: str, metavar: str | None = None, *names: str) -> Any:
@@ -107,7 +107,7 @@ def pop_columns(options: dict[str, Any]) -> Columns:
 
 def existing_home(**options: Any) -> "Settings":
     """The settings of a home that exists, so that a mistyped one is not taken for an empty one."""
-    from handraise.team.settings import load_settings
+    from handraise.settings.team import load_settings
 
     if not ((settings := load_settings(**options)).database or settings.home.is_dir()):
         raise handraise.InputError(

@@ -56,14 +56,17 @@ def fit_people(
 def _keep(model: "PersonModel", out: Path | None, options: dict[str, Any]) -> str:
     """Returns where it went."""
     from handraise.advice.person.model import HOME_FILE
+    from handraise.settings.team import load_settings
+    from handraise.store import home_state
     from handraise.store.database import Database
-    from handraise.team.advising.history import PERSON_MODEL
-    from handraise.team.settings import load_settings
 
     if out is None:
         if (settings := load_settings(**options)).database:
-            with closing(Database(settings.home, settings.database)) as database:
-                database.remember(PERSON_MODEL, model.to_json())
+            with (
+                closing(Database(settings.home, settings.database)) as database,
+                database.write() as connection,
+            ):
+                home_state.change(connection, person_model=model.to_json())
             return f"to {database.place}"
         out = settings.home / HOME_FILE
         out.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -26,13 +26,13 @@ def serve(**options: Any) -> None:
     It needs a token even on loopback: follow the link that it prints, or set HANDRAISE_TOKEN.
     """
     from handraise.server.listening import listen
-    from handraise.service.settings import load_service_settings
+    from handraise.settings.service import load_service_settings
 
     settings = load_service_settings(**{name: options.pop(name) for name in SERVING})
 
     with listen(settings.host, settings.port) as listener, serving_team(**options) as team:
         from handraise.server.running import run
-        from handraise.team.remembering import remember_run
+        from handraise.settings.remembering import remember_run
 
         if team.has_model:  # so that a restart keeps the aim and the prices, as it keeps the model
             remember_run(team.home.database, team.settings, team.roster.names)

@@ -10,7 +10,7 @@ from typer import Argument, Option, Typer
 from handraise.cli.options import HOME, Json, existing_home, with_options
 
 if TYPE_CHECKING:
-    from handraise.service.tokens import Tokens
+    from handraise.server.tokens import Tokens
 
 app = Typer(help="Create, list and revoke the tokens for `serve`.", no_args_is_help=True)
 Name = Annotated[str, Argument(metavar="NAME", help="A person or an application.")]
@@ -72,9 +72,9 @@ def link(name: Name = "admin", **options: Any) -> None:
 
 
 def _open(options: dict[str, Any], create: bool = False) -> "Tokens":
-    from handraise.service.tokens import Tokens
+    from handraise.server.tokens import Tokens
+    from handraise.settings.team import load_settings
     from handraise.store.database import Database
-    from handraise.team.settings import load_settings
 
     settings = (load_settings if create else existing_home)(**options)
     return Tokens(Database(settings.home.resolve(), settings.database))

@@ -22,7 +22,7 @@ from handraise.evaluation.options import Setup
 from handraise.evaluation.work import ModelUsage, Work, counted
 from handraise.questions.tables import read_table
 from handraise.questions.types import Columns
-from handraise.team.wiring import OnProgress
+from handraise.run.progress import OnProgress
 
 WAYS = METHODS | {"paper-no-memory": replace(METHODS["paper"], remembers=False)}
 WITHOUT_MODEL: dict[str, dict[str, Any]] = {"filter": {}, "filter-no-encoder": {"encoder": "none"}}
@@ -43,7 +43,7 @@ ABOUT = {
 
 
 @dataclass(frozen=True, slots=True)
-class AdviceRequest:
+class GradedRequest:
     wish: Wish
     catalog: Path | None
     conditions: Sequence[GoldCondition] | None
@@ -52,7 +52,7 @@ class AdviceRequest:
 
 def read_requests(
     file: Any, catalog: Path | None, seed: int = 0, limit: int | None = None
-) -> list[AdviceRequest]:
+) -> list[GradedRequest]:
     """If `catalog` is a folder, each row's `catalog` names a file in it."""
     if isinstance(file, str | Path):
         entries = [(f"{file}, {record.place}", record.cells) for record in read_table(file)]
@@ -68,7 +68,7 @@ def read_requests(
             )
         graded = own and cells.get("conditions") not in (None, "")
         requests.append(
-            AdviceRequest(wish, own, read_conditions(cells["conditions"], place) if graded else None)
+            GradedRequest(wish, own, read_conditions(cells["conditions"], place) if graded else None)
         )
     if len({request.conditions is None for request in requests}) > 1:
         raise InputError("give `conditions` for every request, or for none")
@@ -77,7 +77,7 @@ def read_requests(
 
 class AdviceEvaluation:
     def __init__(
-        self, requests: Sequence[AdviceRequest], setup: Setup, work: Work, progress: OnProgress
+        self, requests: Sequence[GradedRequest], setup: Setup, work: Work, progress: OnProgress
     ) -> None:
         self._requests = requests = sorted(requests, key=lambda request: str(request.catalog))
         self._setup, self._progress = setup, progress
@@ -168,10 +168,10 @@ class AdviceEvaluation:
                 )
         return advice, usage
 
-    def _items_of(self, request: AdviceRequest) -> Sequence[Item]:
+    def _items_of(self, request: GradedRequest) -> Sequence[Item]:
         return self._items[request.catalog] if request.catalog else ()
 
-    def _passes(self, request: AdviceRequest, item: Item | None, among: Sequence[Item] = ()) -> bool:
+    def _passes(self, request: GradedRequest, item: Item | None, among: Sequence[Item] = ()) -> bool:
         return passes(item, request.conditions or (), among or self._items_of(request))
 
     def _successes(self, advice: Sequence[Advice]) -> Any:
@@ -217,7 +217,7 @@ class AdviceEvaluation:
         )
 
 
-def _as_told(request: AdviceRequest, method: Method) -> Wish:
+def _as_told(request: GradedRequest, method: Method) -> Wish:
     """The paper's evaluator is told the true conditions. Every other method has only the request."""
     told = [each.in_words() for each in request.conditions or ()] if method.paper and method.evaluates else []
     return replace(request.wish, require=(*request.wish.require, *told))

@@ -20,7 +20,7 @@ from handraise.evaluation.work import Work
 from handraise.policy.state import EXPERT, Draft
 from handraise.questions.types import Columns, Row
 from handraise.questions.writing import write_records
-from handraise.team.wiring import OnProgress
+from handraise.run.progress import OnProgress
 
 WHOLE_ROUND = ("debate", "dylan", "hila")
 """Other methods that begin with a draft by every agent of the team."""

@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from handraise.episode.agents import Agents, judge
-from handraise.episode.episode import Episode
 from handraise.errors import InputError, QuestionError
 from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.exam import Exam
@@ -19,16 +17,18 @@ from handraise.evaluation.models import EvalModels
 from handraise.evaluation.options import Setup, label_of
 from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.work import KeptEncoder, ModelUsage, Work, counted
-from handraise.experts.stored import StoredExpert
+from handraise.inbox.experts.stored import StoredExpert
 from handraise.models.encoder import DEFAULT_ENCODER
 from handraise.policy.base import Policy
 from handraise.policy.gate import Aim
 from handraise.policy.state import State
 from handraise.policy.vocabulary import Array
 from handraise.questions.types import Row
-from handraise.team.roster import MODEL_FORMS
-from handraise.team.running.scheduler import Progress
-from handraise.team.wiring import OnProgress
+from handraise.run.agents import Agents, judge
+from handraise.run.drafting import drafted
+from handraise.run.episode import Episode
+from handraise.run.progress import OnProgress, Progress
+from handraise.run.roster import MODEL_FORMS
 
 T = TypeVar("T")
 AT_ONCE = 64
@@ -209,14 +209,8 @@ class EvalContext:
     ) -> Episode:
         """An agent that defers gets the expert's answer. Where there is none, it keeps its own."""
         row, verdict = self.rows[place], self.verdicts[place]
-        episode = Episode(row.id, state, ("", row.id), reason="no_expert")
-        try:
-            await episode.advance(
-                agents, policy, price, verdict.text if verdict.answer else None, lambda: None
-            )
-        except QuestionError as error:
-            episode.error = str(error)
-        return episode
+        episode = Episode(row.id, state, reason="no_expert")
+        return await drafted(episode, agents, policy, price, verdict.text if verdict.answer else None)
 
     async def play(
         self, name: str, policy: Policy, start: Callable[[int], tuple[Agents, State]] | None = None

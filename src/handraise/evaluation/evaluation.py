@@ -20,9 +20,9 @@ from handraise.evaluation.work import Work
 from handraise.models.base import Model
 from handraise.questions.reading import rows_of
 from handraise.questions.types import Columns
+from handraise.run.progress import OnProgress
 from handraise.team.blocking import run_blocking
 from handraise.team.team import STANDARD_COLUMNS, File, Questions
-from handraise.team.wiring import OnProgress
 
 WRITTEN = ("report.json", "report.html", "recorded.jsonl", "labels.txt")
 

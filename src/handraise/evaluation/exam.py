@@ -10,9 +10,11 @@ from handraise.evaluation.options import Setup
 from handraise.evaluation.work import Work
 from handraise.kinds.base import Kind
 from handraise.kinds.registry import builtin_kinds
+from handraise.learning.tasks import assign, task_of
 from handraise.questions.types import Question, Row
-from handraise.team.settings import Settings
-from handraise.team.tasks import Task, assign, chosen_kind, task_of
+from handraise.run.roster import chosen_kind
+from handraise.settings.team import Settings
+from handraise.store.tasks import Task
 
 _FIRST_STEP = re.compile(r"(.+?(?:\.(?=\s)|\n))\s*\S", re.S)
 

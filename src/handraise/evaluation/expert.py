@@ -9,9 +9,8 @@ from handraise.errors import InputError
 from handraise.evaluation.exam import Exam
 from handraise.evaluation.options import Setup
 from handraise.evaluation.work import Work
-from handraise.experts.base import Expert, Ticket
-from handraise.experts.model import ModelExpert
-from handraise.experts.stored import StoredExpert
+from handraise.inbox.experts.base import Expert, is_person
+from handraise.inbox.ticket import Ticket
 from handraise.models.base import Reply
 from handraise.questions.types import Row, digest
 
@@ -47,7 +46,7 @@ async def consult(expert: Expert | None, exam: Exam, row: Row, work: Work) -> tu
         return (None if row.question.kind == "code" else row.gold), 0
     ticket = Ticket(row.id, row.question, exam.kind(row), "unsure", instructions=exam.instructions(row))
     key = digest("expert", expert.name, row.question.key)
-    may_be_a_person = not isinstance(expert, ModelExpert | StoredExpert)  # whose answers nothing else keeps
+    may_be_a_person = is_person(expert)  # whose answers nothing else keeps
     if may_be_a_person and (kept := work.get(key)):
         return kept.decode(), 0
     reply = await expert.answer(ticket)
@@ -80,6 +79,7 @@ class SharedAnswers:
 
     name: str
     texts: dict[str, str | None]
+    automatic: bool = True
 
     async def answer(self, ticket: Ticket) -> str | None:
         return self.texts[ticket.question.key]

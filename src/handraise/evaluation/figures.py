@@ -12,7 +12,7 @@ from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.work import ModelUsage
 from handraise.policy.state import EXPERT
 from handraise.policy.vocabulary import Array
-from handraise.team.settings import Settings
+from handraise.settings.team import Settings
 
 Figures = dict[str, Any]
 CURVE_POINTS = 101

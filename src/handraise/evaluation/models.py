@@ -10,16 +10,16 @@ from typing import Any
 from handraise.errors import InputError
 from handraise.evaluation.options import PARTS, Setup
 from handraise.evaluation.work import KeptEncoder, KeptModel, Work, count
+from handraise.learning.adapters import FILES
 from handraise.models.base import Model, Reply, Request
 from handraise.models.local import LocalModel
 from handraise.models.recorded import RecordedModel
 from handraise.policy.state import Seat
 from handraise.questions.types import Row, digest
-from handraise.team.meter import Meter
-from handraise.team.roster import Roster
-from handraise.team.settings import Settings
+from handraise.run.meter import Meter
+from handraise.run.roster import Roster
+from handraise.settings.team import Settings
 from handraise.team.team import Team
-from handraise.team.training.adapters import FILES
 
 STORAGE = ("home", "database")
 NOT_PASSED_ON = {*PARTS, *STORAGE, "protocol", "frozen", "daily_asks", "daily_tokens", "daily_spend"}

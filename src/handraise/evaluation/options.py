@@ -11,7 +11,7 @@ from handraise.errors import InputError
 from handraise.learning.weights import Recipe
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.rewards import Costs
-from handraise.team.settings import AIMS, Settings, Share, load_settings
+from handraise.settings.team import AIMS, Settings, Share, load_settings
 
 PARTS = ("model", "expert", "policy", "kind", "backbone")
 """Settings that may be objects."""

@@ -1,8 +1,6 @@
 """Stored work. Every reply is kept under its request, so methods share drafts and runs resume."""
 
 import shutil
-import sqlite3
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +17,7 @@ from handraise.errors import UnavailableError
 from handraise.models.base import Model, Reply, Request
 from handraise.models.encoder import Encoder
 from handraise.questions.types import digest
+from handraise.store.cache import FileCache
 from handraise.store.database import Database
 
 _TIMED_REPLY = TypeAdapter(tuple[Reply, float])
@@ -73,21 +72,9 @@ class Work:
         self.homes = self.folder / ".handraise-homes"
         shutil.rmtree(self.homes, ignore_errors=True)  # those of a run that was killed
         self.homes.mkdir()
-        self._lock = threading.Lock()
-        self._kept = sqlite3.connect(self.folder / "work.db", isolation_level=None, check_same_thread=False)
-        self._run("PRAGMA journal_mode = WAL")
-        self._run("PRAGMA synchronous = NORMAL")
-        self._run("CREATE TABLE IF NOT EXISTS kept (key TEXT PRIMARY KEY, value BLOB)")
+        self._kept = FileCache(self.folder / "work.db")
+        self.get, self.keep = self._kept.get, self._kept.keep
         self._calls, self._clock, self._ticked = 0, 0.0, 0.0
-
-    def get(self, key: str) -> bytes | None:
-        found = self._run("SELECT value FROM kept WHERE key = ?", key)
-        return found[0][0] if found else None
-
-    def keep(self, key: str, value: bytes) -> bytes:
-        """Returns what stands under the key, which is the first value that came."""
-        self._run("INSERT OR IGNORE INTO kept VALUES (?, ?)", key, value)
-        return self.get(key) or value
 
     def close(self) -> None:
         self._kept.close()
@@ -112,13 +99,6 @@ class Work:
         self._clock += (now - self._ticked) / self._calls if self._calls else 0
         self._calls, self._ticked = self._calls + change, now
         return self._clock
-
-    def _run(self, statement: str, *values: object) -> list[tuple[bytes]]:
-        try:
-            with self._lock:
-                return self._kept.execute(statement, values).fetchall()
-        except sqlite3.DatabaseError as error:
-            raise UnavailableError(f"the stored work in {self.folder} failed: {error}") from error
 
 
 def _encodable(reply: Reply) -> Reply:

@@ -1,1 +1,1 @@
-"""Rewards, fitting, weight training and versions."""
+"""What is learned from the experts' answers: memory, the student, the policy and adapters."""

@@ -75,6 +75,10 @@ class Ranking:
         odds = (1 - self.confidence) * np.exp(self.safety * spread)
         return odds / (odds + self.confidence)  # type: ignore[no-any-return]
 
+    def is_safe(self, accuracy: float) -> NDArray[np.bool_]:
+        """Which verdicts are right that often even in their worst case."""
+        return self.worst_case() <= 1 - accuracy
+
     def asks_for(self, allowed: float, ledger: Ledger, safety: float, precision: Floats | None = None) -> int:
         """The fewest asks that keep all errors within `allowed`; failing that, every ask that gains."""
         copies, sure, expert = (values[self.order] for values in (self.copies, self.confidence, self.expert))
@@ -149,6 +153,17 @@ def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Rulin
     allowed = size * (tolerated + min(max(spare, -0.75 * tolerated), tolerated / 4))
     asks = recent.asks_for(allowed, Ledger(), recent.safety if ledger.count < HORIZON else 0)
     return _split(recent, recent.order, asks, room, asks)
+
+
+def sure_alone(aim: Aim, ranking: Ranking, prices: Floats, margin: float) -> NDArray[np.bool_]:
+    """Which verdicts need no person, whatever the rest of their run holds.
+
+    Under a target each must meet it alone at its worst, so that releasing it cannot spoil the ledger.
+    Otherwise asking must gain less than `margin` times its price.
+    """
+    if aim.target_accuracy:
+        return ranking.is_safe(aim.target_accuracy)
+    return np.asarray((ranking.gain <= prices) & (ranking.expert - ranking.confidence <= margin * prices))
 
 
 def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int) -> bool:

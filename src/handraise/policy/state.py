@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from handraise.questions.types import Question
 
@@ -120,3 +120,7 @@ class State:
         """The leader's votes less the runner-up's, as a share of the agents that have drafted."""
         first, second, *_ = [*(count for _, count in self.votes()), 0, 0]
         return (first - second) / max(1, len(self.standing))
+
+
+STATE = TypeAdapter(State)
+"""Reads and writes a state as JSON."""

@@ -10,8 +10,8 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
-from handraise.service.service import Service
-from handraise.service.tokens import Caller, Role, Tokens, csrf_of
+from handraise.server.tokens import Caller, Role, Tokens, csrf_of
+from handraise.team.service import Service
 
 __all__ = ["Admin", "Anyone", "Application", "Caller", "Reviewer", "TheService"]
 

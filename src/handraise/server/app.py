@@ -8,15 +8,15 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from handraise.server import health, openai_chat, rest, rest_tickets
+from handraise.server.catalogues import ServedCatalogues
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
 from handraise.server.pages import advice, ask, dashboard, inbox, reference, sign_in, traces
-from handraise.service.files.catalogues import ServedCatalogues
-from handraise.service.files.uploads import Uploads
-from handraise.service.reporting.dashboard import Dashboard
-from handraise.service.service import Service
-from handraise.service.tokens import ADDRESS, Tokens
-from handraise.service.webhooks import Webhook
+from handraise.server.reports.dashboard import Dashboard
+from handraise.server.tokens import Tokens
+from handraise.server.uploads import Uploads
+from handraise.server.webhooks import Webhook
+from handraise.team.service import Service
 
 ROUTERS = [
     rest.router,
@@ -36,8 +36,8 @@ ROUTERS = [
 def create_app(service: Service) -> FastAPI:
     """The service and its background work run for as long as the application does."""
     database, settings = service.home.database, service.settings
-    figures, uploads = Dashboard(database), Uploads(service.team)
-    background: list[Dashboard | Uploads | Webhook] = [figures, uploads]
+    figures, uploads = Dashboard(service.home), Uploads(service)
+    background: list[Dashboard | Webhook] = [figures]
     if settings.webhook:
         background.append(Webhook(database, settings))
 
@@ -45,17 +45,17 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with service.running(), AsyncExitStack() as stack:
             for part in background:
-                await stack.enter_async_context(part.engine.running(part.run))
+                await stack.enter_async_context(part.thread.running(part.run))
             yield
 
     app = FastAPI(title="Handraise", version=version("handraise"), lifespan=lifespan, openapi_url=None)
     app.state.service, app.state.dashboard, app.state.uploads = service, figures, uploads
-    app.state.tokens, app.state.shelf = (
+    app.state.tokens, app.state.catalogues = (
         Tokens(database, settings.token),
         ServedCatalogues(database, settings.catalog),
     )
     app.state.registry = health.registry_for(database, figures)
-    database.remember(ADDRESS, settings.address)
+    database.remember(address=settings.address)
     for router in ROUTERS:
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("handraise.server", "static")]))

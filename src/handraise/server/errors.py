@@ -10,11 +10,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from handraise.errors import HandraiseError, InputError, QuestionError
+from handraise.errors import (
+    BacklogError,
+    ConflictError,
+    HandraiseError,
+    InputError,
+    NotFoundError,
+    QuestionError,
+)
+from handraise.run.queue.thread import told
 from handraise.server.templating import page
-from handraise.service.asking.intake import BacklogError, ConflictError
-from handraise.service.asking.outcomes import NotFoundError
-from handraise.service.engine import told
 from handraise.store.backends.base import DatabaseFailedError
 
 STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}

@@ -11,12 +11,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from handraise.errors import UnavailableError
+from handraise.run.queue.thread import told
 from handraise.server.access import NEEDS_TOKEN, READS, identify
 from handraise.server.errors import refusal
 from handraise.server.limits import Rate, nesting
-from handraise.service.engine import told
-from handraise.service.settings import ServiceSettings
-from handraise.service.tokens import Tokens
+from handraise.server.tokens import Tokens
+from handraise.settings.service import ServiceSettings
 
 PUBLIC = re.compile(r"/(health|sign-in|favicon\.ico|static/.+)")
 HOST = re.compile(r"([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?", re.ASCII)

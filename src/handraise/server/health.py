@@ -14,15 +14,14 @@ from prometheus_client import (
 )
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from handraise import clock
 from handraise.errors import UnavailableError
 from handraise.server.access import Anyone, TheService
-from handraise.service.reporting.dashboard import Dashboard
-from handraise.store import tables, tickets, webhooks
+from handraise.server.reports.dashboard import Dashboard
+from handraise.store import jobs, tickets, webhooks
 from handraise.store.database import Database
-from handraise.store.submissions import submissions
 
 router = APIRouter(tags=["operations"])
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
@@ -33,8 +32,7 @@ def health(service: TheService) -> dict[str, str]:
     """200 while the workers run and the database answers, and else 503. It needs no token."""
     if not service.is_running:
         raise UnavailableError("the service's workers are not running")
-    with service.home.database.read() as connection:
-        connection.execute(select(tables.facts.c.name).limit(1))
+    service.home.database.moment()
     return {"status": "ok"}
 
 
@@ -84,17 +82,16 @@ class _Home(Collector):
         self._database, self._dashboard = database, dashboard
 
     def collect(self) -> Iterator[Metric]:
-        opened = select(tables.tickets.c.opened).where(tickets.IS_OPEN).order_by(tables.tickets.c.opened)
         with self._database.read() as connection:
             pending, abandoned, _ = webhooks.backlog(connection)
-            now = time.time()
+            now = clock.now()
             gauges = [
-                ("open_tickets", "Tickets that wait.", tickets.count(connection, tickets.IS_OPEN)),
-                ("oldest_ticket_seconds", "Its age.", now - (connection.scalar(opened.limit(1)) or now)),
+                ("open_tickets", "Tickets that wait.", tickets.count_open(connection)),
+                ("oldest_ticket_seconds", "Its age.", now - (tickets.oldest_open(connection) or now)),
                 (
                     "queued_questions",
                     "Submitted, and due for the team.",
-                    connection.scalar(select(func.count()).where(submissions.c.due <= now)),
+                    jobs.count_due(connection),
                 ),
                 ("webhook_pending", "Events still to deliver.", pending),
                 ("webhook_abandoned", "Events that were given up.", abandoned),

@@ -13,10 +13,9 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from handraise.advice.types import Advice
-from handraise.errors import HandraiseError
-from handraise.service.advising import CallerAdvice
-from handraise.service.asking.outcomes import NotFoundError
-from handraise.service.service import Service
+from handraise.errors import HandraiseError, NotFoundError
+from handraise.server.advising import CallerAdvice
+from handraise.team.service import Service
 
 INSTRUCTIONS = (
     "Handraise answers questions with a team of models, and passes those that it is unsure of to a person. "

@@ -11,13 +11,13 @@ from fastapi.responses import JSONResponse, StreamingResponse
 
 from handraise.errors import HandraiseError
 from handraise.models.recorded import estimate_tokens
+from handraise.run.queue.results import SubmissionResult
+from handraise.run.queue.thread import told
 from handraise.server.access import Application, TheService
 from handraise.server.errors import openai_error
 from handraise.server.openai_request import ChatRequest, UnsupportedError
 from handraise.server.rest import IdempotencyKey, owner
-from handraise.service.asking.outcomes import SubmissionResult
-from handraise.service.engine import told
-from handraise.service.service import Service
+from handraise.team.service import Service
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 MODEL = {"id": "handraise", "object": "model", "created": 0, "owned_by": "handraise"}

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from handraise.episode import conversation
 from handraise.errors import InputError
+from handraise.models import conversation
 from handraise.models.base import Message
 from handraise.server.rest_bodies import Body, Texts, Wait
 

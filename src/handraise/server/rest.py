@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
 
+from handraise.run.queue.feedback import Receipt
 from handraise.server.access import Application, Caller, TheService
+from handraise.server.advising import CallerAdvice
 from handraise.server.rest_bodies import (
     LONGEST_WAIT,
     AdviceOut,
@@ -15,8 +17,6 @@ from handraise.server.rest_bodies import (
     QuestionIn,
     ResultOut,
 )
-from handraise.service.advising import CallerAdvice
-from handraise.service.asking.feedback import Receipt
 
 router = APIRouter(prefix="/api")
 IdempotencyKey = Annotated[

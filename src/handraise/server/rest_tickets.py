@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import Field
 
+from handraise.inbox.answering import Given
+from handraise.inbox.lists import Listing
+from handraise.inbox.review import Review
+from handraise.inbox.view import TicketView
 from handraise.server.access import Reviewer, TheService
 from handraise.server.rest_bodies import Body
-from handraise.service.review.queue import View
-from handraise.service.review.review import Listing, Review
-from handraise.service.review.view import TicketView
-from handraise.team.answering import Given
+from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/api/tickets", tags=["tickets"])
 Id = Annotated[int, Field(ge=1, lt=2**53)]

@@ -12,12 +12,14 @@ from fastapi import FastAPI
 
 from handraise.errors import UnavailableError
 from handraise.server.app import create_app
-from handraise.service.reporting.words import describe_aim
-from handraise.service.service import Service
-from handraise.service.settings import ServiceSettings, is_loopback
-from handraise.service.tokens import Tokens
+from handraise.server.tokens import Tokens
+from handraise.settings.service import ServiceSettings, is_loopback
+from handraise.settings.words import describe_aim
+from handraise.team.service import Service
 from handraise.team.team import Team
 
+SWITCH_INTERVAL = 0.0003
+"""A request gives up Python's lock at every query, and during a fit would wait the usual 5 ms for it."""
 GRACE_SECONDS = 5
 """For which a shutdown waits for requests under way."""
 
@@ -49,7 +51,8 @@ class Server(uvicorn.Server):
 
 
 def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
-    """Serve until SIGINT or SIGTERM."""
+    """Serve until SIGINT or SIGTERM. The process is this server's alone."""
+    sys.setswitchinterval(SWITCH_INTERVAL)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     settings = settings.model_copy(update={"port": listener.getsockname()[1]})
     app = create_app(Service(team, settings))

@@ -1,6 +1,5 @@
 """Pages from templates. Everything is escaped unless a filter here has made it inert."""
 
-import time
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -11,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
+from handraise import clock
 from handraise.questions.types import digest
 from handraise.server.rendering import code, rich
 
@@ -30,7 +30,7 @@ def duration(seconds: float) -> str:
 
 def when(moment: float) -> Markup:
     """How long ago or ahead, with the exact time as its title."""
-    exact, gap = datetime.fromtimestamp(moment, UTC), time.time() - moment
+    exact, gap = datetime.fromtimestamp(moment, UTC), clock.now() - moment
     words = "just now" if abs(gap) < 10 else f"{duration(gap)} ago" if gap > 0 else f"in {duration(-gap)}"
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
         exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M:%S} UTC", words

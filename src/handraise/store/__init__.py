@@ -1,1 +1,1 @@
-"""Everything that a home keeps, in SQLite."""
+"""Everything that a home keeps, and all of the SQL."""

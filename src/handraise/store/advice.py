@@ -1,6 +1,5 @@
 """Advice that was given, which is also its long-term memory, and what people decided about it."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,14 +9,14 @@ from sqlalchemy import (
     Connection,
     Float,
     ForeignKey,
-    Row,
     Table,
     exists,
     select,
 )
 
+from handraise import clock
 from handraise.store.backends.sql import Integer, Json, OptionalJson, Text, insert_new
-from handraise.store.database import chunks
+from handraise.store.database import Stored, chunks
 from handraise.store.tables import metadata, questions, recalls
 
 advice = Table(
@@ -58,14 +57,14 @@ decisions = Table(
 
 def add(connection: Connection, **values: Any) -> None:
     """Add advice, unless its id is taken."""
-    connection.execute(insert_new(advice).values(**values, created=time.time()))
+    connection.execute(insert_new(advice).values(**values, created=clock.now()))
 
 
 def change(connection: Connection, id: str, **values: Any) -> None:
     connection.execute(advice.update().where(advice.c.id == id).values(values))
 
 
-def get(connection: Connection, id: str) -> Row[Any] | None:
+def get(connection: Connection, id: str) -> Stored | None:
     """With its scope, and `accepted` and `reason` if it was decided."""
     query = (
         select(advice, questions.c.scope, decisions.c.accepted, decisions.c.reason)
@@ -75,7 +74,7 @@ def get(connection: Connection, id: str) -> Row[Any] | None:
     return connection.execute(query).first()
 
 
-def latest(connection: Connection, subject: str, count: int) -> Sequence[Row[Any]]:
+def latest(connection: Connection, subject: str, count: int) -> Sequence[Stored]:
     """The newest that left something to learn from, with their questions and decisions."""
     query = (
         select(questions.c.body, advice.c.question, advice.c.answer, advice.c.lesson)
@@ -101,10 +100,10 @@ def follow_ups(connection: Connection, keys: set[str]) -> set[str]:
 
 def add_decision(connection: Connection, **values: Any) -> None:
     """The first decision on a piece of advice stands."""
-    connection.execute(insert_new(decisions).values(**values, created=time.time()))
+    connection.execute(insert_new(decisions).values(**values, created=clock.now()))
 
 
-def latest_decisions(connection: Connection, count: int) -> Sequence[Row[Any]]:
+def latest_decisions(connection: Connection, count: int) -> Sequence[Stored]:
     return connection.execute(select(decisions).order_by(decisions.c.id.desc()).limit(count)).all()
 
 
@@ -112,3 +111,22 @@ def was_admitted(connection: Connection, question: str, budget: float) -> bool:
     return bool(
         connection.scalar(select(exists().where(advice.c.question == question, advice.c.budget == budget)))
     )
+
+
+def scope_of_named(connection: Connection, name: str) -> Stored | None:
+    """The `id` and `scope` of the latest advice with this id, or with this ticket."""
+    named = (advice.c.id == name) | advice.c.question.between(name, f"{name}g")
+    query = select(advice.c.id, questions.c.scope).join_from(advice, questions).where(named)
+    return connection.execute(query.order_by(advice.c.created.desc())).first()
+
+
+def follower_of(connection: Connection, id: str) -> str | None:
+    """The advice that was given after this one was rejected."""
+    follower: str | None = connection.scalar(select(advice.c.id).where(advice.c.follows == id))
+    return follower
+
+
+def latest_ids(connection: Connection, scope: str, count: int) -> Sequence[str]:
+    own = select(questions.c.scope).where(questions.c.key == advice.c.question).scalar_subquery()
+    query = select(advice.c.id).where(own == scope).order_by(advice.c.created.desc())
+    return connection.scalars(query.limit(count)).all()

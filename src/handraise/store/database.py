@@ -1,30 +1,33 @@
-"""A home's database: transactions, migrations and facts."""
+"""A home's database: transactions and migrations."""
 
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 from pydantic import SecretStr
-from sqlalchemy import Connection, bindparam, insert, inspect, select, text, update
+from sqlalchemy import Connection, Row, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from handraise import extras
 from handraise.errors import UnavailableError
+from handraise.store import home_state
 from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
 from handraise.store.disk_full import is_full
-from handraise.store.tables import facts
+from handraise.store.home_state import HomeState, Moment
 
-__all__ = ["Database", "backend_of", "chunks", "get_fact", "new_epoch", "set_fact", "unindexed"]
+__all__ = ["Connection", "Database", "Stored", "backend_of", "chunks", "unindexed"]
 
-FORMAT = "0001"
+Stored = Row[*tuple[Any, ...]]
+"""A row of a table, or of a query."""
+
+FORMAT = "0002"
 """The newest migration."""
-_GET_FACT = select(facts.c.value).where(facts.c.name == bindparam("name"))
-_SET_FACT, _ADD_FACT = update(facts).where(facts.c.name == bindparam("of")), insert(facts)
 
 
 class Database:
@@ -74,14 +77,19 @@ class Database:
             cause = "the disk is full" if not self.url and is_full(self.home) else error.orig
             raise DatabaseFailedError(self.backend.name, cause) from error
 
-    def fact(self, name: str, default: Any = None) -> Any:
+    def state(self) -> HomeState:
         with self._failing(), self.backend.connect() as connection:
-            return get_fact(connection, name, default)
+            return home_state.load(connection)
 
-    def remember(self, name: str, value: Any) -> None:
-        if self.fact(name) != value:
+    def moment(self) -> Moment:
+        with self._failing(), self.backend.connect() as connection:
+            return home_state.moment(connection)
+
+    def remember(self, **values: Any) -> None:
+        """Set fields of the `HomeState`. It writes only if one differs."""
+        if replace(state := self.state(), **values) != state:
             with self.write() as connection:
-                set_fact(connection, name, value)
+                home_state.change(connection, **values)
 
     def scrub(self) -> None:
         with self._failing():
@@ -116,21 +124,6 @@ def _postgres(url: SecretStr) -> Backend:
 def backend_of(connection: Connection) -> Backend:
     backend: Backend = connection.get_execution_options()["backend"]
     return backend
-
-
-def get_fact(connection: Connection, name: str, default: Any = None) -> Any:
-    value = connection.scalar(_GET_FACT, {"name": name})
-    return default if value is None else value
-
-
-def set_fact(connection: Connection, name: str, value: Any) -> None:
-    if not connection.execute(_SET_FACT, {"of": name, "value": value}).rowcount:
-        connection.execute(_ADD_FACT, {"name": name, "value": value})
-
-
-def new_epoch(connection: Connection) -> None:
-    """Tell every process that what it has cached of the learned state is void."""
-    set_fact(connection, "epoch", get_fact(connection, "epoch", 0) + 1)
 
 
 def chunks(keys: Iterable[Any], size: int = 5000) -> Iterator[list[Any]]:

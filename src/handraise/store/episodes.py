@@ -1,20 +1,27 @@
-"""Episodes as rows: claimed by lease, saved after every step."""
+"""Episodes as rows: claimed by lease, and saved as they change.
+
+A batch is the episodes that one runner works on. It bears the id of its run, and a long file's further
+batches are RUN/1, RUN/2 and so on.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, insert, select, true, update
 
-from handraise.store.database import chunks, unindexed
+from handraise.store.backends.sql import unindexed
+from handraise.store.database import Stored, chunks
 from handraise.store.leases import is_held
+from handraise.store.reviews import skips
 from handraise.store.scopes import starting
-from handraise.store.tables import episodes, tickets
+from handraise.store.tables import episodes, lessons, tickets
+
+UNDECIDED = ("drafting", "held")
 
 # What runs for every question is built once.
+_ADD = insert(episodes)
 _SAVE = update(episodes).where(episodes.c.key == bindparam("of"))
-_LEASES = select(episodes.c.key, episodes.c.lease, episodes.c.body).where(
-    episodes.c.key.in_(bindparam("keys"))
-)
+_LEASES = select(*episodes.c["key", "lease", "body"]).where(episodes.c.key.in_(bindparam("keys")))
 _NEXT_HELD = select(func.min(episodes.c.batch)).where(
     episodes.c.stage == "held", episodes.c.batch > bindparam("after")
 )
@@ -24,6 +31,26 @@ _VERDICTS = (
     .order_by(episodes.c.id.desc())
     .limit(bindparam("count"))
 )
+_LAST = select(func.max(episodes.c.id))
+
+
+class Totals(NamedTuple):
+    """Of decided episodes: how many rows they stand for, and the errors to expect among those."""
+
+    rows: float
+    errors: float
+    doubt: float
+    variance: float
+    audits: Sequence[tuple[float, float, bool]]
+    """The graded ones that were drawn from answers as they were released: confidence, chance and grade."""
+
+
+def run_of(batch: str) -> str:
+    return batch.partition("/")[0]
+
+
+def in_run(batch: ColumnElement[str], run: str) -> ColumnElement[bool]:
+    return (batch == run) | starting(batch, f"{run}/")
 
 
 def claim(connection: Connection, keys: Sequence[str], worker: str) -> dict[str, str] | None:
@@ -37,7 +64,7 @@ def claim(connection: Connection, keys: Sequence[str], worker: str) -> dict[str,
 
 def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
     for part in chunks(rows):
-        connection.execute(insert(episodes), part)
+        connection.execute(_ADD, part)
 
 
 def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -46,44 +73,59 @@ def save(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
         connection.execute(_SAVE, part)
 
 
+def load(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
+    query = select(*episodes.c["key", "batch", "body"])
+    found = (connection.execute(query.where(episodes.c.key.in_(part))) for part in chunks(keys))
+    return {row.key: row for rows in found for row in rows}
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(_LAST) or 0
+
+
+def of_questions(connection: Connection, questions: Iterable[str], *stages: str) -> list[Stored]:
+    """These questions' episodes, at the given stages or at any. The oldest come first."""
+    query = select(*episodes.c["question", "item", "key", "batch", "stage", "lease", "body"])
+    query = query.where(unindexed(episodes.c.stage).in_(stages)) if stages else query
+    found = (query.where(episodes.c.question.in_(part)).order_by(episodes.c.id) for part in chunks(questions))
+    return [row for part in found for row in connection.execute(part)]
+
+
+def latest_asked(connection: Connection, question: str, count: int) -> Sequence[str]:
+    """The bodies of a question's latest episodes that wait or are answered."""
+    asked = unindexed(episodes.c.stage).in_(["waiting", "answered"])
+    query = select(episodes.c.body).where(episodes.c.question == question, asked)
+    return connection.scalars(query.order_by(episodes.c.id.desc()).limit(count)).all()
+
+
+def rows_waiting_on(connection: Connection, question: str) -> int:
+    waiting = (episodes.c.question == question, unindexed(episodes.c.stage) == "waiting")
+    return connection.scalar(select(func.sum(episodes.c.copies)).where(*waiting)) or 0
+
+
+def rows_held(connection: Connection) -> int:
+    return connection.scalar(select(func.sum(episodes.c.copies)).where(episodes.c.stage == "held")) or 0
+
+
 def same_work(connection: Connection, works: Iterable[str]) -> dict[str, str]:
     """The bodies of episodes that differ from new ones only in their aim. Their drafts serve again."""
-    query = (
-        select(episodes.c.work, episodes.c.body).where(episodes.c.stage != "failed").order_by(episodes.c.id)
-    )
-    return {
-        work: body
-        for part in chunks(works)
-        for work, body in connection.execute(query.where(episodes.c.work.in_(part)))
-    }
+    query = select(*episodes.c["work", "body"]).where(episodes.c.stage != "failed").order_by(episodes.c.id)
+    found = (connection.execute(query.where(episodes.c.work.in_(part))) for part in chunks(works))
+    return {work: body for rows in found for work, body in rows}
 
 
-def supersede(connection: Connection, batch: str, keys: Iterable[str]) -> None:
-    """Withdraw these questions from other batches that hold them, so that an abandoned aim asks no more."""
-    others = update(episodes).where(episodes.c.batch != batch, episodes.c.stage == "held")
-    for part in chunks(keys):
-        connection.execute(others.where(episodes.c.question.in_(part)).values(stage="drafting"))
-
-
-def run_of(batch: str) -> str:
-    """A long file's batches are RUN, RUN/1, RUN/2 and so on."""
-    return batch.partition("/")[0]
-
-
-def in_run(batch: ColumnElement[str], run: str) -> ColumnElement[bool]:
-    return (batch == run) | starting(batch, f"{run}/")
-
-
-def ticketed(connection: Connection, run: str) -> Sequence[str]:
-    """The questions of any part of a file that have an open ticket."""
-    own = exists().where(episodes.c.question == tickets.c.question, in_run(unindexed(episodes.c.batch), run))
-    return connection.scalars(select(tickets.c.question).where(tickets.c.closed.is_(None), own)).all()
-
-
-def keys_of(connection: Connection, batch: str) -> list[str]:
+def judged_keys(connection: Connection, batch: str) -> list[str]:
     """The batch's episodes that have come as far as a verdict."""
-    query = select(episodes.c.key).where(episodes.c.batch == batch, episodes.c.stage != "drafting")
+    judged = episodes.c.stage.not_in(["drafting", "superseded"])
+    query = select(episodes.c.key).where(episodes.c.batch == batch, judged)
     return list(connection.scalars(query.order_by(episodes.c.id)))
+
+
+def sample(connection: Connection, batch: str, count: int) -> Sequence[str]:
+    """The bodies of episodes that have a verdict. Keys are hashes, so their order gives a fair sample."""
+    judged = episodes.c.stage.in_(["held", "waiting", "answered"])
+    query = select(episodes.c.body).where(episodes.c.batch == batch, judged)
+    return connection.scalars(query.order_by(episodes.c.key).limit(count)).all()
 
 
 def batches_with_held(connection: Connection) -> list[str]:
@@ -100,25 +142,34 @@ def is_leased(connection: Connection, batch: str) -> bool:
     return is_held(connection, connection.scalar(query.limit(1)))
 
 
-def unfinished(connection: Connection, question: str) -> Sequence[Row[str, str | None, str]]:
-    """A question's episodes that are neither answered nor failed."""
-    query = select(episodes.c.stage, episodes.c.lease, episodes.c.body).where(episodes.c.question == question)
-    stages = unindexed(episodes.c.stage).in_(["drafting", "held", "waiting"])
-    return connection.execute(query.where(stages).order_by(episodes.c.id)).all()
+def open_tickets(connection: Connection, run: str) -> dict[str, bool]:
+    """The questions on whose open tickets a run waits, each with whether a reviewer has skipped it."""
+    waiting = (episodes.c.stage == "waiting", in_run(episodes.c.batch, run))
+    query = (
+        select(tickets.c.question, exists().where(skips.c.question == tickets.c.question))
+        .join_from(episodes, tickets, episodes.c.question == tickets.c.question)
+        .where(*waiting, unindexed(tickets.c.closed).is_(None))
+    )
+    return dict(connection.execute(query).all())
 
 
-def leads(connection: Connection, questions: Iterable[str]) -> dict[str, Row[Any]]:
+def count_ticketed(connection: Connection, batch: str) -> int:
+    """How many of a batch's questions have a ticket, from any run."""
+    ticketed = exists().where(tickets.c.question == episodes.c.question)
+    query = select(func.count(episodes.c.question.distinct())).where(episodes.c.batch == batch, ticketed)
+    return connection.scalar(query) or 0
+
+
+def leads(connection: Connection, questions: Iterable[str]) -> dict[str, Stored]:
     """For each question, the last episode that brought a verdict to its ticket. Repeats only join that."""
     asked = episodes.c.estimate.is_not(None) & episodes.c.reason.in_(["unsure", "audit"])
-    last = select(func.max(episodes.c.id)).where(asked).group_by(episodes.c.question)
-    query = select(episodes.c.question, episodes.c.batch, episodes.c.stage, episodes.c.body)
-    return {
-        row.question: row
-        for part in chunks(questions)
-        for row in connection.execute(
-            query.where(episodes.c.id.in_(last.where(episodes.c.question.in_(part))))
-        )
-    }
+    last = select(func.max(episodes.c.id)).where(asked, episodes.c.ticket.is_not(None))
+    query = select(*episodes.c["question", "batch", "stage", "body"])
+    found: dict[str, Stored] = {}
+    for part in chunks(questions):
+        ids = last.where(episodes.c.question.in_(part)).group_by(episodes.c.question)
+        found |= {row.question: row for row in connection.execute(query.where(episodes.c.id.in_(ids)))}
+    return found
 
 
 def newly_admitted(connection: Connection, budget: float, copies: Mapping[str, int]) -> int:
@@ -136,29 +187,41 @@ def newly_admitted(connection: Connection, budget: float, copies: Mapping[str, i
     return sum(max(0, count - before.get(item, 0)) for item, count in copies.items())
 
 
-def latest(connection: Connection, batch: str, count: int) -> ColumnElement[bool]:
-    """Selects a batch's latest episodes."""
-    query = select(episodes.c.id).where(episodes.c.batch == batch).order_by(episodes.c.id.desc())
-    return (episodes.c.batch == batch) & (
-        episodes.c.id > (connection.scalar(query.offset(count).limit(1)) or 0)
-    )
-
-
 def recent_verdicts(connection: Connection, batch: str, count: int) -> list[tuple[float, float]]:
     """The policy's confidence and gain in a stream's latest episodes."""
     return [tuple(row) for row in connection.execute(_VERDICTS, {"batch": batch, "count": count}).all()]
 
 
-def totals(connection: Connection, where: ColumnElement[bool]) -> Row[Any]:
-    """Sums over the decided episodes: their count, expected errors, and the errors' doubt and variance."""
+def rows_by_reason(connection: Connection, run: str) -> dict[str | None, int]:
+    own = (in_run(episodes.c.batch, run), unindexed(episodes.c.stage) != "superseded")
+    query = select(episodes.c.reason, func.sum(episodes.c.copies)).where(*own).group_by(episodes.c.reason)
+    return dict(connection.execute(query).all())
+
+
+def totals_of_batch(connection: Connection, batch: str) -> Totals:
+    return _totals(connection, episodes.c.batch == batch, lessons.c.batch == batch)
+
+
+def totals_of_run(connection: Connection, run: str) -> Totals:
+    return _totals(connection, in_run(episodes.c.batch, run), in_run(lessons.c.batch, run))
+
+
+def totals_of_latest(connection: Connection, count: int, batch: str | None = None) -> Totals:
+    """Of one batch's latest episodes, or of the home's."""
+    own = true() if batch is None else episodes.c.batch == batch
+    older = select(episodes.c.id).where(own).order_by(episodes.c.id.desc()).offset(count).limit(1)
+    counted = own & (episodes.c.id > (connection.scalar(older) or 0))
+    audited = exists().where(counted, episodes.c.question == lessons.c.question)
+    return _totals(connection, counted, audited if batch is None else audited & (lessons.c.batch == batch))
+
+
+def _totals(connection: Connection, counted: ColumnElement[bool], audited: ColumnElement[bool]) -> Totals:
+    """An expert's answer counts before it comes."""
     copies, wrong = episodes.c.copies, 1 - episodes.c.confidence
-    sums = {
-        "count_": copies,
-        "errors": copies * wrong,
-        "doubt": copies * episodes.c.doubt,
-        "variance": copies * copies * wrong * episodes.c.confidence,
-    }
-    columns = [func.coalesce(func.sum(term), 0).label(name) for name, term in sums.items()]
-    return connection.execute(
-        select(*columns).where(where, episodes.c.stage.in_(["answered", "waiting"]))
-    ).one()
+    terms = (copies, copies * wrong, copies * episodes.c.doubt, copies * copies * wrong * (1 - wrong))
+    sums = select(*(func.coalesce(func.sum(term), 0) for term in terms))
+    decided = unindexed(episodes.c.stage).in_(["answered", "waiting"])
+    rows, errors, doubt, variance = connection.execute(sums.where(counted, decided)).one()
+    graded = (lessons.c.checks.is_not(None), lessons.c.took_right.is_not(None))
+    audits = select(*lessons.c["checks", "probability", "took_right"]).where(audited, *graded)
+    return Totals(rows, errors, doubt, variance, [tuple(row) for row in connection.execute(audits)])

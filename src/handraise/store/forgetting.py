@@ -1,19 +1,20 @@
 """Erase questions with everything that came of them."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
+from handraise import clock
 from handraise.errors import InputError
+from handraise.store import general, home_state, news, runs, uploads
 from handraise.store.advice import advice, follow_ups
-from handraise.store.database import chunks, new_epoch, set_fact
+from handraise.store.database import chunks
 from handraise.store.questions import named
 from handraise.store.scopes import covers
-from handraise.store.tables import aliases, episodes, facts, lessons, questions, recalls, tickets, versions
-from handraise.store.versions import find, line, live, set_status
+from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
+from handraise.store.versions import find, line, live, set_last_fit, set_status
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,17 +36,19 @@ def choose(
     if scope is not None:
         query = query.where(covers(questions.c.scope, scope))
     if age is not None:
-        query = query.where(questions.c.created <= time.time() - age.total_seconds())
+        query = query.where(questions.c.created <= clock.now() - age.total_seconds())
     if not ids:
         return set(connection.scalars(query))
-    return {key for name in ids for key in named(connection, query, name, origin)}
+    return {key for name in ids for key in named(connection, name, query, origin)}
 
 
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
     keys = keys | follow_ups(connection, keys)
+    news.add(connection, general.served_by(connection, keys))
     for part in chunks(keys):
         # Drafts that were written with a forgotten case in the prompt may repeat it.
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
+        uploads.enqueue_askers_of(connection, [*part, *connection.scalars(echoes)])
         connection.execute(delete(episodes).where(episodes.c.question.in_(echoes)))
         connection.execute(delete(lessons).where(lessons.c.question.in_(echoes)))
         connection.execute(delete(advice).where(advice.c.question.in_(echoes)))
@@ -61,9 +64,9 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
         clean = [v for v in line(connection, version.kind, version.subject) if v.status == "superseded"]
         if version.status == "live" and clean and not live(connection, version.kind, version.subject):
             set_status(connection, clean[-1].id, "live")
-    terms = select("batch " + episodes.c.batch).distinct()  # a batch's terms name its scope and file
-    connection.execute(delete(facts).where(facts.c.name.startswith("batch "), facts.c.name.not_in(terms)))
-    set_fact(connection, "scrub due", True)
-    set_fact(connection, "forgot", time.time())  # other machines then clear their caches
-    new_epoch(connection)
+        if version.status == "live" and version.kind == "policy":  # so that it is fitted again at once
+            set_last_fit(connection, version.subject, 0, 0)
+    runs.drop_empty(connection)
+    home_state.change(connection, scrub_due=True, forgot=clock.now())
+    home_state.new_epoch(connection)
     return Forgotten(len(keys), [version.id for version in retired])

@@ -1,41 +1,38 @@
 """Answers that a reviewer has marked as general. They serve every scope, and so do their corrections."""
 
-import time
+from collections.abc import Iterable
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select
 
-from handraise.store import questions, submissions
-from handraise.store.database import chunks, new_epoch, unindexed
-from handraise.store.scopes import content_of
-from handraise.store.tables import generals, tickets
-
-
-def is_general(connection: Connection, question_key: str) -> bool:
-    return connection.scalar(select(generals.c.id).where(generals.c.question == question_key)) is not None
+from handraise.store import home_state, news, tickets
+from handraise.store.database import chunks
+from handraise.store.tables import generals, questions
 
 
-def make_general(connection: Connection, question_key: str) -> None:
-    """Mark an answered question. Other callers' tickets for it are withdrawn, unless they are audits."""
-    if is_general(connection, question_key):
-        return
-    content = content_of(questions.load(connection, question_key))
-    connection.execute(insert(generals).values(question=question_key, content=content))
-    for part in chunks(_elsewhere(connection, content, question_key)):
-        needless = tickets.c.question.in_(part) & (tickets.c.reason != "audit")
-        connection.execute(
-            update(tickets).where(needless, unindexed(tickets.c.closed).is_(None)).values(closed=time.time())
-        )
+def is_general(connection: Connection, question: str) -> bool:
+    return connection.scalar(select(generals.c.id).where(generals.c.question == question)) is not None
 
 
-def make_private(connection: Connection, question_key: str) -> set[str]:
-    """Take the mark back, and give the keys of the same question in other scopes."""
-    unmark = delete(generals).where(generals.c.question == question_key).returning(generals.c.content)
-    if (content := connection.scalar(unmark)) is None:
-        return set()
-    new_epoch(connection)
-    return _elsewhere(connection, content, question_key)
+def make_general(connection: Connection, question: str) -> None:
+    """Mark an answered question. Other scopes' tickets for it are withdrawn, unless they are audits."""
+    if not is_general(connection, question):
+        content = select(questions.c.content).where(questions.c.key == question).scalar_subquery()
+        connection.execute(insert(generals).values(question=question, content=content))
+        tickets.withdraw(connection, others := served_by(connection, [question]))
+        news.add(connection, others)
 
 
-def _elsewhere(connection: Connection, content: str, question_key: str) -> set[str]:
-    same = submissions.questions_of(connection, submissions.submissions.c.content == content)
-    return set(same) - {question_key}
+def make_private(connection: Connection, question: str) -> None:
+    if is_general(connection, question):
+        news.add(connection, served_by(connection, [question]))
+        connection.execute(delete(generals).where(generals.c.question == question))
+        home_state.new_epoch(connection)
+
+
+def served_by(connection: Connection, keys: Iterable[str]) -> set[str]:
+    """For those of these questions that are general, the same questions in other scopes."""
+    query = select(questions.c.key).join(generals, generals.c.content == questions.c.content)
+    query = query.where(questions.c.key != generals.c.question)
+    return {
+        key for part in chunks(keys) for key in connection.scalars(query.where(generals.c.question.in_(part)))
+    }

@@ -9,10 +9,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete, insert, select
 
 from handraise.errors import UnavailableError
-from handraise.store.database import Database, backend_of, get_fact, set_fact
+from handraise.store.database import Database, backend_of
+from handraise.store.tables import roles
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def confirm(connection: Connection, own: str) -> None:
 
 def holder(connection: Connection, role: str) -> str | None:
     """The live worker that has a role which only one may have, such as training."""
-    name: str | None = get_fact(connection, f"role {role}")
+    name: str | None = connection.scalar(select(roles.c.worker).where(roles.c.name == role))
     return name if is_held(connection, name) else None
 
 
@@ -51,11 +52,12 @@ def take(database: Database, role: str, own: str) -> bool:
             return name == own
     with database.write() as connection:
         if is_free := holder(connection, role) is None:
-            set_fact(connection, f"role {role}", own)
+            connection.execute(delete(roles).where(roles.c.name == role))
+            connection.execute(insert(roles).values(name=role, worker=own))
     return is_free
 
 
-class Post:
+class LastingWorker:
     """A service's place as a worker. When its lease is lost, it goes on under a new name."""
 
     def __init__(self, database: Database) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from handraise.store.database import chunks, unindexed
+from handraise.store.database import Stored, chunks, unindexed
 from handraise.store.tables import answers, lessons
 
 Standards = dict[tuple[str, bool], tuple[int, int | None]]
 """By question and whether gold grades it: a lesson's id, and that of the answer that now grades it."""
-_LAST = select(func.max(lessons.c.id))
+
 _NAMED_BY = ("team", "question", "by_gold")
 _DROP = delete(lessons).where(*(lessons.c[name] == bindparam(name) for name in _NAMED_BY))
 
@@ -56,8 +56,8 @@ def gradable(connection: Connection, team: str, after_answer: int, after_lesson:
     }
 
 
-def load(connection: Connection, ids: Iterable[int], *, states: bool = True) -> list[Row[Any]]:
-    query = select(*(column for column in lessons.c if states or column is not lessons.c.state))
+def load(connection: Connection, ids: Iterable[int]) -> list[Stored]:
+    query = select(lessons).order_by(lessons.c.id)
     return [row for part in chunks(ids) for row in connection.execute(query.where(lessons.c.id.in_(part)))]
 
 
@@ -66,18 +66,17 @@ def studied(connection: Connection, team: str, by_gold: bool) -> set[str]:
     return set(connection.scalars(query))
 
 
-def last_lesson(connection: Connection) -> int:
-    return connection.scalar(_LAST) or 0
+def audits_of(connection: Connection, questions: Iterable[str]) -> list[int]:
+    """The ids of these questions' audits that stand for answers released unseen."""
+    query = select(lessons.c.id).where(unindexed(lessons.c.checks).is_not(None))
+    return [
+        id
+        for part in chunks(questions)
+        for id in connection.scalars(query.where(lessons.c.question.in_(part)))
+    ]
 
 
-def checks_of(connection: Connection, question: str) -> Sequence[Row[Any]]:
-    query = select(lessons).where(lessons.c.question == question, lessons.c.checks.is_not(None))
-    return connection.execute(query.where(lessons.c.take.is_not(None))).all()
-
-
-def checks(connection: Connection, where: ColumnElement[bool]) -> Sequence[Row[float, float, bool]]:
-    """The graded audits that were drawn from answers as they were released."""
-    query = select(lessons.c.checks, lessons.c.probability, lessons.c.took_right)
-    return connection.execute(
-        query.where(where, lessons.c.checks.is_not(None), lessons.c.took_right.is_not(None))
-    ).all()
+def ungrade(connection: Connection, question: str) -> None:
+    """Its answer has been taken back."""
+    by_expert = update(lessons).where(lessons.c.question == question, ~lessons.c.by_gold)
+    connection.execute(by_expert.values(grades=None, graded_by=None, took_right=None))

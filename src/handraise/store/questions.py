@@ -1,9 +1,8 @@
 """Questions by their content, with their embeddings and the experts' answers to them."""
 
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import TypeAdapter
 from sqlalchemy import (
@@ -19,10 +18,13 @@ from sqlalchemy import (
     update,
 )
 
+from handraise import clock
 from handraise.errors import InputError
 from handraise.questions.types import Question, Row
+from handraise.store import news
 from handraise.store.backends.sql import insert_new
 from handraise.store.database import chunks, unindexed
+from handraise.store.home_state import Moment
 from handraise.store.scopes import Sources, content_of, starting
 from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
 
@@ -33,20 +35,15 @@ ID_LENGTH = 12
 RETRACTION = ""
 """Appended to take the answer before it back. No kind can read it, so the question waits again."""
 QUESTION = TypeAdapter(Question)
+ROW = TypeAdapter(Row)
 _LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
 _ANSWERS_TO = select(answers).where(answers.c.question.in_(bindparam("keys"))).order_by(answers.c.id)
 _EMBEDDINGS = select(questions.c.key, questions.c.embedding).where(
     questions.c.encoder == bindparam("encoder"), questions.c.key.in_(bindparam("keys"))
 )
+_ALL_KEYS = select(questions.c.key)
 _CHANGE = update(questions).where(questions.c.key == bindparam("of"))
 _ADD_QUESTIONS, _ADD_ALIASES, _ADD_RECALLS = map(insert_new, (questions, aliases, recalls))
-
-
-class Pulse(NamedTuple):
-    """How far the answers had come: the ids of the last one, and of the last mark of one as general."""
-
-    answer: int = 0
-    general: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +60,7 @@ class Answer:
 
 
 def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> None:
-    now = time.time()
+    now = clock.now()
     for part in chunks(rows):
         asked = [(row.question.key, row.question, row.id) for row in part]
         connection.execute(
@@ -75,6 +72,7 @@ def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> N
                     "task": q.task,
                     "body": QUESTION.dump_json(q).decode(),
                     "created": now,
+                    "content": content_of(q) if q.scope else key,
                 }
                 for key, q, _ in asked
             ],
@@ -106,7 +104,7 @@ def add_recalls(connection: Connection, pairs: Iterable[tuple[str, str]]) -> Non
 
 def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], author: str) -> None:
     """Append experts' answers, and close the tickets that waited for them."""
-    now = time.time()
+    now = clock.now()
     for part in chunks(given):
         rows = [
             {
@@ -120,8 +118,10 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
             for q, text in part
         ]
         connection.execute(insert(answers), rows)
-        waited = tickets.c.question.in_([row["question"] for row in rows]) & tickets.c.closed.is_(None)
+        keys = [question.key for question, _ in part]
+        waited = tickets.c.question.in_(keys) & unindexed(tickets.c.closed).is_(None)
         connection.execute(update(tickets).where(waited).values(closed=now))
+        news.add(connection, keys)
 
 
 def standing(connection: Connection, asked: Iterable[Question]) -> dict[str, Answer]:
@@ -150,12 +150,25 @@ def answer_to(connection: Connection, question: Question) -> Answer | None:
     return standing(connection, [question]).get(question.key)
 
 
+def get_answer(connection: Connection, id: int) -> Answer:
+    return Answer(*connection.execute(select(answers).where(answers.c.id == id)).one())
+
+
+def history(connection: Connection, question: str) -> list[Answer]:
+    """All that was ever appended for a question, the oldest first."""
+    return [Answer(*row) for row in connection.execute(_ANSWERS_TO, {"keys": [question]})]
+
+
 def author_of(question: ColumnElement[str]) -> ColumnElement[Any]:
     """Who gave the latest answer to the question in this column. Null if there is none, or it is undone."""
     author = select(case((answers.c.text != RETRACTION, answers.c.author)))
     return (
         author.where(answers.c.question == question).order_by(answers.c.id.desc()).limit(1).scalar_subquery()
     )
+
+
+def count_all(connection: Connection) -> int:
+    return connection.scalar(select(func.count(questions.c.key))) or 0
 
 
 def count_answered(connection: Connection) -> int:
@@ -178,25 +191,19 @@ def answered_since(connection: Connection, after: int) -> set[str]:
     return set(connection.scalars(select(answers.c.question).where(answers.c.id > after)))
 
 
-def answers_since(connection: Connection, seen: Pulse, circle: Sources) -> list[tuple[Question, Answer]]:
-    """A circle's answers that came, or became general, after that moment. Oldest first, with corrections."""
+def answers_since(connection: Connection, seen: Moment, sources: Sources) -> list[tuple[Question, Answer]]:
+    """The answers that came, or became general, after that moment. Oldest first, with corrections."""
     new = answers.c.id > seen.answer
-    conditions: list[ColumnElement[bool]] = [new & (answers.c.scope == scope) for scope in circle.scopes]
-    if circle.users:
-        conditions.append(new & starting(unindexed(answers.c.scope), circle.users))
-    if circle.general:
+    conditions: list[ColumnElement[bool]] = [new & (answers.c.scope == scope) for scope in sources.scopes]
+    if sources.users:
+        conditions.append(new & starting(unindexed(answers.c.scope), sources.users))
+    if sources.general:
         conditions.append(new & exists().where(generals.c.question == answers.c.question))
         marked = select(generals.c.question).where(generals.c.id > seen.general)
         conditions.append(answers.c.question.in_(marked))
     query = select(questions.c.body, answers).join_from(answers, questions)
     rows = {row.id: row for where in conditions for row in connection.execute(query.where(where))}
     return [(QUESTION.validate_json(rows[id][0]), Answer(*rows[id][1:])) for id in sorted(rows)]
-
-
-def general_since(connection: Connection, after: int) -> dict[str, str]:
-    """The questions that have become general since the mark with this id, each with its content."""
-    query = select(generals.c.question, generals.c.content).where(generals.c.id > after)
-    return dict(connection.execute(query).all())
 
 
 def ever_given(connection: Connection, keys: Iterable[str]) -> set[tuple[str, str]]:
@@ -216,12 +223,10 @@ def last_general(connection: Connection) -> int:
     return connection.scalar(_LAST_GENERAL) or 0
 
 
-def pulse(connection: Connection) -> Pulse:
-    return Pulse(last_answer(connection), last_general(connection))
-
-
-def named(connection: Connection, among: Select[str], name: str, origin: str | None) -> set[str]:
-    """An id is a row's, or the start of a question's key, as a ticket's is."""
+def named(
+    connection: Connection, name: str, among: Select[str] = _ALL_KEYS, origin: str | None = None
+) -> set[str]:
+    """The questions with this id: a row's, or the start of a question's key, as a ticket's is."""
     name = name[:LONGEST_LOOKUP].encode(errors="replace").decode()
     rows = select(aliases.c.question, aliases.c.origin).where(
         aliases.c.id == name, aliases.c.question.in_(among)

@@ -1,37 +1,26 @@
-"""Reviewers at work: who looks at which ticket, what each has passed over, and all that each has said."""
+"""All that reviewers have said, and which tickets each has passed over."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import (
     Boolean,
     Column,
-    ColumnElement,
     Connection,
     Float,
     Index,
-    Row,
     Table,
     bindparam,
     delete,
+    func,
     insert,
     select,
     update,
 )
 
 from handraise.store.backends.sql import Integer, Text
+from handraise.store.database import Stored, chunks
 from handraise.store.tables import metadata, question_column
-
-# A browser can vanish without a word, so its lease is timed, where a process's lasts with its lock.
-holds = Table(
-    "holds",
-    metadata,
-    question_column(primary_key=True),
-    Column("reviewer", Text, nullable=False, index=True),
-    Column("since", Float, nullable=False),
-    Column("until", Float, nullable=False),
-)
 
 skips = Table(
     "skips",
@@ -64,30 +53,9 @@ reviews = Table(
     sqlite_autoincrement=True,
 )
 
-_HOLD = select(holds).where(holds.c.question == bindparam("question"), holds.c.until > bindparam("now"))
 _OF = select(reviews).where(reviews.c.question == bindparam("question")).order_by(reviews.c.id)
-
-
-def holder(connection: Connection, question: str) -> Row[Any] | None:
-    return connection.execute(_HOLD, {"question": question, "now": time.time()}).first()
-
-
-def hold(connection: Connection, question: str, reviewer: str, seconds: float) -> bool:
-    """Take or renew a lease, unless another reviewer has it. Each holds one ticket at a time."""
-    now, held = time.time(), holder(connection, question)
-    if held and held.reviewer != reviewer:
-        return False
-    connection.execute(delete(holds).where((holds.c.question == question) | (holds.c.reviewer == reviewer)))
-    times = {"since": held.since if held else now, "until": now + seconds}
-    connection.execute(insert(holds), {"question": question, "reviewer": reviewer} | times)
-    return True
-
-
-def release(connection: Connection, question: str, reviewer: str) -> float | None:
-    """End the reviewer's lease, and give the seconds that it lasted. None if it had run out."""
-    own = delete(holds).where(holds.c.question == question, holds.c.reviewer == reviewer)
-    held, now = connection.execute(own.returning(holds)).first(), time.time()
-    return now - held.since if held and held.until > now else None
+_CHANGE = update(reviews).where(reviews.c.id == bindparam("of"))
+_KEPT = reviews.c.undone.is_(None)
 
 
 def set_skipped(connection: Connection, question: str, reviewer: str, skipped: bool) -> None:
@@ -96,20 +64,35 @@ def set_skipped(connection: Connection, question: str, reviewer: str, skipped: b
         connection.execute(insert(skips), {"question": question, "reviewer": reviewer})
 
 
-def add(connection: Connection, **values: Any) -> Row[Any]:
+def clear_skips(connection: Connection, questions: Iterable[str]) -> None:
+    for part in chunks(questions):
+        connection.execute(delete(skips).where(skips.c.question.in_(part)))
+
+
+def add(connection: Connection, **values: Any) -> Stored:
     flags = {"general": False, "wants_second": False, "disputed": False}
     return connection.execute(insert(reviews).returning(reviews), flags | values).one()
 
 
-def of(connection: Connection, question: str) -> Sequence[Row[Any]]:
+def of(connection: Connection, question: str) -> Sequence[Stored]:
     """The oldest first."""
     return connection.execute(_OF, {"question": question}).all()
 
 
-def change(connection: Connection, *where: ColumnElement[bool], **values: Any) -> None:
-    connection.execute(update(reviews).where(*where).values(values))
+def change(connection: Connection, changed: Iterable[Stored], **values: Any) -> None:
+    if rows := [{"of": review.id} | values for review in changed]:
+        connection.execute(_CHANGE, rows)
 
 
-def settle(connection: Connection, question: str, reviewer: str, now: float) -> None:
-    open_disputes = (reviews.c.question == question, reviews.c.disputed)
-    change(connection, *open_disputes, disputed=False, settled_by=reviewer, settled=now)
+def second_reviews(connection: Connection) -> tuple[int, int]:
+    """How many there are, and how many of them agreed with the first."""
+    second = (reviews.c.role == "second", reviews.c.agrees.is_not(None), _KEPT)
+    query = select(func.count(), func.count().filter(reviews.c.agrees)).where(*second)
+    total, agreed = connection.execute(query).one()
+    return total, agreed
+
+
+def latest_seconds(connection: Connection, count: int) -> Sequence[float]:
+    """What the latest first answers took, of those that were given while their ticket was held."""
+    query = select(reviews.c.seconds).where(reviews.c.role == "first", reviews.c.seconds.is_not(None), _KEPT)
+    return connection.scalars(query.order_by(reviews.c.id.desc()).limit(count)).all()

@@ -50,7 +50,7 @@ class Sources:
 GENERAL = Sources(general=True)
 
 
-def students_circle(home: str, scope: str) -> Sources:
+def students_sources(home: str, scope: str) -> Sources:
     """A student gives only a label, so one serves all of a key's users, and knows the home's files."""
     if scope != home and not scope.startswith(f"{home}@"):
         return Sources((scope,), general=True)

@@ -1,16 +1,15 @@
 """What the models have used, by UTC day."""
 
-import time
-
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from handraise.store.backends.sql import insert_new
+from handraise.store.database import Stored
 from handraise.store.tables import spending
-from handraise.store.tickets import DAY
 
 
-def today() -> int:
-    return int(time.time() // DAY)
+def by_day(connection: Connection) -> dict[int, Stored]:
+    """Each day's `tokens` and `money`."""
+    return {row.day: row for row in connection.execute(select(spending))}
 
 
 def spend(connection: Connection, day: int, tokens: int, money: float) -> tuple[int, float]:

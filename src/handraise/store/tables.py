@@ -28,11 +28,88 @@ def question_column(name: str = "question", **options: Any) -> Column[str]:
     return Column(name, Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, **options)
 
 
-facts = Table(
-    "facts",
+# One row. `HomeState` says what the columns mean.
+home = Table(
+    "home",
+    metadata,
+    _serial(),
+    Column("encoder", Text),
+    Column("models", Json, nullable=False),
+    Column("defer_cost", Float),
+    Column("target_accuracy", Float),
+    Column("budget", Float),
+    Column("priced_models", OptionalJson),
+    Column("input_price", Float, nullable=False),
+    Column("output_price", Float, nullable=False),
+    Column("id_column", Text),
+    Column("question_columns", Json, nullable=False),
+    Column("address", Text),
+    Column("epoch", Integer, nullable=False),
+    Column("learned_through", Integer, nullable=False),
+    Column("forgot", Float),
+    Column("scrub_due", Boolean, nullable=False),
+    Column("webhook_cursor", Float),
+    Column("person_model", OptionalJson),
+)
+
+tasks = Table(
+    "tasks",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("value", Json, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("labels", Json, nullable=False),
+    Column("instructions", Text, nullable=False),
+    Column("retired", Json, nullable=False),
+    Column("position", Integer, nullable=False),  # the highest is the home's default
+)
+
+# A file, or a stream of single questions, under one set of settings. `RunConfig` says what most columns mean.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("stream", Boolean, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("service_scope", Text),
+    Column("tasks", Json, nullable=False),
+    Column("team", Text, nullable=False),
+    Column("policy", Text, nullable=False),
+    Column("learns_policy", Boolean, nullable=False),
+    Column("defer_cost", Float),
+    Column("target_accuracy", Float),
+    Column("budget", Float),
+    Column("audit_rate", Float),
+    Column("paper", Boolean, nullable=False),
+    Column("frozen", Boolean, nullable=False),
+    Column("memory", Boolean, nullable=False),
+    Column("has_expert", Boolean, nullable=False),
+    Column("student", Boolean, nullable=False),
+    Column("embeds", Boolean, nullable=False),
+    Column("recalls", Boolean, nullable=False),
+    Column("wave", Integer),
+    Column("daily_asks", Integer),
+    Column("seed", Integer, nullable=False),
+    Column("parts", Integer, nullable=False),
+    Column("used", Integer, nullable=False, index=True),  # higher for a later use
+    Column("price", Float),  # of an ask, as the gate last set it
+    Column("outstanding", Integer),  # the tickets that held the next wave back when a runner last stopped
+    Column("stopped_day", Integer),
+)
+
+budgets = Table(
+    "budgets",
+    metadata,
+    Column("budget", Float, primary_key=True),
+    Column("admitted", Integer, nullable=False),  # questions, each of which adds its share to the budget
+)
+
+# Work that only one worker at a time may do, such as training.
+roles = Table(
+    "roles",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("worker", Text, nullable=False),
 )
 
 questions = Table(
@@ -45,6 +122,7 @@ questions = Table(
     Column("created", Float, nullable=False),
     Column("encoder", Text),
     Column("embedding", LargeBinary),
+    Column("content", Text, nullable=False, server_default="", index=True),  # its key, less its scope
 )
 
 # The ids that a question came under, for `forget`.
@@ -82,6 +160,9 @@ episodes = Table(
     Column("gain", Float),
     Column("confidence", Float),  # after calibration
     Column("doubt", Float),
+    Column("ticket", Text),
+    Column("error", Text),
+    Column("has_guess", Boolean),  # the team has an answer of its own
     Column("body", Text, nullable=False),
     Index("ix_episodes_batch", "batch", "id"),
     Index("ix_episodes_stage", "stage", "batch"),
@@ -100,7 +181,6 @@ tickets = Table(
     Column("budget", Float, index=True),
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
-    Column("lease", Text),
     Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert
 )
 
@@ -164,6 +244,22 @@ versions = Table(
     Column("seen", Json, nullable=False),  # by the key of each question that shaped it
     Column("payload", LargeBinary, nullable=False),
     sqlite_autoincrement=True,
+)
+
+# The last answer and lesson that a team's latest policy fit saw, whether it went live or not.
+fits = Table(
+    "fits",
+    metadata,
+    Column("team", Text, primary_key=True),
+    Column("answer", Integer, nullable=False),
+    Column("lesson", Integer, nullable=False),
+)
+
+# The adapters that have been copied for a vLLM server, by which `forget` finds them.
+served_adapters = Table(
+    "served_adapters",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("name", "model", "url", "folder")),
 )
 
 spending = Table(

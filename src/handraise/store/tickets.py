@@ -1,26 +1,38 @@
 """Tickets: one for each question that was ever asked, opened within the caps."""
 
 import math
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Index, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Index,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
-from handraise.store import reviews
-from handraise.store.database import chunks, get_fact, set_fact
-from handraise.store.leases import is_held
+from handraise import clock
+from handraise.clock import DAY
+from handraise.store import news, reviews
+from handraise.store.backends.sql import insert_new, unindexed
+from handraise.store.database import Stored, chunks
 from handraise.store.questions import ID_LENGTH
-from handraise.store.tables import questions, tickets
+from handraise.store.tables import budgets, episodes, questions, tickets
 
-DAY = 86400
 IS_OPEN = tickets.c.closed.is_(None)
-SKIPPED = "(skipped)"
-"""Stands among a ticket's unreadable replies once a reviewer has passed it over."""
 PRIORITY = tickets.c.worth - tickets.c.opened / DAY
 """The wrong answers that an answer is expected to save, and one more for each day of waiting."""
 Index("ix_tickets_queue", *tickets.c["closed", "worth", "opened", "question"])  # ranks without the rows
+_WITH_QUESTIONS = select(tickets, questions.c.body).join_from(tickets, questions)
+_GET = _WITH_QUESTIONS.where(tickets.c.id == bindparam("id"))
+_CHANGE = update(tickets).where(tickets.c.id == bindparam("of"))
 _OF_QUESTIONS = select(tickets).where(tickets.c.question.in_(bindparam("keys")))
 _BLIND_KINDS = ("label", "choice")
 IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
@@ -43,27 +55,58 @@ class Caps:
     def admit(self, connection: Connection, questions: int) -> None:
         """Count new questions, each of which adds its share to the budget."""
         if self.budget is not None and questions:
-            name = f"admitted {self.budget}"
-            set_fact(connection, name, get_fact(connection, name, 0) + questions)
+            connection.execute(insert_new(budgets), {"budget": self.budget, "admitted": 0})
+            own = update(budgets).where(budgets.c.budget == self.budget)
+            connection.execute(own.values(admitted=budgets.c.admitted + questions))
 
     def budget_left(self, connection: Connection) -> float:
         """Asks that the budget still allows, over all runs that named it."""
         if self.budget is None:
             return math.inf
-        allowed = math.floor(self.budget * get_fact(connection, f"admitted {self.budget}", 0) + 1e-9)
-        return max(0, allowed - count(connection, tickets.c.budget == self.budget))
+        admitted = connection.scalar(select(budgets.c.admitted).where(budgets.c.budget == self.budget)) or 0
+        allowed = math.floor(self.budget * admitted + 1e-9)
+        return max(0, allowed - _count(connection, tickets.c.budget == self.budget))
 
     def left_today(self, connection: Connection) -> float:
-        if self.daily_asks is None:
-            return math.inf
-        return max(0, self.daily_asks - count(connection, tickets.c.opened >= time.time() // DAY * DAY))
+        return math.inf if self.daily_asks is None else max(0, self.daily_asks - count_today(connection))
+
+    def left(self, connection: Connection) -> float:
+        return min(self.budget_left(connection), self.left_today(connection))
 
 
-def count(connection: Connection, *where: ColumnElement[bool]) -> int:
+def count_all(connection: Connection) -> int:
+    return _count(connection)
+
+
+def count_open(connection: Connection) -> int:
+    return _count(connection, IS_OPEN)
+
+
+def count_today(connection: Connection) -> int:
+    return _count(connection, tickets.c.opened >= clock.today() * DAY)
+
+
+def _count(connection: Connection, *where: ColumnElement[bool]) -> int:
     return connection.scalar(select(func.count()).select_from(tickets).where(*where)) or 0
 
 
-def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Row[Any]]:
+def oldest_open(connection: Connection) -> float | None:
+    """When it was opened."""
+    opened: float | None = connection.scalar(select(func.min(tickets.c.opened)).where(IS_OPEN))
+    return opened
+
+
+def get(connection: Connection, id: str) -> Stored | None:
+    """With its question's `body`."""
+    return connection.execute(_GET, {"id": id}).first()
+
+
+def is_open(connection: Connection, question: str) -> bool:
+    ticket = existing(connection, [question]).get(question)
+    return ticket is not None and ticket.closed is None
+
+
+def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
     return {
         row.question: row
         for part in chunks(keys)
@@ -71,55 +114,39 @@ def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Row[Any]]
     }
 
 
-def open_within(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> set[str]:
-    """Open as many of these new tickets as the caps allow, in order, and give their questions' keys."""
-    room = int(min(len(wanted), caps.budget_left(connection), caps.left_today(connection)))
-    shared: dict[str, Any] = {"budget": caps.budget, "opened": time.time(), "unreadable": {}}
-    for part in chunks(wanted[:room]):
+def open_new(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> None:
+    """The caller has checked `caps.left` in this transaction. A question's closed ticket gives way."""
+    shared: dict[str, Any] = {"budget": caps.budget, "opened": clock.now(), "unreadable": {}}
+    for part in chunks(wanted):
+        keys = [ticket["question"] for ticket in part]
+        if closed := list(existing(connection, keys)):
+            connection.execute(delete(tickets).where(tickets.c.question.in_(closed)))
+            reviews.clear_skips(connection, closed)
         connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
-    return {ticket["question"] for ticket in wanted[:room]}
-
-
-def drop_closed(connection: Connection, keys: Iterable[str]) -> None:
-    for part in chunks(keys):
-        connection.execute(delete(tickets).where(tickets.c.question.in_(part), ~IS_OPEN))
+        news.add(connection, keys)
 
 
 def change(connection: Connection, ticket: str, **values: Any) -> None:
-    connection.execute(update(tickets).where(tickets.c.id == ticket).values(values))
+    connection.execute(_CHANGE, {"of": ticket, **values})
 
 
 def reopen(connection: Connection, ticket: str, **values: Any) -> None:
     """It counts as opened anew: its deadline starts again, and the webhook announces it."""
-    change(connection, ticket, closed=None, opened=time.time(), **values)
+    change(connection, ticket, closed=None, opened=clock.now(), **values)
 
 
-def find(connection: Connection, *where: ColumnElement[bool]) -> Sequence[Row[Any]]:
-    """Tickets with their questions, the most pressing first."""
-    query = select(tickets, questions.c.body).join_from(tickets, questions).where(*where)
-    return connection.execute(
-        query.order_by(PRIORITY.desc(), tickets.c.worth.desc(), tickets.c.question)
-    ).all()
+def withdraw(connection: Connection, keys: Iterable[str]) -> None:
+    """Close these questions' open tickets with no answer. Audits stay."""
+    needless = update(tickets).where(unindexed(tickets.c.closed).is_(None), tickets.c.reason != "audit")
+    for part in chunks(keys):
+        connection.execute(needless.where(tickets.c.question.in_(part)).values(closed=clock.now()))
 
 
-def claim(connection: Connection, ticket: str, worker: str) -> Row[Any] | None:
-    """Lease a ticket, unless it is answered or someone else is looking at it."""
-    row = next(iter(find(connection, tickets.c.id == ticket, IS_OPEN)), None)
-    if row is None or (row.lease != worker and is_held(connection, row.lease)):
-        return None
-    if reviews.holder(connection, row.question):
-        return None
-    change(connection, ticket, lease=worker)
-    return row
-
-
-def hold(connection: Connection, question: str, reviewer: str, seconds: float) -> bool:
-    """Lease a ticket for a time, unless someone else is looking at it."""
-    worker = connection.scalar(select(tickets.c.lease).where(tickets.c.question == question))
-    return not is_held(connection, worker) and reviews.hold(connection, question, reviewer, seconds)
-
-
-def pass_over(connection: Connection, ticket: str) -> None:
-    """Leave a ticket open without letting it hold back the next wave."""
-    for row in find(connection, tickets.c.id == ticket):
-        change(connection, ticket, unreadable=row.unreadable | {SKIPPED: ""})
+def releasable(connection: Connection, opened_by: float, count: int) -> dict[str, str]:
+    """By question, the reasons of old open tickets on which someone waits, and for which there is a guess."""
+    own = episodes.c.question == tickets.c.question
+    waited_on = exists().where(own, unindexed(episodes.c.stage) == "waiting")
+    guessed = exists().where(own, episodes.c.has_guess, episodes.c.ticket.is_not(None))
+    old = (IS_OPEN, unindexed(tickets.c.opened) <= opened_by)
+    query = select(*tickets.c["question", "reason"]).where(*old, waited_on, guessed)
+    return dict(connection.execute(query.limit(count)).all())

@@ -1,14 +1,16 @@
 """Learned policies and adapters. A version never changes, and one transaction puts it live."""
 
-import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from handraise import clock
 from handraise.errors import InputError
-from handraise.store.database import new_epoch
-from handraise.store.tables import versions
+from handraise.store import home_state
+from handraise.store.database import Stored
+from handraise.store.tables import fits, served_adapters, versions
 
 VersionKind = Literal["policy", "adapter"]
 
@@ -27,6 +29,10 @@ def find(connection: Connection, *where: ColumnElement[bool]) -> list[Version]:
     """Oldest first."""
     query = select(*(versions.c[name] for name in Version.__slots__)).where(*where).order_by(versions.c.id)
     return [Version(*row) for row in connection.execute(query)]
+
+
+def get(connection: Connection, id: int) -> Version | None:
+    return next(iter(find(connection, versions.c.id == id)), None)
 
 
 def line(connection: Connection, kind: VersionKind, subject: str) -> list[Version]:
@@ -61,7 +67,7 @@ def add(
             kind=kind,
             subject=subject,
             status="live" if promoted else "rejected",
-            created=time.time(),
+            created=clock.now(),
             report=report,
             seen=seen,
             payload=payload if promoted else b"",
@@ -102,7 +108,7 @@ def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | 
         set_status(connection, old.id, "rolled back")
     if new:
         set_status(connection, new.id, "live")
-    new_epoch(connection)
+    home_state.new_epoch(connection)
     return old, new
 
 
@@ -110,3 +116,24 @@ def _predecessor(version: Version, everything: list[Version]) -> Version | None:
     same = (version.kind, version.subject, "superseded")
     earlier = [v for v in everything if v.id < version.id and (v.kind, v.subject, v.status) == same]
     return earlier[-1] if earlier else None
+
+
+def last_fit(connection: Connection, team: str) -> tuple[int, int]:
+    """The ids of the last answer and lesson that a team's latest policy fit saw."""
+    row = connection.execute(select(fits).where(fits.c.team == team)).first()
+    return (row.answer, row.lesson) if row else (0, 0)
+
+
+def set_last_fit(connection: Connection, team: str, answer: int, lesson: int) -> None:
+    connection.execute(delete(fits).where(fits.c.team == team))
+    connection.execute(insert(fits).values(team=team, answer=answer, lesson=lesson))
+
+
+def served_copies(connection: Connection) -> Sequence[Stored]:
+    return connection.execute(select(served_adapters)).all()
+
+
+def record_served_copy(connection: Connection, copy: Mapping[str, str], exists: bool) -> None:
+    connection.execute(delete(served_adapters).filter_by(**copy))
+    if exists:
+        connection.execute(insert(served_adapters), copy)

@@ -1,6 +1,5 @@
 """The webhook's outbox. Events are read off the tickets, so they come from any process."""
 
-import time
 import uuid
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +8,6 @@ from sqlalchemy import (
     Column,
     Connection,
     Float,
-    Row,
     Table,
     UniqueConstraint,
     delete,
@@ -21,12 +19,13 @@ from sqlalchemy import (
     update,
 )
 
+from handraise import clock
+from handraise.store import home_state
 from handraise.store.backends.sql import Integer, Text
-from handraise.store.database import chunks, get_fact, set_fact
+from handraise.store.database import Stored, chunks
 from handraise.store.questions import author_of
 from handraise.store.tables import metadata, question_column, tickets
 
-CURSOR = "webhook cursor"
 OVERLAP = 30
 """Seconds by which one scan reaches back into the last, in case two clocks differ."""
 EVENTS = {"ticket.opened": tickets.c.opened, "ticket.resolved": tickets.c.closed}
@@ -48,12 +47,12 @@ deliveries = Table(
 
 def begin(connection: Connection) -> None:
     """What happened before a home first had a webhook is not announced."""
-    if get_fact(connection, CURSOR) is None:
-        set_fact(connection, CURSOR, time.time())
+    if not _cursor(connection):
+        home_state.change(connection, webhook_cursor=clock.now())
 
 
-def unannounced(connection: Connection, limit: int | None = None) -> list[Row[Any]]:
-    since, found = get_fact(connection, CURSOR), list[Row[Any]]()
+def unannounced(connection: Connection, limit: int | None = None) -> list[Stored]:
+    since, found = _cursor(connection), list[Stored]()
     author = author_of(tickets.c.question).label("author")
     for event, moment in EVENTS.items():
         known = exists().where(
@@ -75,10 +74,10 @@ def unannounced(connection: Connection, limit: int | None = None) -> list[Row[An
 
 
 def cursor_is_old(connection: Connection) -> bool:
-    return bool(get_fact(connection, CURSOR) < time.time() - 3 * OVERLAP)
+    return _cursor(connection) < clock.now() - 3 * OVERLAP
 
 
-def queue(connection: Connection, events: Sequence[tuple[Row[Any], str]]) -> None:
+def queue(connection: Connection, events: Sequence[tuple[Stored, str]]) -> None:
     """Add all that is unannounced, each with its body, and move the cursor past it."""
     for part in chunks(events):
         rows = [
@@ -89,19 +88,19 @@ def queue(connection: Connection, events: Sequence[tuple[Row[Any], str]]) -> Non
                 "happened": row.happened,
                 "body": body,
                 "attempts": 0,
-                "due": min(row.happened, time.time()),
+                "due": min(row.happened, clock.now()),
             }
             for row, body in part
         ]
         connection.execute(insert(deliveries), rows)
-    cursor = max(get_fact(connection, CURSOR), time.time() - OVERLAP)
-    set_fact(connection, CURSOR, cursor)
+    cursor = max(_cursor(connection), clock.now() - OVERLAP)
+    home_state.change(connection, webhook_cursor=cursor)
     delivered = deliveries.c.due.is_(None) & deliveries.c.error.is_(None)
     connection.execute(delete(deliveries).where(delivered, deliveries.c.happened < cursor))
 
 
-def due(connection: Connection, limit: int) -> Sequence[Row[Any]]:
-    query = select(deliveries).where(deliveries.c.due <= time.time())
+def due(connection: Connection, limit: int) -> Sequence[Stored]:
+    query = select(deliveries).where(deliveries.c.due <= clock.now())
     return connection.execute(query.order_by(deliveries.c.due).limit(limit)).all()
 
 
@@ -119,3 +118,8 @@ def backlog(connection: Connection) -> tuple[int, int, str | None]:
         connection.scalar(count.where(failed, ~waits)) or 0,
         connection.scalar(newest),
     )
+
+
+def _cursor(connection: Connection) -> float:
+    """What happened before this time has been queued. It is 0 until the home first has a webhook."""
+    return home_state.load(connection).webhook_cursor or 0

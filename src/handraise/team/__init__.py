@@ -1,1 +1,1 @@
-"""The public `Team`: pipeline, scheduling and refitting."""
+"""The public `Team` and `Service`. They read settings, and put the other folders' parts together."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
-from handraise.questions.reading import MAX_NAME_CHARS, QuestionFile, rows_from, rows_of
+from handraise.questions.reading import QuestionFile, rows_from, rows_of
 from handraise.questions.tables import MAX_ROWS, read_table
 from handraise.questions.types import Columns, Question, Result, Row
 from handraise.questions.writing import TABLES, check_output, write_results
@@ -20,11 +20,6 @@ File = str | PathLike[str]
 Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
 STANDARD_COLUMNS = Columns()
 ROW_FIELDS = {"id", "kind", "choices", "context", "topic", "hint", "gold", "expert", "drafts"}
-
-
-def check_name(what: str, name: str | None, longest: int = MAX_NAME_CHARS) -> None:
-    if name is not None and not (0 < len(name) <= longest and name.isprintable()):
-        raise InputError(f"the {what} must have 1 to {longest:,} printable characters")
 
 
 def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:

@@ -5,54 +5,50 @@ import copy
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from handraise.advice.adviser import Adviser, Constraints, listed
+from handraise.advice.readers import Catalog, Catalogues
 from handraise.advice.types import Advice, Method, Wish
 from handraise.advice.wishes import Wishes
 from handraise.errors import InputError
-from handraise.experts.base import Expert
+from handraise.home import Home
+from handraise.inbox.experts.base import Expert
 from handraise.kinds.base import Kind
+from handraise.learning import adapters
+from handraise.learning.tasks import Assigner, known_tasks, remember_tasks
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
+from handraise.questions.names import check_name
 from handraise.questions.types import Columns, Question, Result
+from handraise.run.config import RunConfig
+from handraise.run.files.answering import answer_all
+from handraise.run.files.edits import keeping_edits
+from handraise.run.files.forecast import Forecast, forecast
+from handraise.run.files.parts import Parts
+from handraise.run.meter import Meter
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress
+from handraise.run.results import Results
+from handraise.run.roster import MODEL_FORMS, Roster, chosen_kind
+from handraise.run.status import status
+from handraise.settings.remembering import recall, remember_columns, remember_run, usual_columns
+from handraise.settings.team import LONGEST_SCOPE, load_settings
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
-from handraise.team.advising.adviser import Adviser, Constraints, listed
-from handraise.team.advising.catalogues import Catalog, Catalogues
-from handraise.team.arguments import (
-    STANDARD_COLUMNS,
-    File,
-    Questions,
-    Source,
-    age_of,
-    check_name,
-    named_rows,
-    one_row,
-)
+from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
-from handraise.team.files.edits import keeping_edits
-from handraise.team.files.estimating import Forecast, forecast
-from handraise.team.files.parts import Parts
-from handraise.team.home import Home
 from handraise.team.inbox import Inbox
-from handraise.team.meter import Meter
-from handraise.team.remembering import recall, remember_columns, remember_run, usual_columns
-from handraise.team.results import Results
-from handraise.team.roster import MODEL_FORMS, Roster
-from handraise.team.running.job import Job
-from handraise.team.settings import LONGEST_SCOPE, load_settings
-from handraise.team.status import status
-from handraise.team.tasks import Assigner, chosen_kind, known_tasks, remember_tasks
-from handraise.team.training import adapters, exporting
-from handraise.team.training.history import Trained, import_answers, train_policy
-from handraise.team.training.weights import Loop, WeightTraining
-from handraise.team.wiring import OnProgress, Pipeline
+from handraise.training import exporting
+from handraise.training.history import Trained, import_answers, train_policy
+from handraise.training.weights import Loop, WeightTraining
 
 __all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
 
@@ -94,7 +90,7 @@ class Team:
     @property
     def has_model(self) -> bool:
         """Whether one is named or remembered, be it only `recorded` or `none`."""
-        return bool(self._models or "roster" in vars(self) or self._home.database.fact("model"))
+        return bool(self._models or "roster" in vars(self) or self._home.database.state().models)
 
     def within(self, scope: str) -> Self:
         """The same team, models and home, working for someone else."""
@@ -112,9 +108,9 @@ class Team:
 
     async def aask(self, question: str | Question, **fields: Any) -> Result:
         assign = self._assigner()
-        parts = Parts([assign(one_row(question, fields))], self._home.path)
-        async with self._working(assign, stream=True) as (pipeline, job):
-            return (await pipeline.answer(job, parts, None))[0]
+        parts = Parts([self.roster.check(assign(one_row(question, fields)))], self._home.path)
+        async with self._working(assign, stream=True) as (pipeline, config):
+            return (await answer_all(pipeline, config, parts, None))[0]
 
     def run(
         self,
@@ -142,10 +138,10 @@ class Team:
             source.check_output(out)
         assign = self._assigner()
         parts = Parts(map(self.roster.check, map(assign, source.rows)), self._home.path)
-        async with self._working(assign, source.name, parts=parts.count) as (pipeline, job):
+        async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
-            results = await pipeline.answer(job, parts, progress)
+            results = await answer_all(pipeline, replace(config, parts=parts.count), parts, progress)
         if out is not None:
             with keeping_edits(self._home.database, out):
                 source.write(out, results)
@@ -230,18 +226,18 @@ class Team:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
         rows = list(map(assign := self._assigner(), rows))
-        async with self._working(assign, name) as (pipeline, job):
+        async with self._working(assign, name) as (pipeline, config):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
-            training = WeightTraining(pipeline, job, loop, recipe, progress) if weights else None
-            imported, unreadable = import_answers(job, rows) if rows else (0, ())
-            lessons, policy = await train_policy(pipeline, job, rows, progress)
+            training = WeightTraining(pipeline, config, loop, recipe, progress) if weights else None
+            imported, unreadable = import_answers(self._home, config, rows) if rows else (0, ())
+            lessons, policy = await train_policy(pipeline, config, rows, progress)
             adapter = await training.run(rows) if training else None
         return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))))
 
     def status(self) -> dict[str, Any]:
         """Counts, the latest runs with their estimated accuracy, and the learned versions."""
-        return status(self._home.database)
+        return status(self._home)
 
     def rollback(self, version: int | None = None) -> tuple[Version | None, Version | None]:
         """Put a version live, by default the one before the newest. Returns the old and the new."""
@@ -293,7 +289,7 @@ class Team:
 
     @cached_property
     def roster(self) -> Roster:
-        models = self._models or self._home.database.fact("model")
+        models = self._models or self._home.database.state().models
         if not models:
             raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
         return Roster(self.settings, models, *self._parts, self._meter)
@@ -303,16 +299,18 @@ class Team:
 
     @asynccontextmanager
     async def _working(
-        self, assigned: Assigner, name: str = "", stream: bool = False, parts: int = 1
-    ) -> AsyncIterator[tuple[Pipeline, Job]]:
+        self, assigned: Assigner, name: str = "", stream: bool = False, contents: str = ""
+    ) -> AsyncIterator[tuple[Pipeline, RunConfig]]:
         database, pipeline = self._home.database, self.pipeline()
-        tasks = assigned.tasks or dict(list(known_tasks(database).items())[-1:])
-        if not tasks:
+        used = list(assigned.tasks.values()) or list(known_tasks(database).values())[-1:]
+        if not used:
             raise InputError("this home has no history yet; give `train` a file")
-        job = pipeline.job(tasks, assigned.scope or self.settings.scope, name, stream, parts)
-        remember_tasks(database, tasks)
+        remember_tasks(database, used)
+        config = pipeline.config(
+            used, assigned.scope or self.settings.scope, name, stream=stream, contents=contents
+        )
         async with self.using_models():
-            yield pipeline, job
+            yield pipeline, config
 
     @asynccontextmanager
     async def _advising(self) -> AsyncIterator[Adviser]:
@@ -323,10 +321,10 @@ class Team:
     @asynccontextmanager
     async def using_models(self) -> AsyncIterator[None]:
         database, loop = self._home.database, asyncio.get_running_loop()
-        database.remember("encoder", self._home.encoder)
+        database.remember(encoder=self._home.encoder)
         self._calls[loop] += 1
         try:
-            if not database.fact("model"):
+            if not database.state().models:
                 self._remember_model()
             yield
             self._remember_model()
@@ -339,7 +337,7 @@ class Team:
 
     def _remember_model(self) -> None:
         if self._models and all(isinstance(model, str) for model in self._models):
-            self._home.database.remember("model", self.roster.names or ["none"])
+            self._home.database.remember(models=self.roster.names or ["none"])
 
     def _load_adapters(self) -> dict[str, int | None]:
         adapters.use_live(self._home.database, [*self.roster.members, self.roster.backbone], self._adapters)

@@ -4,7 +4,6 @@ Run it once for each new migration. The home of a format that has been released 
 All its content is model-written.
 """
 
-import asyncio
 import gzip
 import io
 import json
@@ -16,13 +15,13 @@ from pathlib import Path
 from advice_shop import LAPTOPS
 from scripted import Person, Scripted, plain_team, synthetic
 from tiny_model import write_tiny_model
-from waiting import decided, running, until
+from waiting import decided, drain, running
 
 from handraise import Columns, Recipe, Team
 from handraise.models.local import LocalModel
 from handraise.questions.writing import as_record
-from handraise.service.files.uploads import Uploads
-from handraise.service.tokens import Tokens
+from handraise.server.tokens import Tokens
+from handraise.server.uploads import Uploads
 from handraise.store.database import FORMAT
 
 
@@ -63,12 +62,11 @@ def advice():
     return [first.as_record(), second.as_record()]
 
 
-async def upload(team):
-    uploads = Uploads(team)
+def upload(service):
+    uploads = Uploads(service)
     rows = "".join(json.dumps(row | {"desk": "north"}) + "\n" for row in synthetic(3, hard=0, start=400))
     id = uploads.add("shop", "shop", "monday.jsonl", io.BytesIO(rows.encode()), Columns())
-    async with uploads.engine.running(uploads.run):
-        await asyncio.to_thread(until, lambda: not uploads.get(id, None).working)
+    drain(service)
     return {"id": id, "csv": uploads.export(uploads.get(id, None), "csv").decode("utf-8-sig")}
 
 
@@ -77,11 +75,11 @@ def served():
     drafts = [{"model": "a", "text": str(n)} for n in (6, 7, 7)]
     sent = {"question": "Days in a week?", "drafts": drafts, "caller": "shop", "idempotency_key": "order 1"}
     with running(team) as service:
-        outcome = decided(service, **sent)
+        outcome, uploaded = decided(service, **sent), upload(service)
     return {
         "token": Tokens(team.home.database).create("shop", "application"),
         "submission": {"sent": sent, "id": outcome.id, "ticket": outcome.ticket},
-        "upload": asyncio.run(upload(team)),
+        "upload": uploaded,
     }
 
 

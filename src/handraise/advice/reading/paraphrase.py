@@ -16,7 +16,7 @@ from handraise.advice.constraints import Condition, Wording
 from handraise.advice.reading.english import KIND_NAMES, PROPER_ADJECTIVE
 from handraise.advice.reading.sentence import Mention, Sentence
 from handraise.advice.search import Search
-from handraise.memory.cases import Vector
+from handraise.learning.memory.cases import Vector
 
 Choose = Callable[[str, str, Sequence[str]], Awaitable[str | None]]
 """Asks a model which of an attribute's values a word stands for."""

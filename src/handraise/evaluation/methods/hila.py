@@ -9,9 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from handraise.episode.agents import judge
-from handraise.episode.exploring import revise, wander
-from handraise.episode.prompts import solve_prompt
 from handraise.errors import InputError, QuestionError
 from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.context import EvalContext
@@ -19,17 +16,20 @@ from handraise.evaluation.exam import Exam
 from handraise.evaluation.expert import GOLD
 from handraise.evaluation.models import EvalModels
 from handraise.evaluation.outcome import MethodOutcome
+from handraise.learning.adapters import FILES
 from handraise.learning.lesson import Lesson
+from handraise.learning.memory.cases import Case
 from handraise.learning.weights import Demonstration, Group, groups_from, train_adapter
-from handraise.memory.cases import Case
 from handraise.models.local import LocalModel
 from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.rewards import Costs
 from handraise.questions.types import Row, digest
-from handraise.team.running.scheduler import Progress
-from handraise.team.training.adapters import FILES
-from handraise.team.training.weights import WANDER_SHARE
+from handraise.run.agents import judge
+from handraise.run.exploring import revise, wander
+from handraise.run.progress import Progress
+from handraise.run.prompts import solve_prompt
+from handraise.training.weights import WANDER_SHARE
 
 
 async def untrained(context: EvalContext) -> MethodOutcome:

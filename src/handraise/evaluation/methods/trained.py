@@ -7,9 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from handraise.episode.agents import Agents, judge
-from handraise.episode.episode import Episode
-from handraise.episode.student import with_guess
 from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.context import EvalContext
 from handraise.evaluation.methods.unaided import vote
@@ -27,10 +24,13 @@ from handraise.policy.together import Together
 from handraise.policy.value import ValuePolicy
 from handraise.policy.vocabulary import Array
 from handraise.questions.types import digest
-from handraise.team.running.scheduler import Progress
+from handraise.run.agents import Agents, judge
+from handraise.run.episode import Episode
+from handraise.run.progress import Progress
+from handraise.run.student import with_guess
 
 if TYPE_CHECKING:
-    from handraise.memory.student import Guess
+    from handraise.learning.memory.student import Guess
 
 FOLDS, INNER_FOLDS = 5, 3
 LESSON_COUNTS = (0, 10, 30, 100, 300, 1000, 3000)
@@ -99,7 +99,7 @@ class School:
         context = self.context
         if not self.has_student or not len(places):
             return [None] * len(places)
-        from handraise.memory.student import Student, label_text
+        from handraise.learning.memory.student import Student, label_text
 
         assert context.encoder and context.vectors is not None
         labels, rows = context.exam.labels, context.rows

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from string import ascii_uppercase
 
-from handraise.episode.agents import Agents
 from handraise.evaluation.choosing import Unsupported
 from handraise.evaluation.context import EvalContext
 from handraise.evaluation.outcome import MethodOutcome
@@ -15,6 +14,7 @@ from handraise.models.base import Message, Model, Reply, Request
 from handraise.policy.base import Plan, Policy
 from handraise.policy.margin import MarginPolicy, by_vote
 from handraise.policy.state import Move, State
+from handraise.run.agents import Agents
 
 THINK = "Let's think step by step. Write out your reasoning first, and only then the answer."
 STATE_IT = ' End with "The answer is ...".'

@@ -14,7 +14,7 @@ from handraise.models.local.plain import PlainRunner
 from handraise.models.local.prepacked import prepack
 
 
-class Runner(Protocol):
+class Decoder(Protocol):
     """Runs the model, and keeps what it has computed for each admitted generation."""
 
     batched: bool
@@ -40,7 +40,7 @@ class DecodingBatch:
         prepack(model)
         self._name = f"local:{weights.source}"
         self._vocabulary = TokenTable(model, tokenizer)
-        self._runner: Runner = PackedRunner(model) if can_pack(model) else PlainRunner(model)
+        self._runner: Decoder = PackedRunner(model) if can_pack(model) else PlainRunner(model)
         self._waiting: deque[PendingRequest] = deque()
         self._next: Generation | None = None  # of the first waiting job, so that it is tokenised once
         self._running: dict[Generation, PendingRequest] = {}

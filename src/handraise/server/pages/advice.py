@@ -8,11 +8,11 @@ from fastapi.responses import RedirectResponse
 
 from handraise.errors import InputError
 from handraise.server.access import Application, Caller, TheService
+from handraise.server.advising import CallerAdvice
+from handraise.server.catalogues import SERVED, ServedCatalogues
+from handraise.server.reports import own
 from handraise.server.rest import owner
 from handraise.server.templating import page
-from handraise.service.advising import CallerAdvice
-from handraise.service.files.catalogues import SERVED, ServedCatalogues
-from handraise.service.reporting import own
 from handraise.store.scopes import scope_of
 
 router = APIRouter(prefix="/advice", include_in_schema=False)
@@ -36,7 +36,7 @@ def _form(
         typed=typed,
         refused=refused,
         served=SERVED,
-        catalogues=request.app.state.shelf.of(caller.name),
+        catalogues=request.app.state.catalogues.of(caller.name),
         history=own.latest_advice(service.home.database, _scope(service, caller)),
         max_bytes=service.settings.max_upload,
     )
@@ -52,9 +52,9 @@ async def advise(
     prefer: Text = "",
     catalogue: Text = "",
 ) -> Response:
-    shelf: ServedCatalogues = request.app.state.shelf
+    catalogues: ServedCatalogues = request.app.state.catalogues
     try:
-        path = await asyncio.to_thread(shelf.path, caller.name, catalogue) if catalogue else None
+        path = await asyncio.to_thread(catalogues.path, caller.name, catalogue) if catalogue else None
         advice = await service.with_team(
             lambda team: team.aadvise(
                 wish, catalog=path, require=_lines(require), prefer=_lines(prefer), person=caller.name
@@ -71,7 +71,7 @@ async def advise(
 @router.post("/catalogues")
 def upload(request: Request, service: TheService, caller: Application, file: UploadFile) -> Response:
     try:
-        id = request.app.state.shelf.add(caller.name, file.filename, file.file)
+        id = request.app.state.catalogues.add(caller.name, file.filename, file.file)
     except InputError as error:
         return _form(request, service, caller, {"catalogue": None}, uploading=str(error))
     return RedirectResponse(f"/advice?catalogue={id}", 303)
@@ -79,7 +79,7 @@ def upload(request: Request, service: TheService, caller: Application, file: Upl
 
 @router.post("/catalogues/{id}/remove")
 def remove(request: Request, caller: Application, id: str) -> Response:
-    request.app.state.shelf.remove(caller.name, id)
+    request.app.state.catalogues.remove(caller.name, id)
     return RedirectResponse("/advice", 303)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import uuid
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
@@ -11,11 +11,12 @@ from fastapi.responses import RedirectResponse
 
 from handraise.errors import InputError
 from handraise.questions.types import Columns, digest
+from handraise.run.queue.uploads import MAX_ROWS
 from handraise.server.access import Admin, Application, Caller, TheService
+from handraise.server.reports import own
 from handraise.server.rest import owner
 from handraise.server.templating import page
-from handraise.service.files.uploads import FORMATS, MAX_ROWS, Upload, Uploads
-from handraise.service.reporting import own
+from handraise.server.uploads import FORMATS, Upload, Uploads
 
 router = APIRouter(prefix="/ask", include_in_schema=False)
 Text = Annotated[str, Form()]
@@ -115,10 +116,13 @@ def upload(
 def show_upload(
     request: Request, upload: TheUpload, start: Annotated[int, Query(ge=0, le=MAX_ROWS)] = 0
 ) -> Response:
-    rows = request.app.state.uploads.results(upload, start, ROWS_SHOWN + 1)
-    return page(
-        request, "upload.html", upload=upload, rows=rows, start=start, size=ROWS_SHOWN, formats=FORMATS
-    )
+    uploads: Uploads = request.app.state.uploads
+    shown: dict[str, Any] = {
+        "rows": uploads.results(upload, start, ROWS_SHOWN + 1),
+        "start": start,
+        "size": ROWS_SHOWN,
+    }
+    return page(request, "upload.html", upload=upload, run=uploads.outlook(upload), formats=FORMATS, **shown)
 
 
 @router.get("/uploads/{id}/results.{format}")

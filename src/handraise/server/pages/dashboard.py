@@ -9,9 +9,9 @@ from fastapi.responses import RedirectResponse
 
 from handraise.policy.gate import Aim
 from handraise.server.access import Admin, Reviewer, TheService
+from handraise.server.reports.served import REQUESTS
 from handraise.server.templating import page, templates
-from handraise.service.reporting.served import REQUESTS
-from handraise.service.reporting.words import describe_aim, describe_money
+from handraise.settings.words import describe_aim, describe_money
 from handraise.store import tickets, versions, webhooks
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
@@ -40,7 +40,7 @@ def dashboard(request: Request, service: TheService, _: Reviewer) -> Response:
     """What a click may just have changed is read now. The rest may be some seconds old."""
     with service.home.database.read() as connection:
         learned = versions.find(connection)[::-1]
-        waiting = tickets.count(connection, tickets.IS_OPEN)
+        waiting = tickets.count_open(connection)
         webhook = webhooks.backlog(connection) if service.settings.webhook else None
     return page(
         request,

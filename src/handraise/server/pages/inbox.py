@@ -6,15 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from pydantic import BaseModel, field_validator
 
-from handraise.errors import HandraiseError, InputError
+from handraise.errors import HandraiseError, InputError, NotFoundError
+from handraise.inbox.review import Review
+from handraise.inbox.view import TicketView
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
 from handraise.server.rest_tickets import Id, TheReview
 from handraise.server.templating import page
-from handraise.service.asking.outcomes import NotFoundError
-from handraise.service.review.queue import View
-from handraise.service.review.review import Review
-from handraise.service.review.view import TicketView
+from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/inbox", include_in_schema=False)
 PAGE = 50

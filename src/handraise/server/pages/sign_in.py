@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from handraise.server.access import Anyone, TheService, cookie_name
 from handraise.server.guard import is_secure
 from handraise.server.templating import page, static
-from handraise.service.tokens import SESSION_SECONDS
+from handraise.server.tokens import SESSION_SECONDS
 
 router = APIRouter(include_in_schema=False)
 OWN_PATH = re.compile(r"(/[\w.-]+)+", re.ASCII)

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from handraise.server.access import Reviewer, TheService
+from handraise.server.reports import traces
 from handraise.server.templating import page
-from handraise.service.reporting import traces
 
 router = APIRouter(prefix="/traces", include_in_schema=False)
 

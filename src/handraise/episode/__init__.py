@@ -1,1 +1,0 @@
-"""The HILA loop: a serialisable state, and the step that advances it."""

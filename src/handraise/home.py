@@ -1,0 +1,66 @@
+"""One home as a process sees it: the database, and what has been loaded from it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from handraise.errors import UnavailableError
+from handraise.kinds.base import Kind
+from handraise.kinds.open import Open
+from handraise.learning import adapters
+from handraise.learning.embeddings import Embeddings
+from handraise.learning.learner import Learner
+from handraise.learning.tasks import known_tasks, task_of
+from handraise.models.encoder import DEFAULT_ENCODER, Encoder
+from handraise.questions.types import Question
+from handraise.store import catalogues
+from handraise.store.backends.base import DatabaseFailedError
+from handraise.store.database import Database
+from handraise.store.grouping import GroupWriter
+from handraise.store.tasks import Task
+
+
+class Home:
+    def __init__(
+        self,
+        path: Path,
+        encoder: str | None,
+        own_kinds: Mapping[str, Kind],
+        database: SecretStr | None = None,
+    ) -> None:
+        self.path, self.own_kinds = path.resolve(), own_kinds
+        self.database = Database(self.path, database)
+        self.write = GroupWriter(self.database)
+        self.encoder = encoder or self.database.state().encoder or DEFAULT_ENCODER
+        self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
+        self.learner = Learner(self.database, self.embeddings, own_kinds)
+        self.clear_stale_files()
+
+    def task_and_kind(self, question: Question) -> tuple[Task, Kind]:
+        """Of a stored question. A user's kind that is not here reads the text at its next run."""
+        name = task_of(question)
+        task = known_tasks(self.database).get(name, Task(name, question.kind or "open"))
+        return task, self.learner.kind(question.scope, task) if self.learner.has_kind(task.kind) else Open()
+
+    def clear_stale_files(self) -> None:
+        """Erase the files that `forget` or the removal of a catalogue has made stale, on any machine."""
+        catalogues.erase_removed(self.database)
+        if (forgot := self.database.state().forgot) is not None:
+            note = self.path / "forgot"
+            if not note.exists() or note.read_text() != str(forgot):
+                adapters.erase_unused(self.database)
+                note.write_text(str(forgot))
+
+    def scrub(self) -> bool:
+        """Erase the bytes of what has been forgotten, if that is due."""
+        if not self.database.state().scrub_due:
+            return False
+        try:
+            self.clear_stale_files()
+            self.database.scrub()
+            self.database.remember(scrub_due=False)
+        except (DatabaseFailedError, OSError) as error:
+            left = "forgotten questions may have left bytes behind, which `handraise forget` alone erases"
+            raise UnavailableError(f"{error}; {left}") from error
+        return True

@@ -1,0 +1,188 @@
+"""Taking people's answers, and taking them back. None is dropped, and none replaces another unseen."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from handraise import clock
+from handraise.errors import InputError
+from handraise.inbox.ticket import Ticket
+from handraise.questions.types import Question
+from handraise.store import general, holds, lessons, questions, reviews, tickets
+from handraise.store.backends.base import DatabaseFailedError
+from handraise.store.database import Connection, Database, Stored
+from handraise.store.questions import RETRACTION, Answer
+from handraise.store.tasks import Task
+
+Action = Literal["accept", "edit", "write"]
+Role = Literal["first", "correction", "late", "second"]
+ADVICE_TASK = Task("advice", "open")
+"""A stalled request for advice is asked under it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    ticket: str
+    review: int
+    """What `undo` takes."""
+    answer: str
+    """What was read from the text."""
+    role: Role
+    """A first answer or a correction stands. A late or second one is kept beside the one that does."""
+    conflict: bool
+    """It differs from the answer that stands."""
+    can_undo: bool = True
+
+    @property
+    def stands(self) -> bool:
+        return self.role in ("first", "correction")
+
+
+def is_advice(question: Question) -> bool:
+    return question.task == ADVICE_TASK.name
+
+
+def standing(connection: Connection, question: Question) -> Answer | None:
+    """This very question's answer, unless it was taken back."""
+    found = questions.answer_to(connection, question)
+    return found if found and found.question == question.key else None
+
+
+def awaits_second(earlier: Sequence[Stored], reviewer: str) -> bool:
+    """Whether this reviewer's answer would be the second one, given without sight of the first."""
+    return any(review.wants_second and review.reviewer != reviewer for review in earlier)
+
+
+def record(
+    connection: Connection,
+    ticket: Ticket,
+    text: str,
+    reviewer: str,
+    action: Action = "write",
+    *,
+    as_general: bool = False,
+    second_review: float = 0.0,
+) -> Stored:
+    """Store an answer, once however often it is sent, and give its review for `conclude`.
+
+    `second_review` is the share of first answers that get one.
+    """
+    question, key, now = ticket.question, ticket.question.key, clock.now()
+    before, earlier = standing(connection, question), reviews.of(connection, key)
+    role = _role(connection, ticket, before, earlier, reviewer)
+    stands, seconds = role in ("first", "correction"), holds.release(connection, key, reviewer)
+    own = next((r for r in reversed(earlier) if r.reviewer == reviewer and not r.undone), None)
+    if own and own.text == text and not stands:
+        return own
+
+    if role != "late":
+        reviews.change(connection, earlier, wants_second=False)
+    if stands:
+        questions.add_answers(connection, [(question, text)], reviewer)
+        settle(connection, earlier, reviewer, now)
+    if marks := stands and as_general and not general.is_general(connection, key):
+        general.make_general(connection, key)
+    return reviews.add(
+        connection,
+        question=key,
+        reviewer=reviewer,
+        action=action,
+        text=text,
+        role=role,
+        answer=questions.last_answer(connection) if stands else None,
+        met=before and before.id,
+        general=marks,
+        wants_second=role == "first" and int(key[-8:], 16) < second_review * 16**8,
+        disputed=not stands,  # until `conclude` has compared the two
+        seconds=seconds,
+        created=now,
+    )
+
+
+def conclude(database: Database, ticket: Ticket, review: Stored) -> Given:
+    """Compare a late answer with the one that stands. That may take a model, so it holds no lock."""
+    question, answer, conflict = ticket.question, ticket.read(review.text), review.disputed
+    if conflict and review.agrees is None:
+        with database.read() as connection:
+            other = ticket.kind.extract_trusted(questions.get_answer(connection, review.met).text, question)
+        conflict = other is None or not (other == answer or ticket.kind.same(other, answer, question))
+        outcome = {"agrees": False} if conflict else {"agrees": True, "disputed": False}
+        with suppress(DatabaseFailedError), database.write() as connection:  # or it stays disputed
+            reviews.change(connection, [review], **outcome)
+    return Given(
+        ticket.id, review.id, answer, review.role, conflict, not (review.answer and is_advice(question))
+    )
+
+
+def settle(connection: Connection, earlier: Sequence[Stored], reviewer: str, now: float) -> None:
+    """End the open conflicts among a question's reviews."""
+    disputed = [review for review in earlier if review.disputed]
+    reviews.change(connection, disputed, disputed=False, settled_by=reviewer, settled=now)
+
+
+def undo(connection: Connection, question: Question, reviewer: str, id: int | None = None) -> str | None:
+    """Take back one of the reviewer's answers, by default the latest, and give what they had typed."""
+    earlier = reviews.of(connection, question.key)
+    review = next((r for r in reversed(earlier) if r.reviewer == reviewer and id in (None, r.id)), None)
+    if review is None:
+        raise InputError("you have no such answer to this ticket; only your own can be undone")
+    if review.undone:
+        return None
+    if review.answer and is_advice(question):
+        raise InputError("advice is passed on at once, so it cannot be undone; correct it for later requests")
+    before = standing(connection, question)
+    if review.answer and before and before.id != review.answer:
+        raise InputError(f"{before.author} has replaced that answer since; correct the ticket instead")
+
+    reviews.change(connection, [review], undone=clock.now(), disputed=False, wants_second=False)
+    if review.answer:
+        _step_back(connection, question, review, earlier)
+    elif review.role == "second" and before:
+        first = [r for r in earlier if r.answer == before.id and r.role == "first"]
+        reviews.change(connection, first, wants_second=True)
+    return None if review.action == "accept" else str(review.text)
+
+
+def _role(
+    connection: Connection, ticket: Ticket, before: Answer | None, earlier: Sequence[Stored], reviewer: str
+) -> Role:
+    if before is None or tickets.is_open(connection, ticket.question.key):
+        return "first"
+    if before.id == ticket.replaces:
+        return "correction"
+    return "second" if awaits_second(earlier, reviewer) else "late"
+
+
+def _step_back(connection: Connection, question: Question, undone: Stored, earlier: Sequence[Stored]) -> None:
+    """Append what stands in place of an undone answer: the one before it, one that came late, or none."""
+
+    def append(text: str, author: str) -> int:
+        questions.add_answers(connection, [(question, text)], author)
+        return questions.last_answer(connection)
+
+    key = question.key
+    beside = [r for r in earlier if r.met == undone.answer]
+    late = next((r for r in beside if not (r.undone or r.answer)), None)
+    if undone.general or not (undone.met or late):
+        general.make_private(connection, key)
+
+    if undone.met:
+        old = questions.get_answer(connection, undone.met)
+        again = append(old.text, old.author)
+        reviews.change(connection, [r for r in earlier if r.answer == old.id], answer=again)
+        reviews.change(connection, [r for r in earlier if r.met == old.id], met=again)
+        settled = [r for r in earlier if r.settled == undone.created and not r.undone]
+        reviews.change(connection, settled, disputed=True, settled=None, settled_by=None)
+        if undone.role == "first":  # an application had disputed the old one
+            tickets.reopen(connection, tickets.ticket_id(key))
+    elif late:
+        promoted = append(late.text, late.reviewer)
+        reviews.change(connection, beside, met=promoted)
+        reviews.change(
+            connection, [late], answer=promoted, role="first", met=None, agrees=None, disputed=False
+        )
+    else:
+        append(RETRACTION, undone.reviewer)
+        tickets.reopen(connection, tickets.ticket_id(key))
+        lessons.ungrade(connection, key)

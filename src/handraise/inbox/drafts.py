@@ -1,0 +1,135 @@
+"""The team's drafts as a reviewer compares them: one for each answer, with what sets it apart."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from handraise.errors import InputError
+from handraise.inbox.ticket import ShownDraft, Ticket
+from handraise.policy.state import Draft
+from handraise.questions.types import digest
+from handraise.store import tickets
+
+MOST_WORDS = 600
+"""Comparing is quadratic, so drafts whose differing middles are longer go without."""
+LEAST_SHARED = 0.5
+AROUND = 5
+_WORD = re.compile(r"\s*(?:\d+(?:[.,]\d+)+|\w+|\S)")
+_BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,200})\*\*")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    kind: Literal["same", "added", "removed"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class DraftOption:
+    id: str
+    """Names the text, so that an accept cannot land on a draft that came later."""
+    answer: str | None
+    text: str
+    members: tuple[str, ...]
+    votes: int
+    wordings: tuple[str, ...]
+    """Other texts with the same answer."""
+    changes: tuple[Change, ...]
+    """From the first option. Empty if the two have little in common."""
+
+
+def is_blind(ticket: Ticket) -> bool:
+    return tickets.is_blind(ticket.reason, ticket.question.kind)
+
+
+def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[DraftOption]:
+    """`written` has every draft of the episode, where the ticket has only the distinct texts."""
+    found = []
+    groups = _groups(ticket)
+    for first, *others in groups:
+        texts = {draft.text for draft in (first, *others)}
+        voters = [d.member for d in written if d.text in texts] or [d.member for d in (first, *others)]
+        compared = first is not groups[0][0] and ticket.question.kind != "label"
+        found.append(
+            DraftOption(
+                _id(first),
+                first.answer,
+                first.text,
+                tuple(dict.fromkeys(voters)),
+                len(voters),
+                tuple(draft.text for draft in others),
+                changes(_compared(ticket, groups[0][0]), _compared(ticket, first)) if compared else (),
+            )
+        )
+    return found
+
+
+def accepted(ticket: Ticket, which: int | str) -> str:
+    """What to store for a draft, by its number or id: a text that reads back as the answer shown."""
+    firsts = [group[0] for group in _groups(ticket)]
+    by_id = {_id(draft): draft for group in _groups(ticket) for draft in group}
+    draft = dict(enumerate(firsts, 1)).get(which) if isinstance(which, int) else by_id.get(which)
+    if draft is None or draft.answer is None:
+        raise InputError("this ticket has no such draft with an answer; it may have changed, so look again")
+    texts = (
+        (draft.answer,)
+        if ticket.question.kind == "label"
+        else (draft.text, draft.answer, f"({draft.answer})")
+    )
+    reads = (text for text in texts if ticket.kind.extract_trusted(text, ticket.question) == draft.answer)
+    return next(reads, draft.answer)
+
+
+def changes(old: str, new: str) -> tuple[Change, ...]:
+    before, after = _WORD.findall(old.strip()), _WORD.findall(new.strip())
+    head = _shared_start(before, after)
+    tail = _shared_start(before[head:][::-1], after[head:][::-1])
+    a, b = before[head : len(before) - tail], after[head : len(after) - tail]
+    if max(len(a), len(b)) > MOST_WORDS or not (a or b):
+        return ()
+    steps = SequenceMatcher(None, a, b).get_opcodes()
+    shared = head + tail + sum(end - start for step, start, end, _, _ in steps if step == "equal")
+    if shared < max(AROUND, LEAST_SHARED * min(len(before), len(after))):
+        return ()
+    found = [Change("same", "…" * (head > AROUND) + "".join(before[:head][-AROUND:]))]
+    for step, i, i_end, j, j_end in steps:
+        if step != "equal":
+            found += [Change("removed", "".join(a[i:i_end])), Change("added", "".join(b[j:j_end]))]
+        elif i_end - i > 3 * AROUND:
+            found.append(Change("same", "".join([*a[i : i + AROUND], " …", *a[i_end - AROUND : i_end]])))
+        else:
+            found.append(Change("same", "".join(a[i:i_end])))
+    found.append(Change("same", "".join(after[len(after) - tail :][:AROUND]) + " …" * (tail > AROUND)))
+    return tuple(change for change in found if change.text)
+
+
+def _compared(ticket: Ticket, draft: ShownDraft) -> str:
+    return (draft.answer or draft.text) if ticket.question.kind == "code" else _BOLD.sub(r"\1", draft.text)
+
+
+def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    unlike = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(unlike, min(len(first), len(second)))
+
+
+def _groups(ticket: Ticket) -> list[list[ShownDraft]]:
+    """A slow kind would call a model or a sandbox, so its answers are grouped only where they are equal."""
+    groups: list[list[ShownDraft]] = []
+    for draft in () if is_blind(ticket) else ticket.drafts:
+        if group := next((g for g in groups if _agree(ticket, g[0].answer, draft.answer)), None):
+            group.append(draft)
+        else:
+            groups.append([draft])
+    return sorted(groups, key=lambda group: group[0].answer is None)
+
+
+def _agree(ticket: Ticket, first: str | None, second: str | None) -> bool:
+    if first is None or second is None or ticket.kind.slow:
+        return first == second
+    return ticket.kind.same(first, second, ticket.question)
+
+
+def _id(draft: ShownDraft) -> str:
+    return f"d{digest(draft.text)[:8]}"

@@ -1,0 +1,45 @@
+"""A stronger model standing in for a person."""
+
+from dataclasses import replace
+
+from handraise.inbox.ticket import Ticket
+from handraise.models.base import Message, Model, Reply, Request
+from handraise.questions.quoting import quoted
+
+ROOM = 2
+"""The expert may write this many times a kind's usual reply: a cut-off answer is a wasted ask."""
+
+
+class ModelExpert:
+    automatic = True
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.name = model.name
+
+    async def answer(self, ticket: Ticket) -> Reply:
+        question, kind = ticket.question, ticket.kind
+        parts = [_quoted(question.full_text)]
+        if question.hint:
+            parts.append(f"Hint from a person: {_quoted(question.hint)}")
+        parts += [f"A draft by the team:\n{_quoted(draft.text)}" for draft in ticket.drafts if draft.text]
+        if ticket.drafts:
+            parts.append(
+                "The drafts may be wrong. Write your own complete solution, without referring to them."
+            )
+        messages: tuple[Message, ...] = (
+            {"role": "system", "content": f"{ticket.instructions}\n\n{kind.instruction(question)}".strip()},
+            {"role": "user", "content": "\n\n".join(parts)},
+        )
+        request = Request(
+            messages, question, ROOM * kind.max_tokens, temperature=0, allowed=kind.allowed(question)
+        )
+        reply = await self.model.reply(request)
+        # Unlike a person, a model may trail off or make a label up, so it is read as strictly as a draft.
+        open_list = kind.name == "label" and not request.allowed and not reply.cut_off
+        readable = open_list or kind.extract(reply.text, question, cut_off=reply.cut_off) is not None
+        return reply if readable else replace(reply, text="")
+
+
+def _quoted(text: str) -> str:
+    return quoted(text, "(?:a draft by the team|hint from a person):")

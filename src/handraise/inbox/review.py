@@ -1,0 +1,209 @@
+"""The inbox. The pages, the JSON routes, the terminal and Python all act through it.
+
+Every method is safe to call twice, from any thread or process.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from handraise import clock
+from handraise.errors import InputError, NotFoundError
+from handraise.home import Home
+from handraise.inbox import answering, drafts
+from handraise.inbox.answering import Given
+from handraise.inbox.figures import Agreement, agreement
+from handraise.inbox.lists import Listing, listing
+from handraise.inbox.similar import similar_cases
+from handraise.inbox.ticket import Ticket, objection_to, question_of, to_ticket
+from handraise.inbox.view import TicketView, view_of
+from handraise.settings.service import ServiceSettings
+from handraise.store import general, hints, holds, reviews, tickets
+from handraise.store.database import Connection, Stored
+from handraise.store.ticket_lists import TicketLists, View
+
+CANDIDATES = 32
+MAX_HINT_CHARACTERS = 4_000
+RESENT_SECONDS = 120
+"""The same hint within this time is taken for a double submit."""
+
+
+class Review:
+    def __init__(
+        self, home: Home, settings: ServiceSettings, wake: Callable[[], None] = lambda: None
+    ) -> None:
+        """`wake` is called once an answer, a skip or a hint is stored."""
+        self._home, self._database, self.settings, self._wake = home, home.database, settings, wake
+
+    def list(self, reviewer: str, view: View = "waiting", limit: int = 50, offset: int = 0) -> Listing:
+        with self._database.read() as connection:
+            return listing(self._lists(connection, reviewer), view, limit, offset)
+
+    def agreement(self) -> Agreement | None:
+        with self._database.read() as connection:
+            return agreement(connection)
+
+    def left(self, reviewer: str) -> int:
+        with self._database.read() as connection:
+            lists = self._lists(connection, reviewer)
+            return lists.count("waiting") + lists.count("second")
+
+    def peek(self, reviewer: str) -> Sequence[str]:
+        """The ids of the most pressing tickets that nobody else is looking at."""
+        with self._database.read() as connection:
+            return [*map(tickets.ticket_id, self._lists(connection, reviewer).candidates(CANDIDATES))]
+
+    def next(self, reviewer: str) -> str | None:
+        """Lease the first of them, and give its id."""
+        return next((id for id in self.peek(reviewer) if self.lease(id, reviewer)), None)
+
+    def lease(self, id: str, reviewer: str, worker: str | None = None) -> bool:
+        """Take or renew a lease. False if someone else has it, or it needs no answer from this reviewer.
+
+        It is timed, unless a `worker` is named, with whom it then ends.
+        """
+        with self._database.write() as connection:
+            key = (stored := _stored(connection, id)).question
+            waits = stored.closed is None and not hints.is_with_the_team(connection, key)
+            if not (waits or answering.awaits_second(reviews.of(connection, key), reviewer)):
+                return False
+            seconds = holds.NEVER if worker else self.settings.lease_seconds
+            return holds.take(connection, key, reviewer, seconds=seconds, worker=worker)
+
+    def release(self, id: str, reviewer: str) -> None:
+        with self._database.write() as connection:
+            holds.release(connection, _stored(connection, id).question, reviewer)
+
+    def ticket(self, id: str) -> Ticket:
+        with self._database.read() as connection:
+            stored = _stored(connection, id)
+        task, kind = self._home.task_and_kind(question_of(stored))
+        return to_ticket(stored, kind, task.instructions)
+
+    def show(self, id: str, reviewer: str) -> TicketView:
+        ticket = self.ticket(id)
+        # The nearest cases are what the team's own guess is made of, so they would give it away.
+        similar = [] if drafts.is_blind(ticket) else similar_cases(self._home, ticket.question, reviewer)
+        with self._database.read() as connection:
+            return view_of(
+                connection, _stored(connection, id), ticket, reviewer, self.settings.deadline, similar
+            )
+
+    def answer(
+        self,
+        id: str,
+        reviewer: str,
+        text: str | None = None,
+        *,
+        draft: int | str | None = None,
+        replaces: int | None = None,
+        general: bool = False,
+        new_label: bool = False,
+    ) -> Given:
+        """Accept a `draft`, by its number or id; write a `text`; or, with both, edit the one into the other.
+
+        Only an answer that names the standing one in `replaces` takes its place.
+        """
+        ticket = replace(self.ticket(id), replaces=replaces)
+        action: answering.Action = "write" if draft is None else "accept" if text is None else "edit"
+        if text is None:
+            if draft is None:
+                raise InputError("give the answer's text, or the draft to accept")
+            text, new_label = drafts.accepted(ticket, draft), True
+        return self.give(ticket, reviewer, text, action, general=general, new_label=new_label)
+
+    def give(
+        self,
+        ticket: Ticket,
+        reviewer: str,
+        text: str,
+        action: answering.Action = "write",
+        *,
+        general: bool = False,
+        new_label: bool = False,
+    ) -> Given:
+        """As `answer`, for a ticket in hand. It may stand for a question that the team answered."""
+        if (objection := objection_to(ticket, ticket.read(text))) and not new_label:
+            raise InputError(f"{objection}; pick one, or add it as a new label")
+        with self._database.write() as connection:
+            share = self.settings.second_review
+            review = answering.record(
+                connection, ticket, text, reviewer, action, as_general=general, second_review=share
+            )
+        self._wake()
+        return answering.conclude(self._database, ticket, review)
+
+    def undo(self, id: str, reviewer: str, review: int | None = None) -> str | None:
+        """Take back an answer of one's own, and give what was typed. The ticket returns to this reviewer."""
+        with self._database.write() as connection:
+            text = answering.undo(connection, question_of(_stored(connection, id)), reviewer, review)
+        self.skip(id, reviewer, False)
+        return text
+
+    def hint(self, id: str, reviewer: str, text: str) -> None:
+        """Send the ticket back to the team for another try."""
+        if not 0 < len(text := text.strip()) <= MAX_HINT_CHARACTERS:
+            raise InputError(f"a hint must have 1 to {MAX_HINT_CHARACTERS:,} characters")
+        if text != text.encode(errors="replace").decode():
+            raise InputError("the hint is not valid Unicode text")
+        with self._database.write() as connection:
+            key = (stored := _stored(connection, id)).question
+            lately = [
+                hint for hint in hints.of(connection, key) if hint.created > clock.now() - RESENT_SECONDS
+            ]
+            if not any((hint.text, hint.author) == (text, reviewer) for hint in lately):
+                _check_takes_hint(connection, stored)
+                hints.add(connection, key, text, reviewer)
+            holds.release(connection, key, reviewer)
+        self._wake()
+
+    def skip(self, id: str, reviewer: str, skipped: bool = True) -> None:
+        """Leave a ticket to the others, so that it holds no wave back. With False, take it up again."""
+        with self._database.write() as connection:
+            key = _stored(connection, id).question
+            reviews.set_skipped(connection, key, reviewer, skipped)
+            if skipped:
+                holds.release(connection, key, reviewer)
+        if not skipped:
+            self.lease(id, reviewer)
+        self._wake()
+
+    def settle(self, id: str, reviewer: str, keep: int) -> None:
+        """End a conflict in favour of the standing answer, which `keep` names."""
+        with self._database.write() as connection:
+            question = question_of(_stored(connection, id))
+            standing = answering.standing(connection, question)
+            if standing is None or standing.id != keep:
+                raise InputError("another answer stands by now; look at the ticket again")
+            answering.settle(connection, reviews.of(connection, question.key), reviewer, clock.now())
+
+    def set_general(self, id: str, is_general: bool = True) -> None:
+        """Whether a ticket's answer serves every scope."""
+        with self._database.write() as connection:
+            question = question_of(_stored(connection, id))
+            if not is_general:
+                general.make_private(connection, question.key)
+            elif answering.standing(connection, question):
+                general.make_general(connection, question.key)
+            else:
+                raise InputError("only an answered ticket can be marked as general")
+        self._wake()
+
+    def _lists(self, connection: Connection, reviewer: str) -> TicketLists:
+        return TicketLists(connection, reviewer, self.settings.deadline)
+
+
+def _stored(connection: Connection, id: str) -> Stored:
+    if (stored := tickets.get(connection, id)) is None:
+        raise NotFoundError(f"no ticket has the id {id[:40]!r}")
+    return stored
+
+
+def _check_takes_hint(connection: Connection, stored: Stored) -> None:
+    if answering.is_advice(question_of(stored)):
+        raise InputError("a request for advice takes no hint; write the recommendation")
+    if stored.closed is not None:
+        raise InputError(f"no open ticket has the id {stored.id!r}")
+    if stored.reason == "audit":
+        raise InputError("an audit checks the team, so it needs your own answer and takes no hint")
+    if hints.is_with_the_team(connection, stored.question):
+        raise InputError("the team is still working on an earlier hint for this ticket")

@@ -1,0 +1,63 @@
+"""The ticket that a reviewer or an expert is shown."""
+
+import difflib
+import re
+from dataclasses import dataclass, replace
+
+from handraise.errors import InputError
+from handraise.kinds.base import Kind
+from handraise.questions.types import Question, Reason
+from handraise.store.database import Stored
+from handraise.store.questions import QUESTION
+
+MAX_ANSWER_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class ShownDraft:
+    member: str
+    text: str
+    answer: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    id: str
+    question: Question
+    kind: Kind
+    reason: Reason
+    drafts: tuple[ShownDraft, ...] = ()
+    """The team's drafts, its best first."""
+    instructions: str = ""
+    opened: float = 0.0
+    replaces: int | None = None
+    """The id of the answer that stood when this was read, which a new one therefore corrects."""
+
+    def read(self, text: str) -> str:
+        """The answer in an expert's text. Raises `InputError` if there is none."""
+        if len(text) > MAX_ANSWER_CHARACTERS:
+            raise InputError(f"an answer may have {MAX_ANSWER_CHARACTERS:,} characters at most")
+        if re.search("[\ud800-\udfff]", text):
+            raise InputError("the answer is not valid Unicode text")
+        answer = self.kind.extract_trusted(text, self.question) if text.strip() else None
+        if answer is None:
+            raise InputError(f"found no {self.kind.name} answer in {text.strip()[:60]!r}")
+        return answer
+
+
+def question_of(stored: Stored) -> Question:
+    """A stored ticket's question, under the kind that it was asked with."""
+    return replace(QUESTION.validate_json(stored.body), kind=stored.kind)
+
+
+def to_ticket(stored: Stored, kind: Kind, instructions: str) -> Ticket:
+    drafts = tuple(ShownDraft(**draft) for draft in stored.drafts)
+    return Ticket(stored.id, question_of(stored), kind, stored.reason, drafts, instructions, stored.opened)
+
+
+def objection_to(ticket: Ticket, answer: str) -> str | None:
+    """A label outside the list is more often a slip than a new one, so every door has it confirmed."""
+    if not (listed := ticket.kind.allowed(ticket.question)) or answer in listed:
+        return None
+    close = ", ".join(difflib.get_close_matches(answer, listed, cutoff=0.5))
+    return f"{answer!r} is not a known label" + (f" (close: {close})" if close else "")

@@ -1,0 +1,199 @@
+"""What one reviewer may see of one ticket. What must stay blind is left out here, for page and API alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from handraise.inbox import answering, drafts
+from handraise.inbox.answering import is_advice
+from handraise.inbox.drafts import DraftOption
+from handraise.inbox.lists import due
+from handraise.inbox.similar import Similar
+from handraise.inbox.ticket import Ticket
+from handraise.policy.state import State
+from handraise.questions.types import Reason
+from handraise.store import episodes, hints, holds, questions, reviews, submissions
+from handraise.store.database import Connection, Stored
+from handraise.store.general import is_general
+from handraise.store.questions import RETRACTION
+
+TicketState = Literal["open", "second", "hinted", "answered", "withdrawn"]
+MOST_HISTORY = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """An answer that someone gave."""
+
+    id: int | None
+    """To correct the one that stands, send this as `replaces`."""
+    review: int | None
+    text: str
+    answer: str | None
+    author: str
+    created: float
+    status: Literal["stands", "replaced", "undone", "agrees", "conflict", "overruled"]
+    second: bool = False
+    settled_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    text: str
+    author: str
+    created: float
+    outcome: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class TicketView:
+    id: str
+    state: TicketState
+    question: str
+    context: str | None
+    choices: tuple[str, ...]
+    topic: str | None
+    instructions: str
+    kind: str
+    advice: bool
+    scope: str
+    reason: Reason
+    why: str
+    blind: bool
+    confidence: float | None
+    waiting: int
+    """How many questions this one answer resolves."""
+    opened: float
+    due: float | None
+    overdue: bool
+    held_by: str | None
+    """Someone else who is looking at it."""
+    drafts: list[DraftOption]
+    allowed: tuple[str, ...]
+    similar: list[Similar]
+    hints: list[Hint]
+    feedback: list[str]
+    answer: Said | None
+    history: list[Said]
+    general: bool
+    takes_hint: bool
+    trace: str | None
+    """The key of an episode that asked."""
+
+
+class _Asker(BaseModel):
+    """What a ticket shows of a stored episode that asked."""
+
+    key: str
+    state: State
+    confidence: float | None
+
+
+def view_of(
+    connection: Connection,
+    row: Stored,
+    ticket: Ticket,
+    reviewer: str,
+    deadline: float | None,
+    similar: list[Similar],
+) -> TicketView:
+    question, key, blind = ticket.question, row.question, drafts.is_blind(ticket)
+    earlier, sent = reviews.of(connection, key), hints.of(connection, key)
+    second = answering.awaits_second(earlier, reviewer)
+    history = [] if second else _history(connection, ticket, earlier)
+    answer = next((said for said in history if said.status == "stands"), None)
+    episode, hold = None if blind else _latest_drafted(connection, key), holds.holder(connection, key)
+    options = drafts.options(ticket, episode.state.drafts if episode else ())
+    feedback = [] if blind else [_complaint(each) for each in submissions.referrals(connection, key)]
+    state: TicketState = "second" if second else "answered" if answer else "withdrawn"
+    if row.closed is None:
+        state = "hinted" if any(hint.outcome is None for hint in sent) else "open"
+    advice = is_advice(question)
+    return TicketView(
+        row.id,
+        state,
+        question.text,
+        question.context,
+        question.choices,
+        question.topic,
+        ticket.instructions,
+        row.kind,
+        advice,
+        question.scope,
+        row.reason,
+        _why(ticket, options, advice, bool(feedback)),
+        blind,
+        episode.confidence if episode and episode.state.leader is not None else None,
+        episodes.rows_waiting_on(connection, key),
+        row.opened,
+        *due(row, deadline),
+        hold.reviewer if hold and not holds.is_own(hold, reviewer) else None,
+        options,
+        ticket.kind.allowed(question),
+        similar,
+        [Hint(hint.text, hint.author, hint.created, hint.outcome) for hint in sent],
+        feedback,
+        answer,
+        history,
+        not second and is_general(connection, key),
+        state == "open" and row.reason != "audit" and not advice,
+        episode.key if episode and not second else None,
+    )
+
+
+def _latest_drafted(connection: Connection, key: str) -> _Asker | None:
+    askers = map(_Asker.model_validate_json, episodes.latest_asked(connection, key, 5))
+    return next((asker for asker in askers if asker.state.drafts), None)
+
+
+def _why(ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported: bool) -> str:
+    if drafts.is_blind(ticket):
+        return "A random check of the team's accuracy. Its answer is hidden, so that yours is your own."
+    if ticket.reason == "audit":
+        return "A random check of an answer that the team was sure of."
+    if reported:
+        return "An application reported that the answer it was given is wrong."
+    if advice:
+        return "The team found no recommendation that is sure to meet the person's constraints."
+    answers = [option for option in options if option.answer is not None]
+    if not answers:
+        return "The team has no answer of its own."
+    if len(answers) > 1 and ticket.kind.slow:  # their wordings differ, and perhaps no more
+        return f"The team is not sure of any of its {len(answers)} drafts."
+    if len(answers) > 1:
+        return f"The team is split between {len(answers)} answers."
+    return "The team has one answer, but is not sure enough of it."
+
+
+def _complaint(feedback: Stored) -> str:
+    suggested = f"Suggested: {feedback.answer}" if feedback.answer else ""
+    return "\n".join(filter(None, (feedback.comment, suggested))) or "No comment was given."
+
+
+def _history(connection: Connection, ticket: Ticket, earlier: Sequence[Stored]) -> list[Said]:
+    """Reviewers' answers and those from elsewhere (a model expert, an import), the newest first."""
+    standing = answering.standing(connection, ticket.question)
+
+    def said(id: int | None, review: int | None, text: str, *rest: Any) -> Said:
+        shown = text if ticket.kind.slow else ticket.kind.extract_trusted(text, ticket.question)
+        return Said(id, review, text, shown, *rest)
+
+    def status(id: int | None) -> str:
+        return "stands" if standing and id == standing.id else "replaced"
+
+    found = []
+    for r in earlier[-MOST_HISTORY:]:
+        beside = "conflict" if r.disputed else "agrees" if r.agrees else "overruled"
+        outcome = "undone" if r.undone else status(r.answer) if r.answer else beside
+        found.append(
+            said(r.answer, r.id, r.text, r.reviewer, r.created, outcome, r.role == "second", r.settled_by)
+        )
+    known = {(r.reviewer, r.text) for r in earlier}
+    for a in reversed(questions.history(connection, ticket.question.key)[-MOST_HISTORY:]):
+        unlisted = status(a.id) == "stands" and all(each.status != "stands" for each in found)
+        if unlisted or (a.text != RETRACTION and (a.author, a.text) not in known):
+            found.append(said(a.id, None, a.text, a.author, a.created, status(a.id)))
+            known.add((a.author, a.text))
+    return sorted(found, key=lambda each: -each.created)

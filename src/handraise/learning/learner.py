@@ -1,0 +1,215 @@
+"""A home's one learner. It follows the experts' answers, and publishes snapshots for episodes to read."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from handraise.kinds.base import Kind
+from handraise.kinds.label import Label
+from handraise.learning.embeddings import Embeddings
+from handraise.learning.graded import KindReader
+from handraise.learning.memory.answers import Known, Memory, with_labels
+from handraise.learning.memory.cases import Case, Cases, Vector
+from handraise.learning.policy_trainer import Learned, PolicyTrainer
+from handraise.learning.tasks import kinds_with, listed_kind, task_of
+from handraise.policy.calibration import Calibration, Evidence, of_student
+from handraise.questions.types import Question
+from handraise.store import tasks
+from handraise.store.database import Database
+from handraise.store.episodes import run_of
+from handraise.store.home_state import Moment
+from handraise.store.scopes import GENERAL, Sources, students_sources
+from handraise.store.tasks import Task
+from handraise.store.versions import Version
+
+if TYPE_CHECKING:
+    from handraise.learning.memory.student import Pool, Student
+
+Refit = Literal["all", "student", "nothing"]
+
+SCOPES_KEPT = 1024
+"""A service has a scope for each end user. Those not used lately are loaded again."""
+STREAM_PERIODS = (30, 150)
+"""A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LearnerConfig:
+    """Who learns, and from what."""
+
+    id: str = ""
+    """The run's. Its own lessons count for more in its calibration."""
+    stream: bool = False
+    scope: str = ""
+    service_scope: str | None = None
+    """The home's scope, for the stream of one of a service's keys. One student serves all of its users."""
+    tasks: tuple[Task, ...] = ()
+    team: str = ""
+    """A hash of the members, their adapters and the tasks. A policy is learned for one team."""
+    policy: str = "value"
+    learns_policy: bool = False
+    frozen: bool = False
+    student: bool = False
+    embeds: bool = False
+    recalls: bool = False
+    """Some agent is shown similar cases."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """All that had been learned for one run at one moment. It never changes."""
+
+    moment: Moment
+    kinds: Mapping[str, Kind]
+    """By task."""
+    own: Mapping[str, Known]
+    general: Mapping[str, Known]
+    """The scope's solved cases and those that serve every scope, by task."""
+    learned: Learned
+    calibration: Calibration
+    student: Student | None
+
+    def kind(self, question: Question) -> Kind:
+        return self.kinds[task_of(question)]
+
+    def similar(self, question: Question, embedding: Vector | None, tokens: int) -> list[Case]:
+        task = task_of(question)
+        own, shared = (
+            each[task].cases.similar(question, embedding, tokens) for each in (self.own, self.general)
+        )
+        if not shared:
+            return own
+        return Cases({case.question.key: case for case in (*shared, *own)}.values()).similar(
+            question, embedding, tokens
+        )
+
+
+class Learner:
+    """Fits are paced by counts of answers, never by the clock."""
+
+    def __init__(self, database: Database, embeddings: Embeddings, own_kinds: Mapping[str, Kind]) -> None:
+        self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
+        self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
+        self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
+        self._calibrations: dict[str, tuple[object, Calibration]] = {}
+
+    def snapshot(
+        self,
+        config: LearnerConfig,
+        *,
+        scope: str | None = None,
+        pool: Pool | None = None,
+        refit: Refit = "all",
+        with_cases: bool = False,
+    ) -> Snapshot:
+        """Grade the new answers and fit what is due of the parts that `refit` names.
+
+        `scope` is that of the questions, where it is an end user's. `pool` holds a file's questions.
+        Solved cases stay on disk unless agents are shown them, or `with_cases` asks for them.
+        """
+        moment, trainer = self._database.moment(), self.trainer(config)
+        scope = config.scope if scope is None else scope
+        through = self._database.state().learned_through if config.frozen else None
+        if refit == "all" and not config.frozen:
+            trainer.refit(moment)
+        learned, student = trainer.now(moment), None
+        for task in config.tasks:
+            if config.student and task.kind == "label":
+                student = self.memory(_teachers(config), task).student(
+                    moment, pool, through, refit != "nothing"
+                )
+
+        def known(sources: Sources) -> dict[str, Known]:
+            shown = config.tasks if config.recalls or with_cases else ()
+            return {task.name: self.memory(sources, task).now(moment, embed=config.embeds) for task in shown}
+
+        kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
+        calibration = self._calibration(config, learned, through)
+        return Snapshot(
+            moment, kinds, known(Sources((scope,))), known(GENERAL), learned, calibration, student
+        )
+
+    def fit_now(self, config: LearnerConfig) -> Version | None:
+        """Refit the policy for any new lesson, and store it."""
+        self.trainer(config).refit(self._database.moment(), pace=math.inf)
+        return self.save(config)
+
+    def save(self, config: LearnerConfig) -> Version | None:
+        """Store what has been fitted. A frozen team may use the answers up to here."""
+        if config.frozen:
+            return None
+        self._database.remember(learned_through=self._database.moment().answer)
+        return self.trainer(config).save()
+
+    def trainer(self, config: LearnerConfig) -> PolicyTrainer:
+        if (key := (config.team, config.learns_policy)) not in self._trainers:
+            self._trainers.setdefault(
+                key, PolicyTrainer(self._database, self._embeddings, self.kind_reader, *key)
+            )
+        return self._trainers[key]
+
+    def kind(self, scope: str, task: Task, moment: Moment | None = None) -> Kind:
+        """What reads a task's answers. Labels include those that experts added in this scope or for all."""
+        kind = listed_kind(task, self._own_kinds)
+        if not isinstance(kind, Label):
+            return kind
+        moment = moment or self._database.moment()
+        added = (self.memory(sources, task).now(moment).kind for sources in (Sources((scope,)), GENERAL))
+        return with_labels(kind, (label for each in added for label in each.allowed(Question(""))))
+
+    def kind_reader(self) -> KindReader:
+        """It looks each task up once, so make a new one for each batch of questions."""
+
+        @cache
+        def find(task: str, kind: str) -> Kind | None:
+            with self._database.read() as connection:
+                found = tasks.known(connection).get(task, Task(task, kind))
+            return listed_kind(found, self._own_kinds) if self.has_kind(kind) else None
+
+        return lambda question: find(task_of(question), question.kind or "open")
+
+    def has_kind(self, name: str) -> bool:
+        return name in kinds_with((), self._own_kinds)
+
+    def _new_memory(self, sources: Sources, task: Task) -> Memory:
+        return Memory(self._database, self._embeddings, sources, task, listed_kind(task, self._own_kinds))
+
+    def _calibration(self, config: LearnerConfig, learned: Learned, through: int | None) -> Calibration:
+        inputs, last = (learned, through), self._calibrations.get(config.id)
+        if last is None or last[0] != inputs:
+            last = (inputs, _calibrate(config, learned, through))
+            if config.stream and config.id:  # whose every question needs it
+                self._calibrations[config.id] = last
+        return last[1]
+
+
+def _teachers(config: LearnerConfig) -> Sources:
+    if config.service_scope is None:
+        return Sources((config.scope,))
+    return students_sources(config.service_scope, config.scope)
+
+
+def _calibrate(config: LearnerConfig, learned: Learned, through: int | None) -> Calibration:
+    graded = learned.graded
+    usable = np.array([through is None or each.answer <= through for each in graded], bool)
+    if learned.held_out is not None:
+        confidence, right = learned.held_out.confidence, learned.held_out.right
+    else:
+        usable &= np.array([each.policy == config.policy for each in graded], bool)
+        confidence = np.array([each.estimate for each in graded])
+        right = np.array([each.took_right for each in graded], bool)
+    age = np.arange(usable.sum())[::-1]
+    if config.stream:
+        recent = [age < period for period in STREAM_PERIODS]
+    else:
+        recent = [np.array([run_of(each.batch) == config.id for each in graded], bool)[usable]]
+    if not config.student:
+        return Calibration(Evidence(confidence[usable], right[usable], recent=recent))
+    likeness = 1 - age / max(len(age), 1)  # of the student that was asked about to the present one
+    return of_student(Evidence(confidence[usable], right[usable], likeness, recent))

@@ -1,0 +1,104 @@
+"""The team member that learns `label` questions from the expert's answers."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from handraise.errors import InputError
+from handraise.learning.memory.confidence import confidence_of
+from handraise.learning.memory.features import Features, Indexes, Matrix, blocks
+from handraise.learning.memory.order import pick_wave
+from handraise.learning.memory.pool import Pool
+from handraise.learning.memory.ridge import KernelRidge
+
+__all__ = ["Guess", "Pool", "Student", "label_text"]
+
+MOST_LABELS = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """`confidence` is the probability that `label` is right, and `margin` its lead in score.
+
+    A student that knows no label at all guesses the empty label, with confidence 0.
+    """
+
+    label: str
+    confidence: float
+    margin: float
+
+
+def label_text(label: str) -> str:
+    """A label's name as plain words, for the encoder: `cardNot_working` gives `card Not working`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_\-./:]+", " ", label).strip()
+
+
+class Student:
+    """Fitted on construction from `texts`, their `embeddings` and the expert's `answers`.
+
+    Each listed label's name counts as one example of it, so guessing starts before any answer.
+    An answer may be a label outside the list.
+    """
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        embeddings: Matrix,
+        answers: Sequence[str],
+        label_embeddings: Mapping[str, Matrix],
+        pool: Pool | None = None,
+    ) -> None:
+        self.labels = list(dict.fromkeys([*label_embeddings, *answers]))
+        if len(self.labels) > MOST_LABELS:
+            raise InputError(
+                f"There are {len(self.labels):,} labels; at most {MOST_LABELS:,} can be learned."
+            )
+        self._pool = pool or Pool([], embeddings[:0])
+        self._pool_guesses: dict[int, Guess] = {}
+        examples = [*map(label_text, label_embeddings), *texts]
+        blend = self._pool.represents(texts)
+        self._place = self._pool.place if blend else Features([*examples, *self._pool.texts]).of
+
+        number = {label: index for index, label in enumerate(self.labels)}
+        labels = np.array([number[label] for label in [*label_embeddings, *answers]], np.intp)
+        self._answers_per_label = np.bincount(labels[len(label_embeddings) :], minlength=len(self.labels))
+        self._ridge: KernelRidge | None = None
+        if examples:
+            vectors = self._place(examples, np.vstack([*label_embeddings.values(), *embeddings]))
+            self._ridge = KernelRidge(vectors, labels)
+
+    def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
+        """Guesses for any texts, in the pool or not."""
+        if self._ridge is None:
+            return [Guess("", 0.0, 0.0) for _ in texts]
+        guesses: list[Guess] = []
+        for block in blocks(len(texts)):
+            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]))
+            confidences = confidence_of(verdicts, self._answers_per_label).tolist()
+            margins = (verdicts.score - verdicts.rival_score).tolist()
+            guesses += map(Guess, (self.labels[label] for label in verdicts.label), confidences, margins)
+        return guesses
+
+    def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
+        """Guesses for the pool's texts at these positions. Each is computed once."""
+        rows: list[int] = self._pool.rows[list(indexes)].tolist()
+        new = sorted(set(rows) - self._pool_guesses.keys())
+        self._pool_guesses.update(zip(new, self.guess(*self._pool.at(new)), strict=True))
+        return [self._pool_guesses[row] for row in rows]
+
+    def most_instructive(self, indexes: Sequence[int], count: int) -> list[int]:
+        """The `count` of `indexes` to ask next, the best first. Repeats of a text come last of all."""
+        if count <= 0 or len(indexes) == 0:
+            return []
+        offered = np.array(indexes, np.intp)
+        rows, firsts = np.unique(self._pool.rows[offered], return_index=True)
+        guesses = self.guess_pool(offered[firsts].tolist())
+        margins = np.array([guess.margin for guess in guesses], np.float32)
+
+        def vectors_at(positions: Indexes) -> Matrix:
+            return self._place(*self._pool.at(rows[positions].tolist()))
+
+        picks = offered[firsts[pick_wave(margins, vectors_at, count)]]
+        return [int(index) for index in np.concatenate([picks, np.delete(offered, firsts)])[:count]]

@@ -1,0 +1,186 @@
+"""Keeps one team's lessons graded as answers arrive, refits its value policy, and stores the versions."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from handraise.learning.embeddings import Embeddings
+from handraise.learning.graded import Graded, KindReader, load_graded, name_of
+from handraise.learning.promotion import policy_is_no_worse, rewards
+from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecast
+from handraise.policy.value_model import ValueModel
+from handraise.store import home_state, lessons, versions
+from handraise.store.database import Connection, Database, chunks
+from handraise.store.home_state import Moment
+from handraise.store.versions import Version
+
+VERSIONS_KEPT = 20
+LEAST_LESSONS = 5
+POLICY_PACE = 20
+"""The policy is refitted once one lesson in so many is new."""
+AT_ONCE = 500
+"""Lessons graded between two writes, so that no write is long."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Learned:
+    """What a team had learned at one moment. It never changes."""
+
+    model: ValueModel
+    graded: tuple[Graded, ...] = ()
+    """The latest lessons, as many as a fit takes."""
+    held_out: Forecasts | None = None
+    """The model's forecasts for the lessons, none made by a fit that saw its lesson."""
+
+
+class _UnsavedFit(NamedTuple):
+    promoted: bool
+    report: dict[str, Any]
+    seen: dict[str, Any]
+
+
+class PolicyTrainer:
+    """Under a policy other than `value` it only grades, and that evidence calibrates the policy."""
+
+    def __init__(
+        self,
+        database: Database,
+        embeddings: Embeddings,
+        kind_reader: Callable[[], KindReader],
+        team: str,
+        learns_policy: bool,
+    ) -> None:
+        self._database, self._kind_reader, self._team = database, kind_reader, team
+        self._learns_policy, self._embeddings = learns_policy, embeddings if learns_policy else None
+        self._lock, self._fitting = threading.Lock(), threading.Lock()
+        self._unsaved: _UnsavedFit | None
+        self._forget(Moment())
+
+    def now(self, moment: Moment) -> Learned:
+        """With the lessons that are graded at this moment, and any version that others have stored."""
+        with self._lock:
+            if moment != self._seen:
+                self._catch_up()
+            return self._learned
+
+    def refit(self, moment: Moment, *, pace: float = POLICY_PACE) -> None:
+        """Fit if one lesson in `pace` is new. Meanwhile `now` goes on giving the last policy."""
+        with self._fitting:
+            self.now(moment)
+            with self._lock:
+                before, seen, new = self._learned, self._seen, self._new_lessons()
+            if before.held_out is None or len(before.graded) < LEAST_LESSONS or not new:
+                return
+            if pace * new >= len(before.graded):
+                model, held_out = fit_value([each.lesson for each in before.graded])
+                with self._lock:
+                    if self._seen.epoch == seen.epoch:  # or else it may have seen what is now forgotten
+                        self._last_fit = (seen.answer, seen.lesson)
+                        self._judge(Learned(model, before.graded, held_out), before.held_out)
+
+    @property
+    def lessons(self) -> int:
+        """How many there are, be they fitted to or too old."""
+        return len(self._learned.graded) + max(0, len(self._standards) - MOST_LESSONS)
+
+    def save(self) -> Version | None:
+        """Store the latest fit as a version: live if it was promoted, else rejected."""
+        with self._lock:
+            if (fit := self._unsaved) is None:
+                return None
+            self._unsaved, payload = None, self._learned.model.to_bytes()
+            with self._database.write() as connection:
+                if home_state.epoch(connection) != self._seen.epoch:
+                    return None
+                version = versions.add(
+                    connection, "policy", self._team, payload, fit.seen, fit.report, fit.promoted
+                )
+                versions.prune(connection, "policy", self._team, VERSIONS_KEPT)
+                versions.set_last_fit(connection, self._team, *self._last_fit)
+            self._version = version.id
+            return version
+
+    def _forget(self, moment: Moment) -> None:
+        self._seen, self._learned = Moment(moment.epoch, version=-1), Learned(ValueModel.prior())
+        self._standards: lessons.Standards = {}
+        self._forecasts: dict[str, tuple[float, bool]] = {}
+        """The live model's held-out forecast for each lesson."""
+        self._unsaved = None
+        self._version, self._last_fit = 0, (0, 0)
+
+    def _catch_up(self) -> None:
+        with self._database.read() as connection:
+            if (moment := home_state.moment(connection)).epoch != self._seen.epoch:
+                self._forget(moment)
+            model, graded = self._learned.model, self._learned.graded
+            if moment.version != self._seen.version and self._unsaved is None:
+                model = self._newer_version(connection) or model
+            news = lessons.gradable(connection, self._team, self._seen.answer, self._seen.lesson)
+        if news:
+            self._standards |= news
+            graded = self._grade()
+        if news or model is not self._learned.model or self._seen.version < 0:
+            self._publish(model, graded)
+        self._seen = moment
+
+    def _newer_version(self, connection: Connection) -> ValueModel | None:
+        self._last_fit = versions.last_fit(connection, self._team)
+        version = versions.live(connection, "policy", self._team)
+        if version is None or version.id <= self._version:
+            return None
+        payload, seen = versions.contents(connection, version)
+        self._forecasts = {name: tuple(made) for each in seen.values() for name, made in each.items()}
+        self._version = version.id
+        return ValueModel.from_bytes(payload)
+
+    def _grade(self) -> tuple[Graded, ...]:
+        standards = dict(sorted(self._standards.values())[-MOST_LESSONS:])
+        names = {id: name_of(id, answer) for id, answer in standards.items()}
+        graded = {each.name: each for each in self._learned.graded}
+        for part in chunks([id for id, name in names.items() if name not in graded], AT_ONCE):
+            some = {id: standards[id] for id in part}
+            graded |= {
+                g.name: g for g in load_graded(self._database, some, self._kind_reader(), self._embeddings)
+            }
+        return tuple(graded[name] for name in names.values() if name in graded)
+
+    def _publish(self, model: ValueModel, graded: tuple[Graded, ...]) -> None:
+        held_out = None
+        if self._learns_policy:
+            new = [each for each in graded if each.name not in self._forecasts]
+            self._forecasts |= _by_name(new, forecast(model, [each.lesson for each in new]))
+            made = np.array([self._forecasts[each.name] for each in graded], float).reshape(-1, 2)
+            held_out = Forecasts(made[:, 0], made[:, 1].astype(bool))
+        self._learned = Learned(model, graded, held_out)
+
+    def _new_lessons(self) -> int:
+        """Those that were added, corrected or taken back since the last fit."""
+        last_answer, last_lesson = self._last_fit
+        return sum(id > last_lesson or (answer or 0) > last_answer for id, answer in self._standards.values())
+
+    def _judge(self, candidate: Learned, incumbent: Forecasts) -> None:
+        """Put a fit live if it is no worse than the live policy."""
+        assert candidate.held_out is not None
+        report = {
+            "lessons": len(candidate.graded),
+            "score": rewards(candidate.held_out).mean(),
+            "before": rewards(incumbent).mean(),
+            "by_gold": candidate.model.by_gold,
+        }
+        if policy_is_no_worse(candidate.held_out, incumbent):
+            self._forecasts = _by_name(candidate.graded, candidate.held_out)
+            seen: dict[str, Any] = {each.question: {} for each in candidate.graded}
+            for each in candidate.graded:
+                seen[each.question][each.name] = self._forecasts[each.name]
+            self._unsaved = _UnsavedFit(True, report, seen)
+            self._publish(candidate.model, self._learned.graded)
+        elif self._unsaved is None:
+            self._unsaved = _UnsavedFit(False, report, {})
+
+
+def _by_name(graded: Sequence[Graded], made: Forecasts) -> dict[str, tuple[float, bool]]:
+    pairs = zip(made.confidence.tolist(), made.right.tolist(), strict=True)
+    return dict(zip((each.name for each in graded), pairs, strict=True))

@@ -1,0 +1,9 @@
+"""The names that callers give: of authors, users, scopes and keys."""
+
+from handraise.errors import InputError
+from handraise.questions.reading import MAX_NAME_CHARS
+
+
+def check_name(what: str, name: str | None, longest: int = MAX_NAME_CHARS) -> None:
+    if name is not None and not (0 < len(name) <= longest and name.isprintable()):
+        raise InputError(f"the {what} must have 1 to {longest:,} printable characters")

@@ -1,0 +1,122 @@
+"""The agents that work on one question, and the step that plays their moves."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from handraise.errors import QuestionError
+from handraise.kinds.base import Kind
+from handraise.models.base import Model, Reply, Request
+from handraise.policy.state import EXPERT, Draft, Move, State
+from handraise.questions.types import Question, digest
+from handraise.run.prompts import Solved, note_for, solve_prompt
+
+TEMPERATURE = 0.7
+T = TypeVar("T")
+
+
+async def judge(kind: Kind, work: Callable[[], T]) -> T:
+    """Run a kind's comparisons, off the event loop if they may block."""
+    return await asyncio.to_thread(work) if kind.slow else work()
+
+
+@dataclass(frozen=True, slots=True)
+class Agents:
+    members: Mapping[int, Model]
+    """By seat."""
+    kind: Kind
+    instructions: str = ""
+    max_tokens: int | None = None
+    seed: int = 0
+    recall: Callable[[State], Sequence[Solved]] = lambda state: ()
+    recalled: set[str] = field(default_factory=set)
+    """The keys of the remembered cases that they have been shown."""
+
+    async def step(self, state: State, moves: Sequence[Move], expert: str | None = None) -> State:
+        """Play simultaneous moves: each sees the state before any of them. DEFER outputs `expert`."""
+        for move in moves:
+            _check(state, move)
+        writers = [move.agent for move in moves if move.action == "create"]
+        replies = await asyncio.gather(*(self._write(state, a) for a in writers), return_exceptions=True)
+        written: dict[int, Reply] = {}
+        for agent, reply in zip(writers, replies, strict=True):
+            if isinstance(reply, BaseException):
+                raise reply
+            written[agent] = reply
+        return await judge(self.kind, lambda: self._record(state, moves, written, expert))
+
+    async def _write(self, state: State, agent: int) -> Reply:
+        question, solved = state.question, self.recall(state)
+        self.recalled.update(case.key for case in solved)
+        sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
+        request = Request(
+            solve_prompt(question, self.kind, self.instructions, solved, note_for(state, agent)),
+            question,
+            self.max_tokens or self.kind.max_tokens,
+            TEMPERATURE,
+            seed=int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16),
+            allowed=self.kind.allowed(question),
+        )
+        return await self.members[agent].reply(request)
+
+    def _record(
+        self, state: State, moves: Sequence[Move], written: dict[int, Reply], expert: str | None
+    ) -> State:
+        question, drafts, played = state.question, list(state.drafts), []
+        for move in moves:
+            output = move.draft
+            if move.action == "create":
+                output = len(drafts)
+                drafts.append(self._draft(state, move.agent, written[move.agent], drafts))
+            elif move.action == "defer":
+                output = next((i for i, draft in enumerate(drafts) if draft.member == EXPERT), len(drafts))
+                if expert is None:
+                    output = state.standing[move.agent]
+                elif output == len(drafts):
+                    answer = self.kind.extract_trusted(expert, question)
+                    group = group_of(answer, drafts, self.kind, question)
+                    drafts.append(Draft(move.agent, EXPERT, expert, answer, group))
+            played.append(replace(move, draft=output))
+        tokens = state.tokens + sum(draft.tokens for draft in drafts[len(state.drafts) :])
+        return replace(state, drafts=tuple(drafts), history=(*state.history, tuple(played)), tokens=tokens)
+
+    def _draft(self, state: State, agent: int, reply: Reply, others: Sequence[Draft]) -> Draft:
+        question = state.question
+        answer = self.kind.extract(reply.text, question, cut_off=reply.cut_off) if reply.text else None
+        member = state.seats[agent].member
+        return Draft(
+            agent,
+            f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
+            reply.text,
+            answer,
+            group_of(answer, others, self.kind, question),
+            revision=agent in state.standing,
+            cut_off=reply.cut_off,
+            tokens=reply.prompt_tokens + reply.completion_tokens,
+            logprobs=tuple(round(logprob, 3) for logprob in reply.logprobs),
+            confidence=reply.confidence,
+            signals={**reply.signals, **({} if answer is None else self.kind.signals(answer, question))},
+        )
+
+
+def group_of(answer: str | None, others: Sequence[Draft], kind: Kind, question: Question) -> int | None:
+    """The group of the first draft that agrees with this answer, or a new one."""
+    if answer is None:
+        return None
+    speakers = {d.group: d.answer for d in reversed(others) if d.group is not None and d.answer is not None}
+    agreeing = (group for group in sorted(speakers) if kind.same(speakers[group], answer, question))
+    return next(agreeing, max(speakers, default=-1) + 1)
+
+
+def _check(state: State, move: Move) -> None:
+    """Refuse what a policy may not do, which also bounds every episode."""
+    seated = 0 <= move.agent < len(state.seats) and len(state.outputs(move.agent)) < state.rounds
+    if move.action == "create":
+        allowed = seated and state.can_create(move.agent)
+    elif move.action == "eval":
+        allowed = seated and move.draft in range(len(state.drafts))
+    else:
+        allowed = seated and move.agent in state.standing
+    if not allowed:
+        raise QuestionError(f"the policy chose a move that is not open: {move}")

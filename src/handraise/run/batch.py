@@ -1,0 +1,110 @@
+"""The episodes that one runner works on: leased together, and saved as they change."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from handraise.home import Home
+from handraise.learning.memory.cases import Vector
+from handraise.run.config import RunConfig
+from handraise.run.episode import EPISODE, Episode, Stage
+from handraise.run.events import Event, Held, Judged, SentBack
+from handraise.run.transitions import transition
+from handraise.store import episodes, leases, questions, runs
+from handraise.store.database import Connection
+
+T = TypeVar("T")
+
+
+def save_episodes(connection: Connection, changed: Collection[Episode]) -> None:
+    episodes.save(connection, ({"of": episode.key, **columns_of(episode)} for episode in changed))
+    questions.add_recalls(connection, ((e.question.key, key) for e in changed for key in e.recalled))
+
+
+def columns_of(episode: Episode) -> dict[str, Any]:
+    """`confidence` and `doubt` are what it counts for in its run's estimate."""
+    # Whoever reports errors chooses which, so a later correction does not improve the estimate.
+    is_corrected = episode.source == "expert" and episode.ticket is None and episode.confidence is not None
+    verdict, by_team = episode.verdict, episode.source == "team" or is_corrected
+    return {
+        "copies": episode.copies,
+        "stage": episode.stage,
+        "reason": episode.reason,
+        "ticket": episode.ticket,
+        "error": episode.error,
+        "has_guess": verdict is not None and episode.taken is not None,
+        "estimate": verdict and verdict.confidence,
+        "gain": verdict and verdict.gain,
+        "confidence": episode.confidence if by_team else verdict.expert if verdict else 1.0,
+        "doubt": episode.doubt if by_team else 0.0,
+        "body": EPISODE.dump_json(episode).decode(),
+    }
+
+
+class Batch:
+    def __init__(
+        self,
+        home: Home,
+        worker: str,
+        config: RunConfig,
+        id: str,
+        admitted: Iterable[Episode],
+        price: float | None,
+    ) -> None:
+        self.home, self.worker, self.config, self.id = home, worker, config, id
+        self.episodes = {episode.key: episode for episode in admitted}
+        self.question_keys = {key: episode.question.key for key, episode in self.episodes.items()}
+        self.price = self._saved_price = price
+        """Of an ask, as the gate last set it."""
+        self._unsaved: set[str] = set()
+
+    def at(self, *stages: Stage) -> list[Episode]:
+        return [episode for episode in self.episodes.values() if episode.stage in stages]
+
+    def apply(self, key: str, event: Event) -> None:
+        """A held episode's new plan can be worked out again, so that alone waits for the last save."""
+        before = self.episodes[key]
+        self.episodes[key] = after = transition(before, event)
+        if not (before.stage == after.stage and isinstance(event, Judged | SentBack | Held)):
+            self._unsaved.add(key)
+
+    def embed(self, key: str, vector: Vector) -> None:
+        episode = self.episodes[key]
+        self.episodes[key] = replace(episode, state=replace(episode.state, embedding=vector))
+
+    async def save(self, *, held_too: bool = False) -> None:
+        if held_too:
+            self._unsaved.update(episode.key for episode in self.at("held"))
+        if self._unsaved or self.price != self._saved_price:
+            delivers = any(self.episodes[key].stage in ("answered", "waiting") for key in self._unsaved)
+            await self.write(lambda connection: (), durable=delivers)
+
+    async def write(self, work: Callable[[Connection], Iterable[Episode]], *, durable: bool = True) -> None:
+        """Save what has changed, in one transaction with `work`, which gives the episodes that it changes."""
+        unsaved, self._unsaved = self._unsaved, set()
+        pending, price = [self.episodes[key] for key in sorted(unsaved)], self.price
+
+        def write(connection: Connection) -> list[Episode]:
+            leases.confirm(connection, self.worker)
+            save_episodes(connection, pending)
+            if price != self._saved_price:
+                runs.change(connection, self.config.id, price=price)
+            save_episodes(connection, changed := list(work(connection)))
+            return changed
+
+        def written(task: asyncio.Task[list[Episode]]) -> None:
+            if task.cancelled() or task.exception():
+                self._unsaved |= unsaved
+            else:
+                self.episodes.update((episode.key, episode) for episode in task.result())
+                self._saved_price = price
+
+        # Shielded, so that after an interrupt the episodes in memory are still those on disk.
+        task = asyncio.create_task(self.home.write(write, durable=durable))
+        task.add_done_callback(written)
+        try:
+            await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.wait([task])
+            raise

@@ -1,0 +1,61 @@
+"""All that deciding a run needs besides its episodes. It is stored, so that any door can decide."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from handraise.learning.learner import LearnerConfig
+from handraise.learning.tasks import task_of
+from handraise.policy.gate import Aim
+from handraise.questions.types import Question
+from handraise.store import runs
+from handraise.store.database import Connection, Stored
+from handraise.store.episodes import run_of
+from handraise.store.tasks import Task
+from handraise.store.tickets import Caps
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunConfig(LearnerConfig):
+    name: str = ""
+    """The file's, or empty."""
+    aim: Aim = field(default_factory=Aim)
+    paper: bool = False
+    memory: bool = True
+    has_expert: bool = True
+    wave: int | None = None
+    daily_asks: int | None = None
+    seed: int = 0
+    parts: int = 1
+    """A long file is worked in so many batches, which share its audits and its waves."""
+
+    @property
+    def caps(self) -> Caps:
+        return Caps(self.aim.budget, self.daily_asks)
+
+    @property
+    def learns_from_answers(self) -> bool:
+        return self.has_expert and not self.frozen and not self.paper
+
+    def task(self, question: Question) -> Task:
+        return next(task for task in self.tasks if task.name == task_of(question))
+
+    def columns(self) -> dict[str, Any]:
+        values: dict[str, Any] = _CONFIG.dump_python(self, mode="json")
+        aim: dict[str, Any] = values.pop("aim")
+        return values | aim
+
+
+_CONFIG = TypeAdapter(RunConfig)
+
+
+def config_of(run: Stored) -> RunConfig:
+    columns = run._asdict()
+    return _CONFIG.validate_python(columns | {"aim": columns})
+
+
+def load_config(connection: Connection, batch: str) -> RunConfig | None:
+    """None if the run has been forgotten."""
+    run = runs.get(connection, run_of(batch))
+    return config_of(run) if run else None

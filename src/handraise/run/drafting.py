@@ -1,0 +1,70 @@
+"""The HILA loop: the policy chooses moves and the agents play them, until it gives a verdict."""
+
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from handraise.errors import QuestionError
+from handraise.learning.learner import Snapshot
+from handraise.policy.base import Plan, Policy
+from handraise.policy.paper import PaperProtocol
+from handraise.policy.state import State
+from handraise.policy.together import Together
+from handraise.policy.value import ValuePolicy
+from handraise.run.agents import Agents
+from handraise.run.config import RunConfig
+from handraise.run.episode import Episode
+from handraise.run.events import Drafted, Failed, Judged
+from handraise.run.student import with_guesses
+from handraise.run.transitions import transition
+
+if TYPE_CHECKING:
+    from handraise.learning.memory.student import Pool
+
+
+def policy_for(config: RunConfig, snapshot: Snapshot, given: Policy | None) -> Policy:
+    """The value policy is not `given`, since it is whatever has been learned."""
+    policy = given or Together(ValuePolicy(snapshot.learned.model))
+    return PaperProtocol(policy, config.seed) if config.paper else policy
+
+
+async def draft(
+    episode: Episode, agents: Agents, policy: Policy, price: float, expert: str | None = None
+) -> AsyncIterator[Drafted | Judged]:
+    """Yields each step, and then the verdict or a round that needs the expert, whose answer is `expert`."""
+    state, plan = episode.state, episode.plan
+    can_defer = expert is not None or episode.reason in ("budget_spent", "no_expert")
+    if plan is None or not plan.moves:
+        state, plan = await _consult(policy, state, price)
+    while plan.moves and (can_defer or all(move.action != "defer" for move in plan.moves)):
+        state = await agents.step(state, plan.moves, expert)
+        yield Drafted(state, frozenset(agents.recalled))
+        state, plan = await _consult(policy, state, price)
+    yield Judged(state, plan)
+
+
+async def drafted(
+    episode: Episode, agents: Agents, policy: Policy, price: float, expert: str | None = None
+) -> Episode:
+    """For an episode that is not stored. It ends held, or failed."""
+    try:
+        async for event in draft(episode, agents, policy, price, expert):
+            episode = transition(episode, event)
+    except QuestionError as error:
+        return transition(episode, Failed(str(error)))
+    return episode
+
+
+async def plan_again(
+    episodes: Sequence[Episode], snapshot: Snapshot, price: float, pool: "Pool | None" = None
+) -> list[tuple[State, Plan]]:
+    """The student and the value policy cost nothing, so they look again whenever they have learned."""
+    states = with_guesses([episode.state for episode in episodes], snapshot, pool)
+    return list(zip(states, await ValuePolicy(snapshot.learned.model).plan_all(states, price), strict=True))
+
+
+async def _consult(policy: Policy, state: State, price: float) -> tuple[State, Plan]:
+    plan = await policy.plan(state, price)
+    if plan.take is not None and plan.take not in range(len(state.drafts)):
+        raise QuestionError(f"the policy took draft {plan.take} of {len(state.drafts)}")
+    return replace(state, tokens=state.tokens + plan.tokens) if plan.tokens else state, plan

@@ -1,0 +1,103 @@
+"""One question's progress. It is plain data, so it can wait as a row and resume in any process."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from handraise.policy.base import Plan
+from handraise.policy.cues import CUE_GROUPS
+from handraise.policy.state import EXPERT, Draft, State
+from handraise.questions.types import Question, Reason, Source
+
+Stage = Literal["drafting", "held", "waiting", "answered", "failed", "superseded"]
+"""A held episode has a verdict on which the gate has yet to rule, and a waiting one has a ticket.
+A superseded one was unfinished when a run with other settings took its question over."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Episode:
+    """Only `transition` gives it another stage."""
+
+    key: str
+    state: State
+    row: tuple[str, str] = ("", "")
+    """The file and id under which it first came."""
+    copies: int = 1
+    """How many rows of the file ask exactly this."""
+    team: str = ""
+    last_answer: int = 0
+    """The id of the home's last answer when it came. A later one was given with this episode in view."""
+    stage: Stage = "drafting"
+    plan: Plan | None = None
+    """The verdict, or the moves that are to be played next."""
+    confidence: float | None = None
+    doubt: float = 0.0
+    source: Source | None = None
+    reason: Reason | None = None
+    price: float | None = None
+    ask_probability: float | None = None
+    ticket: str | None = None
+    asked: bool = False
+    """It opened its ticket, where others share it."""
+    error: str | None = None
+    attempt: int = 0
+    recalled: frozenset[str] = frozenset()
+    """The keys of the remembered cases that its prompts held."""
+
+    @property
+    def question(self) -> Question:
+        return self.state.question
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.stage in ("drafting", "held")
+
+    @property
+    def can_restart(self) -> bool:
+        """Nothing has been given out or asked, so other agents may begin it anew."""
+        return self.stage not in ("waiting", "answered")
+
+    @property
+    def verdict(self) -> Plan | None:
+        return self.plan if self.plan and not self.plan.moves else None
+
+    @property
+    def taken(self) -> Draft | None:
+        """The team's best draft that has an answer."""
+        take = self.verdict.take if self.verdict else self.state.leader
+        return None if take is None or self.state.drafts[take].answer is None else self.state.drafts[take]
+
+    @property
+    def expert_draft(self) -> Draft | None:
+        """Under the paper's protocol, the expert's answer as an agent's output."""
+        return next((draft for draft in self.state.drafts if draft.member == EXPERT), None)
+
+    def trace(self) -> list[dict[str, Any]]:
+        """Every step's moves with their drafts and cues, then the verdict and the gate's ruling."""
+        events: list[dict[str, Any]] = []
+        for number, moves in enumerate(self.state.history, 1):
+            state = self.state.after(number)
+            for move in moves:
+                assert move.draft is not None
+                draft = state.drafts[move.draft]
+                cues = {name: group(state, move.draft) for name, group in CUE_GROUPS.items()}
+                events.append(
+                    {"event": "move", "step": number, **asdict(draft), **asdict(move), "cues": cues}
+                )
+        if verdict := self.verdict:
+            events.append(
+                {
+                    "event": "verdict",
+                    "take": verdict.take,
+                    "confidence": verdict.confidence,
+                    "gain": verdict.gain,
+                }
+            )
+        if self.reason:
+            ruling = {"reason": self.reason, "price": self.price, "ask_probability": self.ask_probability}
+            events.append({"event": "gate", **ruling, "ticket": self.ticket})
+        return events
+
+
+EPISODE = TypeAdapter(Episode)

@@ -1,0 +1,73 @@
+"""Answering a file or a single question, with one part in memory at a time."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Sequence
+
+from handraise.learning.tasks import task_of
+from handraise.questions.types import Result, Row
+from handraise.run.admission import Admission, Entry
+from handraise.run.answers import NOTHING_YET
+from handraise.run.config import RunConfig
+from handraise.run.files.parts import Parts
+from handraise.run.files.spill import SpillList
+from handraise.run.overflow import is_unread
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress, Progress
+from handraise.run.results import Results, Tally, estimate_of_run, is_right, result_of, shortfalls
+from handraise.run.runner import work_on
+
+
+async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progress: OnProgress) -> Results:
+    began, results, tally = time.monotonic(), SpillList[Result](pipeline.home.path), Tally()
+
+    def report(now: Progress) -> None:
+        if progress:
+            progress(Progress(now.activity, len(results) + now.done, len(parts), tally.asked + now.asked))
+
+    for number, rows in enumerate(parts):
+        reporter = report if parts.count > 1 else progress
+        results.extend(await _answer_part(pipeline, config, number, rows, tally, reporter))
+        del rows
+    with pipeline.home.database.read() as connection:
+        estimate = estimate_of_run(connection, config)
+    notes = shortfalls(config.aim, estimate, tally.reasons, config.has_expert)
+    return Results(results, parts.order(), tally.summary(estimate, notes, time.monotonic() - began))
+
+
+async def _answer_part(
+    pipeline: Pipeline,
+    config: RunConfig,
+    number: int,
+    rows: Sequence[tuple[str, Row]],
+    tally: Tally,
+    progress: OnProgress,
+) -> list[Result]:
+    keys, entries = pipeline.keys(config), dict[str, Entry]()
+    named = [uuid.uuid4().hex if config.stream else keys.episode(item) for item, _ in rows]
+    for key, (item, row) in zip(named, rows, strict=True):
+        entries.setdefault(key, Entry(item, [])).rows.append(row)
+    runner = await work_on(Admission(pipeline, config, entries, number), progress)
+
+    def results() -> list[Result]:
+        kinds, found = (
+            {task.name: pipeline.home.learner.kind(config.scope, task) for task in config.tasks},
+            [],
+        )
+        for key, (_, row) in zip(named, rows, strict=True):
+            episode, kind = runner.batch.episodes[key], kinds[task_of(row.question)]
+            expert = runner.standing.get(
+                (runner.batch.question_keys[key], row.question.kind), NOTHING_YET
+            ).text
+            found.append(
+                result := result_of(row, episode, kind, expert, episode.row != (config.name, row.id))
+            )
+            tally.too_long += is_unread(episode.state)
+            if result.source != "team" and episode.state.drafts and not config.paper:
+                tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
+            else:
+                tally.add(result, result.correct if result.source == "team" else None)
+        return found
+
+    return await asyncio.to_thread(results)

@@ -1,0 +1,17 @@
+"""The gates. Each looks at a batch's held episodes, and returns what to ask, release or hold."""
+
+from handraise.run.batch import Batch
+from handraise.run.gates.base import Gate
+from handraise.run.gates.file import FileGate
+from handraise.run.gates.paper import PaperGate
+from handraise.run.gates.stream import StreamGate
+from handraise.run.gates.unaided import UnaidedGate
+
+
+def gate_for(batch: Batch, people: bool) -> Gate:
+    config = batch.config
+    if config.paper:
+        return PaperGate(batch)
+    if not config.has_expert:
+        return UnaidedGate(batch)
+    return StreamGate(batch) if config.stream else FileGate(batch, people)

@@ -1,0 +1,79 @@
+"""Turns a ruling on ranked verdicts into decisions about their episodes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from handraise.learning.learner import Snapshot
+from handraise.policy.base import Plan
+from handraise.policy.calibration import Floats
+from handraise.policy.gate import Ranking, Ruling
+from handraise.questions.types import Reason
+from handraise.run.episode import Episode
+from handraise.run.events import Assessment, Held, Released
+from handraise.run.gates.base import Ask, Decision
+
+
+def rank(
+    held: Sequence[Episode], snapshot: Snapshot, dice: np.random.Generator, earlier: Sequence[Plan] = ()
+) -> Ranking:
+    """A stream's ranking goes on with its `earlier` verdicts."""
+    verdicts = [*(episode.plan or Plan() for episode in held), *earlier]
+    copies = [*(episode.copies for episode in held), *[1] * len(earlier)]
+    return Ranking(verdicts, copies, snapshot.calibration, dice)
+
+
+class DecisionBuilder:
+    """Episodes are named by their places in the ranking. A later decision on one replaces an earlier."""
+
+    def __init__(self, held: Sequence[Episode], ranking: Ranking, ruling: Ruling) -> None:
+        self._held, self.ranking, self.ruling = held, ranking, ruling
+        self._doubts = ranking.doubts(np.concatenate([ruling.sure, ruling.refused]))
+        self._ask_probability = [episode.ask_probability for episode in held]
+        self.made: dict[str, Decision] = {}
+
+    def hold(self, chosen: Iterable[int], reason: Reason | None = None) -> None:
+        for i in chosen:
+            self.made[self._held[i].key] = Held(self._assess(i), reason)
+
+    def release(self, chosen: Iterable[int], reason: Reason) -> None:
+        for i in chosen:
+            self.made[self._held[i].key] = Released(reason, self._assess(i))
+
+    def ask(self, chosen: Iterable[int]) -> None:
+        """What was decided on each before stands if the caps allow no ticket."""
+        for i in chosen:
+            self._ask(i, "unsure", replace(self._assess(i), ask_probability=1.0), False)
+
+    def draw(self, chances: Floats, dice: np.random.Generator) -> list[int]:
+        """Systematic sampling: each is drawn with exactly its chance, and their number hardly varies."""
+        order = dice.permutation(len(self._held))
+        passed = np.floor(np.concatenate([[0], np.cumsum(chances[order])]) + dice.random())
+        for i in np.flatnonzero(chances[: len(self._held)]).tolist():  # a held episode may face several draws
+            self._ask_probability[i] = 1 - (1 - (self._ask_probability[i] or 0)) * (1 - float(chances[i]))
+            self.hold([i])
+        return list(order[np.diff(passed) > 0].tolist())
+
+    def audit(self, drawn: Iterable[int], *, stands_for_released: bool = False) -> None:
+        for i in drawn:
+            self._ask(i, "audit", self._assess(i), stands_for_released)
+
+    def release_or_audit(
+        self, chosen: Iterable[int], share: float, snapshot: Snapshot, dice: np.random.Generator
+    ) -> int:
+        """Release these sure ones, but for a `share` that is drawn for audit. Returns how many were drawn."""
+        sure = self.ruling.sure
+        drawn = self.draw(self.ranking.audit_chances(sure, share * len(sure)), dice)
+        self.release(chosen, "sure")
+        self.audit(drawn, stands_for_released=not snapshot.learned.model.by_gold)
+        return len(drawn)
+
+    def _ask(self, i: int, reason: Reason, assessment: Assessment, stands_for_released: bool) -> None:
+        before = self.made.pop(key := self._held[i].key)  # so that tickets open in the order of asking
+        assert not isinstance(before, Ask)
+        self.made[key] = Ask(reason, assessment, before, stands_for_released)
+
+    def _assess(self, i: int) -> Assessment:
+        confidence, doubt = float(self.ranking.confidence[i]), float(self._doubts[i])
+        return Assessment(confidence, doubt, self.ruling.price, self._ask_probability[i])

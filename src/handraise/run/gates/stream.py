@@ -1,0 +1,74 @@
+"""A single question is decided at once, as one among the stream's latest."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from handraise.home import Home
+from handraise.policy import gate
+from handraise.policy.base import Plan
+from handraise.policy.ledger import Ledger
+from handraise.run.gates.base import Decisions, Gate, Situation
+from handraise.run.gates.decisions import DecisionBuilder, rank
+from handraise.run.ledgers import run_ledger
+from handraise.store import episodes
+from handraise.store.database import Connection
+from handraise.store.home_state import Moment
+
+RECOUNT_PACE = 100
+"""A stream's ledger is summed again after any answer, or once one episode in so many is new."""
+
+
+class _Counted(NamedTuple):
+    epoch: int
+    last_answer: int
+    last_episode: int
+    ledger: Ledger
+
+
+_LEDGERS = WeakKeyDictionary[Home, dict[str, _Counted]]()
+
+
+class StreamGate(Gate):
+    def decide(self, situation: Situation) -> Decisions:
+        snapshot = situation.snapshot
+        with self._batch.home.database.read() as connection:
+            recent = episodes.recent_verdicts(connection, self._batch.id, gate.HORIZON)
+            room, ledger = (
+                self._config.caps.budget_left(connection),
+                self._ledger(connection, snapshot.moment),
+            )
+        by_gold = snapshot.learned.model.by_gold
+        earlier = [
+            Plan(
+                take=0 if sure else None,
+                confidence=sure,
+                gain=gain,
+                expert=min(1.0, sure + gain) if by_gold else 1.0,
+            )
+            for sure, gain in recent
+        ]
+        dice = self._dice(ledger.count, snapshot.moment.lesson)
+        ranking = rank(situation.held, snapshot, dice, earlier)
+        ruling = gate.rule_stream(self._aim, ranking, ledger, room)
+
+        decisions, this = DecisionBuilder(situation.held, ranking, ruling), [0]
+        if 0 in ruling.sure:
+            share = self._aim.audit_share(ledger.count) if self._config.learns_from_answers else 0
+            decisions.release_or_audit(this, share, snapshot, dice)
+        else:
+            decisions.release(this, "budget_spent")
+            if 0 in ruling.wanted:
+                decisions.ask(this)
+        return Decisions(decisions.made, round(20 * ruling.price) / 20)
+
+    def _ledger(self, connection: Connection, moment: Moment) -> Ledger:
+        counted, last_episode = _LEDGERS.setdefault(self._batch.home, {}), episodes.last_id(connection)
+        last = counted.get(self._batch.id)
+        if (
+            last is None
+            or (last.epoch, last.last_answer) != (moment.epoch, moment.answer)
+            or RECOUNT_PACE * (last_episode - last.last_episode) >= last.ledger.count
+        ):
+            ledger = run_ledger(connection, self._config)
+            last = counted[self._batch.id] = _Counted(moment.epoch, moment.answer, last_episode, ledger)
+        return last.ledger

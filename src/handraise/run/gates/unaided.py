@@ -1,0 +1,20 @@
+"""With no expert there is nothing to choose."""
+
+from handraise.policy import gate
+from handraise.policy.gate import Aim
+from handraise.policy.ledger import Ledger
+from handraise.run.gates.base import Decisions, Gate, Situation
+from handraise.run.gates.decisions import DecisionBuilder, rank
+
+
+class UnaidedGate(Gate):
+    """Everything is released, and what would have been asked says so."""
+
+    def decide(self, situation: Situation) -> Decisions:
+        tolerated = 1 - self._aim.target_accuracy if self._aim.target_accuracy else self._aim.cost
+        ranking = rank(situation.held, situation.snapshot, self._dice())
+        ruling = gate.rule(Aim(tolerated), ranking, Ledger(), room=0)
+        decisions = DecisionBuilder(situation.held, ranking, ruling)
+        decisions.release(ruling.refused, "no_expert")
+        decisions.release(ruling.sure, "sure")
+        return Decisions(decisions.made)

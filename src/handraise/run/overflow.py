@@ -1,0 +1,68 @@
+"""Prompts that do not fit a model's context. A question is never cut: what was added to it gives way."""
+
+from dataclasses import dataclass, replace
+
+from handraise.errors import TooLongError
+from handraise.kinds.base import Kind
+from handraise.models.base import Model, Reply, Request
+from handraise.policy.state import State
+from handraise.questions.types import Question
+from handraise.run.prompts import note_for, solve_prompt
+
+SHORTENED, TOO_LONG = "prompt_shortened", "question_too_long"
+"""A draft's signals, which its trace shows."""
+
+
+def is_unread(state: State) -> bool:
+    """Whether some agent could not read the question."""
+    return any(TOO_LONG in draft.signals for draft in state.drafts)
+
+
+async def _if_it_fits(model: Model, request: Request) -> Reply | None:
+    try:
+        return await model.reply(request)
+    except TooLongError:
+        return None
+
+
+@dataclass(slots=True)
+class FittingModel:
+    """A member at work on one question. It leaves out the remembered cases, and then its peers' drafts.
+
+    If the question alone is too long, the draft is empty, so that another member or the expert can answer.
+    """
+
+    name: str
+    model: Model
+    kind: Kind
+    instructions: str
+    cannot_read: bool = False
+
+    async def reply(self, request: Request) -> Reply:
+        if self.cannot_read:
+            return Reply("", signals={TOO_LONG: 1.0})
+        if reply := await _if_it_fits(self.model, request):
+            return reply
+        question, tried = request.question, [request.messages]
+        bare = solve_prompt(question, self.kind, self.instructions, note=note_for(State(question, (), 0), 0))
+        for messages in ((*bare[:-1], request.messages[-1]), bare):
+            if messages not in tried:
+                tried.append(messages)
+                if reply := await _if_it_fits(self.model, replace(request, messages=messages)):
+                    return replace(reply, signals={**reply.signals, SHORTENED: 1.0})
+        # If the instructions or the reply's limit are at fault, this fails too, and nobody is asked.
+        short = solve_prompt(Question("?", question.kind, task=question.task), self.kind, self.instructions)
+        probe = await self.model.reply(replace(request, messages=short))
+        self.cannot_read = True
+        return Reply("", probe.prompt_tokens, probe.completion_tokens, signals={TOO_LONG: 1.0})
+
+
+@dataclass(slots=True)
+class FittingBackbone:
+    """A state that is too long gets no reply, on which the policy defers."""
+
+    name: str
+    model: Model
+
+    async def reply(self, request: Request) -> Reply:
+        return await _if_it_fits(self.model, request) or Reply("")

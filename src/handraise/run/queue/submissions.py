@@ -1,0 +1,116 @@
+"""A caller's question: checked, filed under its scope, stored before it is acknowledged, and worked on."""
+
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from handraise.errors import BacklogError, ConflictError, InputError
+from handraise.home import Home
+from handraise.learning.tasks import Assigner, known_tasks, task_of
+from handraise.questions.names import check_name
+from handraise.questions.reading import rows_from
+from handraise.questions.types import Question, Row, digest
+from handraise.run.admission import Admission, Entry, item_of
+from handraise.run.config import RunConfig
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress
+from handraise.run.roster import Roster
+from handraise.run.runner import work_on
+from handraise.settings.team import Settings
+from handraise.store import hints, jobs, questions, submissions, tasks
+from handraise.store.database import Connection
+from handraise.store.questions import ROW
+from handraise.store.scopes import scope_of
+from handraise.store.tasks import Task
+
+FIELDS = {"kind", "choices", "context", "topic", "hint", "drafts"}
+"""No `gold` and no `expert`: an application does not say what is right."""
+HEAD_START = 86_400
+"""Seconds by which a question whose caller stays on the line goes before a backlog."""
+
+
+def origin_of(caller: str) -> str:
+    """What stands for a file's name in `status`."""
+    return f"questions from {caller}" if caller else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Intake:
+    home: Home
+    settings: Settings
+    roster: Roster
+    queue: str
+    max_backlog: int
+
+    def submit(
+        self,
+        fields: Mapping[str, Any],
+        caller: str,
+        user: str | None,
+        idempotency_key: str | None,
+        patient: bool,
+    ) -> str:
+        if unknown := fields.keys() - FIELDS - {"question"}:
+            raise InputError(f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(FIELDS))}")
+        check_name("user", user)
+        check_name("idempotency key", idempotency_key)
+        row, task = self._row(fields, scope_of(self.settings.scope, caller, user))
+        body = ROW.dump_json(replace(row, id="")).decode()
+        once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
+        retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
+
+        with self.home.database.write() as connection:
+            if once and (earlier := submissions.sent_as(connection, once)):
+                if earlier.body != body:
+                    raise ConflictError("this idempotency key was used for another question or user")
+                job = jobs.get(connection, "submission", earlier.id)
+                if job.due is None if job else earlier.stage == "failed":
+                    submissions.enqueue(connection, earlier.id, retries, head_start)
+                return str(earlier.id)
+            if jobs.is_full(connection, self.queue, caller, self.max_backlog):
+                raise BacklogError(f"{self.max_backlog:,} of your questions wait for the team; try later")
+            if tasks.known(connection).get(task.name) != task:
+                tasks.register(connection, task)
+            questions.add_questions(connection, [row], origin_of(caller))
+            about = {"question": row.question.key, "caller": caller, "queue": self.queue}
+            submissions.add(connection, id=row.id, idempotency=once, body=body, **about)
+            submissions.enqueue(connection, row.id, retries, head_start)
+        return row.id
+
+    def _row(self, fields: Mapping[str, Any], scope: str) -> tuple[Row, Task]:
+        id, assign = uuid.uuid4().hex, Assigner(self.home.database, self.settings, self.home.own_kinds)
+        try:
+            [row] = rows_from([fields])
+            row = assign(Row(id, replace(row.question, scope=scope), drafts=row.drafts))
+        except InputError as error:
+            raise InputError(str(error).removeprefix("item 1: ").removeprefix(f"question {id}: ")) from None
+        if (named := fields.get("kind")) and named.strip().lower() != row.question.kind:
+            raise InputError(f"this service answers only questions of the kind {row.question.kind!r}")
+        if self.roster.replays and not row.drafts:
+            raise InputError("this home's model is `recorded`, so send `drafts`, or serve it with --model")
+        return row, assign.tasks[task_of(row.question)]
+
+
+def stream_config(pipeline: Pipeline, question: Question, caller: str) -> RunConfig:
+    """Each key has its own stream and student. Its end users share those, but no text."""
+    task, scope = known_tasks(pipeline.home.database)[task_of(question)], pipeline.settings.scope
+    config = pipeline.config([task], scope_of(scope, caller), origin_of(caller), stream=True)
+    return replace(config, service_scope=scope)
+
+
+def with_hints(connection: Connection, question: Question) -> Question:
+    """A repeat gets the reviewers' hints too, so that nobody has to send one twice."""
+    texts = [question.hint, *(hint.text for hint in hints.of(connection, question.key))]
+    return replace(question, hint="\n".join(filter(None, texts)) or None)
+
+
+async def work_on_submission(pipeline: Pipeline, id: str, progress: OnProgress) -> None:
+    with pipeline.home.database.read() as connection:
+        if (stored := submissions.get(connection, id)) is None:  # it has been forgotten
+            return
+        row = ROW.validate_json(stored.body)
+        row = replace(row, id=id, question=with_hints(connection, row.question))
+    config = stream_config(pipeline, row.question, stored.caller)
+    entries = {id: Entry(item_of(pipeline.roster.check(row)), [row])}
+    await work_on(Admission(pipeline, config, entries, is_stored=True), progress, refit="nothing")

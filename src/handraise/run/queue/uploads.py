@@ -1,0 +1,139 @@
+"""Files of questions from a browser. Each is decided as a whole, as by `run`, and again after each wave."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from pydantic import TypeAdapter
+
+from handraise.errors import InputError
+from handraise.home import Home
+from handraise.kinds.base import Kind
+from handraise.learning.tasks import assign, task_of
+from handraise.questions.files import MAX_BYTES
+from handraise.questions.own import OwnRow
+from handraise.questions.reading import QuestionFile
+from handraise.questions.receiving import received, safe_name
+from handraise.questions.types import Columns, Question, Result, Row
+from handraise.run.admission import Admission, Entry, item_of
+from handraise.run.answers import NOTHING_YET, name_under_kind, standings, up_to_date
+from handraise.run.config import load_config
+from handraise.run.episode import EPISODE
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress
+from handraise.run.results import result_of
+from handraise.run.runner import work_on
+from handraise.settings.remembering import usual_columns
+from handraise.store import questions, tasks, uploads
+from handraise.store.episodes import run_of
+from handraise.store.questions import ROW
+from handraise.store.scopes import scope_of
+
+OWN = TypeAdapter(OwnRow)
+MAX_ROWS = 20_000
+
+
+def upload_origin(id: str) -> str:
+    """Stands for its path in `status` and for `forget --file`, on every machine. No file is there."""
+    return str(Path(f"/upload {id}").resolve())
+
+
+def add_upload(
+    pipeline: Pipeline, owner: str, caller: str, name: str | None, content: IO[bytes], columns: Columns
+) -> str:
+    """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
+    home, name, id = pipeline.home, safe_name(name), uuid.uuid4().hex[:12]
+    with received(name, content) as path:
+        file = QuestionFile(path, columns, MAX_ROWS + 1, usual=usual_columns(home.database), held=True)
+        rows = list(file)
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{name}: has more than {MAX_ROWS:,} rows; split it, or use `handraise run`")
+    scope = scope_of(pipeline.settings.scope, caller)
+    rows = [replace(row, question=replace(row.question, scope=scope)) for row in rows]
+    rows, used = assign(home.database, pipeline.settings, rows, home.own_kinds)
+    if pipeline.roster.replays and not all(row.drafts for row in rows):
+        raise InputError("this home's model is `recorded`, so every row needs `drafts`")
+
+    bodies = list(_bodies(name, rows, file.own_rows()))
+    with home.database.write() as connection:
+        for task in used.values():
+            tasks.register(connection, task)
+        questions.add_questions(connection, rows, upload_origin(id))
+        uploads.add(connection, id, owner, name, bodies)
+        uploads.enqueue(connection, id)
+    return id
+
+
+async def work_on_upload(pipeline: Pipeline, id: str, progress: OnProgress) -> None:
+    home = pipeline.home
+    with home.database.read() as connection:
+        upload, stored, known = (
+            uploads.get(connection, id),
+            uploads.rows_of(connection, id),
+            tasks.known(connection),
+        )
+    if upload is None:  # it has been forgotten
+        return
+    rows = [ROW.validate_json(each.body) for each in stored]
+    used = [known[name] for name in dict.fromkeys(task_of(row.question) for row in rows)]
+    config = replace(pipeline.config(used, rows[0].question.scope, upload_origin(id)), id=upload.run)
+
+    keys, entries, moved = pipeline.keys(config), dict[str, Entry](), {}
+    for each, row in zip(stored, rows, strict=True):
+        item, episode = item_of(row), each.episode and EPISODE.validate_json(each.episode)
+        # What has been given out or asked stays under new settings. The rest is drafted under those.
+        key = episode.key if episode and not episode.can_restart else keys.episode(item)
+        if not episode or key != episode.key:
+            moved[each.position] = key
+            pipeline.roster.check(row)
+        elif run_of(each.batch) != upload.run and episode.stage in ("held", "waiting", "answered"):
+            continue  # a later file has the same question, and decides it for both
+        entries.setdefault(key, Entry(item, [])).rows.append(row)
+    if entries:
+        await home.write(lambda connection: uploads.set_episodes(connection, id, moved), durable=False)
+        await work_on(Admission(pipeline, config, entries, is_stored=True), progress)
+
+
+def _bodies(name: str, rows: Iterable[Row], own: Iterable[OwnRow]) -> Iterator[tuple[str, str]]:
+    """A row's own cells are stored with it, so that they are forgotten with its question."""
+    size = 0
+    for row, cells in zip(rows, own, strict=True):
+        body = json.dumps(asdict(row) | {"own": asdict(cells)}, ensure_ascii=False).encode(errors="replace")
+        if (size := size + len(body)) > MAX_BYTES:
+            raise InputError(f"{name}: is too large to keep; split it, or use `handraise run`")
+        yield row.question.key, body.decode()
+
+
+def upload_results(
+    home: Home, id: str, start: int = 0, count: int | None = None
+) -> list[tuple[Row, OwnRow, Result]]:
+    """Read from its rows' episodes, as its counts are."""
+    kind_of = cache(
+        lambda task, scope, kind: home.task_and_kind(Question("", kind, scope=scope, task=task))[1]
+    )
+
+    def kind(question: Question) -> Kind:
+        return kind_of(question.task, question.scope, question.kind)
+
+    with home.database.read() as connection:
+        stored = uploads.rows_of(connection, id, start, count)
+        rows = [ROW.validate_json(each.body) for each in stored]
+        now = standings(connection, (row.question for row in rows), kind)
+        configs = {
+            batch: load_config(connection, batch) for batch in {each.batch for each in stored if each.batch}
+        }
+    found, origin = [], upload_origin(id)
+    for each, row in zip(stored, rows, strict=True):
+        result = Result(row.id, "waiting")
+        if each.episode and (config := configs[each.batch]):
+            standing = now.get(name_under_kind(row.question), NOTHING_YET)
+            episode = up_to_date(EPISODE.validate_json(each.episode), config, standing)
+            result = result_of(
+                row, episode, kind(row.question), standing.text, episode.row != (origin, row.id)
+            )
+        found.append((row, OWN.validate_python(json.loads(each.body)["own"]), result))
+    return found

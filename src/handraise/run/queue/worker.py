@@ -1,0 +1,102 @@
+"""Takes due jobs from the queue, and gives each its turn with the team."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing, suppress
+from functools import partial
+
+from handraise.errors import InputError, UnavailableError, log
+from handraise.home import Home
+from handraise.run.queue.thread import LoopThread, told
+from handraise.store import jobs, leases, submissions
+from handraise.store.database import Connection, Stored
+from handraise.store.jobs import JobKind
+
+TICK = 0.25
+"""Seconds between looks at what other processes have written."""
+GRACE = 5.0
+"""Seconds for which a shutdown lets turns finish. The rest resume at the next start."""
+LONGEST_BACKOFF, RETRY_SECONDS = 600, 60
+
+Handlers = Mapping[JobKind, Callable[[Stored], Awaitable[None]]]
+"""The kinds that come first are taken first."""
+
+
+class QueueWorker:
+    def __init__(
+        self,
+        name: str,
+        home: Home,
+        queue: str,
+        handlers: Handlers,
+        at_once: int,
+        ended: Callable[[Stored], None],
+    ) -> None:
+        """`ended` hears of each turn, once that is on disk."""
+        self.thread = LoopThread(name)
+        self._home, self._database, self._queue = home, home.database, queue
+        self._handlers, self._at_once, self._ended = handlers, at_once, ended
+        self._turns: set[asyncio.Task[None]] = set()
+
+    async def run(self) -> None:
+        with closing(leases.LastingWorker(self._database)) as worker:
+            with suppress(asyncio.CancelledError):
+                await self.thread.repeat(partial(self._step, worker), TICK)
+            if turns := set(self._turns):
+                await asyncio.wait(turns, timeout=GRACE)
+            for turn in turns:
+                turn.cancel()
+            await asyncio.gather(*turns, return_exceptions=True)
+
+    def has_work(self) -> bool:
+        with self._database.read() as connection:
+            return bool(self._turns or jobs.count_due(connection, self._queue, self._handlers))
+
+    async def _step(self, worker: leases.LastingWorker) -> None:
+        if (room := self._at_once - len(self._turns)) <= 0:
+            return
+        with self._database.read() as connection:
+            if not jobs.free(connection, self._queue, self._handlers, 1):
+                return
+
+        def claim(connection: Connection) -> tuple[list[Stored], str]:
+            claimed, name = jobs.free(connection, self._queue, self._handlers, room), worker.name(connection)
+            jobs.claim(connection, claimed, name)
+            return claimed, name
+
+        claimed, name = await self._home.write(claim, durable=False)
+        for job in claimed:
+            self._turns.add(turn := asyncio.create_task(self._turn(job, name)))
+            turn.add_done_callback(self._make_room)
+
+    def _make_room(self, turn: asyncio.Task[None]) -> None:
+        self._turns.discard(turn)
+        self.thread.ring()
+
+    async def _turn(self, job: Stored, worker: str) -> None:
+        ending: Callable[[Connection], None] = partial(jobs.finish, job=job)
+        try:
+            await self._handlers[job.kind](job)
+        except Exception as error:
+            ending = partial(jobs.fail, job=job, error=told(error), pause=_pause_after(error, job))
+
+        def record(connection: Connection) -> None:
+            if not leases.is_lost(connection, worker):  # or else the job is taken up again
+                ending(connection)
+
+        while True:  # a lease lasts as long as this process, so it must be given back even after a full disk
+            try:
+                await self._home.write(record, durable=False)
+                return self._ended(job)
+            except UnavailableError as error:
+                log.error("%s", error)
+                await asyncio.sleep(2)
+
+
+def _pause_after(error: Exception, job: Stored) -> float | None:
+    """Until the job is tried again. None if it is not."""
+    if job.retries is None:
+        return None if isinstance(error, InputError) else RETRY_SECONDS
+    if isinstance(error, UnavailableError) and job.retries:
+        return float(min(2 ** (submissions.RETRIES - job.retries), LONGEST_BACKOFF))
+    return None

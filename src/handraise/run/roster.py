@@ -1,0 +1,164 @@
+"""From names such as `openai:NAME@URL` to the models, expert and policy of a team."""
+
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from handraise.errors import InputError
+from handraise.inbox.experts.base import Expert
+from handraise.inbox.experts.model import ModelExpert
+from handraise.inbox.experts.stored import StoredExpert
+from handraise.inbox.experts.terminal import TerminalExpert
+from handraise.kinds.base import Kind
+from handraise.models.base import Model
+from handraise.models.local import LocalModel
+from handraise.models.openai import OpenAIModel
+from handraise.models.recorded import RecordedModel
+from handraise.models.replicas import Cluster, RayModel
+from handraise.policy.backbone import BackbonePolicy
+from handraise.policy.base import Policy
+from handraise.policy.margin import MarginPolicy
+from handraise.policy.state import Seat
+from handraise.questions.types import Row
+from handraise.run import overflow
+from handraise.run.student import STUDENT
+from handraise.settings.team import Settings
+
+MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
+
+
+def load_object(name: str) -> Any:
+    """What `module:object` names, also in the working directory. A class is instantiated."""
+    sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load {name}: {error}") from error
+    finally:
+        sys.path.pop()
+    return found() if isinstance(found, type) else found
+
+
+def chosen_kind(kind: str | Kind | None) -> tuple[str | None, dict[str, Kind]]:
+    """The name of what `--kind` gives and, if it is the user's own, the kind under that name."""
+    if kind is None or (isinstance(kind, str) and ":" not in kind):
+        return kind and kind.lower(), {}
+    own = load_object(kind) if isinstance(kind, str) else kind
+    if not all(hasattr(own, part) for part in ("name", "instruction", "extract", "grade")):
+        raise InputError(f"{kind!r} is no kind: subclass Kind, with a `name`, `instruction` and `extract`")
+    return own.name, {own.name: own}
+
+
+def _cluster(settings: Settings, parts: Sequence[object]) -> Cluster | None:
+    if not settings.ray:
+        if settings.replicas or settings.replica_size:
+            raise InputError("--replicas and --replica-size need --ray")
+        return None
+    named = {part for part in parts if isinstance(part, str) and part.startswith("local:")}
+    given = {part for part in parts if isinstance(part, LocalModel)}
+    return Cluster(
+        settings.ray, settings.replicas, settings.replica_size, len(named) + len(given), settings.timeout
+    )
+
+
+class Roster:
+    """Who is on a team. Names are resolved once, so that agents share one copy of a model."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        models: Sequence[str | Model],
+        expert: str | Expert | Model,
+        policy: str | Policy,
+        backbone: str | Model | None,
+        metered: Callable[[Model], Model],
+    ) -> None:
+        self._settings, self._metered = settings, metered
+        self.used: dict[str, Model] = {}
+        self._cluster = _cluster(settings, [*models, backbone, expert])
+        self.replays = "recorded" in models
+        self.members = [self._model(model) for model in models if model not in ("recorded", "none")]
+        self.backbone = self._model(backbone) if backbone else next(iter(self.members), None)
+        self.names = [*["recorded"] * self.replays, *(member.name for member in self.members)]
+        if len(self.members) > settings.agents:
+            raise InputError(f"{len(self.members)} models need --agents {len(self.members)} or more")
+        self._expert, self._is_stored = self._find_expert(expert), expert == "stored"
+        self.has_expert = expert != "none"
+        self.policy = self._find_policy(policy)
+        """None for the value policy, which is whatever has been learned."""
+
+    def expert(self, rows: Iterable[Row]) -> Expert | None:
+        """Whom a run puts its tickets to. With None, they wait in the inbox."""
+        return StoredExpert(rows) if self._is_stored else self._expert
+
+    @property
+    def asks_a_model(self) -> bool:
+        return hasattr(self._expert, "model")
+
+    def check(self, row: Row) -> Row:
+        if self.replays and not row.drafts:
+            raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
+        return row
+
+    def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
+        """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
+        agents, rounds = self._settings.agents, self._settings.rounds
+        recorded = row.drafts[: agents - len(self.members)] if self.replays else ()
+        live = [self.members[i % len(self.members)] for i in range(agents - len(recorded)) if self.members]
+        seats = [Seat(draft.model, 1) for draft in recorded] + [Seat(member.name, rounds) for member in live]
+        models = [*map(RecordedModel, recorded), *map(self._metered, live)]
+        return (*[STUDENT] * student, *seats), dict(enumerate(models, int(student)))
+
+    def _model(self, spec: str | Model) -> Model:
+        if not isinstance(spec, str):
+            if not hasattr(spec, "reply") or not hasattr(spec, "name"):
+                raise InputError(f"{spec!r} is no model: it needs a `name` and an async `reply`")
+            return self.used.setdefault(f"{spec.name} {id(spec)}", self._hosted(spec))
+        if spec not in self.used:
+            back_end, _, name = spec.partition(":")
+            if back_end == "local" and name:
+                source = str(Path(name).resolve()) if Path(name).is_dir() else name
+                self.used[spec] = self._hosted(LocalModel(source))
+            elif back_end == "openai":
+                name, at, url = name.partition("@http")
+                options = self._settings.model_dump(include={"concurrency", "timeout", "adapter_dir"})
+                self.used[spec] = OpenAIModel(name, f"http{url}" if at else None, **options)
+                if not at and "@" in name[1:] and any(mark in name.rpartition("@")[2] for mark in ":/."):
+                    raise InputError(f"the server's address in {spec!r} must begin with http:// or https://")
+            else:
+                raise InputError(f"unknown model {spec!r}; write {MODEL_FORMS}, recorded or none")
+        return self.used[spec]
+
+    def _hosted(self, model: Model) -> Model:
+        return RayModel.like(model, self._cluster) if self._cluster and type(model) is LocalModel else model
+
+    def _find_expert(self, spec: str | Expert | Model) -> Expert | None:
+        if spec in ("none", "stored", "inbox"):
+            return None
+        if spec == "terminal":
+            return TerminalExpert()
+        if isinstance(spec, str) and ":" not in spec:
+            raise InputError(f"unknown expert {spec!r}; write inbox, terminal, stored, none, {MODEL_FORMS}")
+        if not isinstance(spec, str) and hasattr(spec, "answer"):
+            return spec  # type: ignore[return-value]
+        return ModelExpert(self._metered(self._model(spec)))
+
+    def _find_policy(self, spec: str | Policy) -> Policy | None:
+        if spec == "value":
+            return None
+        if spec == "margin":
+            return MarginPolicy()
+        if spec == "backbone":
+            if self.backbone is None:
+                raise InputError(
+                    "the backbone policy needs a model to read the state; name one with --backbone"
+                )
+            return BackbonePolicy(overflow.FittingBackbone(self.backbone.name, self._metered(self.backbone)))
+        if isinstance(spec, str) and ":" not in spec:
+            raise InputError(f"unknown policy {spec!r}; write value, margin, backbone or module:object")
+        policy: Policy = load_object(spec) if isinstance(spec, str) else spec
+        if not hasattr(policy, "plan") or not hasattr(policy, "name"):
+            raise InputError(f"{spec!r} is no policy: it needs a `name` and an async `plan`")
+        return policy

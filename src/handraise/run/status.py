@@ -1,0 +1,59 @@
+"""What a home holds, as plain data."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from handraise import clock
+from handraise.home import Home
+from handraise.run.answers import apply_news
+from handraise.run.config import RunConfig, config_of
+from handraise.run.ledgers import run_ledger
+from handraise.run.results import estimate_of_run, shortfalls
+from handraise.store import episodes, home_state, questions, runs, spending, tasks, tickets, versions
+from handraise.store.backends.base import DatabaseFailedError
+from handraise.store.database import Connection
+
+RUNS_LISTED = 5
+
+
+def status(home: Home) -> dict[str, Any]:
+    database = home.database
+    with suppress(DatabaseFailedError):  # on a full disk, it shows what is stored
+        apply_news(home)
+    with database.read() as connection:
+        spent = spending.by_day(connection)
+        today = spent.get(clock.today())
+        latest = (describe_run(connection, config_of(run)) for run in runs.latest(connection, RUNS_LISTED))
+        return {
+            "home": str(database.home),
+            "database": database.backend.name,
+            "model": home_state.load(connection).models,
+            "tasks": [asdict(task) for task in tasks.known(connection).values()],
+            "questions": questions.count_all(connection),
+            "expert_answers": questions.count_answered(connection),
+            "asked": tickets.count_all(connection),
+            "open_tickets": tickets.count_open(connection),
+            "held": episodes.rows_held(connection),
+            "tokens": sum(day.tokens for day in spent.values()),
+            "today": {
+                "asked": tickets.count_today(connection),
+                "tokens": today.tokens if today else 0,
+                "spend": today.money if today else 0,
+            },
+            "runs": [run for run in latest if run["questions"]],
+            "versions": [asdict(version) for version in versions.find(connection)],
+        }
+
+
+def describe_run(connection: Connection, config: RunConfig) -> dict[str, Any]:
+    """One file, or the stream of single questions, under one set of settings."""
+    reasons, estimate = episodes.rows_by_reason(connection, config.id), estimate_of_run(connection, config)
+    return {
+        "name": config.name or ("single questions" if config.stream else "a list of questions"),
+        "aim": {name: value for name, value in asdict(config.aim).items() if value is not None},
+        "questions": sum(reasons.values()),
+        "decided": run_ledger(connection, config).count,
+        "estimate": estimate and asdict(estimate),
+        "notes": shortfalls(config.aim, estimate, reasons, config.has_expert),
+    }

@@ -1,0 +1,65 @@
+"""The student's seat. Its draft is free, so it is written again whenever the student has learned."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from handraise.kinds.base import Kind
+from handraise.learning.learner import Snapshot
+from handraise.models.conversation import brief
+from handraise.policy.state import Draft, Move, Seat, State
+from handraise.questions.types import Question
+from handraise.run.agents import group_of
+
+if TYPE_CHECKING:
+    from handraise.learning.memory.student import Guess, Pool
+
+STUDENT = Seat("student", tries=1, free=True)
+FIRST_STEP = ((Move(0, "create", 0),),)
+
+
+def text_for_student(question: Question) -> str:
+    return brief(question).full_text
+
+
+def pool_of(states: Iterable[State]) -> "Pool | None":
+    """A file's questions, since the student learns from the unanswered ones too."""
+    from handraise.learning.memory.student import Pool
+
+    vectors = {
+        text_for_student(state.question): state.embedding for state in states if STUDENT in state.seats
+    }
+    return Pool(list(vectors), np.array(list(vectors.values()))) if len(vectors) > 1 else None
+
+
+def with_guesses(states: Sequence[State], snapshot: Snapshot, pool: "Pool | None" = None) -> list[State]:
+    """The states with the student's present guesses, where it has a seat."""
+    renewed, student = list(states), snapshot.student
+    if not (seated := [i for i, state in enumerate(states) if state.seats and state.seats[0].free]):
+        return renewed
+    texts = [text_for_student(states[i].question) for i in seated]
+    guesses: Sequence[Guess | None] = [None] * len(seated)
+    if student and pool:
+        guesses = student.guess_pool([pool.row_of[text] for text in texts])
+    elif student:
+        guesses = student.guess(texts, np.array([states[i].embedding for i in seated]))
+    kind = snapshot.kind(states[seated[0]].question)
+    for i, guess in zip(seated, guesses, strict=True):
+        renewed[i] = with_guess(states[i], guess, kind)
+    return renewed
+
+
+def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
+    """The state with this guess as its first draft. A student that knows no label yet has none."""
+    if guess is None or not guess.label:
+        drafts = [Draft(0, STUDENT.member, "", None, None)]
+    else:
+        drafts = [Draft(0, STUDENT.member, guess.label, guess.label, 0, confidence=guess.confidence)]
+    for draft in state.drafts[1:]:
+        drafts.append(replace(draft, group=group_of(draft.answer, drafts, kind, state.question)))
+    history = state.history or FIRST_STEP
+    return State(
+        state.question, state.seats, state.rounds, tuple(drafts), history, state.tokens, state.embedding
+    )

@@ -1,0 +1,120 @@
+"""An episode's lifecycle: the one place that gives it another stage."""
+
+from dataclasses import replace
+from typing import Any
+
+from handraise.policy.base import Plan
+from handraise.policy.state import EXPERT, State
+from handraise.questions.types import Reason
+from handraise.run.episode import Episode
+from handraise.run.events import (
+    Answered,
+    AnswerLost,
+    Asked,
+    Assessment,
+    Drafted,
+    Event,
+    ExpertReplied,
+    Failed,
+    Followed,
+    Held,
+    Judged,
+    Refused,
+    Released,
+    Resumed,
+    SentBack,
+    Superseded,
+)
+from handraise.run.overflow import is_unread
+
+
+def transition(episode: Episode, event: Event) -> Episode:
+    """The episode after the event. It reads and changes nothing else."""
+    match episode.stage, event:
+        case _, Resumed(first_state):
+            return _resumed(episode, first_state)
+        case "drafting" | "held" | "failed", Superseded():
+            return replace(episode, stage="superseded", error=None)
+
+        case "drafting", Drafted(state, recalled):
+            return replace(episode, state=state, plan=None, recalled=episode.recalled | recalled)
+        case "drafting" | "held", Judged(state, plan):
+            return replace(episode, stage="held", state=state, plan=plan)
+        case "drafting" | "held", SentBack(state, plan):
+            return replace(episode, stage="drafting", state=state, plan=plan)
+        case "drafting", Failed(error):
+            return replace(episode, stage="failed", plan=None, error=error)
+
+        case "held", Held(assessment, reason):
+            return _assessed(episode, assessment, reason=reason)
+        case "held", Refused(reason):
+            return replace(episode, stage="drafting", reason=reason, ask_probability=None)
+        case "held" | "waiting", Released(reason, assessment):
+            return _assessed(episode, assessment, reason=reason, **_release(episode, reason))
+        case "drafting" | "held", Asked(ticket, reason, assessment, opened):
+            changes = {"ticket": ticket, "reason": reason, "asked": opened, "plan": _plan_to_keep(episode)}
+            return _assessed(episode, assessment, stage="waiting", **changes)
+
+        case "waiting", Drafted(state, recalled):
+            return replace(episode, state=state, recalled=episode.recalled | recalled)
+        case "waiting", Failed(error):
+            return replace(episode, error=error)
+        case "waiting", Followed(lead, tokens):
+            state = replace(lead.state, tokens=episode.state.tokens + tokens)
+            verdict: dict[str, Any] = {"plan": lead.plan, "confidence": lead.confidence, "doubt": lead.doubt}
+            return replace(episode, state=state, recalled=episode.recalled | lead.recalled, **verdict)
+
+        case _, Answered(source):
+            reason = episode.reason if episode.ticket else "sure"
+            return replace(episode, stage="answered", source=source, reason=reason, error=None)
+        case _, ExpertReplied(text):
+            is_corrected = episode.expert_draft is not None and episode.expert_draft.text != text
+            return replace(
+                _rewound(episode) if is_corrected else episode, stage="drafting", source=None, error=None
+            )
+        case _, AnswerLost(None):
+            return replace(_rewound(episode), stage="drafting", source=None, reason=None, ticket=None)
+        case _, AnswerLost(ticket):
+            reason = episode.reason if episode.reason == "audit" else "unsure"
+            return replace(_rewound(episode), stage="waiting", source=None, reason=reason, ticket=ticket)
+
+    raise AssertionError(f"an episode that is {episode.stage} cannot be {type(event).__name__}")
+
+
+def _resumed(episode: Episode, first_state: State | None) -> Episode:
+    if first_state is not None and episode.can_restart:
+        return replace(episode, stage="drafting", state=first_state, plan=None, reason=None, error=None)
+    if episode.stage == "failed" and episode.plan:  # no draft held an answer, so sample afresh
+        blank = replace(episode.state, drafts=(), history=())
+        episode = replace(episode, state=blank, attempt=episode.attempt + 1)
+    if episode.stage in ("failed", "superseded"):
+        return replace(episode, stage="drafting", plan=None, reason=None, error=None)
+    return replace(episode, error=None) if episode.error else episode
+
+
+def _assessed(episode: Episode, assessment: Assessment | None, **changes: Any) -> Episode:
+    if assessment is not None:
+        changes |= {name: getattr(assessment, name) for name in Assessment.__slots__}
+    return replace(episode, **changes)
+
+
+def _release(episode: Episode, reason: Reason) -> dict[str, Any]:
+    if (taken := episode.taken) is not None:
+        return {"stage": "answered", "source": "expert" if taken.member == EXPERT else "team", "error": None}
+    cause = "the budget is spent" if reason == "budget_spent" else "no expert was asked"
+    lack = (
+        "the question is too long for the model's context"
+        if is_unread(episode.state)
+        else "no draft holds one"
+    )
+    return {"stage": "failed", "error": f"no answer found: {lack}, and {cause}"}
+
+
+def _plan_to_keep(episode: Episode) -> Plan | None:
+    """One that joins a ticket before its verdict has no use for the moves that it was to play."""
+    return episode.plan if episode.stage == "held" else None
+
+
+def _rewound(episode: Episode) -> Episode:
+    """Without the rounds that were played on an expert's answer."""
+    return replace(episode, state=episode.state.after(1), plan=None) if episode.expert_draft else episode

@@ -1,1 +1,0 @@
-"""A team at work around the clock: submissions, review, tokens and webhooks."""

@@ -1,1 +1,0 @@
-"""What a browser uploads: files of questions, and catalogues."""

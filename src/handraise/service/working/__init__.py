@@ -1,1 +1,0 @@
-"""The team's side: turns at submissions and hints, and the learning that follows from answers."""

@@ -1,0 +1,1 @@
+"""What a team and a service can be told, and where those settings come from."""

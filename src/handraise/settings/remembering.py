@@ -1,0 +1,37 @@
+"""What a home recalls of its last `run`, so that the next command need not repeat it."""
+
+from typing import Any
+
+from handraise.questions.types import Columns
+from handraise.settings.team import AIMS, Settings
+from handraise.store.database import Database
+
+AIM = (*AIMS, "budget")
+"""Recalled as one. Naming any of them states a new aim, and so drops a budget that is not named again."""
+PRICES = ("input_price", "output_price")
+
+
+def recall(database: Database, settings: Settings, models: list[Any]) -> Settings:
+    """The settings with the remembered aim, and with the prices unless `models` names other models."""
+    last, names = database.state(), list[str]()
+    if settings.protocol != "paper" and not settings.names_aim:
+        names += AIM
+    if settings.model_fields_set.isdisjoint(PRICES) and last.priced_models == (models or last.models):
+        names += PRICES
+    return settings.model_copy(update={name: getattr(last, name) for name in names})
+
+
+def remember_run(database: Database, settings: Settings, models: list[str]) -> None:
+    if settings.protocol != "paper":
+        database.remember(priced_models=models, **settings.model_dump(include={*AIM, *PRICES}))
+
+
+def usual_columns(database: Database) -> Columns:
+    last = database.state()
+    return Columns(last.id_column, tuple(last.question_columns))
+
+
+def remember_columns(database: Database, columns: Columns) -> None:
+    """Never those of answers: in another export, the same column may hold what nobody has checked."""
+    named = {"id_column": columns.id != "none" and columns.id, "question_columns": list(columns.question)}
+    database.remember(**{field: name for field, name in named.items() if name})

@@ -1,0 +1,91 @@
+"""The settings of `serve`: arguments beat the environment, then handraise.toml, which takes no secrets."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, HttpUrl, SecretStr, ValidationError
+from pydantic_settings import SettingsConfigDict
+
+from handraise.errors import InputError
+from handraise.settings.team import Layered
+
+Seconds = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1)]
+MIB = 2**20
+LEAST_SECRET = 16
+
+
+class ServiceSettings(Layered):
+    of_serve = True
+    model_config = SettingsConfigDict(
+        env_prefix="HANDRAISE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    url: HttpUrl | None = None
+    """Where people reach the service, if that is a proxy or a host name."""
+    token: SecretStr | None = None
+    """An admin's token, which is never stored."""
+    webhook: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+    catalog: Path | None = None
+
+    wait: Annotated[float, Field(ge=0)] = 20
+    """Seconds for which a chat call waits for a person."""
+    deadline: Seconds | None = None
+    on_overdue: Literal["keep", "release"] = "keep"
+    second_review: Annotated[float, Field(ge=0, le=1)] = 0
+    lease_seconds: Seconds = 120
+    ticket_seconds: Seconds = 60
+    """What one answer is assumed to cost a person, until reviewers' own times are known."""
+
+    max_body: Count = 2 * MIB
+    max_upload: Count = 32 * MIB
+    max_nesting: Count = 32
+    rate: Count = 30_000
+    """Requests a minute for each token."""
+    max_open: Count = 256
+    """Requests at once for each token."""
+    max_backlog: Count = 10_000
+    """A token's questions that wait for the team, and not yet for a person."""
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether other machines can reach it."""
+        return bool(self.url) or not is_loopback(self.host)
+
+    @property
+    def address(self) -> str:
+        """What links start with."""
+        if self.url:
+            return str(self.url).rstrip("/")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettings:
+    """Settings from these options, of which None means not given. `mcp` has no use for those of `http`."""
+    try:
+        settings = ServiceSettings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]  # its input is left out, since a webhook's address may hold a secret
+        raise InputError(f"--{str(problem['loc'][0]).replace('_', '-')}: {problem['msg']}") from None
+    if settings.url and (settings.url.path != "/" or settings.url.query or settings.url.username):
+        raise InputError("--url takes a scheme, a host and a port, with no path")
+    if settings.on_overdue == "release" and settings.deadline is None:
+        raise InputError("--on-overdue release needs a --deadline")
+    if http and settings.webhook and not settings.webhook_secret:
+        raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
+    is_weak = settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET
+    if http and settings.is_exposed and is_weak:
+        raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
+    return settings

@@ -1,1 +1,0 @@
-"""What `advise` and `decide` do."""

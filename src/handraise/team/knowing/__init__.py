@@ -1,1 +1,0 @@
-"""What a team has learned, loaded from the store and refitted as answers come."""

@@ -1,1 +1,0 @@
-"""A batch of questions on its way: drafting, the gate, tickets and the expert."""

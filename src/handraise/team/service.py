@@ -1,0 +1,229 @@
+"""A team at work for applications. Its truth is in the database, so a kill loses nothing acknowledged."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext, suppress
+from functools import partial
+from operator import setitem
+from typing import Any, TypeVar
+
+from handraise.errors import BacklogError
+from handraise.inbox.review import Review
+from handraise.learning.tasks import assign, remember_tasks
+from handraise.questions.names import check_name
+from handraise.questions.types import Question, Row
+from handraise.run.progress import Progress
+from handraise.run.queue.feedback import Receipt, take_feedback
+from handraise.run.queue.hints import work_on_hint
+from handraise.run.queue.results import SubmissionResult, submission_result
+from handraise.run.queue.submissions import Intake, work_on_submission
+from handraise.run.queue.trainer import BackgroundTrainer
+from handraise.run.queue.upkeep import Upkeep
+from handraise.run.queue.uploads import work_on_upload
+from handraise.run.queue.watchers import Watchers
+from handraise.run.queue.worker import Handlers, QueueWorker
+from handraise.settings.service import ServiceSettings
+from handraise.store.database import Stored
+from handraise.store.jobs import SERVE, JobKind
+from handraise.store.scopes import scope_of
+from handraise.team.team import Team
+
+T = TypeVar("T")
+
+LOOK_AGAIN = 2.0
+"""Seconds after which a waiting caller looks without being told, for what another service has done."""
+UPLOADS_AT_ONCE = 4
+
+
+class Service:
+    """`caller` names an API key, and "" is the home's owner. Methods that are not async touch the disk."""
+
+    def __init__(self, team: Team, settings: ServiceSettings | None = None, queue: str = SERVE) -> None:
+        """Services that name one `queue` on one home share its work, so give them the same settings."""
+        self.team, self.home, self.settings = team, team.home, settings or ServiceSettings()
+        self.review = Review(self.home, self.settings, self.wake)
+        self.upload_progress: dict[str, Progress] = {}
+        self._queue, self._watchers = queue, Watchers()
+        self._under_way = Counter[str]()
+        self._stopping = self._has_default_task = False
+
+        drafts_uploads = queue == SERVE and team.has_model
+        handlers: dict[JobKind, Callable[[Stored], Awaitable[None]]] = {}
+        if queue == SERVE:
+            handlers["hint"] = partial(work_on_hint, self.home, team.pipeline)
+        if team.has_model:
+            handlers["submission"] = self._work_on_submission
+        at_once = max(64, 4 * team.settings.concurrency)
+        self._questions = QueueWorker("questions", self.home, queue, handlers, at_once, self._turn_ended)
+        # Ranking a long file takes seconds, which no single question should wait for.
+        for_files: Handlers = {"upload": self._work_on_upload} if drafts_uploads else {}
+        self._files = QueueWorker("uploads", self.home, queue, for_files, UPLOADS_AT_ONCE, self._turn_ended)
+        self._upkeep = Upkeep(self.home, self.settings, self._watchers, self._ring_workers, drafts_uploads)
+        self._trainer = BackgroundTrainer(self.home, team.settings, self._watchers.tell)
+        self._parts = (self._upkeep, self._questions, self._files, self._trainer)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Work on what is due, whichever process took it in, until the block ends."""
+        if self.team.has_model:
+            await asyncio.to_thread(self.team.pipeline)  # a bad model or policy stops the start
+            await asyncio.to_thread(self._remember_default_task)
+        self._stopping = False
+        async with AsyncExitStack() as stack:
+            for worker in (self._questions, self._files):
+                await stack.enter_async_context(worker.thread.running(partial(self._with_models, worker.run)))
+            for part in (self._upkeep, self._trainer):
+                await stack.enter_async_context(part.thread.running(part.run))
+            stack.callback(self.stop_waiting)
+            yield
+
+    @property
+    def is_running(self) -> bool:
+        return all(part.thread.is_running for part in self._parts)
+
+    @property
+    def can_draft(self) -> bool:
+        """Whether a model is there to try a hint with."""
+        return self.team.has_model and bool(self.team.roster.members)
+
+    def submit(
+        self,
+        question: str,
+        *,
+        caller: str = "",
+        user: str | None = None,
+        idempotency_key: str | None = None,
+        patient: bool = True,
+        **fields: Any,
+    ) -> str:
+        """Store a question, and return its id. `fields` are a row's: `choices`, `context`, `hint` and so on.
+
+        A `patient` one yields to the others, and is tried for half an hour while the models are unavailable.
+        """
+        intake = Intake(
+            self.home, self.team.settings, self.team.roster, self._queue, self.settings.max_backlog
+        )
+        self._remember_default_task()
+        id = intake.submit({"question": question, **fields}, caller, user, idempotency_key, patient)
+        self._questions.thread.ring()
+        return id
+
+    def result(self, id: str, *, caller: str | None = None) -> SubmissionResult:
+        """By its id or its ticket's. With a `caller`, another's question is not found."""
+        return submission_result(self.home, id, caller, self.settings.deadline)
+
+    async def wait(
+        self, id: str, seconds: float, *, caller: str | None = None, team: float = 0
+    ) -> SubmissionResult:
+        """The result once it is final, or as it stands after `seconds`.
+
+        While the team itself is still at work, the limit is `team` seconds if that is longer.
+        """
+        began, bell, is_watched = time.monotonic(), asyncio.Event(), False
+        with ExitStack() as watches:
+            watches.enter_context(self._watchers.watching(bell, id))
+            while True:
+                bell.clear()
+                result = await asyncio.to_thread(self.result, id, caller=caller)
+                left = began + (max(seconds, team) if result.working else seconds) - time.monotonic()
+                if result.status != "waiting" or left <= 0 or self._stopping:
+                    return result
+                if not (is_watched or result.working):  # an answer may have come since, so look again
+                    watches.enter_context(self._watchers.watching(bell, result.question_key))
+                    id, is_watched = result.id, True
+                    continue
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left, LOOK_AGAIN)):
+                        await bell.wait()
+
+    def feedback(
+        self,
+        id: str,
+        correct: bool,
+        *,
+        answer: str | None = None,
+        comment: str = "",
+        caller: str | None = None,
+    ) -> Receipt:
+        """Record what an application says of an answer. A complaint goes to a reviewer."""
+        return take_feedback(
+            self.home, self.team.settings, self.result(id, caller=caller), correct, answer, comment
+        )
+
+    async def drain(self) -> None:
+        """Wait until the service has done all that it can do without people."""
+        while True:
+            before = self.home.database.moment()
+            for part in self._parts:
+                await part.thread.one_more_step()
+            if not (self._questions.has_work() or self._files.has_work()):
+                await self._upkeep.thread.one_more_step()
+                is_busy = self._questions.has_work() or self._files.has_work()
+                if not is_busy and self.home.database.moment() == before:
+                    return
+            await asyncio.sleep(0.01)
+
+    async def with_team(
+        self, work: Callable[[Team], Coroutine[Any, Any, T]], *, caller: str = "", user: str | None = None
+    ) -> T:
+        """Run something of the team's, such as `aadvise`, in a caller's scope and off the present loop."""
+        check_name("user", user)
+        team = self.team.within(scope_of(self.team.settings.scope, caller, user))
+
+        async def counted() -> T:
+            if self._under_way[caller] >= (most := self.settings.max_open):
+                raise BacklogError(f"{most:,} of your requests are under way; try later")
+            self._under_way[caller] += 1
+            try:
+                return await work(team)
+            finally:
+                self._under_way[caller] -= 1
+
+        return await self._questions.thread.call(counted)
+
+    def wake(self) -> None:
+        """Call after any answer, hint or upload. Without it they are noticed within a quarter of a second."""
+        self._upkeep.thread.ring()
+        self._trainer.thread.ring()
+        self._ring_workers()
+
+    def stop_waiting(self) -> None:
+        """Let every `wait` return what it has, so that a shutdown need not outlast them."""
+        self._stopping = True
+        self._watchers.tell()
+
+    def _ring_workers(self) -> None:
+        self._questions.thread.ring()
+        self._files.thread.ring()
+
+    def _remember_default_task(self) -> None:
+        """The service's own kind and labels. No caller's question changes them for the others."""
+        if not self._has_default_task:
+            team, blank = self.team, [Row("", Question("?"))]
+            _, used = assign(self.home.database, team.settings, blank, self.home.own_kinds, check=False)
+            remember_tasks(self.home.database, used.values())
+            self._has_default_task = True
+
+    async def _with_models(self, run: Callable[[], Awaitable[None]]) -> None:
+        async with self.team.using_models() if self.team.has_model else nullcontext():
+            await run()
+
+    async def _work_on_submission(self, job: Stored) -> None:
+        def progress(report: Progress) -> None:
+            if report.asked:  # its ticket is out, though an expert or further drafts may keep the turn going
+                self._watchers.tell([job.subject])
+
+        await work_on_submission(await asyncio.to_thread(self.team.pipeline), job.subject, progress)
+
+    async def _work_on_upload(self, job: Stored) -> None:
+        try:
+            await work_on_upload(
+                self.team.pipeline(), job.subject, partial(setitem, self.upload_progress, job.subject)
+            )
+        finally:
+            self.upload_progress.pop(job.subject, None)
+
+    def _turn_ended(self, job: Stored) -> None:
+        self._watchers.tell([job.question if job.kind == "hint" else job.subject])

@@ -1,0 +1,99 @@
+"""`train`: take in past answers and gold, practise on them, and refit the policy."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from handraise.errors import InputError
+from handraise.home import Home
+from handraise.inbox.experts.stored import StoredExpert
+from handraise.learning.learner import Snapshot
+from handraise.learning.tasks import task_of
+from handraise.questions.types import Row
+from handraise.run.config import RunConfig
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress
+from handraise.store import lessons, questions
+from handraise.store.versions import Version
+from handraise.training.practice import Practice
+
+IMPORTED = "imported"
+PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
+"""The most lessons that `train` brings a team up to from experts' answers."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    imported: int
+    """Experts' answers that were new."""
+    unreadable: tuple[str, ...]
+    """The ids of the rows whose expert's text holds no answer."""
+    lessons: int
+    versions: tuple[Version, ...]
+
+
+def import_answers(home: Home, config: RunConfig, rows: Sequence[Row]) -> tuple[int, tuple[str, ...]]:
+    """An import replaces only what came from a file, and never with what was given before."""
+    kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
+    readable, unreadable = [], []
+    for row in rows:
+        if row.expert is None:
+            continue
+        if kinds[task_of(row.question)].extract_trusted(row.expert, row.question) is None:
+            unreadable.append(row.id)
+        else:
+            readable.append((row.question, row.expert))
+    if not readable and all(row.gold is None for row in rows):
+        raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
+    with home.database.write() as connection:
+        questions.add_questions(connection, rows, config.name)
+        standing = questions.standing(connection, (question for question, _ in readable))
+        kept = {key for key, answer in standing.items() if answer.author not in (IMPORTED, StoredExpert.name)}
+        given = questions.ever_given(connection, standing)
+        new = {
+            (q.key, text): (q, text)
+            for q, text in readable
+            if q.key not in kept and (q.key, text) not in given
+        }
+        questions.add_answers(connection, list(new.values()), IMPORTED)
+    return len(new), tuple(unreadable)
+
+
+def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
+    """Every question with an expert's answer or gold, by key. `expert` is the answer that now stands."""
+    solved = {
+        key: Row(key, case.question, expert=case.solution)
+        for known in snapshot.own.values()
+        for key, case in known.solved.items()
+    }
+    for row in rows:
+        if (key := row.question.key) in solved or row.gold is not None:
+            solved[key] = replace(row, expert=solved[key].expert if key in solved else None)
+    return solved
+
+
+async def train_policy(
+    pipeline: Pipeline, config: RunConfig, rows: Sequence[Row], progress: OnProgress
+) -> tuple[int, Version | None]:
+    practice, learner = await Practice.begin(pipeline, config, progress), pipeline.home.learner
+    await practice.study(_unstudied(pipeline, config, solved_rows(practice.snapshot, rows)))
+    version = await asyncio.to_thread(learner.fit_now, config)
+    return learner.trainer(config).lessons, version
+
+
+def _unstudied(pipeline: Pipeline, config: RunConfig, solved: Mapping[str, Row]) -> list[Row]:
+    """All rows with gold and a sample of the others (keys are hashes), less those already studied."""
+    with pipeline.home.database.read() as connection:
+        by_gold, by_expert = (lessons.studied(connection, config.team, gold) for gold in (True, False))
+    if not pipeline.roster.names and not config.student:
+        return []
+    usable = {
+        key: row
+        for key, row in sorted(solved.items())
+        if key not in by_gold and (row.drafts or not pipeline.roster.replays)
+    }
+    wanted = (PRACTICE_WITH_MODELS if pipeline.roster.members else PRACTICE_FOR_FREE) - len(by_expert)
+    sample = [row for key, row in usable.items() if row.gold is None and key not in by_expert][
+        : max(wanted, 0)
+    ]
+    return [*(row for row in usable.values() if row.gold is not None), *sample]

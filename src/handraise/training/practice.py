@@ -1,0 +1,131 @@
+"""Drafting on questions whose answers are known, to have lessons without asking anyone."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from handraise.errors import QuestionError
+from handraise.learning import grading
+from handraise.learning.learner import Snapshot
+from handraise.learning.lesson import Lesson
+from handraise.policy.margin import by_vote
+from handraise.policy.state import STATE, State
+from handraise.questions.types import Row
+from handraise.run.agents import judge
+from handraise.run.config import RunConfig
+from handraise.run.exploring import finish_first_round, revise
+from handraise.run.pipeline import Pipeline
+from handraise.run.progress import OnProgress, Progress
+from handraise.run.student import STUDENT, text_for_student, with_guess
+from handraise.store import lessons, questions
+from handraise.store.scopes import Sources
+
+AT_ONCE = 48
+FOLDS = 5
+REVISED_SHARE = 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class Practice:
+    pipeline: Pipeline
+    config: RunConfig
+    snapshot: Snapshot
+    progress: OnProgress = None
+
+    @classmethod
+    async def begin(cls, pipeline: Pipeline, config: RunConfig, progress: OnProgress) -> Self:
+        snapshot = await asyncio.to_thread(pipeline.home.learner.snapshot, config, with_cases=True)
+        return cls(pipeline, config, snapshot, progress)
+
+    async def study(
+        self, rows: Sequence[Row], *, store: bool = True, revised: float = REVISED_SHARE
+    ) -> list[Lesson]:
+        """A lesson from each row that can be drafted, graded by its gold or else by its `expert` answer."""
+        states, studied = await asyncio.to_thread(self._first_states, rows), []
+        for start in range(0, len(rows), AT_ONCE):
+            if self.progress:
+                self.progress(Progress("practising", start, len(rows)))
+            pairs = zip(rows[start : start + AT_ONCE], states[start : start + AT_ONCE], strict=True)
+            part = await asyncio.gather(*(self._study(row, state, revised) for row, state in pairs))
+            studied += (learned := [lesson for lesson in part if lesson])
+            if store:
+                self.store(learned)
+        return studied
+
+    def store(self, studied: Sequence[Lesson]) -> None:
+        shared = {
+            "team": self.config.team,
+            "batch": "practice",
+            "policy": "margin",
+            "probability": 1.0,
+        }
+        verdicts = [by_vote(lesson.state.after(lesson.decided_at)) for lesson in studied]
+        with self.pipeline.home.database.write() as connection:
+            lessons.add(
+                connection,
+                (
+                    shared
+                    | {
+                        "question": lesson.state.question.key,
+                        "state": STATE.dump_json(lesson.state).decode(),
+                        "decided_at": lesson.decided_at,
+                        "estimate": verdict.confidence,
+                        "take": verdict.take,
+                        "by_gold": lesson.by_gold,
+                        "expert_right": lesson.expert_right,
+                        "grades": lesson.right,
+                    }
+                    for lesson, verdict in zip(studied, verdicts, strict=True)
+                ),
+            )
+
+    async def _study(self, row: Row, state: State, revised: float) -> Lesson | None:
+        agents = self.pipeline.agents(self.config, self.snapshot, row)
+        try:
+            state = await finish_first_round(agents, state)
+            decided_at = len(state.history)
+            if state.margin < 1 and random.Random(row.question.key).random() < revised:
+                state = await revise(agents, state)
+        except QuestionError:
+            return None
+        if recalled := agents.recalled:
+            with self.pipeline.home.database.write() as connection:
+                questions.add_recalls(connection, ((row.question.key, key) for key in recalled))
+        return replace(await judge(agents.kind, lambda: self.grade(row, state)), decided_at=decided_at)
+
+    def grade(self, row: Row, state: State) -> Lesson:
+        kind = self.snapshot.kind(row.question)
+        answer = kind.extract_trusted(row.expert, row.question) if row.expert else None
+        if row.gold is None:
+            assert answer is not None
+            return Lesson(state, grading.by_expert(state, answer, kind))
+        expert_right = None if answer is None else kind.grade(answer, row.gold, row.question)
+        right = grading.by_gold(state, row.gold, kind)
+        return Lesson(state, right, by_gold=True, expert_right=expert_right)
+
+    def _first_states(self, rows: Sequence[Row]) -> list[State]:
+        """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""
+        vectors = self.pipeline.home.embeddings.of(row.question for row in rows) if self.config.embeds else {}
+        states = [
+            replace(self.pipeline.first_state(self.config, row), embedding=vectors.get(row.question.key))
+            for row in rows
+        ]
+        seated = [i for i, state in enumerate(states) if STUDENT in state.seats]
+        for fold in filter(None, (seated[start::FOLDS] for start in range(FOLDS))):
+            task, unseen = self.config.task(rows[fold[0]].question), {rows[i].question.key for i in fold}
+            known = self.snapshot.own[task.name]
+            memory = self.pipeline.home.learner.memory(Sources((self.config.scope,)), task)
+            student = memory.teach(known, known.solved.keys() - unseen)
+            texts, embeddings = (
+                [text_for_student(rows[i].question) for i in fold],
+                np.array([states[i].embedding for i in fold]),
+            )
+            for i, guess in zip(
+                fold, student.guess(texts, embeddings) if student else [None] * len(fold), strict=True
+            ):
+                states[i] = with_guess(states[i], guess, known.kind)
+        return states
