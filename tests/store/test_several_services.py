@@ -81,7 +81,7 @@ def test_they_share_one_queue_and_one_budget_and_outlive_a_kill(postgres):
 
         admitted = len(stored(submissions.c.id)) + 20
         assert admitted == STUCK + 20 + 6 + LATER + 1 + 20 == len(stored(tables.episodes.c.id))
-        assert stored(tables.budgets) == [(BUDGET, admitted)]
+        assert stored(tables.budgets.c.admitted) == [(admitted,)]
         asked = 1 + sum(result["expert_calls"] for result in results) + run.result().summary.asked
         assert len(stored(tables.tickets.c.id)) == asked <= BUDGET * admitted
         assert "budget_spent" in {result["reason"] for result in results}

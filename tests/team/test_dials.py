@@ -187,3 +187,14 @@ def test_a_target_spends_none_of_its_tolerance_on_questions_without_an_answer():
 
 def test_a_budget_that_binds_buys_no_extra_audits():
     assert replaying(target_accuracy=0.99, budget=0.2).run(synthetic(100, hard=0.8)).summary.audits <= 2
+
+
+@pytest.mark.parametrize("cap", [{"budget": 0.25}, {"daily_asks": 5}])
+def test_forgetting_gives_no_asks_back(cap):
+    team = plain_team(saying("#### 1", "#### 2", "#### 3"), **cap)
+    asked = 0
+    for number in range(20):
+        if ticket := team.ask(f"Question {number}?").ticket:
+            asked += 1
+            team.forget(ticket)
+    assert 0 < asked <= 5

@@ -37,7 +37,7 @@ def status(home: Home) -> dict[str, Any]:
             "held": episodes.rows_held(connection),
             "tokens": sum(day.tokens for day in spent.values()),
             "today": {
-                "asked": tickets.count_today(connection),
+                "asked": today.asked if today else 0,
                 "tokens": today.tokens if today else 0,
                 "spend": today.money if today else 0,
             },

@@ -102,6 +102,7 @@ budgets = Table(
     metadata,
     Column("budget", Float, primary_key=True),
     Column("admitted", Integer, nullable=False),  # questions, each of which adds its share to the budget
+    Column("asked", Integer, nullable=False),  # tickets, of which `forget` gives none back
 )
 
 # Work that only one worker at a time may do, such as training.
@@ -178,7 +179,6 @@ tickets = Table(
     Column("reason", Text, nullable=False),
     Column("worth", Float, nullable=False),
     Column("drafts", Json, nullable=False),
-    Column("budget", Float, index=True),
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
     Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert
@@ -268,4 +268,5 @@ spending = Table(
     Column("day", Integer, primary_key=True),
     Column("tokens", Integer, nullable=False),
     Column("money", Float, nullable=False),
+    Column("asked", Integer, nullable=False, server_default="0"),
 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     Index,
@@ -20,7 +21,7 @@ from sqlalchemy import (
 
 from handraise import clock
 from handraise.clock import DAY
-from handraise.store import news, reviews
+from handraise.store import news, reviews, spending
 from handraise.store.backends.sql import insert_new, unindexed
 from handraise.store.database import Stored, chunks
 from handraise.store.questions import ID_LENGTH
@@ -54,24 +55,33 @@ class Caps:
 
     def admit(self, connection: Connection, questions: int) -> None:
         """Count new questions, each of which adds its share to the budget."""
-        if self.budget is not None and questions:
-            connection.execute(insert_new(budgets), {"budget": self.budget, "admitted": 0})
-            own = update(budgets).where(budgets.c.budget == self.budget)
-            connection.execute(own.values(admitted=budgets.c.admitted + questions))
+        self._add_to_budget(connection, budgets.c.admitted, questions)
+
+    def spend(self, connection: Connection, asks: int) -> None:
+        """The caller has checked `left` in this transaction."""
+        self._add_to_budget(connection, budgets.c.asked, asks)
+        spending.add_asks(connection, clock.today(), asks)
 
     def budget_left(self, connection: Connection) -> float:
         """Asks that the budget still allows, over all runs that named it."""
         if self.budget is None:
             return math.inf
-        admitted = connection.scalar(select(budgets.c.admitted).where(budgets.c.budget == self.budget)) or 0
-        allowed = math.floor(self.budget * admitted + 1e-9)
-        return max(0, allowed - _count(connection, tickets.c.budget == self.budget))
+        row = connection.execute(select(budgets).where(budgets.c.budget == self.budget)).first()
+        return max(0, math.floor(self.budget * row.admitted + 1e-9) - row.asked) if row else 0
 
     def left_today(self, connection: Connection) -> float:
-        return math.inf if self.daily_asks is None else max(0, self.daily_asks - count_today(connection))
+        if self.daily_asks is None:
+            return math.inf
+        return max(0, self.daily_asks - spending.asked_on(connection, clock.today()))
 
     def left(self, connection: Connection) -> float:
         return min(self.budget_left(connection), self.left_today(connection))
+
+    def _add_to_budget(self, connection: Connection, column: Column[int], count: int) -> None:
+        if self.budget is not None and count:
+            connection.execute(insert_new(budgets), {"budget": self.budget, "admitted": 0, "asked": 0})
+            own = update(budgets).where(budgets.c.budget == self.budget)
+            connection.execute(own.values({column: column + count}))
 
 
 def count_all(connection: Connection) -> int:
@@ -80,10 +90,6 @@ def count_all(connection: Connection) -> int:
 
 def count_open(connection: Connection) -> int:
     return _count(connection, IS_OPEN)
-
-
-def count_today(connection: Connection) -> int:
-    return _count(connection, tickets.c.opened >= clock.today() * DAY)
 
 
 def _count(connection: Connection, *where: ColumnElement[bool]) -> int:
@@ -116,13 +122,14 @@ def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
 
 def open_new(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> None:
     """The caller has checked `caps.left` in this transaction. A question's closed ticket gives way."""
-    shared: dict[str, Any] = {"budget": caps.budget, "opened": clock.now(), "unreadable": {}}
+    shared: dict[str, Any] = {"opened": clock.now(), "unreadable": {}}
     for part in chunks(wanted):
         keys = [ticket["question"] for ticket in part]
         if closed := list(existing(connection, keys)):
             connection.execute(delete(tickets).where(tickets.c.question.in_(closed)))
             reviews.clear_skips(connection, closed)
         connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
+        caps.spend(connection, len(part))
         news.add(connection, keys)
 
 

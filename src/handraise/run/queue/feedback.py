@@ -85,4 +85,5 @@ def _refer(
     else:
         tickets.reopen(connection, ticket.id, unreadable={}, **shown)
         reviews.clear_skips(connection, [key])
+        caps.spend(connection, 1)
     return referred

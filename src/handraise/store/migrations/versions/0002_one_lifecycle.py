@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +23,7 @@ def upgrade() -> None:
     facts = {row.name: row.value for row in _rows("facts", name=Text, value=Json)}
     _home(facts)
     _small_tables(facts)
+    _caps(facts)
     _runs(facts)
     _questions()
     _episodes()
@@ -75,11 +76,6 @@ def _small_tables(facts: dict[str, Any]) -> None:
     )
     _insert(tasks, [task | {"position": n} for n, task in enumerate(facts.get("tasks", []))])
 
-    budgets = _create(
-        "budgets", _required("budget", sa.Float, primary_key=True), _required("admitted", Integer)
-    )
-    _insert(budgets, [{"budget": float(name), "admitted": n} for name, n in _named(facts, "admitted ")])
-
     outputs = _create("outputs", _required("path", Text, primary_key=True), _required("contents", Text))
     _insert(outputs, [{"path": path, "contents": contents} for path, contents in _named(facts, "written ")])
 
@@ -104,6 +100,25 @@ def _small_tables(facts: dict[str, Any]) -> None:
         " FROM (SELECT subject, max(created) AS created FROM versions"
         " WHERE kind = 'policy' AND status != 'retired' GROUP BY subject) AS latest"
     )
+
+
+def _caps(facts: dict[str, Any]) -> None:
+    """Asks were counted from the tickets, so that `forget` gave them back."""
+    by_budget, by_day = Counter[float](), Counter[int]()
+    for ticket in _rows("tickets", id=Text, budget=sa.Float, opened=sa.Float):
+        by_budget[ticket.budget] += 1
+        by_day[int(ticket.opened // 86_400)] += 1
+    counts = (_required(name, Integer) for name in ("admitted", "asked"))
+    budgets = _create("budgets", _required("budget", sa.Float, primary_key=True), *counts)
+    admitted = {float(name): count for name, count in _named(facts, "admitted ")}
+    _insert(budgets, [{"budget": b, "admitted": n, "asked": by_budget[b]} for b, n in admitted.items()])
+    op.drop_index("ix_tickets_budget")
+    _drop("tickets", "budget")
+
+    op.add_column("spending", _required("asked", Integer, server_default="0"))
+    for day, asked in by_day.items():
+        op.execute(f"INSERT INTO spending (day, tokens, money) VALUES ({day}, 0, 0) ON CONFLICT DO NOTHING")
+        op.execute(f"UPDATE spending SET asked = {asked} WHERE day = {day}")
 
 
 def _runs(facts: dict[str, Any]) -> None:

@@ -1,0 +1,248 @@
+"""One life of a home: questions come, people answer, things change, and everything is checked in between."""
+
+import logging
+import random
+from collections import Counter
+from contextlib import ExitStack, chdir
+from tempfile import TemporaryDirectory
+
+from fake_openai import FakeOpenAI, error
+from serving import serving
+
+from handraise import HandraiseError, QuestionError, Team, clock
+from simulation.doors import DOORS, stat
+from simulation.people import People, PythonInbox, WebInbox
+from simulation.scenario import AIMS, LABELS, SimulatedModel, Task
+
+MIDNIGHT = 20_000 * clock.DAY
+EXPECTED_ERRORS = ("the provider", "no answer found", "submit it again", "refused this question")
+
+
+class Life:
+    def __init__(self, scenario, slowness=0.0):
+        self.scenario, self.dice, self.task = scenario, random.Random(f"life {scenario.seed}"), Task(scenario)
+        self.model, self.people = SimulatedModel(scenario, self.task, slowness), People(self)
+        self.settings = {"kind": scenario.kind, "budget": scenario.budget, "daily_asks": scenario.daily_asks}
+        self.settings |= scenario.settings | ({"labels": LABELS} if scenario.kind == "label" else {})
+        self.files, self.story, self.outcome = [], [], []
+        self.arrivals = 0
+        """Questions that have come in, each of which adds its share to the budget."""
+        self.is_repeatable = True
+        self._now, self._process, self._provider = MIDNIGHT + 3600.0, ExitStack(), None
+        self._tickets, self._forgotten_tickets, self._asked_on = set(), 0, Counter()
+
+    def play(self):
+        """Returns all the results that were ever seen."""
+        errors, logger = _Errors(logging.ERROR), logging.getLogger("handraise")
+        with ExitStack() as stack:
+            stack.enter_context(chdir(stack.enter_context(TemporaryDirectory())))
+            stack.enter_context(clock.reading_from(lambda: self._now))
+            if self.scenario.door == "command":
+                self._provider = stack.enter_context(FakeOpenAI(self._answer_call))
+            logger.addHandler(errors)
+            stack.callback(logger.removeHandler, errors)
+            stack.callback(self._process.close)
+
+            self.restart()
+            self.add_questions()
+            self.check()
+            changes = [self.restart, self.change_settings, self.forget, self.add_questions, self.next_day]
+            changes += [self.outage, self.interruption]
+            for change in self.dice.choices(changes, [3, 3, 3, 3, 1, 1, 1], k=self.dice.randint(1, 4)):
+                self.people.work(self.dice.randint(0, 10 + self.scenario.size // 10))
+                self.story.append(change.__name__)
+                change()
+                self.check()
+            self.finish()
+        assert not errors.messages, errors.messages
+        return self.outcome
+
+    # What happens
+
+    def restart(self):
+        self._process.close()
+        expert = self.people if self.scenario.people == "instant" else "inbox"
+        self.team = self._process.enter_context(Team(self.model, expert=expert, **self.settings))
+        if self.scenario.is_served:
+            self.served = self._process.enter_context(serving(self.team))
+            self.client, self.inbox = self.served.client(), WebInbox(self.served)
+            self.drain()
+        else:
+            self.inbox = PythonInbox(self.team)
+
+    def add_questions(self):
+        """A later file overlaps the first, and a few rows repeat."""
+        size = self.scenario.size if not self.files else self.dice.randint(3, 5 + self.scenario.size // 3)
+        start = self.dice.randint(self.scenario.size // 2, self.scenario.size) if self.files else 0
+        numbers = [n - (self.dice.random() < 0.05) for n in range(start + 1, start + size + 1)]
+        name = f"file{len(self.files)}"
+        rows = {f"{name}-{place}": self.task.row(number) for place, number in enumerate(numbers)}
+        self.arrivals += 0 if self.scenario.is_stream else size
+        self.files.append(DOORS[self.scenario.door](self, f"{name}.jsonl", rows))
+
+    def change_settings(self):
+        if self.scenario.kind == "label" and self.dice.random() < 0.5:
+            self.settings["labels"] = [*self.settings["labels"], f"new_queue_{len(self.story)}"]
+        elif self.scenario.is_paper or self.dice.random() < 0.3:
+            self.settings["agents"] = self.dice.randint(1, 4)
+        else:
+            self.settings |= {"defer_cost": None, "target_accuracy": None} | self.dice.choice(AIMS)
+        self.restart()
+
+    def forget(self):
+        """Some questions that people have dealt with, and whatever is at the head of the inbox."""
+        chosen = {text: ticket for text, (ticket, _) in sorted(self.people.acknowledged.items())[:3]}
+        chosen |= {ticket.question.text: ticket.id for ticket in self.team.inbox.list()[:2]}
+        if not chosen:
+            return
+        self._count_tickets()
+        assert self.team.forget(list(chosen.values())).questions == len(chosen)
+        self._forgotten_tickets += len(chosen)
+        for text in chosen:
+            self.people.forget(text)
+        for file in self.files:
+            file.rows = {id: row for id, row in file.rows.items() if row["question"] not in chosen}
+        if not self.scenario.is_stream:  # questions whose drafts drew on them come in anew
+            self.arrivals += sum(len(file.rows) for file in self.files) * (self.settings["encoder"] is None)
+        self.drain()
+
+    def next_day(self):
+        self._count_tickets()
+        self._now += clock.DAY
+        self.drain()
+
+    def outage(self):
+        """The provider is down while questions come, and is back an hour later."""
+        self.model.is_down = True
+        self.add_questions()
+        self._recover()
+
+    def interruption(self):
+        """It goes down in the middle. Which calls got through is a race, so this life cannot be repeated."""
+        self.model.calls_until_down, self.is_repeatable = self.dice.randint(1, 20), False
+        self.add_questions()
+        self._recover()
+
+    def finish(self):
+        """With a sound model and willing people, nothing may be left waiting."""
+        self.model.is_mended = True
+        for file in self.files:
+            file.retry()
+        self.pass_time(3600)
+        for _ in range(200):
+            answered = self.people.finish()
+            waiting = [result for result in self.check(thoroughly=False) if result["status"] == "waiting"]
+            if not waiting:
+                break
+            if not (answered or self.team.inbox.list()):
+                assert self.scenario.daily_asks, f"{len(waiting)} questions wait, and no ticket is open"
+                self.next_day()
+        assert not waiting, f"{len(waiting)} questions never end"
+        self.check()
+
+    # Checks
+
+    def check(self, thoroughly=True):
+        self.drain()
+        seen = [(file, file.results()) for file in self.files]
+        self.people.touched.clear()
+        open_now = {ticket.id: ticket for ticket in self.team.inbox.list()}
+        everything = []
+        for file, results in seen:
+            assert results is not None and results.keys() == file.rows.keys()
+            for id, result in results.items():
+                self._check_result(file.rows[id]["question"], result, open_now)
+                everything.append(result)
+        fields = ("status", "answer", "source", "reason", "ticket", "tokens")
+        self.outcome.append([tuple(map(result.get, fields)) for result in everything])
+        if thoroughly:
+            self.people.check_nothing_is_lost()
+            self._check_totals(open_now)
+        return everything
+
+    def _check_result(self, text, result, open_now):
+        standing = self.people.standing.get(text)
+        if result["status"] == "failed":
+            assert any(cause in result["error"] for cause in EXPECTED_ERRORS), result
+        elif result["status"] == "waiting":
+            assert result["answer"] is None and not result.get("working"), result
+            is_fresh = self.scenario.people != "instant"  # who may answer it in a later file's run
+            assert not (result["ticket"] and is_fresh) or result["ticket"] in open_now, result
+            assert not (self.scenario.is_stream and result["ticket"] is None), result
+        elif result["source"] != "team":
+            assert result["answer"] == standing, (result, standing)
+        elif standing is not None and self.scenario.people != "instant":
+            remembers = self.settings.get("memory", True) and not self.scenario.is_paper
+            assert not remembers, f"the team's answer stands in place of a person's: {result}"
+
+    def _check_totals(self, open_now):
+        status, scenario = self._count_tickets(), self.scenario
+        assert status["open_tickets"] == len(open_now)
+        assert status["expert_answers"] == len(self.people.standing)
+        assert not self.people.standing.keys() & {ticket.question.text for ticket in open_now.values()}
+        if scenario.budget is not None:
+            assert status["asked"] + self._forgotten_tickets <= scenario.budget * self.arrivals + 1e-9
+        if scenario.daily_asks is not None:
+            assert max(self._asked_on.values()) <= scenario.daily_asks
+        if scenario.is_served and 'class="stats"' in (page := self.client.get("/dashboard").text):
+            assert int(stat(page, "Questions")[1]) == len(open_now)
+            assert self.client.get("/api/tickets").json()["counts"]["waiting"] == len(open_now)
+
+    def _count_tickets(self):
+        """New tickets count for today."""
+        status = self.team.status()
+        earlier = sum(count for day, count in self._asked_on.items() if day != clock.today())
+        self._asked_on[clock.today()] = status["asked"] + self._forgotten_tickets - earlier
+        return status
+
+    # Helpers
+
+    def drain(self):
+        if self.scenario.is_served:
+            self.served.drain()
+
+    def pass_time(self, seconds):
+        if (self._now + seconds) // clock.DAY != clock.today():
+            self._count_tickets()
+        self._now += seconds
+
+    def model_name(self):
+        return f"openai:simulated@{self._provider.url}"
+
+    def _recover(self):
+        self.files[-1].results()
+        self.model.is_down, self.model.calls_until_down = False, None
+        self.pass_time(3600)
+        self.drain()
+
+    def _answer_call(self, call):
+        text = call.body["messages"][-1]["content"].partition("\n")[0]
+        try:
+            return self.model.say(text, call.body.get("seed"))
+        except QuestionError as refusal:
+            return error(400, str(refusal))
+        except HandraiseError as outage:
+            return error(401, str(outage))
+
+
+class _Errors(logging.Handler):
+    """Whatever is logged as an error, apart from the provider's outages."""
+
+    def __init__(self, level):
+        super().__init__(level)
+        self.messages = []
+
+    def emit(self, record):
+        if "the provider" not in record.getMessage():
+            self.messages.append(self.format(record))
+
+
+def play_twice(scenario):
+    """The second time with a slower model, which must change nothing."""
+    life = Life(scenario)
+    try:
+        outcome = life.play()
+        assert not life.is_repeatable or Life(scenario, slowness=0.002).play() == outcome, "two plays differ"
+    except BaseException as failure:
+        failure.add_note(f"{scenario}, after {life.story}")
+        raise
