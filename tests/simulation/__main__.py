@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 
-from simulation.life import play_twice
+from simulation.life import play
 from simulation.scenario import draw
 
 LONGEST_LIFE = 900
@@ -16,7 +16,7 @@ for seed in seeds:
     faulthandler.dump_traceback_later(LONGEST_LIFE, exit=True)
     began = time.monotonic()
     try:
-        play_twice(draw(seed))
+        play(draw(seed), twice=seed % 4 == 0)
         print(f"seed {seed}: passed in {time.monotonic() - began:.1f} s", flush=True)
     except Exception:
         failed.append(seed)

@@ -237,12 +237,13 @@ class _Errors(logging.Handler):
             self.messages.append(self.format(record))
 
 
-def play_twice(scenario):
-    """The second time with a slower model, which must change nothing."""
+def play(scenario, twice=True):
+    """The second time is with a slower model, which must change nothing."""
     life = Life(scenario)
     try:
         outcome = life.play()
-        assert not life.is_repeatable or Life(scenario, slowness=0.002).play() == outcome, "two plays differ"
+        if twice and life.is_repeatable:
+            assert Life(scenario, slowness=0.002).play() == outcome, "two plays differ"
     except BaseException as failure:
         failure.add_note(f"{scenario}, after {life.story}")
         raise

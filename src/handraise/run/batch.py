@@ -1,20 +1,19 @@
 """The episodes that one runner works on: leased together, and saved as they change."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from handraise.home import Home
-from handraise.learning.memory.cases import Vector
 from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.transitions import transition
 from handraise.store import episodes, leases, questions, runs
-from handraise.store.database import Connection
+from handraise.store.database import Connection, chunks
 
-T = TypeVar("T")
+EMBEDDED_AT_ONCE = 512
 
 
 def save_episodes(connection: Connection, changed: Collection[Episode]) -> None:
@@ -69,9 +68,18 @@ class Batch:
         if not (before.stage == after.stage and isinstance(event, Judged | SentBack | Held)):
             self._unsaved.add(key)
 
-    def embed(self, key: str, vector: Vector) -> None:
-        episode = self.episodes[key]
-        self.episodes[key] = replace(episode, state=replace(episode.state, embedding=vector))
+    async def embed(
+        self, wanted: Sequence[Episode], progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        """Give these episodes their questions' vectors, if the run uses any."""
+        missing = [episode for episode in wanted if episode.state.embedding is None and self.config.embeds]
+        for number, part in enumerate(chunks(missing, EMBEDDED_AT_ONCE)):
+            if progress and len(missing) > EMBEDDED_AT_ONCE:
+                progress(number * EMBEDDED_AT_ONCE, len(missing))
+            vectors = await asyncio.to_thread(self.home.embeddings.of, [episode.question for episode in part])
+            for episode in part:
+                state = replace(episode.state, embedding=vectors[self.question_keys[episode.key]])
+                self.episodes[episode.key] = replace(episode, state=state)
 
     async def save(self, *, held_too: bool = False) -> None:
         if held_too:

@@ -43,6 +43,11 @@ class Moment(NamedTuple):
     lesson: int = 0
     version: int = 0
 
+    @property
+    def answers(self) -> tuple[int, int, int]:
+        """The part that changes when some question's answer may have."""
+        return self.epoch, self.answer, self.general
+
 
 _STATE = select(*(home.c[name] for name in HomeState.__slots__))
 _EPOCH = select(home.c.epoch)

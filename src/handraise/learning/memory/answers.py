@@ -64,7 +64,7 @@ class Memory:
     def now(self, moment: Moment, *, embed: bool = False) -> Known:
         """What is known at this moment, or later. With `embed`, every case gets a vector."""
         with self._lock:
-            if moment[:3] != self._seen[:3]:
+            if moment.answers != self._seen.answers:
                 self._catch_up()
             known, missing = self._known, self._unembedded
         if not (embed and missing):

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from handraise.learning.tasks import task_of
 from handraise.questions.types import Result, Row
 from handraise.run.admission import Admission, Entry
-from handraise.run.answers import NOTHING_YET
 from handraise.run.config import RunConfig
 from handraise.run.files.parts import Parts
 from handraise.run.files.spill import SpillList
@@ -57,9 +56,7 @@ async def _answer_part(
         )
         for key, (_, row) in zip(named, rows, strict=True):
             episode, kind = runner.batch.episodes[key], kinds[task_of(row.question)]
-            expert = runner.standing.get(
-                (runner.batch.question_keys[key], row.question.kind), NOTHING_YET
-            ).text
+            expert = runner.answers.text_for(episode)
             found.append(
                 result := result_of(row, episode, kind, expert, episode.row != (config.name, row.id))
             )
