@@ -120,7 +120,7 @@ def copies(question, stored, number, moment, answer, dice):
 
 @contextmanager
 def served(home: Path):
-    """A client for each caller, and the CPU seconds of the server's threads, less its learning process."""
+    """A client for each caller, and the CPU seconds of the server's threads."""
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as probe:
         copy, port = shutil.copytree(home, Path(folder) / "home"), probe.getsockname()[1]
         os.sync()

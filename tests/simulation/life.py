@@ -114,6 +114,7 @@ class Life:
     def outage(self):
         """The provider is down while questions come, and is back an hour later."""
         self.model.is_down = True
+        self.is_repeatable &= self.scenario.door != "rest"  # whose questions are then all taken at once
         self.add_questions()
         self._recover()
 
