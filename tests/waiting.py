@@ -18,8 +18,8 @@ def running(team, **settings):
 
 
 def decided(service, question, **fields):
-    """The result once the team has answered it or asked."""
-    return asyncio.run(service.wait(service.submit(question, **fields), 0, team=60))
+    """The result once the team has answered it or asked. Calls without a user are one party's."""
+    return asyncio.run(service.wait(service.submit(question, **{"one_party": True} | fields), 0, team=60))
 
 
 def until(check, seconds=60):

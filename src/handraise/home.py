@@ -11,6 +11,7 @@ from handraise.kinds.open import Open
 from handraise.learning import adapters
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.learner import Learner
+from handraise.learning.refusals import Refusals
 from handraise.learning.tasks import known_tasks, task_of
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
 from handraise.questions.types import Question
@@ -34,6 +35,7 @@ class Home:
         self.write = GroupWriter(self.database)
         self.encoder = encoder or self.database.state().encoder or DEFAULT_ENCODER
         self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
+        self.refusals = Refusals(self.embeddings)
         self.learner = Learner(self.database, self.embeddings, own_kinds)
         self.clear_stale_files()
 

@@ -6,6 +6,7 @@ from handraise import Plan
 from handraise.policy import gate
 from handraise.policy.calibration import Calibration, Evidence
 from handraise.policy.ledger import Ledger
+from handraise.policy.trust import Neighbourhoods
 
 NO_EVIDENCE = Calibration(Evidence(np.zeros(0), np.zeros(0, bool)))
 confidences = st.lists(st.floats(0, 1), min_size=1, max_size=40)
@@ -13,7 +14,14 @@ confidences = st.lists(st.floats(0, 1), min_size=1, max_size=40)
 
 def ranking(values, calibration=NO_EVIDENCE):
     plans = [Plan(take=0, confidence=value, gain=1 - value) for value in values]
-    return gate.Ranking(plans, [1] * len(plans), calibration, np.random.default_rng(0))
+    return gate.Ranking(
+        plans,
+        [1] * len(plans),
+        calibration,
+        np.random.default_rng(0),
+        Neighbourhoods.empty(len(plans)),
+        np.ones(len(plans)),
+    )
 
 
 @given(

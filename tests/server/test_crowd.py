@@ -71,6 +71,7 @@ def test_what_was_acknowledged_outlives_a_kill_once():
                     time.sleep(1)
 
     options = ["--kind", "number", "--policy", "margin", "--encoder", "none", "--audit-rate", "0"]
+    options += ["--frozen"]  # or the overruled drafts would make it doubt the easy ones
     with (
         FakeOpenAI(model, latency=0.02) as provider,
         ThreadPoolExecutor(CLIENTS + REVIEWERS) as pool,

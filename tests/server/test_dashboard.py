@@ -64,7 +64,7 @@ def test_it_shows_who_answered_the_requests_and_what_people_caught():
         shop, admin = served.client("application", "shop"), served.client()
 
         def ask(question):
-            id = shop.post("/api/questions", json={"question": question}).json()["id"]
+            id = shop.post("/api/questions", json={"question": question, "user": "ann"}).json()["id"]
             return eventually(lambda: not (found := served.service.result(id)).working and found)
 
         first = [ask(question) for question in ("Easy?", "Hard?", "Hard too?")]

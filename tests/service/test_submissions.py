@@ -218,7 +218,7 @@ def test_an_overdue_audit_releases_its_answer_and_its_repeats_but_stays_open():
     team = plain_team(saying(4), audit_rate=1)
     with running(team, deadline=0.05, on_overdue="release") as service:
         for _ in range(2):
-            done = asyncio.run(service.wait(service.submit("q"), 60))
+            done = asyncio.run(service.wait(service.submit("q", user="ann"), 60))
             assert (done.answer, done.overdue) == ("4", True)
     assert [ticket.reason for ticket in team.inbox.list()] == ["audit"]
 

@@ -159,7 +159,7 @@ def test_skipped_tickets_do_not_hold_the_next_wave_back():
 
 def test_a_target_that_was_never_audited_says_so():
     summary = replaying(frozen=True, target_accuracy=0.9).run(synthetic(300, deceptive=0.35)).summary
-    assert "nothing was audited" in summary.notes[0]
+    assert "is unverified" in summary.notes[0]
 
 
 def test_status_counts_an_audit_as_soon_as_it_is_answered():

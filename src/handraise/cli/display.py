@@ -12,8 +12,9 @@ from handraise.inbox.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
 from handraise.run.files.forecast import Forecast, Usage
+from handraise.run.outlook import Estimate
 from handraise.run.progress import Progress
-from handraise.run.results import Estimate, Summary
+from handraise.run.results import Summary
 from handraise.settings.words import describe_aim, describe_money
 
 console = Console(highlight=False, soft_wrap=True)

@@ -86,7 +86,7 @@ def train(
 def status(as_json: Json = False, **options: Any) -> None:
     """Show what waits, the accuracy and the versions."""
     from handraise.cli.display import describe_estimate, print_json, say
-    from handraise.run.results import Estimate
+    from handraise.run.outlook import Estimate
 
     with open_home(**options) as team:
         now = team.status()

@@ -64,6 +64,18 @@ def revoke(name: Name, **options: Any) -> None:
     print(f"Revoked {name}." + " HANDRAISE_TOKEN works until you change it." * (name == "admin"))
 
 
+@app.command("one-party")
+@with_options(HOME)
+def one_party(
+    name: Name,
+    off: Annotated[bool, Option("--off", help="Make them strangers again.")] = False,
+    **options: Any,
+) -> None:
+    """Declare that all of a token's calls are one party's, so that they share answers without a `user`."""
+    _open(options).set_one_party(name, not off)
+    print(f"Calls of {name} that name no user {'are strangers' if off else 'share their answers'}.")
+
+
 @app.command()
 @with_options(HOME)
 def link(name: Name = "admin", **options: Any) -> None:

@@ -30,6 +30,8 @@ class Graded:
     policy: str
     estimate: float
     took_right: bool
+    taken: str | None
+    """The answer that the team would have given."""
 
 
 def name_of(id: int, answer: int | None) -> str:
@@ -72,7 +74,14 @@ def load_graded(
             decided_at=row.decided_at,
         )
         standard = standards[row.id]
-        circumstances = (row.batch, row.policy, row.estimate, row.take is not None and grades[row.take])
+        taken = None if row.take is None else state.drafts[row.take].answer
+        circumstances = (
+            row.batch,
+            row.policy,
+            row.estimate,
+            row.take is not None and grades[row.take],
+            taken,
+        )
         answer_id = 0 if row.by_gold else standard or 0
         found.append(Graded(name_of(row.id, standard), row.question, answer_id, lesson, *circumstances))
     if regraded:

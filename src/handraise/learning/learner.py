@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
+from handraise.learning.config import LearnerConfig
 from handraise.learning.embeddings import Embeddings
+from handraise.learning.evidence import weigh_evidence
 from handraise.learning.graded import KindReader
 from handraise.learning.memory.answers import Known, Memory, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.learning.policy_trainer import Learned, PolicyTrainer
 from handraise.learning.tasks import kinds_with, listed_kind, task_of
-from handraise.policy.calibration import Calibration, Evidence, of_student
+from handraise.policy.calibration import Calibration
+from handraise.policy.trust import Trust
 from handraise.questions.types import Question
 from handraise.store import tasks
 from handraise.store.database import Database
-from handraise.store.episodes import run_of
 from handraise.store.home_state import Moment
 from handraise.store.scopes import GENERAL, Sources, students_sources
 from handraise.store.tasks import Task
@@ -35,30 +35,6 @@ Refit = Literal["all", "student", "nothing"]
 
 SCOPES_KEPT = 1024
 """A service has a scope for each end user. Those not used lately are loaded again."""
-STREAM_PERIODS = (30, 150)
-"""A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LearnerConfig:
-    """Who learns, and from what."""
-
-    id: str = ""
-    """The run's. Its own lessons count for more in its calibration."""
-    stream: bool = False
-    scope: str = ""
-    service_scope: str | None = None
-    """The home's scope, for the stream of one of a service's keys. One student serves all of its users."""
-    tasks: tuple[Task, ...] = ()
-    team: str = ""
-    """A hash of the members, their adapters and the tasks. A policy is learned for one team."""
-    policy: str = "value"
-    learns_policy: bool = False
-    frozen: bool = False
-    student: bool = False
-    embeds: bool = False
-    recalls: bool = False
-    """Some agent is shown similar cases."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +49,9 @@ class Snapshot:
     """The scope's solved cases and those that serve every scope, by task."""
     learned: Learned
     calibration: Calibration
+    trust: Trust
     student: Student | None
+    embeddings: Embeddings
 
     def kind(self, question: Question) -> Kind:
         return self.kinds[task_of(question)]
@@ -97,7 +75,7 @@ class Learner:
         self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
-        self._calibrations: dict[str, tuple[object, Calibration]] = {}
+        self._weighed: dict[str, tuple[object, tuple[Calibration, Trust]]] = {}
 
     def snapshot(
         self,
@@ -130,10 +108,8 @@ class Learner:
             return {task.name: self.memory(sources, task).now(moment, embed=config.embeds) for task in shown}
 
         kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
-        calibration = self._calibration(config, learned, through)
-        return Snapshot(
-            moment, kinds, known(Sources((scope,))), known(GENERAL), learned, calibration, student
-        )
+        cases, evidence = (known(Sources((scope,))), known(GENERAL)), self._evidence(config, learned, through)
+        return Snapshot(moment, kinds, *cases, learned, *evidence, student, self._embeddings)
 
     def fit_now(self, config: LearnerConfig) -> Version | None:
         """Refit the policy for any new lesson, and store it."""
@@ -180,12 +156,14 @@ class Learner:
     def _new_memory(self, sources: Sources, task: Task) -> Memory:
         return Memory(self._database, self._embeddings, sources, task, listed_kind(task, self._own_kinds))
 
-    def _calibration(self, config: LearnerConfig, learned: Learned, through: int | None) -> Calibration:
-        inputs, last = (learned, through), self._calibrations.get(config.id)
+    def _evidence(
+        self, config: LearnerConfig, learned: Learned, through: int | None
+    ) -> tuple[Calibration, Trust]:
+        inputs, last = (learned, through, config.earns_trust), self._weighed.get(config.id)
         if last is None or last[0] != inputs:
-            last = (inputs, _calibrate(config, learned, through))
+            last = (inputs, weigh_evidence(config, learned, through, self._embeddings))
             if config.stream and config.id:  # whose every question needs it
-                self._calibrations[config.id] = last
+                self._weighed[config.id] = last
         return last[1]
 
 
@@ -193,23 +171,3 @@ def _teachers(config: LearnerConfig) -> Sources:
     if config.service_scope is None:
         return Sources((config.scope,))
     return students_sources(config.service_scope, config.scope)
-
-
-def _calibrate(config: LearnerConfig, learned: Learned, through: int | None) -> Calibration:
-    graded = learned.graded
-    usable = np.array([through is None or each.answer <= through for each in graded], bool)
-    if learned.held_out is not None:
-        confidence, right = learned.held_out.confidence, learned.held_out.right
-    else:
-        usable &= np.array([each.policy == config.policy for each in graded], bool)
-        confidence = np.array([each.estimate for each in graded])
-        right = np.array([each.took_right for each in graded], bool)
-    age = np.arange(usable.sum())[::-1]
-    if config.stream:
-        recent = [age < period for period in STREAM_PERIODS]
-    else:
-        recent = [np.array([run_of(each.batch) == config.id for each in graded], bool)[usable]]
-    if not config.student:
-        return Calibration(Evidence(confidence[usable], right[usable], recent=recent))
-    likeness = 1 - age / max(len(age), 1)  # of the student that was asked about to the present one
-    return of_student(Evidence(confidence[usable], right[usable], likeness, recent))

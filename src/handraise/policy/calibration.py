@@ -15,7 +15,8 @@ KNOTS = np.array([-2.0, 0.0, 1.5, 3.0, 5.0])
 """Logits at which the curve may bend, so that unsure questions do not speak for sure ones."""
 
 # The prior's standard deviations, in logits.
-SHIFT, TILT, RECENT = 0.8, 0.15, 0.3
+SHIFT, TILT = 0.8, 0.15
+STEADY, CHANGED = 0.3, 2.5  # of the present's own offset
 SUPPLE, STIFF = 0.6, 0.25
 
 # Standard deviations kept between the expected accuracy and a target. One look needs 1.65 to be right
@@ -36,14 +37,16 @@ class Evidence:
 
 
 class Calibration:
-    def __init__(self, evidence: Evidence, bend: float = SUPPLE, safety: float = SAFETY) -> None:
+    def __init__(
+        self, evidence: Evidence, bend: float = SUPPLE, safety: float = SAFETY, offset: float = STEADY
+    ) -> None:
         self.safety = safety
         self._periods = len(evidence.recent)
         logit, basis = self._features(evidence.confidence)
         for period, mask in enumerate(evidence.recent):
             first = 2 + len(KNOTS) + 2 * period
             basis[~mask, first : first + 2] = 0
-        spreads = np.array([SHIFT, TILT, *[bend] * len(KNOTS), *[RECENT] * 2 * self._periods])
+        spreads = np.array([SHIFT, TILT, *[bend] * len(KNOTS), *[offset] * 2 * self._periods])
         prior, weights = np.diag(spreads**-2), np.zeros(len(spreads))
         for _ in range(50):  # Newton's method, with steps short enough not to overshoot
             chance = _sigmoid(logit + basis @ weights)
@@ -73,10 +76,19 @@ class Calibration:
         return logit, basis * (confidence > 0)[:, None]
 
 
-def of_student(evidence: Evidence) -> Calibration:
-    """The student's confidence has about the right shape, so it keeps it until the evidence objects."""
-    fits = (Calibration(evidence, bend, STUDENT_SAFETY) for bend in (STIFF, SUPPLE))
-    return max(fits, key=lambda fit: fit.plausibility)
+def calibrate(evidence: Evidence, *, of_student: bool = False) -> Calibration:
+    """The most plausible fit. The past speaks for the present until the present's own evidence is worse.
+
+    The student's confidence has about the right shape, so it keeps that until the evidence objects.
+    """
+    bends, safety = ((STIFF, SUPPLE), STUDENT_SAFETY) if of_student else ((SUPPLE,), SAFETY)
+    bend, steady = max(
+        ((b, Calibration(evidence, b, safety)) for b in bends), key=lambda pair: pair[1].plausibility
+    )
+    expected, _ = steady.apply(evidence.confidence)
+    if not any((expected - evidence.right)[mask].sum() > 0.5 and not mask.all() for mask in evidence.recent):
+        return steady
+    return max(steady, Calibration(evidence, bend, safety, CHANGED), key=lambda fit: fit.plausibility)
 
 
 def information(basis: Floats, chance: Floats, weight: Floats | float) -> Floats:

@@ -11,10 +11,15 @@ from handraise.policy.base import Plan
 from handraise.policy.calibration import Calibration, Floats, information
 from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
+from handraise.policy.trust import Neighbourhoods, shifted
 
 Indexes = NDArray[np.intp]
 HORIZON = 200
 """A stream plans for this many more questions, taking them to resemble as many before."""
+STRETCH = 1_000
+"""Every so many questions of a stream get enough audits to verify its target by themselves."""
+NOVELTY = 20
+"""A question unlike any that has passed a check is so many times as likely to be audited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +41,20 @@ class Aim:
         if self.audit_rate is not None:
             return self.audit_rate
         root = math.sqrt(max(population, 1))
-        share = min(0.3, max(0.02, 2 / root)) if self.target_accuracy else min(0.02, max(0.005, 0.6 / root))
+        share = min(0.02, max(0.005, 0.6 / root))
+        if self.target_accuracy:
+            share = min(0.3, max(2 / root, self.audits_to_verify(STRETCH) / STRETCH))
         return share if self.budget is None else min(share, self.budget / 10)
+
+    def audits_to_verify(self, released: float) -> int:
+        """The random checks that would, 19 times in 20, find an error if there were too many among so many.
+
+        Nothing that was learned before can stand in for them, since the experts may have changed their ways.
+        """
+        if not self.target_accuracy:
+            return 0
+        too_many = math.floor((1 - self.target_accuracy) * released + 1e-9) + 1
+        return math.ceil(released * (1 - math.pow(0.05, 1 / too_many)))
 
 
 class Ranking:
@@ -49,12 +66,19 @@ class Ranking:
         copies: Sequence[int],
         calibration: Calibration,
         dice: np.random.Generator,
+        local: Neighbourhoods,
+        earned: Floats,
     ) -> None:
+        """`earned` is the share of each confidence that stands, and the gate rules by the result."""
         self.calibration, self.safety = calibration, calibration.safety
         self.copies = np.array(copies, float)
-        self.gain = np.array([verdict.gain for verdict in verdicts], float)
+        self.local = local
         self.expert = np.array([verdict.expert for verdict in verdicts], float)
-        self.confidence, self.basis = calibration.apply(np.array([v.confidence for v in verdicts], float))
+        stated = np.array([verdict.confidence for verdict in verdicts], float)
+        calibrated, self.basis = calibration.apply(stated)
+        self.if_trusted = shifted(calibrated, local.shift)
+        self.confidence = self.if_trusted * earned
+        self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
         blank = np.array([verdict.take is None for verdict in verdicts], bool) & (self.gain > 0)
         self._blank = int(blank.sum())
         """Verdicts with no answer to release. They come first, and no target leaves them unasked."""
@@ -100,11 +124,17 @@ class Ranking:
         edge = self.gain[self.order[min(asks, len(self.order) - 1)]] if len(self.order) else Costs().defer
         return float(np.clip(edge, 0.05, 0.95))
 
-    def audit_chances(self, among: Indexes, count: float) -> Floats:
-        """Probabilities that draw about `count` audits, with the least variance in the errors' estimate."""
+    def audit_chances(self, among: Indexes, count: float, *, evenly: bool = False) -> Floats:
+        """Probabilities that draw about `count` audits, with the least variance in the errors' estimate.
+
+        A change in what is right spares no confidence, so audits that verify a target are drawn `evenly`.
+        """
         chances = np.zeros(len(self.order))
         if len(among):
             weight = self.copies[among] * np.sqrt(np.maximum(1 - self.confidence[among], 0.005))
+            weight = (
+                self.copies[among] if evenly else weight * (1 + NOVELTY * 0.01 ** self.local.support[among])
+            )
             chances[among] = np.minimum(1.0, count * weight / weight.sum())
         return chances
 

@@ -30,10 +30,14 @@ class Question:
     task: str = ""
     """Set by the team for label questions: the same message under other labels is another question."""
 
+    proposal: str = ""
+    """A hash of the drafts that came with it, if the team replays them. An approval is for those alone."""
+
     @property
     def key(self) -> str:
         """Whose question it is and what it asks. Tickets and experts' answers are filed under it."""
-        return digest(self.scope, self.task, self.text.strip(), self.choices, (self.context or "").strip())
+        parts = (self.scope, self.task, self.text.strip(), self.choices, (self.context or "").strip())
+        return digest(*parts, self.proposal) if self.proposal else digest(*parts)
 
     @property
     def full_text(self) -> str:

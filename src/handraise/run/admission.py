@@ -1,8 +1,9 @@
 """Taking questions in: each gets an episode, a new one or the one that it had, under a worker's lease."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from handraise.home import Home
 from handraise.questions.types import Row, digest
@@ -13,7 +14,7 @@ from handraise.run.events import Resumed, Superseded
 from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
 from handraise.store import episodes, leases, questions, runs, uploads
-from handraise.store.database import Connection
+from handraise.store.database import Connection, Database
 
 
 def item_of(row: Row) -> str:
@@ -21,6 +22,21 @@ def item_of(row: Row) -> str:
     question = row.question
     drafts = [(draft.model, draft.text) for draft in row.drafts]
     return digest(question.key, question.kind, question.topic, question.hint, drafts)
+
+
+def with_proposals(database: Database, rows: Iterable[Row]) -> Iterator[Row]:
+    """Rows whose drafts are replayed. The same words with other drafts become another question.
+
+    A row that format 0001 stored without that distinction stays the question that it was.
+    """
+    rows = iter(rows)
+    while part := list(islice(rows, 1000)):
+        with database.read() as connection:
+            stored = episodes.items_of(connection, (row.question.key for row in part))
+        for row in part:
+            is_plain = not row.drafts or (stored and item_of(row) in stored)
+            proposal = "" if is_plain else digest(sorted({draft.text for draft in row.drafts}))
+            yield replace(row, question=replace(row.question, proposal=proposal))
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,10 @@ from handraise.questions.types import Question, digest
 from handraise.run.prompts import Solved, note_for, solve_prompt
 
 TEMPERATURE = 0.7
+LONGEST_REFUSAL = 300
+"""Characters. A longer reply has more to say than that it cannot."""
+FREE_KINDS = ("open", "text")
+"""Any reply reads as an answer of theirs."""
 T = TypeVar("T")
 
 
@@ -30,6 +34,7 @@ class Agents:
     max_tokens: int | None = None
     seed: int = 0
     recall: Callable[[State], Sequence[Solved]] = lambda state: ()
+    is_refusal: Callable[[str], bool] = lambda text: False
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
 
@@ -84,6 +89,8 @@ class Agents:
     def _draft(self, state: State, agent: int, reply: Reply, others: Sequence[Draft]) -> Draft:
         question = state.question
         answer = self.kind.extract(reply.text, question, cut_off=reply.cut_off) if reply.text else None
+        if answer is not None and self._may_be_refusal(reply.text, answer) and self.is_refusal(reply.text):
+            answer = None
         member = state.seats[agent].member
         return Draft(
             agent,
@@ -98,6 +105,12 @@ class Agents:
             confidence=reply.confidence,
             signals={**reply.signals, **({} if answer is None else self.kind.signals(answer, question))},
         )
+
+    def _may_be_refusal(self, text: str, answer: str) -> bool:
+        """Other kinds find no answer in a refusal, unless a short one happens to hold a number or a label."""
+        if self.kind.name in FREE_KINDS:
+            return len(text) <= LONGEST_REFUSAL
+        return len(text) <= LONGEST_REFUSAL // 3 and text.strip() != answer
 
 
 def group_of(answer: str | None, others: Sequence[Draft], kind: Kind, question: Question) -> int | None:

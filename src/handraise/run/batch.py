@@ -35,6 +35,8 @@ def columns_of(episode: Episode) -> dict[str, Any]:
         "has_guess": verdict is not None and episode.taken is not None,
         "estimate": verdict and verdict.confidence,
         "gain": verdict and verdict.gain,
+        "shift": episode.shift,
+        "support": episode.support,
         "confidence": episode.confidence if by_team else verdict.expert if verdict else 1.0,
         "doubt": episode.doubt if by_team else 0.0,
         "body": EPISODE.dump_json(episode).decode(),

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from handraise.learning.learner import LearnerConfig
+from handraise.learning.config import LearnerConfig
 from handraise.learning.tasks import task_of
 from handraise.policy.gate import Aim
 from handraise.questions.types import Question
@@ -20,6 +20,8 @@ from handraise.store.tickets import Caps
 class RunConfig(LearnerConfig):
     name: str = ""
     """The file's, or empty."""
+    contents: str = ""
+    """A hash of a file's items."""
     aim: Aim = field(default_factory=Aim)
     paper: bool = False
     memory: bool = True
@@ -37,6 +39,11 @@ class RunConfig(LearnerConfig):
     @property
     def learns_from_answers(self) -> bool:
         return self.has_expert and not self.frozen and not self.paper
+
+    @property
+    def earns_trust(self) -> bool:
+        """Whoever fixes the share of audits has said how much checking they want."""
+        return self.learns_from_answers and self.aim.audit_rate is None
 
     def task(self, question: Question) -> Task:
         return next(task for task in self.tasks if task.name == task_of(question))

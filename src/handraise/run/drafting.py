@@ -1,5 +1,6 @@
 """The HILA loop: the policy chooses moves and the agents play them, until it gives a verdict."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from handraise.run.agents import Agents
 from handraise.run.config import RunConfig
 from handraise.run.episode import Episode
 from handraise.run.events import Drafted, Failed, Judged
-from handraise.run.student import with_guesses
+from handraise.run.student import STUDENT, with_guesses
 from handraise.run.transitions import transition
 
 if TYPE_CHECKING:
@@ -59,7 +60,9 @@ async def plan_again(
     episodes: Sequence[Episode], snapshot: Snapshot, price: float, pool: "Pool | None" = None
 ) -> list[tuple[State, Plan]]:
     """The student and the value policy cost nothing, so they look again whenever they have learned."""
-    states = with_guesses([episode.state for episode in episodes], snapshot, pool)
+    states = [episode.state for episode in episodes]
+    if any(STUDENT in state.seats for state in states):
+        states = await asyncio.to_thread(with_guesses, states, snapshot, pool)
     return list(zip(states, await ValuePolicy(snapshot.learned.model).plan_all(states, price), strict=True))
 
 

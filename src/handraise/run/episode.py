@@ -37,6 +37,8 @@ class Episode:
     reason: Reason | None = None
     price: float | None = None
     ask_probability: float | None = None
+    shift: float = 0.0
+    support: float = 0.0
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""

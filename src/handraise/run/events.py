@@ -18,6 +18,9 @@ class Assessment:
     """Its part in the standard error of the run's expected errors."""
     price: float | None = None
     ask_probability: float | None = None
+    shift: float = 0.0
+    support: float = 0.0
+    """What the checks of similar questions said, as in `Neighbourhoods`."""
 
 
 @dataclass(frozen=True, slots=True)

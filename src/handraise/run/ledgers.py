@@ -14,7 +14,7 @@ def ledger_of(totals: Totals) -> Ledger:
     return Ledger(totals.rows, totals.errors, totals.doubt, totals.variance).audited(totals.audits)
 
 
-def run_ledger(connection: Connection, config: RunConfig) -> Ledger:
+def totals_of(connection: Connection, config: RunConfig) -> Totals:
     if config.stream:
-        return ledger_of(episodes.totals_of_latest(connection, STREAM_WINDOW, config.id))
-    return ledger_of(episodes.totals_of_run(connection, config.id))
+        return episodes.totals_of_latest(connection, STREAM_WINDOW, config.id)
+    return episodes.totals_of_run(connection, config.id)

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from handraise.home import Home
+from handraise.kinds.base import Kind
 from handraise.learning.learner import Snapshot
+from handraise.learning.memory.cases import Case
 from handraise.models.base import Model
 from handraise.policy.state import Seat, State
 from handraise.questions.types import Question, Row, digest
@@ -31,10 +33,9 @@ class Keys:
         """Episodes that differ only in their aim share it."""
         return digest(self._settings, self._config.team, item)
 
-    def run(self, contents: str) -> str:
-        """`contents` is a hash of a file's items."""
+    def run(self) -> str:
         config = self._config
-        return digest(self._aimed, config.scope, config.team if config.stream else contents)
+        return digest(self._aimed, config.scope, config.team if config.stream else config.contents)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,7 @@ class Pipeline:
         members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
         config = RunConfig(
             name=name,
+            contents=contents,
             stream=stream,
             scope=scope,
             tasks=tasks,
@@ -74,7 +76,7 @@ class Pipeline:
             daily_asks=settings.daily_asks,
             seed=settings.seed,
         )
-        return replace(config, id=self.keys(config).run(contents))
+        return replace(config, id=self.keys(config).run())
 
     def keys(self, config: RunConfig) -> Keys:
         """A change in any setting that shapes drafts gives new episodes."""
@@ -95,17 +97,15 @@ class Pipeline:
             if not config.recalls:
                 return ()
             cases = snapshot.similar(state.question, state.embedding, settings.memory_tokens)
-            return [
-                Solved(c.question.key, _as_shown(c.question, state.question.scope), c.reply(kind))
-                for c in cases
-            ]
+            return [shown for case in cases if (shown := _as_shown(case, state.question, kind))]
 
         _, models = self._seat(config, row)
         members = {
             seat: FittingModel(model.name, model, kind, instructions) for seat, model in models.items()
         }
+        seed = settings.seed + (attempt << 32)
         return Agents(
-            members, kind, instructions, settings.max_tokens, settings.seed + (attempt << 32), recall
+            members, kind, instructions, settings.max_tokens, seed, recall, self.home.refusals.detect
         )
 
     @property
@@ -117,6 +117,11 @@ class Pipeline:
         return self.roster.seat(row, config.student and row.question.kind == "label")
 
 
-def _as_shown(solved: Question, scope: str) -> Question:
-    """A general case leaves its scope without its context, which holds an end user's earlier turns."""
-    return solved if solved.scope == scope else replace(solved, context=None)
+def _as_shown(case: Case, asked: Question, kind: Kind) -> Solved | None:
+    """Only the reviewer's words leave a scope, and never those of the person who asked.
+
+    A bare label or letter says nothing without its question, so such a case stays.
+    """
+    if case.question.scope == asked.scope:
+        return Solved(case.question.key, case.question, case.reply(kind))
+    return None if kind.allowed(asked) else Solved(case.question.key, None, case.solution)

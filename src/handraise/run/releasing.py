@@ -85,8 +85,8 @@ def release_overdue(database: Database, deadline: float) -> list[str]:
 
 async def withdraw_sure(home: Home, config: RunConfig, snapshot: Snapshot) -> AsyncIterator[str]:
     """Withdraw those of a run's tickets that the team has become sure of, and yield their questions."""
-    if not config.learns_from_answers or not (config.learns_policy or config.aim.target_accuracy):
-        return  # its verdicts stand, and only a target reads their calibration
+    if not config.learns_from_answers:
+        return
     with home.database.read() as connection:
         keys = sorted(episodes.open_tickets(connection, config.id))
     for page in chunks(keys, PAGE):
@@ -103,9 +103,9 @@ async def _now_sure(home: Home, config: RunConfig, snapshot: Snapshot, keys: lis
     before = leads = [lead for row in own if (lead := EPISODE.validate_json(row.body)).reason != "audit"]
     if not leads:
         return []
+    vectors = home.embeddings.of(lead.question for lead in leads) if config.embeds else {}
+    leads = [replace(e, state=replace(e.state, embedding=vectors.get(e.question.key))) for e in leads]
     if config.learns_policy:
-        vectors = home.embeddings.of(lead.question for lead in leads) if config.embeds else {}
-        leads = [replace(e, state=replace(e.state, embedding=vectors.get(e.question.key))) for e in leads]
         plans = zip(leads, await plan_again(leads, snapshot, config.aim.cost), strict=True)
         leads = [replace(lead, state=state, plan=replace(plan, moves=())) for lead, (state, plan) in plans]
     assessed = zip(assess_alone(config, snapshot, leads, SURER), before, strict=True)

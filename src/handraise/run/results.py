@@ -1,7 +1,7 @@
 """From episodes to the results and the summary that a user reads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, overload
@@ -10,26 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.kinds.base import Kind
-from handraise.policy.gate import Aim
-from handraise.policy.ledger import Ledger
 from handraise.questions.types import Result, Row
-from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode
 from handraise.run.files.spill import SpillList
-from handraise.run.ledgers import run_ledger
-from handraise.store import versions
-from handraise.store.database import Connection
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """The accuracy of what is answered or with an expert, estimated without gold."""
-
-    accuracy: float
-    low: float
-    high: float
-    """The ends of its 95% interval."""
-    meaning: str
+from handraise.run.outlook import Estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,42 +103,6 @@ def _trace(episode: bytes) -> list[dict[str, Any]]:
 
 def is_right(answer: str | None, row: Row, kind: Kind) -> bool | None:
     return None if row.gold is None else answer is not None and kind.grade(answer, row.gold, row.question)
-
-
-def estimate_of(ledger: Ledger, by_gold: bool) -> Estimate | None:
-    interval = ledger.accuracy()
-    return interval and Estimate(*interval, "accuracy" if by_gold else "agreement with the expert")
-
-
-def estimate_of_run(connection: Connection, config: RunConfig) -> Estimate | None:
-    live = versions.live(connection, "policy", config.team) if config.learns_policy else None
-    return estimate_of(run_ledger(connection, config), live is not None and live.report["by_gold"])
-
-
-def shortfalls(
-    aim: Aim, estimate: Estimate | None, reasons: Mapping[str | None, int], has_expert: bool
-) -> tuple[str, ...]:
-    """What to tell a user whose aim is not being met."""
-    notes, refused = [], reasons.get("budget_spent", 0)
-    if refused and (aim.target_accuracy or aim.defer_cost is not None):
-        notes.append(f"The caps conflict with the aim, and win: {refused} more would have been asked.")
-    if aim.target_accuracy and estimate:
-        target = f"The target of {aim.target_accuracy * 100:g}%"
-        causes = {
-            "there is no expert": not has_expert,
-            "the caps allow no more asking": refused,
-            "nothing was audited": not reasons.get("audit"),
-        }
-        cause = next((cause for cause, holds in causes.items() if holds), None)
-        unchecked = reasons.get("sure") and not reasons.get("audit") and estimate.accuracy < 1
-        if estimate.accuracy < aim.target_accuracy - 1e-9:
-            if estimate.meaning == "accuracy" and has_expert and not refused:
-                cause = "the expert errs too often"
-            cause = cause or "audits found more errors than expected"
-            notes.append(f"{target} is not met (estimate {estimate.accuracy:.1%}): {cause}.")
-        elif cause and (estimate.low < aim.target_accuracy or unchecked):
-            notes.append(f"{target} may not be met (estimate {estimate.accuracy:.1%}): {cause}.")
-    return tuple(notes)
 
 
 class Tally:

@@ -102,6 +102,14 @@ class Roster:
             raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         return row
 
+    def check_single(self, row: Row) -> Row:
+        """A file may hold drafts for another run. One question's would be dropped in silence."""
+        if row.drafts and not self.replays:
+            raise InputError(
+                "`drafts` are read only by the model `recorded`; add --model recorded, or leave them out"
+            )
+        return self.check(row)
+
     def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
         """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
         agents, rounds = self._settings.agents, self._settings.rounds

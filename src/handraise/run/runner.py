@@ -1,7 +1,8 @@
 """The one runner. It works a batch in rounds, and stops after a round that changes nothing.
 
 A round's drafts and answers are all in before the gate rules on them. So decisions depend on the data and the
-seed, and not on which call was quicker.
+seed, and not on which call was quicker. For the same reason, what people answer in the inbox while a file
+is being worked on reaches its results at the end, and its gate at the next wave.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ from handraise.run.gates.file import outstanding
 from handraise.run.progress import OnProgress, Progress, ProgressReporter
 from handraise.run.student import pool_of
 from handraise.run.ticket_opener import TicketOpener
-from handraise.store import leases, runs
+from handraise.store import episodes, leases, runs
 from handraise.store.database import Connection
 
 if TYPE_CHECKING:
@@ -67,39 +68,46 @@ class Runner:
         self._gate = gate_for(batch, is_person(dispatcher.expert if dispatcher else None))
         self._reporter = ProgressReporter(batch, progress)
         self._snapshot: Snapshot | None = None
+        self._is_stale = False
         self._pool: Pool | None = None
 
     async def run(self) -> None:
+        is_timely = self._config.stream or bool(self._dispatcher and self._dispatcher.expert)
         try:
+            await self.answers.take_up()
             while await self._round():
-                pass
+                if is_timely and await self.answers.take_up():
+                    self._is_stale = True
+            await self.batch.save()
+            if not self._config.stream:
+                await self._home.write(self._note_stop, durable=False)
+                await self.answers.take_up()
         finally:
             await self.batch.save(held_too=True)
-        if not self._config.stream:
-            await self._home.write(self._note_stop, durable=False)
         if self._refit == "all":
             await asyncio.to_thread(self._home.learner.save, self._config)
 
     async def _round(self) -> bool:
         """Returns whether anything has changed."""
-        has_news = await self.answers.take_up()
+
         if self._config.stream and not (self.batch.at("drafting", "held") or self._is_consulting):
             return False
-        snapshot = await self._learn(has_news)
+        snapshot = await self._learn()
         await self._judge(snapshot)
         decided = await self._apply(await self._decide(snapshot), snapshot)
         self._reporter.report(now=True)
         worked = await self._draft_and_consult(snapshot)
         return decided or worked
 
-    async def _learn(self, has_news: bool) -> Snapshot:
-        episodes = self.batch.episodes
+    async def _learn(self) -> Snapshot:
+        admitted = self.batch.episodes
         if self._snapshot is None and self._config.student and self.batch.at("drafting", "held"):
-            await self.batch.embed(list(episodes.values()), self._reporter.reading)
-            if len(episodes) > 1:
-                self._pool = await asyncio.to_thread(pool_of, [each.state for each in episodes.values()])
-        if self._snapshot is None or has_news:
-            scope = next(iter(episodes.values())).question.scope
+            await self.batch.embed(list(admitted.values()), self._reporter.reading)
+            if len(admitted) > 1:
+                self._pool = await asyncio.to_thread(pool_of, [each.state for each in admitted.values()])
+        if self._snapshot is None or self._is_stale:
+            self._is_stale = False
+            scope = next(iter(admitted.values())).question.scope
             self._snapshot = await asyncio.to_thread(
                 self._home.learner.snapshot, self._config, scope=scope, pool=self._pool, refit=self._refit
             )
@@ -122,6 +130,7 @@ class Runner:
                 self.batch.apply(episode.key, Judged(state, replace(plan, moves=()) if plan.moves else plan))
 
     async def _decide(self, snapshot: Snapshot) -> Decisions:
+        await self.batch.embed(self.batch.at("held"))
         if not (held := self.batch.at("held")):
             return Decisions({})
         if not self._config.stream:  # a file's gate counts what is stored
@@ -143,6 +152,8 @@ class Runner:
                 batch.apply(key, decision)
         if asks:
             await batch.write(partial(TicketOpener(batch).open, asks, snapshot))
+            if any(batch.episodes[key].source == "memory" or self._config.paper for key in asks):
+                await self.answers.take_up()  # one of them may have met an answer that has just come
             if self._dispatcher and self._gate.explores:
                 self._dispatcher.to_explore.update(key for key in asks if batch.episodes[key].asked)
         elif decisions.by_episode:
@@ -175,5 +186,6 @@ class Runner:
             self._reporter.report()
 
     def _note_stop(self, connection: Connection) -> None:
-        out = outstanding(connection, self._config.id)
-        runs.change(connection, self._config.id, outstanding=out, stopped_day=clock.today())
+        is_skipped = episodes.open_tickets(connection, self._config.id)
+        counts = {"outstanding": outstanding(is_skipped), "open_tickets": len(is_skipped)}
+        runs.change(connection, self._config.id, stopped_day=clock.today(), **counts)

@@ -8,9 +8,8 @@ from handraise import clock
 from handraise.home import Home
 from handraise.run.answers import apply_news
 from handraise.run.config import RunConfig, config_of
-from handraise.run.ledgers import run_ledger
-from handraise.run.results import estimate_of_run, shortfalls
-from handraise.store import episodes, home_state, questions, runs, spending, tasks, tickets, versions
+from handraise.run.outlook import outlook_of
+from handraise.store import episodes, home_state, questions, runs, spending, tasks, tickets, uploads, versions
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection
 
@@ -48,12 +47,12 @@ def status(home: Home) -> dict[str, Any]:
 
 def describe_run(connection: Connection, config: RunConfig) -> dict[str, Any]:
     """One file, or the stream of single questions, under one set of settings."""
-    reasons, estimate = episodes.rows_by_reason(connection, config.id), estimate_of_run(connection, config)
+    outlook = outlook_of(connection, config)
+    upload = uploads.of_run(connection, config.id)
     return {
-        "name": config.name or ("single questions" if config.stream else "a list of questions"),
+        "name": (upload.name if upload else config.name)
+        or ("single questions" if config.stream else "a list of questions"),
         "aim": {name: value for name, value in asdict(config.aim).items() if value is not None},
-        "questions": sum(reasons.values()),
-        "decided": run_ledger(connection, config).count,
-        "estimate": estimate and asdict(estimate),
-        "notes": shortfalls(config.aim, estimate, reasons, config.has_expert),
+        **outlook._asdict(),
+        "estimate": outlook.estimate and asdict(outlook.estimate),
     }

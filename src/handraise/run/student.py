@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from handraise.learning.memory.student import Guess, Pool
 
 STUDENT = Seat("student", tries=1, free=True)
+OPENING_WORDS = 4
 FIRST_STEP = ((Move(0, "create", 0),),)
 
 
@@ -45,10 +47,41 @@ def with_guesses(states: Sequence[State], snapshot: Snapshot, pool: "Pool | None
         guesses = student.guess_pool([pool.row_of[text] for text in texts])
     elif student:
         guesses = student.guess(texts, np.array([states[i].embedding for i in seated]))
+    if student:
+        guesses = _checked_against_openings(guesses, [states[i].question for i in seated], snapshot)
     kind = snapshot.kind(states[seated[0]].question)
     for i, guess in zip(seated, guesses, strict=True):
         renewed[i] = with_guess(states[i], guess, kind)
     return renewed
+
+
+def _checked_against_openings(
+    guesses: "Sequence[Guess | None]", asked: Sequence[Question], snapshot: Snapshot
+) -> "list[Guess | None]":
+    """A long quotation or earlier turns can outweigh the new request, which a message begins with.
+
+    So a guess loses as much confidence as the opening alone has in another label.
+    """
+    assert snapshot.student
+    openings = {
+        i: text
+        for i, each in enumerate(asked)
+        if (text := _opening(each.text)) != text_for_student(each).strip()
+    }
+    checked, texts = list(guesses), list(openings.values())
+    alone = snapshot.student.guess(texts, np.array(snapshot.embeddings.of_texts(texts))) if texts else []
+    for i, other in zip(openings, alone, strict=True):
+        if (guess := checked[i]) and guess.label != other.label:
+            checked[i] = replace(guess, confidence=guess.confidence * (1 - other.confidence))
+    return checked
+
+
+def _opening(text: str) -> str:
+    """The first lines, as far as they are more than a greeting."""
+    lines = text.strip().splitlines(keepends=True)
+    words = accumulate(len(line.split()) for line in lines)
+    enough = next((count for count, total in enumerate(words, 1) if total >= OPENING_WORDS), len(lines))
+    return "".join(lines[:enough]).strip()
 
 
 def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:

@@ -11,8 +11,11 @@ from handraise.store.database import Connection, Stored
 from handraise.store.episodes import run_of
 
 
-def due_batches(home: Home) -> list[tuple[RunConfig, str]]:
-    """The batches with held questions, of files whose wave is half dealt with or whose day is over."""
+def due_batches(home: Home, *, someone_is_idle: bool = False) -> list[tuple[RunConfig, str]]:
+    """The batches with held questions, of files whose wave is dealt with or whose day is over.
+
+    For a reviewer who has nothing left to take, half of the wave will do.
+    """
     with home.database.read() as connection:
         free = [
             batch
@@ -24,7 +27,7 @@ def due_batches(home: Home) -> list[tuple[RunConfig, str]]:
             if (
                 (run := runs.get(connection, id))
                 and not (run.stream or run.paper)
-                and _is_due(connection, run)
+                and _is_due(connection, run, someone_is_idle)
             ):
                 due[id] = config_of(run)
     configs = ((due.get(run_of(batch)), batch) for batch in free)
@@ -42,7 +45,12 @@ async def next_wave(home: Home, config: RunConfig, batch: str) -> None:
             await Runner(reopened).run()
 
 
-def _is_due(connection: Connection, run: Stored) -> bool:
+def _is_due(connection: Connection, run: Stored, someone_is_idle: bool) -> bool:
     if run.outstanding is None or run.stopped_day != clock.today():
         return True
-    return bool(run.outstanding) and 2 * outstanding(connection, run.id) <= run.outstanding
+    is_skipped = episodes.open_tickets(connection, run.id)
+    if run.outstanding:
+        return bool(outstanding(is_skipped) <= (run.outstanding / 2 if someone_is_idle else 0))
+    return bool(
+        run.open_tickets and len(is_skipped) <= run.open_tickets / 2
+    )  # skipped ones were answered after all

@@ -1,6 +1,7 @@
 """Advice for an application's end users. Each caller finds only its own."""
 
 import asyncio
+import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from handraise.advice.types import Advice
 from handraise.errors import NotFoundError
 from handraise.store import advice
-from handraise.store.scopes import scope_of, users_of
+from handraise.store.scopes import scope_of, stranger, users_of
 from handraise.team.service import Service
 
 Rows = Sequence[Mapping[str, Any]]
@@ -19,6 +20,7 @@ Rows = Sequence[Mapping[str, Any]]
 class CallerAdvice:
     service: Service
     caller: str = ""
+    one_party: bool = True
 
     async def advise(
         self,
@@ -42,7 +44,7 @@ class CallerAdvice:
                 traits=traits,
             ),
             caller=self.caller,
-            user=user,
+            user=user or (None if self.one_party else stranger(uuid.uuid4().hex)),
         )
 
     async def current(self, id: str) -> Advice:

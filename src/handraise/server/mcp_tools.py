@@ -54,7 +54,7 @@ class Tools:
         """Ask a question. The answer comes with the probability that it is right, or else a ticket does."""
         fields: dict[str, Any] = {"context": context, "choices": choices, "kind": kind, "hint": hint}
         with _told():
-            id = await asyncio.to_thread(lambda: self._service.submit(question, **fields))
+            id = await asyncio.to_thread(lambda: self._service.submit(question, one_party=True, **fields))
             return (await self._service.wait(id, self._seconds(wait))).as_record()
 
     async def check_ticket(

@@ -50,7 +50,12 @@ async def chat_completions(
     except UnsupportedError as error:
         return JSONResponse(openai_error(400, str(error), error.param, error.code), 400)
     id = await asyncio.to_thread(
-        service.submit, caller=owner(caller), idempotency_key=idempotency_key, patient=False, **fields
+        service.submit,
+        caller=owner(caller),
+        idempotency_key=idempotency_key,
+        patient=False,
+        one_party=caller.one_party,
+        **fields,
     )
     seconds = service.settings.wait if body.handraise.wait is None else body.handraise.wait
     head = {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": MODEL["id"]}

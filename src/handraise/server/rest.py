@@ -56,7 +56,7 @@ async def submit(
     fields = body.model_dump(exclude_none=True, exclude={"wait"})
     if idempotency_key is not None:
         fields["idempotency_key"] = idempotency_key
-    id = await asyncio.to_thread(service.submit, caller=owner(caller), **fields)
+    id = await asyncio.to_thread(service.submit, caller=owner(caller), one_party=caller.one_party, **fields)
     outcome = await service.wait(id, body.wait)
     response.status_code = 202 if outcome.status == "waiting" else 200
     response.headers["Location"] = f"/api/questions/{id}"
@@ -83,16 +83,20 @@ def feedback(id: str, body: Feedback, caller: Application, service: TheService) 
 @router.post("/advice", tags=["advice"], response_model=AdviceOut)
 async def advise(body: AdviceRequest, caller: Application, service: TheService) -> dict[str, Any]:
     """Recommend something that meets a person's constraints."""
-    return (await CallerAdvice(service, owner(caller)).advise(**body.model_dump())).as_record()
+    return (
+        await CallerAdvice(service, owner(caller), caller.one_party).advise(**body.model_dump())
+    ).as_record()
 
 
 @router.get("/advice/{id}", tags=["advice"], response_model=AdviceOut, responses=MISSING)
 async def advice(id: str, caller: Application, service: TheService) -> dict[str, Any]:
     """Earlier advice. One that waits takes up the reviewer's answer, if it has come."""
-    return (await CallerAdvice(service, owner(caller)).current(id)).as_record()
+    return (await CallerAdvice(service, owner(caller), caller.one_party).current(id)).as_record()
 
 
 @router.post("/advice/{id}/decision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
 async def decide(id: str, body: DecisionBody, caller: Application, service: TheService) -> dict[str, Any]:
     """Record the person's decision. The reply is that advice if they accepted it, or else the next."""
-    return (await CallerAdvice(service, owner(caller)).decide(id, **body.model_dump())).as_record()
+    return (
+        await CallerAdvice(service, owner(caller), caller.one_party).decide(id, **body.model_dump())
+    ).as_record()

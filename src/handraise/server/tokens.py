@@ -22,6 +22,8 @@ SESSION_SECONDS, LINK_SECONDS = 14 * DAY, DAY
 class Caller:
     name: str
     role: Role
+    one_party: bool = False
+    """The owner has declared that all of its calls are one party's, so they need no `user`."""
 
     def may(self, role: Role) -> bool:
         """An admin may do all that the other two may."""
@@ -38,6 +40,7 @@ class Token:
     role: Role
     created: float
     revoked: float | None
+    one_party: bool
 
 
 class Tokens:
@@ -63,6 +66,11 @@ class Tokens:
     def list(self) -> list[Token]:
         with self._database.read() as connection:
             return [Token(*row) for row in tokens.listed(connection).values()]
+
+    def set_one_party(self, name: str, one_party: bool = True) -> None:
+        with self._database.write() as connection:
+            if not tokens.set_one_party(connection, name, one_party):
+                raise InputError(f"no token is named {name!r}; `handraise token list` shows them")
 
     def revoke(self, name: str) -> None:
         """Its sessions and links end with it, in every process."""
@@ -120,7 +128,7 @@ class Tokens:
     def _holder(self, secret: str, is_link: bool) -> Caller | None:
         with self._database.read() as connection:
             row = tokens.session(connection, [_hash(secret), self._salted(secret)], is_link)
-        return None if row is None else Caller(row.name, row.role) if row.name else ADMIN
+        return None if row is None else Caller(row.name, row.role, row.one_party) if row.name else ADMIN
 
     def _is_admins(self, secret: str) -> bool:
         return bool(self._admin_token) and hmac.compare_digest(_hash(secret), _hash(self._admin_token))

@@ -14,7 +14,7 @@ from handraise.store.database import Stored, chunks
 from handraise.store.leases import is_held
 from handraise.store.reviews import skips
 from handraise.store.scopes import starting
-from handraise.store.tables import episodes, lessons, tickets
+from handraise.store.tables import episodes, lessons, runs, tickets
 
 UNDECIDED = ("drafting", "held")
 
@@ -26,7 +26,7 @@ _NEXT_HELD = select(func.min(episodes.c.batch)).where(
     episodes.c.stage == "held", episodes.c.batch > bindparam("after")
 )
 _VERDICTS = (
-    select(episodes.c.estimate, episodes.c.gain)
+    select(*episodes.c["estimate", "gain", "shift", "support"])
     .where(episodes.c.batch == bindparam("batch"), episodes.c.gain.is_not(None), episodes.c.stage != "held")
     .order_by(episodes.c.id.desc())
     .limit(bindparam("count"))
@@ -41,6 +41,8 @@ class Totals(NamedTuple):
     errors: float
     doubt: float
     variance: float
+    most_wait: bool
+    """Of all the rows, decided or not."""
     audits: Sequence[tuple[float, float, bool]]
     """The graded ones that were drawn from answers as they were released: confidence, chance and grade."""
 
@@ -89,6 +91,15 @@ def of_questions(connection: Connection, questions: Iterable[str], *stages: str)
     query = query.where(unindexed(episodes.c.stage).in_(stages)) if stages else query
     found = (query.where(episodes.c.question.in_(part)).order_by(episodes.c.id) for part in chunks(questions))
     return [row for part in found for row in connection.execute(part)]
+
+
+def items_of(connection: Connection, questions: Iterable[str]) -> set[str]:
+    query = select(episodes.c.item)
+    return {
+        item
+        for part in chunks(questions)
+        for item in connection.scalars(query.where(episodes.c.question.in_(part)))
+    }
 
 
 def latest_asked(connection: Connection, question: str, count: int) -> Sequence[str]:
@@ -143,14 +154,22 @@ def is_leased(connection: Connection, batch: str) -> bool:
 
 
 def open_tickets(connection: Connection, run: str) -> dict[str, bool]:
-    """The questions on whose open tickets a run waits, each with whether a reviewer has skipped it."""
+    """The questions on whose tickets a run's episodes wait, each with whether a reviewer has skipped it."""
     waiting = (episodes.c.stage == "waiting", in_run(episodes.c.batch, run))
-    query = (
-        select(tickets.c.question, exists().where(skips.c.question == tickets.c.question))
-        .join_from(episodes, tickets, episodes.c.question == tickets.c.question)
-        .where(*waiting, unindexed(tickets.c.closed).is_(None))
+    query = select(episodes.c.question, exists().where(skips.c.question == episodes.c.question))
+    return dict(connection.execute(query.where(*waiting)).all())
+
+
+def count_earlier_audits(connection: Connection, run: str) -> int:
+    """The answered audits of other runs of the very same file and team."""
+    if (own := connection.execute(select(runs).where(runs.c.id == run)).first()) is None or not own.contents:
+        return 0
+    same = select(runs.c.id).where(runs.c.contents == own.contents, runs.c.team == own.team, runs.c.id != run)
+    audited = select(func.count()).where(
+        episodes.c.reason == "audit", unindexed(episodes.c.stage) == "answered"
     )
-    return dict(connection.execute(query).all())
+    others = connection.scalars(same).all()
+    return sum(connection.scalar(audited.where(in_run(episodes.c.batch, other))) or 0 for other in others)
 
 
 def count_ticketed(connection: Connection, batch: str) -> int:
@@ -187,15 +206,25 @@ def newly_admitted(connection: Connection, budget: float, copies: Mapping[str, i
     return sum(max(0, count - before.get(item, 0)) for item, count in copies.items())
 
 
-def recent_verdicts(connection: Connection, batch: str, count: int) -> list[tuple[float, float]]:
-    """The policy's confidence and gain in a stream's latest episodes."""
-    return [tuple(row) for row in connection.execute(_VERDICTS, {"batch": batch, "count": count}).all()]
+def recent_verdicts(connection: Connection, batch: str, count: int) -> Sequence[Stored]:
+    """Of a stream's latest episodes."""
+    return connection.execute(_VERDICTS, {"batch": batch, "count": count}).all()
 
 
 def rows_by_reason(connection: Connection, run: str) -> dict[str | None, int]:
     own = (in_run(episodes.c.batch, run), unindexed(episodes.c.stage) != "superseded")
     query = select(episodes.c.reason, func.sum(episodes.c.copies)).where(*own).group_by(episodes.c.reason)
     return dict(connection.execute(query).all())
+
+
+def count_unseen(connection: Connection, run: str) -> int:
+    """The episodes whose answer the team gave by itself."""
+    alone = (
+        unindexed(episodes.c.stage) == "answered",
+        episodes.c.ticket.is_(None),
+        episodes.c.confidence < 1,
+    )
+    return connection.scalar(select(func.count()).where(in_run(episodes.c.batch, run), *alone)) or 0
 
 
 def totals_of_batch(connection: Connection, batch: str) -> Totals:
@@ -219,9 +248,16 @@ def _totals(connection: Connection, counted: ColumnElement[bool], audited: Colum
     """An expert's answer counts before it comes."""
     copies, wrong = episodes.c.copies, 1 - episodes.c.confidence
     terms = (copies, copies * wrong, copies * episodes.c.doubt, copies * copies * wrong * (1 - wrong))
-    sums = select(*(func.coalesce(func.sum(term), 0) for term in terms))
-    decided = unindexed(episodes.c.stage).in_(["answered", "waiting"])
-    rows, errors, doubt, variance = connection.execute(sums.where(counted, decided)).one()
+    decided = episodes.c.stage.in_(["answered", "waiting"])
+    sums = [func.sum(term).filter(decided) for term in terms]
+    sums += [
+        func.sum(copies).filter(episodes.c.stage.in_(stages))
+        for stages in (["answered"], [*UNDECIDED, "waiting"])
+    ]
+    found = connection.execute(select(*sums).where(counted)).one()
+    rows, errors, doubt, variance, answered, waiting = (each or 0 for each in found)
     graded = (lessons.c.checks.is_not(None), lessons.c.took_right.is_not(None))
     audits = select(*lessons.c["checks", "probability", "took_right"]).where(audited, *graded)
-    return Totals(rows, errors, doubt, variance, [tuple(row) for row in connection.execute(audits)])
+    return Totals(
+        rows, errors, doubt, variance, waiting > answered, [tuple(row) for row in connection.execute(audits)]
+    )

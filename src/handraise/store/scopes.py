@@ -15,6 +15,11 @@ def scope_of(home: str, caller: str = "", user: str | None = None) -> str:
     return f"{home}@{quote(caller, safe=' ')}" if caller else home
 
 
+def stranger(call: str) -> str:
+    """A call that names no user may be anyone's, so it is an end user of its own."""
+    return f"~call {call}"
+
+
 def users_of(home: str, caller: str) -> str:
     """What the scopes of a key's end users start with."""
     return f"{home}@{quote(caller, safe=' ')}/"

@@ -69,6 +69,7 @@ runs = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False),
+    Column("contents", Text, nullable=False, server_default=""),
     Column("stream", Boolean, nullable=False),
     Column("scope", Text, nullable=False),
     Column("service_scope", Text),
@@ -94,6 +95,7 @@ runs = Table(
     Column("used", Integer, nullable=False, index=True),  # higher for a later use
     Column("price", Float),  # of an ask, as the gate last set it
     Column("outstanding", Integer),  # the tickets that held the next wave back when a runner last stopped
+    Column("open_tickets", Integer),  # those, and the skipped ones
     Column("stopped_day", Integer),
 )
 
@@ -159,6 +161,8 @@ episodes = Table(
     Column("reason", Text),
     Column("estimate", Float),  # the policy's confidence
     Column("gain", Float),
+    Column("shift", Float, nullable=False, server_default="0"),  # what checks of similar questions said
+    Column("support", Float, nullable=False, server_default="0"),
     Column("confidence", Float),  # after calibration
     Column("doubt", Float),
     Column("ticket", Text),

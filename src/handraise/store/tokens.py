@@ -12,6 +12,7 @@ from sqlalchemy import (
     bindparam,
     delete,
     exists,
+    false,
     insert,
     select,
     update,
@@ -29,6 +30,9 @@ tokens = Table(
     Column("role", Text, nullable=False),
     Column("hash", Text, nullable=False, unique=True),
     Column("created", Float, nullable=False),
+    Column(
+        "one_party", Boolean, nullable=False, server_default=false()
+    ),  # its calls may share what is learned
     Column("revoked", Float),  # the row stays, so that no stranger inherits the name's questions
 )
 
@@ -41,11 +45,11 @@ sessions = Table(
     Column("expires", Float, nullable=False),
 )
 
-_BY_HASH = select(*tokens.c["name", "role"]).where(
+_BY_HASH = select(*tokens.c["name", "role", "one_party"]).where(
     tokens.c.hash == bindparam("hash"), tokens.c.revoked.is_(None)
 )
 _HOLDER = (
-    select(sessions.c.hash, tokens.c.name, tokens.c.role)
+    select(sessions.c.hash, *tokens.c["name", "role", "one_party"])
     .select_from(sessions.outerjoin(tokens))
     .where(sessions.c.hash.in_(bindparam("hashes")))
     .where(sessions.c.is_link == bindparam("is_link"), sessions.c.expires > bindparam("now"))
@@ -54,7 +58,7 @@ _HOLDER = (
 
 def listed(connection: Connection) -> dict[str, Stored]:
     """By name, the oldest first, without their hashes."""
-    query = select(*tokens.c["name", "role", "created", "revoked"]).order_by(tokens.c.created)
+    query = select(*tokens.c["name", "role", "created", "revoked", "one_party"]).order_by(tokens.c.created)
     return {row.name: row for row in connection.execute(query)}
 
 
@@ -65,8 +69,17 @@ def by_hash(connection: Connection, hash: str) -> Stored | None:
 
 def put(connection: Connection, name: str, role: str, hash: str) -> None:
     """An earlier token of this name ends, with its sessions."""
-    connection.execute(delete(tokens).where(tokens.c.name == name))
-    connection.execute(insert(tokens).values(name=name, role=role, hash=hash, created=clock.now()))
+    values = {"role": role, "hash": hash, "created": clock.now(), "revoked": None}
+    if not connection.execute(update(tokens).where(tokens.c.name == name).values(values)).rowcount:
+        connection.execute(insert(tokens).values(name=name, **values))
+    end_sessions_of(connection, name)
+
+
+def set_one_party(connection: Connection, name: str, one_party: bool) -> bool:
+    """False if there is no such token."""
+    return bool(
+        connection.execute(update(tokens).where(tokens.c.name == name).values(one_party=one_party)).rowcount
+    )
 
 
 def revoke(connection: Connection, name: str) -> None:

@@ -115,7 +115,7 @@ class Inbox:
     def advance(self) -> bool:
         """Open the waves that are due, calling no model. False if there is none."""
         apply_news(self._home)
-        for config, batch in (due := due_batches(self._home)):
+        for config, batch in (due := due_batches(self._home, someone_is_idle=True)):
             run_blocking(next_wave(self._home, config, batch))
         return bool(due)
 

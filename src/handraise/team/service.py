@@ -96,17 +96,21 @@ class Service:
         user: str | None = None,
         idempotency_key: str | None = None,
         patient: bool = True,
+        one_party: bool = False,
         **fields: Any,
     ) -> str:
         """Store a question, and return its id. `fields` are a row's: `choices`, `context`, `hint` and so on.
 
-        A `patient` one yields to the others, and is tried for half an hour while the models are unavailable.
+        With no `user` it shares no text with any other call, unless `one_party` says that they are all one
+        party's. A `patient` one yields to the others, and is tried for half an hour during an outage.
         """
         intake = Intake(
             self.home, self.team.settings, self.team.roster, self._queue, self.settings.max_backlog
         )
         self._remember_default_task()
-        id = intake.submit({"question": question, **fields}, caller, user, idempotency_key, patient)
+        id = intake.submit(
+            {"question": question, **fields}, caller, user, idempotency_key, patient, one_party
+        )
         self._questions.thread.ring()
         return id
 

@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -26,7 +26,8 @@ from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
 from handraise.questions.names import check_name
-from handraise.questions.types import Columns, Question, Result
+from handraise.questions.types import Columns, Question, Result, Row
+from handraise.run.admission import with_proposals
 from handraise.run.config import RunConfig
 from handraise.run.files.answering import answer_all
 from handraise.run.files.edits import keeping_edits
@@ -108,7 +109,9 @@ class Team:
 
     async def aask(self, question: str | Question, **fields: Any) -> Result:
         assign = self._assigner()
-        parts = Parts([self.roster.check(assign(one_row(question, fields)))], self._home.path)
+        parts = Parts(
+            self._as_asked([self.roster.check_single(assign(one_row(question, fields)))]), self._home.path
+        )
         async with self._working(assign, stream=True) as (pipeline, config):
             return (await answer_all(pipeline, config, parts, None))[0]
 
@@ -137,7 +140,7 @@ class Team:
         if out is not None:
             source.check_output(out)
         assign = self._assigner()
-        parts = Parts(map(self.roster.check, map(assign, source.rows)), self._home.path)
+        parts = Parts(self._as_asked(map(self.roster.check, map(assign, source.rows))), self._home.path)
         async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
@@ -225,7 +228,7 @@ class Team:
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
-        rows = list(map(assign := self._assigner(), rows))
+        rows = list(self._as_asked(map(assign := self._assigner(), rows)))
         async with self._working(assign, name) as (pipeline, config):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
@@ -293,6 +296,9 @@ class Team:
         if not models:
             raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
         return Roster(self.settings, models, *self._parts, self._meter)
+
+    def _as_asked(self, rows: Iterable[Row]) -> Iterable[Row]:
+        return with_proposals(self._home.database, rows) if self.roster.replays else rows
 
     def _assigner(self) -> Assigner:
         return Assigner(self._home.database, self.settings, self._home.own_kinds)

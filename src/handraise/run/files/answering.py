@@ -11,10 +11,11 @@ from handraise.run.admission import Admission, Entry
 from handraise.run.config import RunConfig
 from handraise.run.files.parts import Parts
 from handraise.run.files.spill import SpillList
+from handraise.run.outlook import outlook_of
 from handraise.run.overflow import is_unread
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
-from handraise.run.results import Results, Tally, estimate_of_run, is_right, result_of, shortfalls
+from handraise.run.results import Results, Tally, is_right, result_of
 from handraise.run.runner import work_on
 
 
@@ -30,8 +31,9 @@ async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progre
         results.extend(await _answer_part(pipeline, config, number, rows, tally, reporter))
         del rows
     with pipeline.home.database.read() as connection:
-        estimate = estimate_of_run(connection, config)
-    notes = shortfalls(config.aim, estimate, tally.reasons, config.has_expert)
+        _, _, estimate, notes = outlook_of(connection, config, tally.reasons)
+    if parts.has_drafts and not pipeline.roster.replays:
+        notes += ("The file's `drafts` were not used: only the model `recorded` reads them.",)
     return Results(results, parts.order(), tally.summary(estimate, notes, time.monotonic() - began))
 
 

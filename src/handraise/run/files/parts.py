@@ -21,11 +21,12 @@ FOR_LABELS = 5
 class Parts:
     def __init__(self, rows: Iterable[Row], folder: Path) -> None:
         self._rows, lots, contents = SpillList[tuple[str, Row]](folder), array("L"), hashlib.sha256()
-        size = PART
+        size, self.has_drafts = PART, False
         for row in rows:
             self._rows.extend([(item := item_of(row), row)])
             lots.append(int(row.question.key[:8], 16))  # the rows that ask one question share a part
             contents.update(item.encode())
+            self.has_drafts |= bool(row.drafts)
             if row.question.kind == "label":
                 size = FOR_LABELS * PART
         self.contents, self.count = contents.hexdigest(), max(1, round(len(lots) / size))

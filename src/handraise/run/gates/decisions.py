@@ -6,22 +6,44 @@ from dataclasses import replace
 import numpy as np
 
 from handraise.learning.learner import Snapshot
+from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats
 from handraise.policy.gate import Ranking, Ruling
+from handraise.policy.trust import Neighbourhoods
 from handraise.questions.types import Reason
 from handraise.run.episode import Episode
 from handraise.run.events import Assessment, Held, Released
 from handraise.run.gates.base import Ask, Decision
+from handraise.store.database import Stored, chunks
 
 
 def rank(
-    held: Sequence[Episode], snapshot: Snapshot, dice: np.random.Generator, earlier: Sequence[Plan] = ()
+    held: Sequence[Episode], snapshot: Snapshot, dice: np.random.Generator, earlier: Sequence[Stored] = ()
 ) -> Ranking:
-    """A stream's ranking goes on with its `earlier` verdicts."""
-    verdicts = [*(episode.plan or Plan() for episode in held), *earlier]
+    """A stream's ranking goes on with its `earlier` verdicts, as they are stored."""
+    local, by_gold = Neighbourhoods.empty(len(held)), snapshot.learned.model.by_gold
+    if snapshot.trust.uses_vectors:
+        parts = [snapshot.trust.around(vectors_of(part, snapshot)) for part in chunks(held, 2000)]
+        local = Neighbourhoods(*map(np.concatenate, zip(*parts, strict=True)))
+    local = Neighbourhoods(
+        np.r_[local.shift, [row.shift for row in earlier]],
+        np.r_[local.support, [row.support for row in earlier]],
+    )
+    verdicts = [episode.plan or Plan() for episode in held]
+    for row in earlier:
+        expert = min(1.0, row.estimate + row.gain) if by_gold else 1.0
+        verdicts.append(
+            Plan(take=0 if row.estimate else None, confidence=row.estimate, gain=row.gain, expert=expert)
+        )
     copies = [*(episode.copies for episode in held), *[1] * len(earlier)]
-    return Ranking(verdicts, copies, snapshot.calibration, dice)
+    return Ranking(verdicts, copies, snapshot.calibration, dice, local, snapshot.trust.earned(local.support))
+
+
+def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
+    return snapshot.embeddings.of_verdicts(
+        [(e.state, taken.answer if (taken := e.taken) else None) for e in held]
+    )
 
 
 class DecisionBuilder:
@@ -49,6 +71,9 @@ class DecisionBuilder:
     def draw(self, chances: Floats, dice: np.random.Generator) -> list[int]:
         """Systematic sampling: each is drawn with exactly its chance, and their number hardly varies."""
         order = dice.permutation(len(self._held))
+        if len(order) > 1 and chances.any():  # like answers side by side, so that each gets its share
+            answers = [taken.answer or "" if (taken := episode.taken) else "" for episode in self._held]
+            order = np.array(sorted(order.tolist(), key=answers.__getitem__))
         passed = np.floor(np.concatenate([[0], np.cumsum(chances[order])]) + dice.random())
         for i in np.flatnonzero(chances[: len(self._held)]).tolist():  # a held episode may face several draws
             self._ask_probability[i] = 1 - (1 - (self._ask_probability[i] or 0)) * (1 - float(chances[i]))
@@ -76,4 +101,5 @@ class DecisionBuilder:
 
     def _assess(self, i: int) -> Assessment:
         confidence, doubt = float(self.ranking.confidence[i]), float(self._doubts[i])
-        return Assessment(confidence, doubt, self.ruling.price, self._ask_probability[i])
+        shift, support = (float(values[i]) for values in self.ranking.local)
+        return Assessment(confidence, doubt, self.ruling.price, self._ask_probability[i], shift, support)

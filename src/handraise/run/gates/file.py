@@ -1,14 +1,17 @@
 """A file is ranked as a whole and asked in waves, since each wave's answers spare some later asks."""
 
 import math
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from handraise.policy import gate, waves
+from handraise.policy.gate import Indexes, Ranking
+from handraise.policy.trust import CONFIDENT, cover
 from handraise.run.batch import Batch
 from handraise.run.gates.base import Decisions, Gate, Situation
-from handraise.run.gates.decisions import DecisionBuilder, rank
+from handraise.run.gates.decisions import DecisionBuilder, rank, vectors_of
 from handraise.run.ledgers import ledger_of
 from handraise.run.student import text_for_student
 from handraise.store import episodes
@@ -16,13 +19,14 @@ from handraise.store.database import Connection
 
 LEAST_TO_RANK = 200
 """While a file is still being drafted, fewer verdicts than this say too little of the rest."""
+MOST_TO_COVER = 1_500
 SAFE_ERROR = 0.05
 """Without a target: the worst-case error of what is released while the student waits for answers."""
 
 
-def outstanding(connection: Connection, run: str, passed_over: Collection[str] = ()) -> int:
+def outstanding(is_skipped: Mapping[str, bool], passed_over: Collection[str] = ()) -> int:
     """The open tickets that hold a file's next wave back. Skipped ones do not, until there are many."""
-    is_skipped = episodes.open_tickets(connection, run)
+
     if len(is_skipped) >= waves.LARGEST_FOR_PEOPLE:
         return len(is_skipped)
     return sum(not (skipped or key in passed_over) for key, skipped in is_skipped.items())
@@ -32,9 +36,8 @@ class FileGate(Gate):
     def __init__(self, batch: Batch, people: bool) -> None:
         super().__init__(batch)
         config, self._people = self._config, people
-        self._in_waves = config.learns_from_answers and (
-            config.learns_policy or bool(self._aim.target_accuracy)
-        )
+        changes_verdicts = config.learns_policy or config.earns_trust or bool(self._aim.target_accuracy)
+        self._in_waves = config.learns_from_answers and changes_verdicts
         self._releases_at_once = self._has_plain_cost and not (config.student and config.learns_from_answers)
         """No verdict depends on the others."""
 
@@ -54,11 +57,15 @@ class FileGate(Gate):
             population = ledger.count + sum(episode.copies for episode in held)
             room = self._room(connection, population / 2 if situation.drafting else population)
             today = config.caps.left_today(connection)
-            out = outstanding(connection, config.id, situation.passed_over)
+            out = outstanding(episodes.open_tickets(connection, config.id), situation.passed_over)
+            earlier_audits = episodes.count_earlier_audits(connection, config.id)
         dice = self._dice(ledger.count, len(held))
-        ranking, audits_due = rank(held, snapshot, dice), int(min(self._audits_due(population), room))
-        ruling = gate.rule(self._aim, ranking, ledger, room - audits_due)
-        audits_due = min(audits_due, len(held) - ruling.needed)
+        ranking = rank(held, snapshot, dice)
+        planned, to_verify = self._audits_due(population, earlier_audits)
+        ruling = gate.rule(self._aim, ranking, ledger, room - min(planned, room))
+        # Where the budget cannot pay for both, asking what is unsure goes before verifying the rest.
+        spare = room - len(ruling.wanted) - len(ruling.refused)
+        audits_due = int(min(max(planned, min(to_verify, spare)), room, len(held) - ruling.needed))
         decisions, opened = DecisionBuilder(held, ranking, ruling), 0
 
         if self._releases_at_once:
@@ -80,36 +87,67 @@ class FileGate(Gate):
                 early=situation.drafting,
                 student=config.student,
             )
-        chosen = _most_instructive(situation, ruling.wanted.tolist(), asks)
+        chosen = self._choose(situation, ranking, ruling.wanted, asks)
         others = np.setdiff1d(ranking.order[ruling.needed :], chosen)
-        drawn = decisions.draw(ranking.audit_chances(others, audits), dice) if today else []
+        drawn = (
+            decisions.draw(ranking.audit_chances(others, audits, evenly=to_verify > 0), dice) if today else []
+        )
         opened += len(chosen) + len(drawn)
 
         if not (min(opened, today) or situation.drafting or situation.consulting):
             is_unfinished = bool(len(ruling.wanted) or audits_due or out > size / 5)
-            self._release_rest(decisions, is_unfinished)
+            is_unverified = bool(self._aim.target_accuracy and (audits_due or self._audits_are_out()))
+            self._release_rest(decisions, is_unfinished or is_unverified, is_unverified)
         decisions.hold(chosen, "budget_spent")
         decisions.ask(chosen)
         decisions.audit(drawn)
         return Decisions(decisions.made, ruling.price)
 
-    def _release_rest(self, decisions: DecisionBuilder, is_unfinished: bool) -> None:
+    def _choose(self, situation: Situation, ranking: Ranking, wanted: Indexes, count: int) -> list[int]:
+        """Answers that only lack trust are checked first, a few for many. The unsure ones fill the wave."""
+        trust = situation.snapshot.trust
+        is_untried = (ranking.if_trusted >= CONFIDENT) & (ranking.confidence < 0.9 * ranking.if_trusted)
+        untried, unsure = wanted[is_untried[wanted]], wanted[~is_untried[wanted]]
+        checks: list[int] = untried[
+            : min(count, count if trust.errors_cluster else trust.checks_due)
+        ].tolist()
+        if checks and self._config.embeds:
+            sample = untried[:: math.ceil(len(untried) / MOST_TO_COVER)]
+            vectors = vectors_of([situation.held[i] for i in sample], situation.snapshot)
+            checks = sample[cover(vectors, len(checks))].tolist()
+        return checks + _most_instructive(situation, unsure.tolist(), count - len(checks))
+
+    def _release_rest(self, decisions: DecisionBuilder, is_unfinished: bool, is_unverified: bool) -> None:
         """No more can be asked for now. Hold back what the outstanding answers may yet change."""
         ruling, target, config = decisions.ruling, self._aim.target_accuracy, self._config
         decisions.hold(range(len(decisions.ranking.order)))
         if is_unfinished and config.learns_from_answers and (config.student or target):
-            safe = decisions.ranking.is_safe(target or 1 - SAFE_ERROR)
+            safe = decisions.ranking.is_safe(target or 1 - SAFE_ERROR) & (not is_unverified)
             decisions.release(ruling.sure[safe[ruling.sure]], "sure")
         else:
             decisions.release(ruling.sure, "sure")
             decisions.release(ruling.refused, "budget_spent")
 
-    def _audits_due(self, population: float) -> int:
+    def _audits_are_out(self) -> bool:
+        """Whether people have yet to answer a twentieth of the file's audits."""
+        audits = [episode for episode in self._batch.episodes.values() if episode.reason == "audit"]
+        return 20 * sum(episode.stage == "waiting" for episode in audits) > len(audits)
+
+    def _audits_due(self, population: float, earlier: int) -> tuple[int, int]:
+        """Those that are still to be drawn by the plan, and to verify a target.
+
+        The `earlier` ones were drawn from the same file under another aim.
+        """
         if self._releases_at_once or not self._config.learns_from_answers:
-            return 0
-        parts = self._config.parts
+            return 0, 0
+        parts, reasons = self._config.parts, Counter[str | None]()
+        for episode in self._batch.episodes.values():
+            reasons[episode.reason if episode.source != "memory" else "unsure"] += 1
         planned = waves.audits_planned(self._aim, population * parts) // parts
-        return max(0, planned - sum(episode.reason == "audit" for episode in self._batch.episodes.values()))
+        unseen = len(self._batch.episodes) - reasons["unsure"]
+        to_verify = self._aim.audits_to_verify(unseen) if self._aim.audit_rate is None else 0
+        drawn = reasons["audit"] + earlier // parts
+        return max(0, planned - drawn), max(0, to_verify - drawn)
 
     def _room(self, connection: Connection, population: float) -> float:
         """Asks left to this file: within its own share, and within what the budget leaves over all runs."""

@@ -5,11 +5,10 @@ from weakref import WeakKeyDictionary
 
 from handraise.home import Home
 from handraise.policy import gate
-from handraise.policy.base import Plan
 from handraise.policy.ledger import Ledger
 from handraise.run.gates.base import Decisions, Gate, Situation
 from handraise.run.gates.decisions import DecisionBuilder, rank
-from handraise.run.ledgers import run_ledger
+from handraise.run.ledgers import ledger_of, totals_of
 from handraise.store import episodes
 from handraise.store.database import Connection
 from handraise.store.home_state import Moment
@@ -37,18 +36,8 @@ class StreamGate(Gate):
                 self._config.caps.budget_left(connection),
                 self._ledger(connection, snapshot.moment),
             )
-        by_gold = snapshot.learned.model.by_gold
-        earlier = [
-            Plan(
-                take=0 if sure else None,
-                confidence=sure,
-                gain=gain,
-                expert=min(1.0, sure + gain) if by_gold else 1.0,
-            )
-            for sure, gain in recent
-        ]
         dice = self._dice(ledger.count, snapshot.moment.lesson)
-        ranking = rank(situation.held, snapshot, dice, earlier)
+        ranking = rank(situation.held, snapshot, dice, recent)
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
 
         decisions, this = DecisionBuilder(situation.held, ranking, ruling), [0]
@@ -69,6 +58,6 @@ class StreamGate(Gate):
             or (last.epoch, last.last_answer) != (moment.epoch, moment.answer)
             or RECOUNT_PACE * (last_episode - last.last_episode) >= last.ledger.count
         ):
-            ledger = run_ledger(connection, self._config)
+            ledger = ledger_of(totals_of(connection, self._config))
             last = counted[self._batch.id] = _Counted(moment.epoch, moment.answer, last_episode, ledger)
         return last.ledger

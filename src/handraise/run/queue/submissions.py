@@ -11,7 +11,7 @@ from handraise.learning.tasks import Assigner, known_tasks, task_of
 from handraise.questions.names import check_name
 from handraise.questions.reading import rows_from
 from handraise.questions.types import Question, Row, digest
-from handraise.run.admission import Admission, Entry, item_of
+from handraise.run.admission import Admission, Entry, item_of, with_proposals
 from handraise.run.config import RunConfig
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
@@ -21,7 +21,7 @@ from handraise.settings.team import Settings
 from handraise.store import hints, jobs, questions, submissions, tasks
 from handraise.store.database import Connection
 from handraise.store.questions import ROW
-from handraise.store.scopes import scope_of
+from handraise.store.scopes import scope_of, stranger
 from handraise.store.tasks import Task
 
 FIELDS = {"kind", "choices", "context", "topic", "hint", "drafts"}
@@ -50,19 +50,28 @@ class Intake:
         user: str | None,
         idempotency_key: str | None,
         patient: bool,
+        one_party: bool,
     ) -> str:
         if unknown := fields.keys() - FIELDS - {"question"}:
             raise InputError(f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(FIELDS))}")
         check_name("user", user)
         check_name("idempotency key", idempotency_key)
         row, task = self._row(fields, scope_of(self.settings.scope, caller, user))
+        sent = row
+        if not (user or one_party):
+            row = replace(
+                row,
+                question=replace(row.question, scope=scope_of(self.settings.scope, caller, stranger(row.id))),
+            )
+        if self.roster.replays:
+            [row] = with_proposals(self.home.database, [row])
         body = ROW.dump_json(replace(row, id="")).decode()
         once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
 
         with self.home.database.write() as connection:
             if once and (earlier := submissions.sent_as(connection, once)):
-                if earlier.body != body:
+                if not _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller):
                     raise ConflictError("this idempotency key was used for another question or user")
                 job = jobs.get(connection, "submission", earlier.id)
                 if job.due is None if job else earlier.stage == "failed":
@@ -89,7 +98,15 @@ class Intake:
             raise InputError(f"this service answers only questions of the kind {row.question.kind!r}")
         if self.roster.replays and not row.drafts:
             raise InputError("this home's model is `recorded`, so send `drafts`, or serve it with --model")
-        return row, assign.tasks[task_of(row.question)]
+        return self.roster.check_single(row), assign.tasks[task_of(row.question)]
+
+
+def _is_resent(sent: Row, earlier: Row, home_scope: str, caller: str) -> bool:
+    """Apart from what the service added to the earlier one."""
+    scope = earlier.question.scope
+    if scope.startswith(scope_of(home_scope, caller, stranger(""))):
+        scope = scope_of(home_scope, caller)
+    return replace(earlier, id=sent.id, question=replace(earlier.question, scope=scope, proposal="")) == sent
 
 
 def stream_config(pipeline: Pipeline, question: Question, caller: str) -> RunConfig:

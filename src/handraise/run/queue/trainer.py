@@ -60,9 +60,8 @@ class BackgroundTrainer:
         if not fits:
             return
         learner.save(config)
-        evidence = len(
-            snapshot.learned.graded
-        ).bit_length()  # a fixed policy's calibration is worth a look as it doubles
+        # Between fits, the evidence is worth a look as it doubles, and at every check until trust is earned.
+        evidence = (len(snapshot.learned.graded).bit_length(), snapshot.trust.checks_due)
         if (fitted := (snapshot.learned.model, snapshot.student, evidence)) != self._reconsidered.get(
             config.id
         ):

@@ -77,6 +77,7 @@ async def ask(
         return service.submit(
             fields["question"],
             caller=owner(caller),
+            one_party=caller.one_party,
             idempotency_key=digest(once, typed) if once else None,
             context=fields["context"],
             choices=[line.strip() for line in choices.splitlines() if line.strip()],

@@ -12,11 +12,11 @@ from handraise import clock
 from handraise.clock import DAY
 from handraise.home import Home
 from handraise.inbox.figures import Agreement, Pace, agreement, seconds_per_ticket
-from handraise.run.ledgers import STREAM_WINDOW, ledger_of
-from handraise.run.results import Estimate, estimate_of
+from handraise.run.ledgers import STREAM_WINDOW
+from handraise.run.outlook import Estimate, estimate_of
 from handraise.run.status import status
 from handraise.server.reports.served import Served, served
-from handraise.store import episodes, figures, spending, uploads
+from handraise.store import episodes, figures, spending
 from handraise.store.database import Connection
 
 STEPS = (60, 300, 900, 3600, 6 * 3600, DAY, 7 * DAY, 28 * DAY)
@@ -77,9 +77,9 @@ def measure(home: Home) -> Figures:
     days = range(clock.today() - DAYS + 1, clock.today() + 1)
     with home.database.read() as connection:
         for run in now["runs"]:
-            run["name"] = _short_name(connection, run["name"])
+            run["name"] = PurePath(run["name"]).name
         step, periods, total = _arrivals(connection)
-        ledger = ledger_of(episodes.totals_of_latest(connection, STREAM_WINDOW))
+        totals = episodes.totals_of_latest(connection, STREAM_WINDOW)
         spent = spending.by_day(connection)
         return Figures(
             taken,
@@ -87,8 +87,8 @@ def measure(home: Home) -> Figures:
             total,
             step,
             periods,
-            estimate_of(ledger, bool(by_gold) and all(by_gold)),
-            int(ledger.count),
+            estimate_of(totals, bool(by_gold) and all(by_gold)),
+            int(totals.rows),
             calibration(_checked(connection)),
             {day: spent[day].tokens if day in spent else 0 for day in days},
             sum(day.money for day in spent.values()),
@@ -97,13 +97,6 @@ def measure(home: Home) -> Figures:
             served(connection),
             figures.count_overruled(connection),
         )
-
-
-def _short_name(connection: Connection, origin: str) -> str:
-    """A file's name without its folder, and an upload's as it was sent."""
-    name = PurePath(origin).name
-    sent = uploads.get(connection, name.removeprefix("upload "))
-    return str(sent.name) if sent else name
 
 
 def _arrivals(connection: Connection) -> tuple[int, list[Period], Period]:

@@ -30,6 +30,7 @@ def upgrade() -> None:
     _jobs()
     _uploads(facts)
     _holds_and_skips()
+    _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     op.drop_table("facts")
 
 
@@ -127,10 +128,14 @@ def _runs(facts: dict[str, Any]) -> None:
         _required("id", Text, primary_key=True),
         *(_required(name, Text) for name in ("name", "scope", "team", "policy")),
         sa.Column("service_scope", Text),
+        _required("contents", Text, server_default=""),
         _required("tasks", Json),
         *(_required(name, sa.Boolean) for name in FLAGS),
         *(sa.Column(name, sa.Float) for name in (*AIM, "audit_rate", "price")),
-        *(sa.Column(name, Integer) for name in ("wave", "daily_asks", "outstanding", "stopped_day")),
+        *(
+            sa.Column(name, Integer)
+            for name in ("wave", "daily_asks", "outstanding", "open_tickets", "stopped_day")
+        ),
         *(_required(name, Integer) for name in ("seed", "parts")),
         _required("used", Integer, index=True),
     )
@@ -163,6 +168,7 @@ def _questions() -> None:
 
 def _episodes() -> None:
     _add("episodes", sa.Column("ticket", Text), sa.Column("error", Text), sa.Column("has_guess", sa.Boolean))
+    _add("episodes", *(_required(name, sa.Float, server_default="0") for name in ("shift", "support")))
     answered = defaultdict[str, list[Any]](list)
     for answer in _rows("answers", id=Integer, question=Text, created=sa.Float):
         answered[answer.question].append(answer)

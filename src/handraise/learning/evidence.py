@@ -1,0 +1,62 @@
+"""What a team's graded lessons say of its confidence in one run."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from handraise.learning.config import LearnerConfig
+from handraise.learning.embeddings import Embeddings
+from handraise.learning.policy_trainer import Learned
+from handraise.policy import trust
+from handraise.policy.calibration import Calibration, Evidence, calibrate
+from handraise.policy.trust import Trust
+from handraise.store.episodes import run_of
+
+STREAM_PERIODS = (30, 150)
+"""A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
+
+
+def weigh_evidence(
+    config: LearnerConfig, learned: Learned, through: int | None, embeddings: Embeddings
+) -> tuple[Calibration, Trust]:
+    """A frozen team uses the answers up to the id `through`."""
+    graded = learned.graded
+    usable = np.array([through is None or each.answer <= through for each in graded], bool)
+    if learned.held_out is not None:
+        confidence, right = learned.held_out.confidence, learned.held_out.right
+    else:
+        usable &= np.array([each.policy == config.policy for each in graded], bool)
+        confidence = np.array([each.estimate for each in graded])
+        right = np.array([each.took_right for each in graded], bool)
+    lessons, confidence, right = list(compress(graded, usable)), confidence[usable], right[usable]
+
+    age = np.arange(len(lessons))[::-1]
+    if config.stream:
+        recent = [age < period for period in STREAM_PERIODS]
+    else:
+        recent = [np.array([run_of(each.batch) == config.id for each in lessons], bool)]
+    likeness = (
+        1 - age / max(len(age), 1) if config.student else 1.0
+    )  # of an earlier student to the present one
+    calibration = calibrate(Evidence(confidence, right, likeness, recent), of_student=config.student)
+    if not config.earns_trust:
+        return calibration, Trust.unconditional()
+
+    # The student has learned from every check nearby, so its own confidence already holds what they say.
+    has_neighbours = config.embeds and not config.student
+    latest = (
+        [i for i, each in enumerate(lessons) if each.taken is not None][-trust.LESSONS :]
+        if has_neighbours
+        else []
+    )
+    states = [lessons[i].lesson.state for i in latest]
+    vectors = embeddings.of(state.question for state in states if state.embedding is None)
+    states = [s if s.embedding is not None else replace(s, embedding=vectors[s.question.key]) for s in states]
+    verdicts = [(state, lessons[i].taken) for state, i in zip(states, latest, strict=True)]
+    return calibration, Trust(
+        np.array([each.estimate for each in graded]),
+        embeddings.of_verdicts(verdicts) if verdicts else None,
+        calibration.apply(confidence[latest])[0],
+        right[latest].astype(float),
+    )
