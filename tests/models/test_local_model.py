@@ -107,6 +107,31 @@ def test_thoughts_are_neither_text_nor_logprobs(reference, said, text):
     assert len(generation.reply.logprobs) == len(text.split())
 
 
+@pytest.mark.parametrize(
+    ("opening", "said", "text"),
+    [
+        (
+            "",
+            "<|channel|>analysis<|message|>a b<|end|><|start|>assistant<|channel|>final<|message|>yes",
+            "yes",
+        ),
+        ("", "<|channel|>analysis<|message|>The answer is 3.", ""),
+        ("", "[THINK]a b[/THINK]yes<|im_start|>", "yes"),
+        ("<thought>\n", "Maybe the answer is 36. Hmm, wait", ""),
+    ],
+)
+def test_thoughts_in_special_tokens_or_opened_by_the_template_are_hidden(source, opening, said, text):
+    plain, tokenizer = load(source, "cpu", torch.float32)
+    special = ["<|channel|>", "<|message|>", "<|end|>", "<|start|>", "[THINK]", "[/THINK]"]
+    tokenizer.add_tokens(special, special_tokens=True)
+    tokenizer.chat_template += "{% if add_generation_prompt %}" + opening + "{% endif %}"
+    tokens = tokenizer.encode(said)
+    generation = Generation(request("Think", max_tokens=len(tokens)), TokenTable(plain, tokenizer))
+    for token in tokens:
+        generation.choose(torch.zeros(len(tokenizer)).index_fill(0, torch.tensor(token), 40))
+    assert generation.reply.text == text
+
+
 def test_a_prompt_past_the_context_fails_alone_and_one_near_it_is_cut_off(model):
     asked = request("word " * 3000), request("word " * 2010, max_tokens=500)
     refusal, reply = ask(model, *asked, return_exceptions=True)

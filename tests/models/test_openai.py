@@ -142,6 +142,25 @@ def test_a_thought_that_the_template_opened_is_no_answer_when_cut_off():
     assert [answer.text for answer in answers] == ["4", ""]
 
 
+@pytest.mark.parametrize("closing", ["\n</think>\n\n", "</thought>"])
+def test_a_first_reply_that_is_cut_inside_such_a_thought_is_asked_for_again(closing):
+    def thinker(call):
+        cut = completion("Maybe the answer is 36. Hmm, wait", finish_reason="length")
+        return cut if call.body["max_tokens"] < 1000 else f"Hm.{closing}4"
+
+    [reply], _ = replies(thinker)
+    assert (reply.text, reply.cut_off) == ("4", False)
+    [endless], _ = replies(completion("Maybe the answer is 36. Hmm, wait", finish_reason="length"))
+    assert endless.text == ""
+
+
+def test_a_model_that_does_not_think_keeps_its_cut_reply_and_its_limit():
+    cut = completion("The answer is 4. To see", finish_reason="length")
+    answers, bodies = replies(lambda call: cut if "2+2" in call.prompt else "OK", request(), request())
+    assert [answer.text for answer in answers] == ["The answer is 4. To see"] * 2
+    assert [body["max_tokens"] for body in bodies] == [512, 1024, 512]
+
+
 def test_logprobs_of_a_thought_are_left_out():
     tokens = [("<think>", -1.0), ("4", -2.0), ("</think>", -3.0), ("\n", -4.0), ("4", -0.25)]
     [reply], _ = replies(completion("<think>4</think>\n4", tokens=tokens))
@@ -188,9 +207,36 @@ def test_fewer_alternatives_are_asked_for_where_twenty_are_too_many():
     assert reply.probabilities == {"A": 1, "B": 0}
 
 
-def test_a_prompt_that_the_server_cut_silently_fails():
-    with pytest.raises(QuestionError, match="read only 2048 tokens"):
-        replies(completion("4", usage={"prompt_tokens": 2048}), request("word " * 5000))
+def counting(bytes_a_token, context=math.inf, kept=None):
+    """Like Ollama, it drops the earliest turns that do not fit, and then cuts what is left."""
+
+    def script(call):
+        system, *turns = (len(m["content"].encode()) / bytes_a_token for m in call.body["messages"])
+        while len(turns) > 1 and system + sum(turns) > context:
+            del turns[0]
+        tokens = int(system + sum(turns))
+        return completion("4", usage={"prompt_tokens": tokens if tokens <= context else kept or context})
+
+    return script
+
+
+@pytest.mark.parametrize("text", ["word " * 2600, "f(x[i],y[j]);" * 1000, "请问退款何时到账" * 540], ids=len)
+@pytest.mark.parametrize(("context", "kept"), [(4096, 4096), (4096, 2050), (4000, 4000), (2222, 2222)])
+def test_a_prompt_that_the_server_cut_silently_fails(text, context, kept):
+    with pytest.raises(QuestionError, match=f"read only {kept} tokens"):
+        replies(counting(3, context, kept), request(text))
+
+
+def test_a_turn_that_the_server_dropped_silently_fails():
+    system, last = request().messages
+    earlier = {"role": "user", "content": "请问" * 3000}, {"role": "assistant", "content": "OK"}
+    with pytest.raises(QuestionError, match="read only"):
+        replies(counting(3, 4096), Request((system, *earlier, last), Question("?")))
+
+
+def test_a_thrifty_tokenizer_is_checked_once_and_not_taken_for_a_cut():
+    answers, bodies = replies(counting(9), *(request("नमस्ते " * n) for n in (600, 800, 900)))
+    assert [answer.text for answer in answers] == ["4"] * 3 and len(bodies) == 4
 
 
 @given(st.dictionaries(st.text("ABab *", max_size=2), st.floats(max_value=0), min_size=1))

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import plain_team, saying
 
 from handraise.models.thinking import visible_text
 
@@ -17,10 +18,50 @@ from handraise.models.thinking import visible_text
         ("<think>3 <think>or 5</think>4", "4"),
         ("<think>3</think>4</think>", "4"),
         ("<think>3</think>", ""),
+        ("<think>3</think><response>4</response>", "4"),
+        ("<|START_THINKING|>3<|END_THINKING|><|START_RESPONSE|>4<|END_RESPONSE|>", "4"),
+        ("Here are my reasoning steps: 3\n[BEGIN FINAL RESPONSE]\n4\n[END FINAL RESPONSE]", "4"),
+        ("<|channel|>final<|message|>4<|return|>", "4"),
+        ("analysisIt may be 3.assistantfinal4", "4"),
     ],
 )
 def test_only_what_is_said_remains(text, visible):
     assert visible_text(text) == visible
+
+
+MARKERS = [
+    ("<thought>", "</thought>"),
+    ("<seed:think>", "</seed:think>"),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<reasoning>", "</reasoning>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+]
+
+
+@pytest.mark.parametrize(("opening", "closing"), MARKERS)
+def test_no_member_passes_a_thought_on(opening, closing):
+    text = f"{opening}They seem rude.{closing}Restart it."
+    drafts = [{"model": name, "text": text} for name in "abc"]
+    for model in (saying(text), "recorded"):
+        [result] = plain_team(model, kind="open").run([{"question": "How?", "drafts": drafts}])
+        assert (result.answer, result.solution) == ("Restart it.", "Restart it.")
+    assert visible_text(f"{opening}The answer is 3.") == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<b>Yes</b>, see [NOTE] and [thinking aloud].",
+        "<result><reasoning>It is late.</reasoning><refund>yes</refund></result>",
+        "<response>ok</response>",
+        "x = 1\n# [BEGIN SOLUTION]\ny = a[1] < b > c",
+    ],
+)
+def test_other_markup_stays(text):
+    assert visible_text(text) == text
 
 
 @given(st.text("ab<>/ \n"), st.text("cd<>/ \n"), st.sampled_from(["<think>", ""]))

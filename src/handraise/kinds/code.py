@@ -10,7 +10,6 @@ from handraise.errors import InputError
 from handraise.kinds import sandbox
 from handraise.kinds.base import Kind
 from handraise.kinds.code_prompt import CODE_START, CodePrompt, read_prompt
-from handraise.kinds.reading import without_thoughts
 from handraise.kinds.source import (
     MAX_SOURCE,
     fenced_blocks,
@@ -21,6 +20,7 @@ from handraise.kinds.source import (
     parse,
     shape,
 )
+from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
 
 TEST_SECONDS = 10.0
@@ -38,7 +38,7 @@ class Code(Kind):
         return "Write the whole function and its imports in one ```python block. Use the standard library."
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        text, prompt = without_thoughts(text), read_prompt(question.full_text)
+        text, prompt = visible_text(text), read_prompt(question.full_text)
         if len(text) > MAX_SOURCE:
             return None
         blocks = fenced_blocks(text, closed_only=cut_off)[-_MAX_BLOCKS:]

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from handraise.kinds.base import Kind
 from handraise.kinds.open_details import conflict, readable
 from handraise.kinds.open_prose import addressee, code, sentences, spelling
-from handraise.kinds.reading import without_thoughts
+from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
 
 SURE = 0.8
@@ -43,7 +43,7 @@ class Open(Kind):
         return "Answer clearly and briefly."
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        return None if cut_off else without_thoughts(text).strip() or None
+        return None if cut_off else visible_text(text).strip() or None
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         return text.strip() or None

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
 
 MAX_ANSWER = 500
@@ -17,8 +18,6 @@ MAX_STATEMENTS = 20
 UNCLEAR = ""
 """What a reader gives for a hedge, or for part of a larger answer. Unlike None, it ends the search."""
 
-_THOUGHT_END = re.compile(r"</think(?:ing)?>", re.I)
-_THOUGHT_START = re.compile(r"<think(?:ing)?>", re.I)
 _NEXT_QUESTION = re.compile(r"^[#*\[ ]{0,6}(?:Q|Question|Problem|User|Human)(?: \d{1,3})?\*{0,2}[:\]]", re.M)
 _MARKER = re.compile(
     r"""(?P<field>\b(?:final[_ ])?(?:answer|label|category)["']\s{0,9}:\s{0,9})
@@ -55,16 +54,11 @@ class Statement(NamedTuple):
     """In markup (JSON, a box, "####"), and not in prose."""
 
 
-def without_thoughts(text: str) -> str:
-    """The reply after its think block. Nothing is left of a thought that never ends."""
-    return _THOUGHT_START.split(_THOUGHT_END.split(text)[-1], maxsplit=1)[0]
-
-
 def own_part(text: str, question: Question, *, cut_off: bool = False) -> tuple[str, bool]:
     """The part of a reply that answers this question and no invented one, and whether it is cut off."""
     if _MARKER.search(question.text):  # An answer that the question plants is not the writer's for an echo.
         text = text.replace(question.text.strip(), " ")
-    parts = _NEXT_QUESTION.split(without_thoughts(text))
+    parts = _NEXT_QUESTION.split(visible_text(text))
     if len(parts) == 1:
         return parts[0], cut_off
     asked = normalised(question.text)

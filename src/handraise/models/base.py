@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypedDict
 
+from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
 
 
@@ -30,7 +31,7 @@ class Request:
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
-    """What the model said, without its hidden reasoning. Empty if it said nothing."""
+    """What the model said, without its reasoning, which is taken out here. Empty if it said nothing."""
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cut_off: bool = False
@@ -43,6 +44,10 @@ class Reply:
     """The member's own estimate that it is right, if it has one. The policy learns how far to trust it."""
     signals: Mapping[str, float] = field(default_factory=dict)
     """Any other evidence for the policy, on a scale of about 1."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.text, str):  # a user's own model may give None
+            object.__setattr__(self, "text", visible_text(self.text))
 
 
 class Model(Protocol):

@@ -4,7 +4,7 @@ import asyncio
 import json
 import random
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,14 @@ from pydantic import ValidationError
 
 from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
 from handraise.models.base import Reply, Request
+from handraise.models.budget import Need, Reserve, most_prompt_tokens, unlimited
+from handraise.models.openai_cuts import CutDetector, padded
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.openai_faults import Cause, Fault
-from handraise.models.openai_quirks import TOO_LONG, Quirk, explain, request_body
+from handraise.models.openai_quirks import REASONING_ROOM, TOO_LONG, Quirk, explain, limit_field, request_body
 from handraise.models.openai_replies import Completion
+from handraise.models.recorded import estimate_tokens
+from handraise.models.thinking import closes_a_thought
 from handraise.models.vllm import NoReplyError, ServedAdapter, Vllm
 from handraise.questions.types import Question
 
@@ -31,6 +35,7 @@ _TIMEOUTS_BEFORE_FIRST_REPLY = 3
 _BROKEN_CALLS_IN_A_ROW = 8
 _LOADS_IN_A_ROW = 3
 _PROBE = Request(({"role": "user", "content": "Say OK."},), Question("Say OK."), max_tokens=16)
+_PROBE_WITH_ROOM = replace(_PROBE, max_tokens=1024)
 
 
 @dataclass
@@ -41,6 +46,16 @@ class _Session:
     slots: asyncio.Semaphore
     users: int = 0
     closing: bool = False
+
+
+@dataclass
+class _Calls:
+    """The calls that one reply takes, and their tokens."""
+
+    client: "ClientSession"
+    reserve: Reserve
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
 
 
 class OpenAIModel:
@@ -69,23 +84,25 @@ class OpenAIModel:
         self._model = model
         self._sessions: dict[asyncio.AbstractEventLoop, _Session] = {}
         self._quirks: set[Quirk] = set()
+        self._cuts = CutDetector()
+        self._template_known = False
+        self._longest_reasoning = 0
+        """The most tokens in a completion with reasoning, which some servers do not hold to the limit."""
         self._has_replied = False
         self._timeouts = 0
         self._failed_in_a_row = 0
 
     async def reply(self, request: Request) -> Reply:
+        return await self.reply_within(request, unlimited)
+
+    async def reply_within(self, request: Request, reserve: Reserve) -> Reply:
         async with self._slot() as client:
+            calls = _Calls(client, reserve)
             try:
-                reply = await self._sample(client, request)
+                reply = await self._sample(calls, request)
             except Fault as fault:
-                raise await self._verdict(client, fault) from None
-        # No tokenizer gets by on fewer tokens than words. Ollama cuts a long prompt and reports no error.
-        words = sum(len(message["content"].split()) for message in request.messages)
-        if 1000 < reply.prompt_tokens < 0.9 * words:
-            raise TooLongError(
-                f"{self.name}: the prompt is too long; the server read only {reply.prompt_tokens} tokens"
-            )
-        return reply
+                raise await self._verdict(calls, fault) from None
+        return replace(reply, prompt_tokens=calls.prompt_tokens, completion_tokens=calls.completion_tokens)
 
     async def aclose(self) -> None:
         """Close this loop's connections once the calls in progress end. A later call opens new ones."""
@@ -113,30 +130,49 @@ class OpenAIModel:
             if session.closing:
                 await self.aclose()
 
-    async def _sample(self, client: "ClientSession", request: Request) -> Reply:
+    async def _sample(self, calls: _Calls, request: Request) -> Reply:
         """One reply, asked for again if it is of no use and shows how to ask better.
 
         The model may have spent its limit on reasoning, or the server may be able to restrict its replies.
         """
-        completion, quirks = await self._retrying(client, request)
+        completion, quirks = await self._retrying(calls, request)
+        await self._check_read_whole(calls, request, completion.tokens[0])
+        if completion.may_be_thought and not self._template_known:
+            await self._learn_template(calls)
         reply = completion.reply(request, self._quirks)
-        sent, better = request_body(request, quirks), request_body(request, quirks | completion.quirks())
+        sent, better = request_body(request, quirks), request_body(request, quirks | self._quirks)
         strayed = "structured_outputs" in better and reply.text not in request.allowed
         if sent == better or not (reply.cut_off or strayed):
             return reply
-        completion, _ = await self._retrying(client, request)
-        again = completion.reply(request, self._quirks)
-        return replace(
-            again,
-            prompt_tokens=again.prompt_tokens + reply.prompt_tokens,
-            completion_tokens=again.completion_tokens + reply.completion_tokens,
-        )
+        completion, _ = await self._retrying(calls, request)
+        return completion.reply(request, self._quirks)
 
-    async def _retrying(self, client: "ClientSession", request: Request) -> tuple[Completion, set[Quirk]]:
+    async def _check_read_whole(self, calls: _Calls, request: Request, tokens: int) -> None:
+        if not self._cuts.doubts(request, tokens):
+            return
+        try:
+            longer, _ = await self._retrying(calls, padded(request))
+        except Fault as fault:
+            if _too_long(fault):  # a server that says so cuts nothing
+                return
+            raise
+        if longer.tokens[0] == tokens:
+            raise TooLongError(f"{self.name}: the prompt is too long; the server read only {tokens} tokens")
+        self._cuts.read_whole(request, tokens)
+
+    async def _learn_template(self, calls: _Calls) -> None:
+        """If the chat template opens a thought, even the simplest reply closes one, or does not end."""
+        if Quirk.TEMPLATE_OPENS_THOUGHT not in self._quirks:
+            probe, _ = await self._retrying(calls, _PROBE_WITH_ROOM)
+            if probe.may_be_thought or closes_a_thought(probe.content):
+                self._quirks |= {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
+        self._template_known = True
+
+    async def _retrying(self, calls: _Calls, request: Request) -> tuple[Completion, set[Quirk]]:
         failures: Counter[Cause] = Counter()
         while True:
             try:
-                return await self._negotiate(client, request)
+                return await self._negotiate(calls, request)
             except Fault as fault:
                 failures[fault.cause] += 1
                 self._timeouts += fault.cause is Cause.SILENT
@@ -145,12 +181,12 @@ class OpenAIModel:
                 backoff = FIRST_BACKOFF * 2 ** min(failures.total() - 1, 6)
                 await asyncio.sleep(max(fault.retry_after, backoff * random.uniform(0.5, 1)))
 
-    async def _negotiate(self, client: "ClientSession", request: Request) -> tuple[Completion, set[Quirk]]:
+    async def _negotiate(self, calls: _Calls, request: Request) -> tuple[Completion, set[Quirk]]:
         """Change the request until it is accepted. A supposed quirk is kept only once it has worked."""
         quirks = set(self._quirks)
         while True:
             try:
-                completion = await self._complete(client, request_body(request, quirks))
+                completion = await self._reserving(calls, request, quirks)
                 break
             except Fault as fault:
                 refused = fault.cause is Cause.REFUSED
@@ -165,6 +201,34 @@ class OpenAIModel:
         self._quirks |= (quirks | completion.quirks()) - {Quirk.LITTLE_ROOM}
         self._has_replied, self._failed_in_a_row = True, 0
         return completion, quirks
+
+    async def _reserving(self, calls: _Calls, request: Request, quirks: Set[Quirk]) -> Completion:
+        """One call, whose limit is lowered to what the day's caps leave."""
+        body, field = request_body(request, quirks), limit_field(quirks)
+        prompt, limit = most_prompt_tokens(request.messages), body[field]
+
+        def need() -> Need:
+            least = max(request.max_tokens, self._longest_reasoning)
+            may_reason = Quirk.REASONS in self._quirks or not self._has_replied
+            return Need(prompt, least, max(least, limit, request.max_tokens + may_reason * REASONING_ROOM))
+
+        async with calls.reserve(need) as reservation:
+            completion = await self._complete(
+                calls.client, body | {field: min(limit, reservation.completion)}
+            )
+            read, written = completion.tokens
+            reservation.used = (
+                (read, written) if read or written else (prompt, estimate_tokens(completion.content))
+            )
+            calls.prompt_tokens += read
+            calls.completion_tokens += written
+            if Quirk.REASONS in completion.quirks():
+                self._longest_reasoning = max(self._longest_reasoning, written)
+        if completion.broke_off:
+            raise Fault(Cause.BROKEN, "the server broke off its reply")
+        if completion.cut_off and reservation.completion < limit and reservation.refusal:
+            raise reservation.refusal
+        return completion
 
     async def _complete(self, client: "ClientSession", body: dict[str, Any]) -> Completion:
         if not (self.server and (adapter := self.adapter)):
@@ -194,8 +258,6 @@ class OpenAIModel:
             raise Fault(Cause.BROKEN, "the reply is not a chat completion") from None
         except UnicodeEncodeError:
             raise QuestionError(f"{self.name}: the prompt holds half of a character") from None
-        if completion.broke_off:
-            raise Fault(Cause.BROKEN, "the server broke off its reply")
         return completion
 
     def _is_final(self, fault: Fault) -> bool:
@@ -206,7 +268,7 @@ class OpenAIModel:
         keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
         return not self._has_replied and (fault.cause is Cause.UNREACHABLE or keeps_silent)
 
-    async def _verdict(self, client: "ClientSession", fault: Fault) -> HandraiseError:
+    async def _verdict(self, calls: _Calls, fault: Fault) -> HandraiseError:
         """Whether a call that is given up fails its own question or stops the run."""
         detail = self._endpoint.quote(fault.detail)
         key_advice = f"set its key in {self._endpoint.key_source}"
@@ -218,15 +280,15 @@ class OpenAIModel:
             return TooLongError(f"{self.name}: the prompt or the token limit is too long ({detail})")
         self._failed_in_a_row += 1
         may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
-        if self._never_up(fault) or (may_be_outage and await self._fails_anything(client, fault)):
+        if self._never_up(fault) or (may_be_outage and await self._fails_anything(calls, fault)):
             advice = f"; check the model's name and URL, and {key_advice}" * (fault.cause is Cause.REFUSED)
             return UnavailableError(f"{self.name}: {detail}{advice}")
         return QuestionError(f"{self.name}: {detail}")
 
-    async def _fails_anything(self, client: "ClientSession", fault: Fault) -> bool:
+    async def _fails_anything(self, calls: _Calls, fault: Fault) -> bool:
         """Servers word their faults in too many ways to tell whose they are, so try a harmless prompt."""
         try:
-            await self._negotiate(client, _PROBE)
+            await self._negotiate(calls, _PROBE)
         except Fault as again:
             return (again.cause is Cause.REFUSED) == (fault.cause is Cause.REFUSED)
         return False

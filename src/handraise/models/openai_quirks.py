@@ -67,7 +67,7 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     limit = request.max_tokens
     if quirks & {Quirk.REASONS, Quirk.NO_MAX_TOKENS}:
         limit += REASONING_ROOM // 8 if Quirk.LITTLE_ROOM in quirks else REASONING_ROOM
-    body["max_completion_tokens" if Quirk.NO_MAX_TOKENS in quirks else "max_tokens"] = limit
+    body[limit_field(quirks)] = limit
     if Quirk.NO_TEMPERATURE not in quirks:
         body["temperature"] = request.temperature
     if Quirk.NO_SEED not in quirks:
@@ -81,6 +81,10 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}
     return body
+
+
+def limit_field(quirks: Set[Quirk]) -> str:
+    return "max_completion_tokens" if Quirk.NO_MAX_TOKENS in quirks else "max_tokens"
 
 
 def _all_from_user(messages: list[Message]) -> list[Message]:

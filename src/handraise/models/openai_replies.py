@@ -46,14 +46,33 @@ class _Choice(BaseModel):
     logprobs: Annotated[_Logprobs | object, Field(union_mode="left_to_right")] = None
 
 
+_Count = Annotated[int, Field(ge=0, lt=2**31)]
+
+
 class _Details(BaseModel):
-    reasoning_tokens: int | None = None
+    reasoning_tokens: _Count | None = None
 
 
 class _Usage(BaseModel):
-    prompt_tokens: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    completion_tokens: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    prompt_tokens: _Count = 0
+    completion_tokens: _Count | None = None
+    total_tokens: _Count | None = None
+    reasoning_tokens: _Count | None = None
     completion_tokens_details: _Details | None = None
+
+    @property
+    def reasoning(self) -> int:
+        details = self.completion_tokens_details or _Details()
+        beyond = (self.total_tokens or 0) - self.prompt_tokens - (self.completion_tokens or 0)
+        is_itemised = self.prompt_tokens and self.completion_tokens is not None
+        return details.reasoning_tokens or self.reasoning_tokens or (max(beyond, 0) if is_itemised else 0)
+
+    @property
+    def written(self) -> int:
+        """With the reasoning, which OpenAI counts inside `completion_tokens`, and xAI beside it."""
+        completion = self.completion_tokens or 0
+        listed = completion + self.reasoning if self.reasoning > completion else completion
+        return max(listed, (self.total_tokens or 0) - self.prompt_tokens)
 
 
 class Completion(BaseModel):
@@ -76,31 +95,41 @@ class Completion(BaseModel):
         )
         return self._reasoning() | ({Quirk.TAKES_CHOICES} if is_vllm else set())
 
+    @property
+    def tokens(self) -> tuple[int, int]:
+        """Of the prompt, and of all that the model wrote. Zero where the server does not say."""
+        return self._usage.prompt_tokens, self._usage.written
+
+    @property
+    def may_be_thought(self) -> bool:
+        """It was cut off with no mark of reasoning, as a thought is that the chat template opened."""
+        return self.cut_off and not self._reasoning() and visible_text(self.content) == self.content
+
     def _reasoning(self) -> set[Quirk]:
-        message, details = self.choices[0].message, self._usage.completion_tokens_details
-        if closes_a_thought(self._content):
+        message = self.choices[0].message
+        if closes_a_thought(self.content, followed_by="\n"):  # without one, it may only mention the tag
             return {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
         reasons = (
             message.reasoning_content
             or message.reasoning
-            or (details and details.reasoning_tokens)
-            or opens_a_thought(self._content)
-            or (self._cut_off and not self._content)
+            or self._usage.reasoning
+            or opens_a_thought(self.content)
+            or (self.cut_off and not self.content)
         )
         return {Quirk.REASONS} if reasons else set()
 
     def reply(self, request: Request, quirks: Set[Quirk]) -> Reply:
         choice = self.choices[0]
-        opening = "<think>" if self._cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
-        text = "" if choice.finish_reason == "content_filter" else visible_text(opening + self._content)
+        opening = "<think>" if self.cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
+        text = "" if choice.finish_reason == "content_filter" else visible_text(opening + self.content)
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
         if self._reasoning():
             tokens = _tokens_of(text, tokens)
         return Reply(
             text,
             prompt_tokens=self._usage.prompt_tokens,
-            completion_tokens=self._usage.completion_tokens or 0,
-            cut_off=self._cut_off,
+            completion_tokens=self._usage.written,
+            cut_off=self.cut_off,
             logprobs=tuple(min(token.logprob, 0.0) for token in tokens),
             probabilities=_probabilities(tokens, request.allowed) if request.score else None,
         )
@@ -110,11 +139,11 @@ class Completion(BaseModel):
         return self.usage if isinstance(self.usage, _Usage) else _Usage()
 
     @property
-    def _cut_off(self) -> bool:
+    def cut_off(self) -> bool:
         return self.choices[0].finish_reason in ("length", "model_length", "max_tokens")
 
     @property
-    def _content(self) -> str:
+    def content(self) -> str:
         content = self.choices[0].message.content or ""
         return content if isinstance(content, str) else "".join(p.text for p in content if p.type == "text")
 

@@ -8,7 +8,7 @@ from handraise.questions.types import RecordedDraft
 
 def estimate_tokens(text: str) -> int:
     """About four bytes a token, for text whose tokenizer is not at hand."""
-    return math.ceil(len(text.encode()) / 4)
+    return math.ceil(len(text.encode(errors="replace")) / 4)
 
 
 class RecordedModel:

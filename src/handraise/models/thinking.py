@@ -1,33 +1,92 @@
-"""Separates what a model says from the reasoning that it writes first."""
+"""Separates what a model says from the reasoning that it writes first.
+
+Models mark a thought in one of two ways: with a pair of tags that are named for it, in brackets of their own
+(<think>, <seed:think>, [THINK], ◁think▷, <|START_THINKING|>), or as a channel (gpt-oss, Gemma).
+"""
 
 import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
 
-_TAG = re.compile(r"<(/?)think(?:ing)?>", re.IGNORECASE)
+_MARKER = re.compile(
+    r"""(?P<reply><\|channel\|>final\b[^\n]{0,40}?<\|message\|> | <channel\|> | assistantfinal)
+      | (?P<channel><\|start\|>assistant | <\|channel\|?>)
+      | (?P<stop><\|(?:end|return)\|>)
+      | <\|?/?[\w:]{1,40}\|?> | ◁/?\w{1,40}▷ | \[/?[A-Z_ ]{1,40}\]""",
+    re.X,
+)
+_THOUGHT = re.compile(r"think|thinking|thoughts?|reasoning")
+_RESPONSE = re.compile(r"<response>(.*)</response>", re.S)
+
+
+class _Role(Enum):
+    OPENS = auto()
+    CLOSES = auto()
+    """It ends a thought, or begins the reply."""
+    ENDS_REPLY = auto()
+
+
+class _Marker(NamedTuple):
+    role: _Role
+    start: int
+    end: int
 
 
 def visible_text(text: str) -> str:
-    """The text without its think blocks. Empty if it ends inside one: a thought is not an answer."""
-    tags = list(_TAG.finditer(text))
-    if not tags:
+    """The text without its thoughts. Empty if it ends inside one: a thought is not an answer."""
+    markers = list(_markers(text))
+    if not markers:
         return text
     said: list[str] = []
-    start, thinking = 0, False
-    for position, tag in enumerate(tags):
-        closes = bool(tag[1])
-        opened_by_template = closes and position == 0
-        if not thinking and not opened_by_template:
-            said.append(text[start : tag.start()])
-        start, thinking = tag.end(), not closes
-    return "" if thinking else "".join([*said, text[start:]]).strip()
+    start, thinking = 0, markers[0].role is _Role.CLOSES  # the chat template opened it
+    for marker in markers:
+        if not thinking:
+            said.append(text[start : marker.start])
+        start = marker.end
+        if marker.role is not _Role.ENDS_REPLY:
+            thinking = marker.role is _Role.OPENS
+    reply = "" if thinking else "".join([*said, text[start:]]).strip()
+    return wrapped[1].strip() if (wrapped := _RESPONSE.fullmatch(reply)) else reply
 
 
 def opens_a_thought(text: str) -> bool:
-    """Whether the text begins with a think block."""
-    tag = _TAG.match(text.lstrip())
-    return tag is not None and not tag[1]
+    """Whether the text begins with a thought."""
+    first = next(_markers(text.lstrip()), None)
+    return first is not None and first.role is _Role.OPENS and first.start == 0
 
 
-def closes_a_thought(text: str) -> bool:
-    """Whether the text ends a think block that the chat template opened, rather than mentions the tag."""
-    tag = _TAG.search(text)
-    return tag is not None and bool(tag[1]) and text.startswith("\n", tag.end())
+def closes_a_thought(text: str, *, followed_by: str = "") -> bool:
+    """Whether the text ends a thought that the chat template opened."""
+    first = next(_markers(text), None)
+    return first is not None and first.role is _Role.CLOSES and text.startswith(followed_by, first.end)
+
+
+def opening_of(prompt: str) -> str:
+    """The marker with which a prompt leaves its reply inside a thought, or nothing."""
+    prompt = prompt.rstrip()
+    last = (match[0] for match in _MARKER.finditer(prompt) if match.end() == len(prompt))
+    return next(filter(opens_a_thought, last), "")
+
+
+def _markers(text: str) -> Iterator[_Marker]:
+    leads_with_reasoning = text.lstrip().lower().startswith("<reasoning>")
+    for match in _MARKER.finditer(text):
+        # Further in, <reasoning> is a field of the XML that the user asked for.
+        is_field = match[0].lower().endswith("reasoning>") and not leads_with_reasoning
+        if not is_field and (role := _role(match)):
+            yield _Marker(role, *match.span())
+
+
+def _role(match: re.Match[str]) -> _Role | None:
+    if match.lastgroup:
+        return {"reply": _Role.CLOSES, "channel": _Role.OPENS, "stop": _Role.ENDS_REPLY}[match.lastgroup]
+    words = re.findall(r"/|[a-z]+", match[0].lower()) or [""]
+    ends = words[0] in ("/", "end")
+    if _THOUGHT.fullmatch(words[-1]):
+        return _Role.CLOSES if ends else _Role.OPENS
+    # Some also mark the reply: <|START_RESPONSE|>, <|begin_of_solution|>, [BEGIN FINAL RESPONSE].
+    if words[0] in ("begin", "start", "end") and words[-1] in ("response", "solution"):
+        is_control = match[0].startswith("<|") or "final" in words
+        return (_Role.ENDS_REPLY if ends else _Role.CLOSES) if is_control else None
+    return None

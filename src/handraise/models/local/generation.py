@@ -2,6 +2,7 @@
 
 import bisect
 import random
+import re
 import sys
 from collections.abc import Sequence
 from functools import lru_cache
@@ -14,7 +15,7 @@ from handraise.errors import QuestionError, TooLongError
 from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
 from handraise.models.local.lookup import Lookup
-from handraise.models.thinking import visible_text
+from handraise.models.thinking import opening_of, visible_text
 
 
 class TokenTable:
@@ -30,16 +31,13 @@ class TokenTable:
             tokenizer.eos_token_id,
             *(ends if isinstance(ends, list) else [ends]),
         }
-        self._silent = {
-            index
-            for index, token in tokenizer.added_tokens_decoder.items()
-            if token.special and "think" not in token.content
-        }
+        special = (token.content for token in tokenizer.added_tokens_decoder.values() if token.special)
+        self.special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self.spell = lru_cache(maxsize=16384)(self._spell)
 
     def text(self, tokens: list[int]) -> str:
-        said = [token for token in tokens if token not in self._silent]
-        return str(self.tokenizer.decode(said, clean_up_tokenization_spaces=False))
+        """With its special tokens, some of which mark a thought."""
+        return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def _spell(self, reply: str) -> list[int]:
         """An allowed reply's tokens. The end of the turn tells it from a longer one that it begins."""
@@ -158,13 +156,13 @@ class Generation:
     def _finish_text(self, *, cut_off: bool) -> None:
         decode = self._vocabulary.text
         said = self.tokens[self.prompt_length :][: len(self._logprobs)]
-        opened_by_template = decode(self.tokens[: self.prompt_length][-8:]).rstrip().endswith("<think>")
-        whole = "<think>" * opened_by_template + decode(said)
+        whole = opening_of(decode(self.tokens[: self.prompt_length][-8:])) + decode(said)
         text = visible_text(whole)
         hidden = 0
         if text != whole:  # keep the log-probabilities of the shortest tail that holds the text
             hidden = bisect.bisect(range(len(said)), False, key=lambda n: text not in decode(said[n + 1 :]))
             hidden = hidden if text else len(said)
+        text = self._vocabulary.special.sub("", text)
         self._finish(text, self._logprobs[hidden:], cut_off=cut_off)
 
     def _finish(self, text: str, logprobs: list[float], *, cut_off: bool) -> None:
