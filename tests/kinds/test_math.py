@@ -43,6 +43,9 @@ EQUAL = [
     (r"\$350", "350"),
     (r"\text{Even}", "even"),
     ("2 million", "2000000"),
+    (r"04:30 \text{ p.m.}", "4:30 PM"),
+    (r"50\%", "50"),
+    ("50%", "50 percent"),
     (r"\infty", r"+\infty"),
 ]
 DIFFERENT = [

@@ -36,6 +36,10 @@ _TO_LATEX = (
     (r"(?:\\text\{)? ?million\}?$", r"\\cdot 10^{6}"),
     (r"(?:\\text\{)? ?billion\}?$", r"\\cdot 10^{9}"),
 )
+# Numbers that are joined like this name something, and are no sum or quotient: 1:15, 3/4/2020, 555-1234.
+_NOTATION = re.compile(r"\d ?: ?\d|^\d++(?:(?: ?[-–] ?| )\d++|([-–/ ])\d++(?:\1\d++)++)$")
+_MARKUP = re.compile(r"\\(?:text\w{0,2}|mbox|mathrm)|[{}]|(?<=[A-Za-z])\.")
+_PERCENT = re.compile(r"(?<=[\d}]) ?\\?%$")
 _LAYOUT = re.compile(r"(?<!\d)\s|\s(?!\d)|\\(?:left|right)\b|\\[,;!]")
 
 
@@ -64,6 +68,9 @@ class Math(Kind):
             return True
         if max(len(first), len(second)) > MAX_ANSWER:
             return False
+        plain = [_MARKUP.sub("", answer.replace("\\colon", ":")).strip() for answer in (first, second)]
+        if any(map(_NOTATION.search, plain)):
+            return _spelling(plain[0]) == _spelling(plain[1])
         words = [_WORDS.fullmatch(answer) for answer in (first, second)]
         if words[0] and words[1]:  # As products of letters, "east" and "seat" would be equal.
             return words[0][1].casefold().split() == words[1][1].casefold().split()
@@ -76,10 +83,17 @@ class Math(Kind):
         return balanced and equivalent(one, other)
 
 
+def _spelling(notation: str) -> str:
+    """Without spacing, case and the zero in front of 01:15."""
+    return re.sub(r"^0(?=\d:)", "", _LAYOUT.sub("", notation.replace("\\ ", " "))).casefold()
+
+
 def _split_unit(answer: str) -> tuple[str, str]:
     """The expression in LaTeX, and the unit or base that follows it."""
     for plain, latex in _TO_LATEX:
         answer = re.sub(plain, latex, answer)
+    if percent := _PERCENT.search(answer):  # math-verify takes 50% for both 50 and 0.5.
+        return answer[: percent.start()], "percent"
     if unit := _UNIT.search(answer):
         changing = _NO_UNIT.search(unit[0].lower())
         return answer[: unit.start()], changing[0] if changing else re.sub(

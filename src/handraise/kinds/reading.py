@@ -31,9 +31,12 @@ _MARKER = re.compile(
       | 答案[是为:：]{1,2}""",
     re.I | re.X,
 )
-_FIELD_VALUE = re.compile(
-    r""""(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^'\n]*+)'|(?P<bare>[^\n}]++)""", re.S
+_QUOTED_VALUE = re.compile(r""""(?P<double>(?:[^"\\]|\\.)*+)"|'(?P<single>[^'\n]*+)'""", re.S)
+_VALUE_PART = re.compile(
+    r"""(?P<next_field>,\s*+["']\w++["']\s*+:) | "(?:[^"\\\n]|\\.)*+" | (?<!\w)'[^'\n]*+' | [][(){}\n]""",
+    re.X,
 )
+_DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _LINE = re.compile(r"\\\[.*?\\\]|\$\$.*?\$\$|[^\n]*", re.S)
 _JOINED = re.compile(
     r"\}(?:[\s$*]|\\[()])*+(?:,|,? ?(?:\\text\{ ?)?(?:or|and)\b(?: ?\})?)(?:[\s$*]|\\[()])*+"
@@ -76,6 +79,8 @@ def statements(text: str, *, cut_off: bool = False) -> list[Statement]:
     for marker in sorted(tried, key=re.Match.start):
         rest = text[marker.end() : marker.end() + MAX_ANSWER + 1]
         stated = _stated(marker.lastgroup, rest, cut_off or len(rest) > MAX_ANSWER)
+        if stated and not marker.lastgroup and text[marker.start() - 1 : marker.start()] == '"':
+            stated = re.sub(r'"\.?$', "", stated)  # The whole statement is quoted, as in the instruction.
         is_rival = marker.start() == next_box and stated != found[-1].text
         if is_rival or (stated is None and len(rest) > MAX_ANSWER):
             stated = UNCLEAR
@@ -94,16 +99,35 @@ def _stated(markup: str | None, rest: str, cut_off: bool) -> str | None:
     if markup == "tag":
         inside, closed, _ = rest.partition("</answer>")
         return inside.strip() if closed else None
-    match = (_FIELD_VALUE if markup == "field" else _LINE).match(rest)
-    if match is None:
-        return ""
-    if match.lastgroup in ("double", "single"):
-        return re.sub(
-            r'\\([\\"])|\\n(?![a-z])', lambda escape: escape[1] or " ", match[match.lastgroup]
-        ).strip()
-    if cut_off and match.end() == len(rest):
+    if markup == "field" and (quoted := _QUOTED_VALUE.match(rest)):
+        value = quoted["double"] or quoted["single"] or ""
+        return re.sub(r'\\([\\"])|\\n(?![a-z])', lambda escape: escape[1] or " ", value).strip()
+    end = _end_of_value(rest) if markup == "field" else _end_of_line(rest)
+    if cut_off and end == len(rest):
         return first_sentence(rest) if _SENTENCE_END.search(rest) else None
-    return match[0].strip().removesuffix(",")
+    return rest[:end].strip().removesuffix(",")
+
+
+def _end_of_value(text: str) -> int:
+    """Where a JSON field's value ends, past any brackets of its own."""
+    depth = 0
+    for part in _VALUE_PART.finditer(text):
+        if depth <= 0 and (part["next_field"] or part[0] in ("}", "\n")):
+            return part.start()
+        depth += _DEPTH.get(part[0], 0)
+    return len(text)
+
+
+def _end_of_line(text: str) -> int:
+    """A displayed formula, or a list or object that is opened on the line, goes on to its own end."""
+    line = _LINE.match(text)
+    end = line.end() if line else 0
+    return _end_of_value(text) if text.startswith(("{", "[")) and is_open(text[:end]) else end
+
+
+def is_open(text: str) -> bool:
+    """Whether it ends inside brackets."""
+    return sum(_DEPTH.get(part[0], 0) for part in _VALUE_PART.finditer(text)) > 0
 
 
 def braced(text: str) -> str:
