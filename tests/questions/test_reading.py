@@ -210,6 +210,17 @@ def test_spreadsheet_cells_read_as_they_are_shown(tmp_path):
     assert golds == ["007", "4", "0.3", "0.0000001", "2026-01-02", None, "a\rb"]
 
 
+def test_sheets_that_are_not_read_are_named(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("February")):
+        sheet.append(["question"])
+        sheet.append(["Why?"])
+    book.create_sheet("Empty")
+    book.save(tmp_path / "q.xlsx")
+    assert len(read_rows(tmp_path / "q.xlsx")) == 1
+    assert caplog.text.rstrip().endswith("and not 'February'")
+
+
 def test_own_column_names(file):
     path = file("q.csv", "Ticket No,Subject,Body,Queue\n7,Card,It is lost,cards\n8,,Hello,\n")
     first, second = read_rows(path, Columns("ticketno", ("subject", "BODY"), "queue", "queue"))

@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from handraise.errors import InputError
+from handraise.errors import InputError, log
 from handraise.questions.cells import MAX_CELL_CHARS, Formatted, is_blank, text_of
 from handraise.questions.files import (
     MAX_BYTES,
@@ -199,7 +199,12 @@ def _read_xlsx(path: Path) -> Iterator[Record]:
         with warnings.catch_warnings(action="ignore"):  # about styles, which no cell's value needs
             book = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)
         with closing(book):
-            sheet: Any = next(sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+            sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            sheet = next(iter(sheets))
+            if unread := [other.title for other in sheets[1:] if any(map(any, islice(other.values, 100)))]:
+                log.warning(
+                    "%s: only the sheet %r is read, and not %s", path, sheet.title, repr(unread)[1:-1]
+                )
             sheet.reset_dimensions()  # some programs state too small a size, which would drop rows
             size = 0
             for record in _under_header(path, ([_xlsx_value(cell) for cell in row] for row in sheet.rows)):
