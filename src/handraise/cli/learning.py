@@ -22,6 +22,7 @@ from handraise.cli.options import (
 )
 
 VERSIONS_SHOWN = 12
+UNLISTED_SHOWN = 20
 
 
 @with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM)
@@ -78,6 +79,13 @@ def train(
             f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",
             "yellow",
         )
+    if trained.unlisted:
+        count = sum(len(answer.rows) for answer in trained.unlisted)
+        say(f"Left out {count:,} answers. Correct them, or add their labels to --labels:", "yellow")
+        for answer in trained.unlisted[:UNLISTED_SHOWN]:
+            say(f"  {answer}", "yellow")
+        if len(trained.unlisted) > UNLISTED_SHOWN:
+            say("  --json lists them all.", "yellow")
     for version in trained.versions:
         say(_describe(asdict(version)))
 

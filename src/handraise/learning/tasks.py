@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from handraise.errors import InputError
+from handraise.errors import InputError, log
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
 from handraise.kinds.registry import builtin_kinds
@@ -51,13 +51,17 @@ def remember_tasks(database: Database, used: Collection[Task]) -> None:
 class Assigner:
     """Gives each row its kind, scope and task, and refuses any that its kind cannot serve."""
 
-    def __init__(self, database: Database, settings: Settings, own_kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, own_kinds: Mapping[str, Kind], table: Iterable[Row] = ()
+    ) -> None:
+        """`table` is the rows to come, if they are a file or a list."""
         self._settings, self._known = settings, known_tasks(database)
         known = list(self._known.values())
         self._given = read_labels(settings.labels) if isinstance(settings.labels, Path) else settings.labels
         self._labelled = _label_task(Label(self._given or ()).labels, [t for t in known if t.kind == "label"])
         self._kinds = kinds_with(self._labelled.labels, own_kinds)
         self._usual = next((task.kind for task in reversed(known) if task.kind != "choice"), "open")
+        self._kind = settings.kind or ("label" if self._given and self._has_foreign_kinds(table) else None)
         self.scope: str | None = None
         self.tasks: dict[str, Task] = {}
         """Those of the rows so far."""
@@ -65,7 +69,7 @@ class Assigner:
     def __call__(self, row: Row, check: bool = True) -> Row:
         question, settings, kinds = row.question, self._settings, self._kinds
         implied = "label" if self._given else "choice" if question.choices else self._usual
-        kind = settings.kind or (question.kind or implied).lower()
+        kind = self._kind or (question.kind or implied).lower()
         if kind not in kinds:
             known = f"choose among {', '.join(kinds)}, or name your own with --kind module:object"
             raise InputError(f"question {row.id}: unknown kind {kind!r}; {known}")
@@ -85,15 +89,24 @@ class Assigner:
             self.tasks[name or kind] = replace(task, instructions=told)
         return replace(row, question=question)
 
+    def _has_foreign_kinds(self, table: Iterable[Row]) -> bool:
+        """Whether a column `kind` means something else: it names no kind, or leaves the labels unused."""
+        named = {(row.question.kind or "label").lower() for row in table}
+        if not named or ("label" in named and named <= self._kinds.keys()):
+            return False
+        if named & self._kinds.keys() - {"label"}:
+            log.warning("The column `kind` is not read, since --labels is given. --kind names another kind.")
+        return True
+
 
 def assign(
     database: Database,
     settings: Settings,
-    rows: Iterable[Row],
+    rows: Sequence[Row],
     own_kinds: Mapping[str, Kind],
     check: bool = True,
 ) -> tuple[list[Row], dict[str, Task]]:
-    assigner = Assigner(database, settings, own_kinds)
+    assigner = Assigner(database, settings, own_kinds, rows)
     return [assigner(row, check) for row in rows], assigner.tasks
 
 

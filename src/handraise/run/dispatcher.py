@@ -29,7 +29,7 @@ class Dispatcher:
         self._batch, self._config, self._pipeline = batch, batch.config, admission.pipeline
         self._entries = admission.entries
         self.expert = self._pipeline.roster.expert(
-            row for entry in self._entries.values() for row in entry.rows
+            (row for entry in self._entries.values() for row in entry.rows), self._config.tasks
         )
         self.to_explore: set[str] = set()
         """The episodes that have just been asked, and get further drafts to learn from."""

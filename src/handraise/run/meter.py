@@ -48,8 +48,8 @@ class Meter:
     async def reserve(self, need: Callable[[], Need]) -> AsyncIterator[Reservation]:
         """Charge the most that a call can use while it runs, so that calls at once keep under a cap."""
         if not self._capped:
-            yield (reservation := Reservation(need().most))
-            self._count(*reservation.used)
+            yield (uncapped := Reservation(need().most))
+            self._count(*uncapped.used)
             return
         day = clock.today()
         while (reservation := self._try_reserving(day, needed := need())) is None:

@@ -25,6 +25,7 @@ from handraise.questions.types import Row
 from handraise.run import overflow
 from handraise.run.student import STUDENT
 from handraise.settings.team import Settings
+from handraise.store.tasks import Task
 
 MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
 
@@ -89,9 +90,9 @@ class Roster:
         self.policy = self._find_policy(policy)
         """None for the value policy, which is whatever has been learned."""
 
-    def expert(self, rows: Iterable[Row]) -> Expert | None:
+    def expert(self, rows: Iterable[Row], tasks: Iterable[Task] = ()) -> Expert | None:
         """Whom a run puts its tickets to. With None, they wait in the inbox."""
-        return StoredExpert(rows) if self._is_stored else self._expert
+        return StoredExpert(rows, tasks) if self._is_stored else self._expert
 
     @property
     def asks_a_model(self) -> bool:

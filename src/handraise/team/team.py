@@ -139,7 +139,7 @@ class Team:
         source = Source(questions, columns, limit, usual_columns(self._home.database))
         if out is not None:
             source.check_output(out)
-        assign = self._assigner()
+        assign = self._assigner(source.rows)
         parts = Parts(self._as_asked(map(self.roster.check, map(assign, source.rows))), self._home.path)
         async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
             remember_run(self._home.database, self.settings, self.roster.names)
@@ -228,15 +228,15 @@ class Team:
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
-        rows = list(self._as_asked(map(assign := self._assigner(), rows)))
+        rows = list(self._as_asked(map(assign := self._assigner(rows), rows)))
         async with self._working(assign, name) as (pipeline, config):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(pipeline, config, loop, recipe, progress) if weights else None
-            imported, unreadable = import_answers(self._home, config, rows) if rows else (0, ())
+            imported, unreadable, unlisted = import_answers(self._home, config, rows) if rows else (0, (), ())
             lessons, policy = await train_policy(pipeline, config, rows, progress)
             adapter = await training.run(rows) if training else None
-        return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))))
+        return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))), unlisted)
 
     def status(self) -> dict[str, Any]:
         """Counts, the latest runs with their estimated accuracy, and the learned versions."""
@@ -300,8 +300,8 @@ class Team:
     def _as_asked(self, rows: Iterable[Row]) -> Iterable[Row]:
         return with_proposals(self._home.database, rows) if self.roster.replays else rows
 
-    def _assigner(self) -> Assigner:
-        return Assigner(self._home.database, self.settings, self._home.own_kinds)
+    def _assigner(self, table: Iterable[Row] = ()) -> Assigner:
+        return Assigner(self._home.database, self.settings, self._home.own_kinds, table)
 
     @asynccontextmanager
     async def _working(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from handraise.errors import InputError
 from handraise.home import Home
-from handraise.inbox.experts.stored import StoredExpert
+from handraise.inbox.experts.stored import StoredExpert, Unlisted, unlisted_answers
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
 from handraise.questions.types import Row
@@ -30,20 +30,35 @@ class Trained:
     """The ids of the rows whose expert's text holds no answer."""
     lessons: int
     versions: tuple[Version, ...]
+    unlisted: tuple[Unlisted, ...] = ()
+    """The answers that were left out because they are not among the given labels."""
 
 
-def import_answers(home: Home, config: RunConfig, rows: Sequence[Row]) -> tuple[int, tuple[str, ...]]:
+def import_answers(
+    home: Home, config: RunConfig, rows: Sequence[Row]
+) -> tuple[int, tuple[str, ...], tuple[Unlisted, ...]]:
     """An import replaces only what came from a file, and never with what was given before."""
     kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
+    unlisted = tuple(
+        answer
+        for task in config.tasks
+        if task.labels
+        for answer in unlisted_answers(
+            (r for r in rows if task_of(r.question) == task.name), kinds[task.name]
+        )
+    )
+    left_out = {id for answer in unlisted for id in answer.rows}
     readable, unreadable = [], []
     for row in rows:
-        if row.expert is None:
+        if row.expert is None or row.id in left_out:
             continue
         if kinds[task_of(row.question)].extract_trusted(row.expert, row.question) is None:
             unreadable.append(row.id)
         else:
             readable.append((row.question, row.expert))
     if not readable and all(row.gold is None for row in rows):
+        if unlisted:
+            raise InputError(f"no expert's answer is among the labels; {unlisted[0]}")
         raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
     with home.database.write() as connection:
         questions.add_questions(connection, rows, config.name)
@@ -56,7 +71,7 @@ def import_answers(home: Home, config: RunConfig, rows: Sequence[Row]) -> tuple[
             if q.key not in kept and (q.key, text) not in given
         }
         questions.add_answers(connection, list(new.values()), IMPORTED)
-    return len(new), tuple(unreadable)
+    return len(new), tuple(unreadable), unlisted
 
 
 def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:

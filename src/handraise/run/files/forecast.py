@@ -76,8 +76,8 @@ class Habits:
 
 
 def forecast(pipeline: Pipeline, rows: Iterable[Row]) -> Forecast:
-    """`rows` is gone through twice."""
-    assigner = Assigner(pipeline.home.database, pipeline.settings, pipeline.home.own_kinds)
+    """`rows` is gone through more than once."""
+    assigner = Assigner(pipeline.home.database, pipeline.settings, pipeline.home.own_kinds, rows)
     [scope] = {assigner(row).question.scope for row in rows}
     tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope))
     assigned: Iterator[Row] = (assigner(row, check=False) for row in rows)

@@ -1,0 +1,71 @@
+"""A list of labels holds against what a file says."""
+
+from pathlib import Path
+
+import pytest
+from scripted import plain_team, saying
+from typer.testing import CliRunner
+
+from handraise import InputError
+from handraise.cli import app
+
+LABELS = ["billing", "shipping"]
+ANSWERS = ["Billing", "N/A", "shiping", "N/A", "shipping"]
+ROWS = [{"question": f"Message {n}", "expert": answer} for n, answer in enumerate(ANSWERS)]
+
+
+def team(model="none", **options):
+    return plain_team(model, **{"kind": None, "labels": LABELS} | options)
+
+
+def offered():
+    team(model := saying("billing"), labels=None).ask("Another message")
+    return list(model.requests[0].allowed)
+
+
+def test_an_imported_answer_outside_the_list_is_reported_and_is_no_label():
+    trained = team().train(ROWS)
+    assert trained.imported == 2 and offered() == LABELS
+    assert [(each.answer, each.rows, each.close) for each in trained.unlisted] == [
+        ("N/A", ("2", "4"), ()),
+        ("shiping", ("3",), ("shipping",)),
+    ]
+    assert team(labels=[*LABELS, "N/A"]).train(ROWS).imported == 2
+
+
+def test_an_import_with_no_listed_answer_is_refused():
+    with pytest.raises(InputError, match="close: shipping"):
+        team().train(ROWS[2:3])
+
+
+def test_the_command_names_the_rows():
+    Path("past.csv").write_text("question,expert\nCharged twice,billing\nLate,shiping\n")
+    Path("labels.txt").write_text("\n".join(LABELS))
+    said = CliRunner().invoke(app, "train past.csv --labels labels.txt --model none --encoder none").output
+    assert "'shiping' is not a known label (close: shipping): row 2" in said
+
+
+def test_a_stored_answer_outside_the_list_waits_for_a_person(caplog):
+    results = team(saying("?"), expert="stored").run(ROWS)
+    assert [result.answer for result in results] == ["billing", None, None, None, "shipping"]
+    assert results.summary.waiting == 3 and offered() == LABELS
+    assert caplog.text.count("'N/A' is not a known label: rows 2, 4") == 1
+
+
+def test_without_a_list_the_answers_make_the_labels():
+    assert team(kind="label", labels=None).train(ROWS[:1]).imported == 1
+    assert team(saying("?"), labels=None, expert="stored").run(ROWS[4:])[0].answer == "shipping"
+    assert team(labels=None).train(ROWS[1:2]).unlisted == ()
+
+
+@pytest.mark.parametrize("kinds", [("Complaint", ""), ("Text", "Code"), ("open", "closed")])
+def test_a_column_of_the_users_called_kind_does_not_override_the_labels(kinds):
+    Path("mail.csv").write_text("question,Kind,expert\nFirst,{},billing\nSecond,{},billing\n".format(*kinds))
+    assert [result.answer for result in team(saying("Billing.")).run("mail.csv")] == ["billing"] * 2
+    assert team().train("mail.csv").imported == 2
+    assert [task["kind"] for task in team().status()["tasks"]] == ["label"]
+
+
+def test_a_file_may_still_mix_labels_with_other_kinds():
+    rows = [{"question": "Which?"}, {"question": "Say?", "kind": "text"}]
+    assert [result.answer for result in team(saying("Billing")).run(rows)] == ["billing", "Billing"]
