@@ -41,7 +41,8 @@ def test_past_answers_start_the_student_and_a_sure_student_spares_the_model():
 
 def test_a_label_that_the_expert_introduces_is_learned():
     known = [label for label in LABELS if label != "account"]
-    team = Team("none", expert="stored", labels=known, defer_cost=0.2)
+    answers = {row.question.text: row.gold for row in ROWS}
+    team = Team("none", expert=Person(lambda t: answers[t.question.text]), labels=known, defer_cost=0.2)
     team.run([row for row in ROWS[:200] if row.gold != "account"])
     results = team.run([row for row in ROWS if row.gold == "account"])
     assert sum(r.source == "team" and r.answer == "account" for r in results) >= 10
@@ -88,7 +89,7 @@ def test_a_correction_replaces_the_answer_everywhere():
     team.inbox.answer(first.ticket, "Billing")
     assert team.run(["I was charged twice"])[0].answer == team.ask("I was charged twice").answer == "billing"
     assert student.ask("I was charged two times").answer == "billing"
-    team.train([{"question": "I was charged twice", "expert": "biling typo"}])
+    team.train([{"question": "I was charged twice", "expert": "delivery"}])
     assert team.export("chats.jsonl") == 1
     assert json.loads(Path("chats.jsonl").read_text())["messages"][-1] == {
         "role": "assistant",
