@@ -159,6 +159,7 @@ def test_a_model_that_does_not_think_keeps_its_cut_reply_and_its_limit():
     answers, bodies = replies(lambda call: cut if "2+2" in call.prompt else "OK", request(), request())
     assert [answer.text for answer in answers] == ["The answer is 4. To see"] * 2
     assert [body["max_tokens"] for body in bodies] == [512, 1024, 512]
+    assert answers[0].completion_tokens == answers[1].completion_tokens
 
 
 def test_logprobs_of_a_thought_are_left_out():

@@ -136,9 +136,10 @@ class OpenAIModel:
         The model may have spent its limit on reasoning, or the server may be able to restrict its replies.
         """
         completion, quirks = await self._retrying(calls, request)
-        await self._check_read_whole(calls, request, completion.tokens[0])
+        checks = _Calls(calls.client, calls.reserve)  # which reply needs one is chance, so none pays for it
+        await self._check_read_whole(checks, request, completion.tokens[0])
         if completion.may_be_thought and not self._template_known:
-            await self._learn_template(calls)
+            await self._learn_template(checks)
         reply = completion.reply(request, self._quirks)
         sent, better = request_body(request, quirks), request_body(request, quirks | self._quirks)
         strayed = "structured_outputs" in better and reply.text not in request.allowed
