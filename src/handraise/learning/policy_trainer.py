@@ -9,7 +9,7 @@ import numpy as np
 
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.graded import Graded, KindReader, load_graded, name_of
-from handraise.learning.promotion import policy_is_no_worse, rewards
+from handraise.learning.promotion import policy_is_better, policy_is_no_worse, rewards
 from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecast
 from handraise.policy.value_model import ValueModel
 from handraise.store import home_state, lessons, versions
@@ -19,6 +19,8 @@ from handraise.store.versions import Version
 
 VERSIONS_KEPT = 20
 LEAST_LESSONS = 5
+LEAST_AFTER_ROLLBACK = 20
+"""New lessons before a fit may replace the policy that a rollback put live."""
 POLICY_PACE = 20
 """The policy is refitted once one lesson in so many is new."""
 AT_ONCE = 500
@@ -57,6 +59,7 @@ class PolicyTrainer:
         self._learns_policy, self._embeddings = learns_policy, embeddings if learns_policy else None
         self._lock, self._fitting = threading.Lock(), threading.Lock()
         self._unsaved: _UnsavedFit | None
+        self._last_fit: tuple[int, int]
         self._forget(Moment())
 
     def now(self, moment: Moment) -> Learned:
@@ -71,15 +74,18 @@ class PolicyTrainer:
         with self._fitting:
             self.now(moment)
             with self._lock:
-                before, seen, new = self._learned, self._seen, self._new_lessons()
+                before, seen, new = self._learned, self._seen, len(self._lessons_after(*self._last_fit))
+                since_rollback = self._since_rollback()
             if before.held_out is None or len(before.graded) < LEAST_LESSONS or not new:
+                return
+            if since_rollback is not None and sum(since_rollback) < LEAST_AFTER_ROLLBACK:
                 return
             if pace * new >= len(before.graded):
                 model, held_out = fit_value([each.lesson for each in before.graded])
                 with self._lock:
                     if self._seen.epoch == seen.epoch:  # or else it may have seen what is now forgotten
                         self._last_fit = (seen.answer, seen.lesson)
-                        self._judge(Learned(model, before.graded, held_out), before.held_out)
+                        self._judge(Learned(model, before.graded, held_out), before.held_out, since_rollback)
 
     @property
     def lessons(self) -> int:
@@ -110,6 +116,7 @@ class PolicyTrainer:
         """The live model's held-out forecast for each lesson."""
         self._unsaved = None
         self._version, self._last_fit = 0, (0, 0)
+        self._rolled_back_after: tuple[int, int] | None = None
 
     def _catch_up(self) -> None:
         with self._database.read() as connection:
@@ -128,6 +135,7 @@ class PolicyTrainer:
 
     def _newer_version(self, connection: Connection) -> ValueModel | None:
         self._last_fit = versions.last_fit(connection, self._team)
+        self._rolled_back_after = versions.rolled_back_after(connection, self._team)
         version = versions.live(connection, "policy", self._team)
         if version is None or version.id <= self._version:
             return None
@@ -156,13 +164,23 @@ class PolicyTrainer:
             held_out = Forecasts(made[:, 0], made[:, 1].astype(bool))
         self._learned = Learned(model, graded, held_out)
 
-    def _new_lessons(self) -> int:
-        """Those that were added, corrected or taken back since the last fit."""
-        last_answer, last_lesson = self._last_fit
-        return sum(id > last_lesson or (answer or 0) > last_answer for id, answer in self._standards.values())
+    def _lessons_after(self, last_answer: int, last_lesson: int) -> set[str]:
+        """The names of those that were added, corrected or taken back since."""
+        return {
+            name_of(id, answer)
+            for id, answer in self._standards.values()
+            if id > last_lesson or (answer or 0) > last_answer
+        }
 
-    def _judge(self, candidate: Learned, incumbent: Forecasts) -> None:
-        """Put a fit live if it is no worse than the live policy."""
+    def _since_rollback(self) -> list[bool] | None:
+        """While a rollback holds: for each graded lesson, whether it came later."""
+        if self._rolled_back_after is None:
+            return None
+        new = self._lessons_after(*self._rolled_back_after)
+        return [each.name in new for each in self._learned.graded]
+
+    def _judge(self, candidate: Learned, incumbent: Forecasts, since_rollback: list[bool] | None) -> None:
+        """Put a fit live if it is no worse than the live policy or, after a rollback, better."""
         assert candidate.held_out is not None
         report = {
             "lessons": len(candidate.graded),
@@ -170,7 +188,12 @@ class PolicyTrainer:
             "before": rewards(incumbent).mean(),
             "by_gold": candidate.model.by_gold,
         }
-        if policy_is_no_worse(candidate.held_out, incumbent):
+        if (
+            policy_is_no_worse(candidate.held_out, incumbent)
+            if since_rollback is None
+            else policy_is_better(candidate.held_out, incumbent, since_rollback)
+        ):
+            self._rolled_back_after = None
             self._forecasts = _by_name(candidate.graded, candidate.held_out)
             seen: dict[str, Any] = {each.question: {} for each in candidate.graded}
             for each in candidate.graded:

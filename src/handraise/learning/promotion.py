@@ -21,6 +21,16 @@ def policy_is_no_worse(candidate: Forecasts, incumbent: Forecasts) -> bool:
     return bool(difference.mean() >= -difference.std() / np.sqrt(len(difference)))
 
 
+def policy_is_better(candidate: Forecasts, incumbent: Forecasts, is_new: Sequence[bool]) -> bool:
+    """No lower in all, and higher by over one standard error on the new lessons alone.
+
+    The old lessons cannot decide it, since they are what put a rolled-back policy live.
+    """
+    difference = rewards(candidate) - rewards(incumbent)
+    new = difference[np.array(is_new, bool)]
+    return bool(difference.mean() >= 0 and new.mean() > new.std() / np.sqrt(len(new)))
+
+
 def adapter_is_no_worse(
     candidate: Mapping[str, Sequence[float]], incumbent: Mapping[str, Sequence[float]]
 ) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -77,8 +78,12 @@ def add(
 
 
 def prune(connection: Connection, kind: VersionKind, subject: str, keep: int) -> None:
-    """Delete all but the newest versions and the live one."""
-    old = [version.id for version in line(connection, kind, subject)[:-keep] if version.status != "live"]
+    """Delete all but the newest versions, the live one, and those whose rollback still holds."""
+    everything = line(connection, kind, subject)
+    kept = {version.id for version in _held_back(everything)}
+    old = [
+        version.id for version in everything[:-keep] if version.status != "live" and version.id not in kept
+    ]
     connection.execute(delete(versions).where(versions.c.id.in_(old)))
 
 
@@ -94,7 +99,7 @@ def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | 
         alive = [version for version in everything if version.status == "live"]
         if not alive:
             raise InputError("no learned version is live, so there is nothing to roll back")
-        steps = [(version, _predecessor(version, everything)) for version in reversed(alive)]
+        steps = [(version, predecessor(version, everything)) for version in reversed(alive)]
         # A policy's first fit goes with the adapter that it was fitted for, so that is what is undone.
         old, new = next((step for step in steps if step[1] or step[0].kind == "adapter"), steps[0])
     else:
@@ -105,14 +110,33 @@ def roll_back(connection: Connection, to: int | None = None) -> tuple[Version | 
             raise InputError(f"version {to} was {new.status} and its weights are gone")
         old = live(connection, new.kind, new.subject)
     if old:
-        set_status(connection, old.id, "rolled back")
+        now = home_state.moment(connection)
+        report = old.report | {"rolled_back_after": [now.answer, now.lesson]}
+        connection.execute(
+            update(versions).where(versions.c.id == old.id).values(status="rolled back", report=report)
+        )
     if new:
-        set_status(connection, new.id, "live")
+        report = {name: value for name, value in new.report.items() if name != "rolled_back_after"}
+        connection.execute(
+            update(versions).where(versions.c.id == new.id).values(status="live", report=report)
+        )
     home_state.new_epoch(connection)
     return old, new
 
 
-def _predecessor(version: Version, everything: list[Version]) -> Version | None:
+def rolled_back_after(connection: Connection, team: str) -> tuple[int, int] | None:
+    """The ids of the last answer and lesson before a rollback that no newer live policy has ended."""
+    held = _held_back(line(connection, "policy", team))
+    return max((tuple(version.report.get("rolled_back_after", (0, 0))) for version in held), default=None)
+
+
+def _held_back(line: list[Version]) -> list[Version]:
+    """Those that were rolled back and are newer than the live one, though `forget` may have retired them."""
+    newer = takewhile(lambda version: version.status != "live", reversed(line))
+    return [v for v in newer if v.status == "rolled back" or "rolled_back_after" in v.report]
+
+
+def predecessor(version: Version, everything: list[Version]) -> Version | None:
     same = (version.kind, version.subject, "superseded")
     earlier = [v for v in everything if v.id < version.id and (v.kind, v.subject, v.status) == same]
     return earlier[-1] if earlier else None
