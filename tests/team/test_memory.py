@@ -8,6 +8,8 @@ from scripted import Person, Scripted, plain_team, prompt_of, saying, shop_messa
 from stored import stored_bytes
 
 from handraise import InputError, Team
+from handraise.questions.types import Question, Row
+from handraise.store import questions, versions
 
 ROWS, LABELS = shop_messages()
 
@@ -165,6 +167,41 @@ def test_rollback_goes_back_one_version_at_a_time_and_holds():
     assert [version and version.id for version in team.rollback()] == [2, 1]
     assert team.rollback()[1] is None and confidence(5001) > trained + 0.05
     assert team.rollback(2)[1].id == 2
+
+
+def test_a_rollback_holds_until_new_answers_give_a_better_policy():
+    def live():
+        return [version["id"] for version in team.status()["versions"] if version["status"] == "live"]
+
+    team = Team("recorded", expert="stored", encoder="none")
+    team.train(synthetic(40))
+    team.train(synthetic(60, start=100, deceptive=0.7))
+    assert live() == [2] and team.rollback()[1].id == 1
+    team.train(synthetic(1, start=200))
+    assert live() == [1]
+    team.forget("q100")  # which only the rolled-back policy saw
+    team.train(synthetic(1, start=201))
+    assert live() == [1]
+    team.forget("q0")
+    team.run(synthetic(1, start=202))
+    assert live() == []
+
+    team.train(synthetic(300, start=1000, deceptive=0.7))
+    [better] = live()
+    team.train(synthetic(1, start=2000, deceptive=0.7))
+    assert live() > [better]  # it learns as usual again
+
+
+def test_forget_puts_no_version_live_that_a_rollback_passed_over():
+    team = Team("recorded", expert="stored", encoder="none")
+    with team.home.database.write() as connection:
+        questions.add_questions(connection, [row := Row("a", Question("a?"))], "")
+        for seen in ({row.question.key: {}}, {}, {}):
+            versions.add(connection, "policy", "team", b"", seen, {})
+    team.rollback(1)
+    team.forget("a")
+    with team.home.database.read() as connection:
+        assert versions.live(connection, "policy", "team") is None
 
 
 def test_a_sentence_about_an_introduced_label_is_read_as_that_label():

@@ -184,6 +184,11 @@ def forget(
         print_json(asdict(forgotten))
     else:
         say(f"Questions forgotten: {forgotten.questions:,}. Versions retired: {len(forgotten.retired)}.")
+        if forgotten.shared:
+            say(
+                f"Questions that stay: {forgotten.shared:,}, since other files, uploads or submissions have "
+                "them too. Forgetting by id, scope or age erases a question everywhere."
+            )
         if team.settings.database:
             say("Their bytes may remain in PostgreSQL's files, logs and backups; see docs/deployment.md.")
 

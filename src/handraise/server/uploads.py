@@ -15,14 +15,14 @@ from handraise.questions.writing import write_results
 from handraise.run.answers import apply_news
 from handraise.run.config import load_config
 from handraise.run.progress import Progress
-from handraise.run.queue.uploads import add_upload, upload_origin, upload_results
+from handraise.run.queue.uploads import add_upload, upload_results
 from handraise.run.status import describe_run
 from handraise.run.waves import due_batches
-from handraise.store import home_state, jobs, uploads
+from handraise.store import home_state, jobs, origins, uploads
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection, Stored
 from handraise.store.forgetting import Forgotten
-from handraise.store.uploads import Counts
+from handraise.store.uploads import Counts, upload_origin
 from handraise.team.service import Service
 
 FORMATS = ("csv", "xlsx", "jsonl")
@@ -89,6 +89,11 @@ class Uploads:
         with self._database.write() as connection:
             uploads.enqueue(connection, upload.id)
         self._service.wake()
+
+    def contents(self, upload: Upload) -> origins.Contents:
+        """The questions that `forget` would erase, and those that it would leave."""
+        with self._database.read() as connection:
+            return origins.contents(connection, upload_origin(upload.id))
 
     def forget(self, upload: Upload) -> Forgotten:
         return self._service.team.forget(file=upload_origin(upload.id))

@@ -1,20 +1,20 @@
 """Erase questions with everything that came of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
 from handraise import clock
 from handraise.errors import InputError
-from handraise.store import general, home_state, news, runs, uploads
+from handraise.store import general, home_state, news, origins, runs, uploads
 from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks
 from handraise.store.questions import named
 from handraise.store.scopes import covers
 from handraise.store.tables import aliases, episodes, lessons, questions, recalls, tickets, versions
-from handraise.store.versions import find, line, live, set_last_fit, set_status
+from handraise.store.versions import find, line, predecessor, set_last_fit, set_status
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Forgotten:
     questions: int
     retired: list[int]
     """The versions that had seen them."""
+    shared: int = 0
+    """A forgotten file's questions that stay, since another file, upload or submission has them too."""
 
 
 def choose(
@@ -40,6 +42,13 @@ def choose(
     if not ids:
         return set(connection.scalars(query))
     return {key for name in ids for key in named(connection, name, query, origin)}
+
+
+def forget_file(connection: Connection, origin: str) -> Forgotten:
+    """Erase a file's name, its rows, and the questions that nothing else came with."""
+    found = origins.contents(connection, origin)
+    origins.withdraw(connection, origin, found)
+    return replace(forget(connection, found.own), shared=len(found.shared))
 
 
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
@@ -61,9 +70,9 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
             update(versions).where(versions.c.id == version.id).values(status="retired", payload=b"", seen={})
         )
     for version in retired:
-        clean = [v for v in line(connection, version.kind, version.subject) if v.status == "superseded"]
-        if version.status == "live" and clean and not live(connection, version.kind, version.subject):
-            set_status(connection, clean[-1].id, "live")
+        clean = predecessor(version, line(connection, version.kind, version.subject))
+        if version.status == "live" and clean:
+            set_status(connection, clean.id, "live")
         if version.status == "live" and version.kind == "policy":  # so that it is fitted again at once
             set_last_fit(connection, version.subject, 0, 0)
     runs.drop_empty(connection)

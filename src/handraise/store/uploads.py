@@ -1,6 +1,7 @@
 """Uploaded files of questions. Each is kept row by row, so that `forget` reaches every row."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -11,6 +12,7 @@ from sqlalchemy import (
     ForeignKey,
     Table,
     bindparam,
+    delete,
     exists,
     func,
     insert,
@@ -63,6 +65,17 @@ class Counts(NamedTuple):
     open_tickets: int
 
 
+def upload_origin(id: str) -> str:
+    """Stands for its path in `status` and for `forget --file`, on every machine. No file is there."""
+    return str(Path(f"/upload {id}").resolve())
+
+
+def id_of(origin: str) -> str | None:
+    """None if it is not an upload's."""
+    id = origin.rpartition("upload ")[2]
+    return id if id.isalnum() and origin == upload_origin(id) else None
+
+
 def add(connection: Connection, id: str, owner: str, name: str, rows: Sequence[tuple[str, str]]) -> None:
     """Each row is its question's key and its body."""
     connection.execute(insert(uploads).values(id=id, owner=owner, created=clock.now(), run=id))
@@ -70,6 +83,21 @@ def add(connection: Connection, id: str, owner: str, name: str, rows: Sequence[t
     values = [shared | {"position": n, "question": key, "body": body} for n, (key, body) in enumerate(rows)]
     for part in chunks(values):
         connection.execute(insert(upload_rows), part)
+
+
+def remove(connection: Connection, origin: str) -> None:
+    """With its rows. A job that it has gets a last turn, which ends it."""
+    if id := id_of(origin):
+        connection.execute(delete(uploads).where(uploads.c.id == id))
+        if jobs.get(connection, "upload", id):
+            enqueue(connection, id)
+
+
+def users_of(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
+    """For each of these episodes, the latest upload with a row that has it."""
+    query = select(upload_rows.c.episode, uploads).join_from(upload_rows, uploads).order_by(uploads.c.created)
+    found = (connection.execute(query.where(upload_rows.c.episode.in_(part))) for part in chunks(keys))
+    return {row.episode: row for rows in found for row in rows}
 
 
 def enqueue(connection: Connection, id: str) -> None:

@@ -263,17 +263,21 @@ class Team:
     ) -> Forgotten:
         """Erase the questions that meet every given condition, with all that was learned from them.
 
+        A `file` alone leaves the questions that another file, upload or submission came with too.
         With no condition, it only finishes a call that was interrupted.
         """
         database, origin = self._home.database, None if file is None else str(Path(file).resolve())
         check_name("scope", scope or None, LONGEST_SCOPE)
         names, age = [ids] if isinstance(ids, str) else ids, age_of(older_than)
-        if self._home.scrub() and not (names or origin or scope is not None or age is not None):
+        is_narrowed = bool(names) or scope is not None or age is not None
+        if self._home.scrub() and not (origin or is_narrowed):
             return Forgotten(0, [])
         with database.write() as connection:
-            forgotten = forgetting.forget(
-                connection, forgetting.choose(connection, names, origin, scope, age)
-            )
+            if origin and not is_narrowed:
+                forgotten = forgetting.forget_file(connection, origin)
+            else:
+                keys = forgetting.choose(connection, names, origin, scope, age)
+                forgotten = forgetting.forget(connection, keys)
         self._home.scrub()
         return forgotten
 

@@ -1,11 +1,11 @@
 """Files of questions from a browser. Each is decided as a whole, as by `run`, and again after each wave."""
 
+import asyncio
 import json
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from functools import cache
-from pathlib import Path
 from typing import IO
 
 from pydantic import TypeAdapter
@@ -28,18 +28,14 @@ from handraise.run.progress import OnProgress
 from handraise.run.results import result_of
 from handraise.run.runner import work_on
 from handraise.settings.remembering import usual_columns
-from handraise.store import questions, tasks, uploads
+from handraise.store import forgetting, questions, tasks, uploads
 from handraise.store.episodes import run_of
 from handraise.store.questions import ROW
 from handraise.store.scopes import scope_of
+from handraise.store.uploads import upload_origin
 
 OWN = TypeAdapter(OwnRow)
 MAX_ROWS = 20_000
-
-
-def upload_origin(id: str) -> str:
-    """Stands for its path in `status` and for `forget --file`, on every machine. No file is there."""
-    return str(Path(f"/upload {id}").resolve())
 
 
 def add_upload(
@@ -95,7 +91,20 @@ async def work_on_upload(pipeline: Pipeline, id: str, progress: OnProgress) -> N
         entries.setdefault(key, Entry(item, [])).rows.append(row)
     if entries:
         await home.write(lambda connection: uploads.set_episodes(connection, id, moved), durable=False)
-        await work_on(Admission(pipeline, config, entries, is_stored=True), progress)
+        try:
+            await work_on(Admission(pipeline, config, entries, is_stored=True), progress)
+        finally:
+            await asyncio.to_thread(_tidy_if_forgotten, home, id)
+
+
+def _tidy_if_forgotten(home: Home, id: str) -> None:
+    """An upload that was forgotten during its turn may since have taken back the episodes that it shared."""
+    with home.database.read() as connection:
+        if uploads.get(connection, id):
+            return
+    with home.database.write() as connection:
+        forgetting.forget_file(connection, upload_origin(id))
+    home.scrub()
 
 
 def _bodies(name: str, rows: Iterable[Row], own: Iterable[OwnRow]) -> Iterator[tuple[str, str]]:

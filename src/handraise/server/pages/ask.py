@@ -115,13 +115,17 @@ def upload(
 
 @router.get("/uploads/{id}")
 def show_upload(
-    request: Request, upload: TheUpload, start: Annotated[int, Query(ge=0, le=MAX_ROWS)] = 0
+    request: Request,
+    caller: Application,
+    upload: TheUpload,
+    start: Annotated[int, Query(ge=0, le=MAX_ROWS)] = 0,
 ) -> Response:
     uploads: Uploads = request.app.state.uploads
     shown: dict[str, Any] = {
         "rows": uploads.results(upload, start, ROWS_SHOWN + 1),
         "start": start,
         "size": ROWS_SHOWN,
+        "contents": uploads.contents(upload) if caller.may("admin") else None,
     }
     return page(request, "upload.html", upload=upload, run=uploads.outlook(upload), formats=FORMATS, **shown)
 
