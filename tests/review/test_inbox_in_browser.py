@@ -129,3 +129,38 @@ def test_a_hint_and_a_general_answer_without_scripts(visit):
         page.get_by_role("button", name="Undo").click()
         expect(page.locator(".toast")).to_contain_text("Undone")
         assert service.result(id).status == "waiting" and service.result(other).answer is None
+
+
+def test_after_a_failed_save_send_stores_the_label_that_was_tapped(visit):
+    rows = [split("My pin?", "billing", "delivery")]
+    team, [ticket] = waiting(rows, kind="label", labels=("billing", "delivery", "pin_blocked", "change_pin"))
+    with serving(team) as served:
+        page = visit(served, f"/inbox/{ticket}", **PHONE)
+        page.locator("#text").fill("pin")
+        page.context.set_offline(True)
+        page.get_by_role("option", name="change_pin").tap()
+        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+        page.context.set_offline(False)
+        expect(page.locator("#text")).to_have_value("change_pin")
+        page.locator("#send").tap()
+        expect(page.locator(".toast")).to_contain_text("Answered")
+        assert team.run(rows)[0].answer == "change_pin"
+
+
+def test_an_edit_outlives_accept_and_a_rivals_answer(visit):
+    question = "I paid $20 but the refund says 15$\n\n+ 20\n-   15"
+    team, [ticket] = waiting(rows := [split(question, "It is 5.", "It is 35.")])
+    with serving(team) as served:
+        page = visit(served, f"/inbox/{ticket}")
+        assert page.locator("#asked").inner_text().strip() == question
+        review_of(team).answer(ticket, "rival", "8")
+        press(page, "e", then="since you opened")
+        press(page, " Or 6", then="since you opened")
+        page.get_by_role("button", name="Use instead").first.click()
+        expect(page.locator("#unsent")).to_be_visible()
+        expect(page.locator("#text")).to_have_value("It is 5. Or 6")
+        page.locator("#send").click()
+        expect(page.locator(".said")).to_have_text(
+            [re.compile("Differs reviewer"), re.compile("Stands rival")]
+        )
+        assert team.run(rows)[0].answer == "8"

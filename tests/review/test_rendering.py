@@ -10,6 +10,7 @@ from handraise.server.rendering import MATH_ATTRIBUTES, MATH_TAGS, rich
 TAGS = MATH_TAGS | {"a", "blockquote", "br", "code", "div", "em", "hr", "li", "ol", "p", "pre", "s", "span"}
 TAGS |= {"strong", "table", "tbody", "td", "th", "thead", "tr", "ul"}
 ATTRIBUTES = MATH_ATTRIBUTES | {"class", "href", "linethickness", "rel", "start", "target", "title", "width"}
+ATTRIBUTES |= {"value"}
 PIECES = [
     *(
         "<script>alert(1)</script>",
@@ -59,6 +60,12 @@ def test_whatever_is_written_stays_inert(text):
         (r"\[x^2\]", '<math display="block">'),
         ("```python\nreturn 1\n```", '<span class="t-k">return</span>'),
         ("It costs $5, or $10 for two.", "It costs $5, or $10 for two."),
+        ("I paid $20 but the refund says 15$", "I paid $20 but the refund says 15$"),
+        ("+ 20\n- 15", "+ 20\n- 15"),
+        ("- 2 apples\n- 3 pears", "<li>2 apples</li>"),
+        ("|a|b|\n|-|-|\n|1|2|extra|", "extra"),
+        ("|a|b|\n|-|-|\n|1|2|", "<td>2</td>"),
+        ("3. a\n7. b", '<li value="7">'),
         ("2*3*4 and 2**3**2", "2*3*4 and 2**3**2"),
         ("[note]: hidden", "[note]: hidden"),
         pytest.param("|a" * 200 + "\n" + "|-" * 200 + "\na" * 200, "verbatim", id="a huge table"),

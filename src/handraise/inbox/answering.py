@@ -8,7 +8,7 @@ from typing import Literal
 from handraise import clock
 from handraise.errors import InputError
 from handraise.inbox.ticket import Ticket
-from handraise.questions.types import Question
+from handraise.questions.types import Question, digest
 from handraise.store import general, holds, lessons, questions, reviews, tickets
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection, Database, Stored
@@ -54,6 +54,12 @@ def awaits_second(earlier: Sequence[Stored], reviewer: str) -> bool:
     return any(review.wants_second and review.reviewer != reviewer for review in earlier)
 
 
+def revision(answer: Answer | None, earlier: Sequence[Stored]) -> str:
+    """Changes with the standing answer, and whenever a conflict begins or ends."""
+    conflicts = [(review.id, review.disputed) for review in earlier if review.disputed or review.settled_by]
+    return digest(answer and answer.id, conflicts)[:12]
+
+
 def record(
     connection: Connection,
     ticket: Ticket,
@@ -70,12 +76,15 @@ def record(
     """
     question, key, now = ticket.question, ticket.question.key, clock.now()
     before, earlier = standing(connection, question), reviews.of(connection, key)
-    role = _role(connection, ticket, before, earlier, reviewer)
+    role = _role(connection, ticket, text, before, earlier, reviewer)
     stands, seconds = role in ("first", "correction"), holds.release(connection, key, reviewer)
     own = next((r for r in reversed(earlier) if r.reviewer == reviewer and not r.undone), None)
     if own and own.text == text and not stands:
         return own
 
+    # An author's last word takes the place of their earlier one, which is then in conflict with nothing.
+    outdated = [r for r in earlier if r.reviewer == reviewer and _is_beside(r) and not stands]
+    reviews.change(connection, outdated, disputed=False, settled=now)
     if role != "late":
         reviews.change(connection, earlier, wants_second=False)
     if stands:
@@ -103,7 +112,11 @@ def record(
 def conclude(database: Database, ticket: Ticket, review: Stored) -> Given:
     """Compare a late answer with the one that stands. That may take a model, so it holds no lock."""
     question, answer, conflict = ticket.question, ticket.read(review.text), review.disputed
-    if conflict and review.agrees is None:
+    if review.settled_by:  # it is sent again after it was overruled
+        with database.read() as connection:
+            stands = standing(connection, question)
+        conflict = stands is None or stands.text != review.text
+    elif conflict and review.agrees is None:
         with database.read() as connection:
             other = ticket.kind.extract_trusted(questions.get_answer(connection, review.met).text, question)
         conflict = other is None or not (other == answer or ticket.kind.same(other, answer, question))
@@ -136,8 +149,10 @@ def undo(connection: Connection, question: Question, reviewer: str, id: int | No
         raise InputError(f"{before.author} has replaced that answer since; correct the ticket instead")
 
     reviews.change(connection, [review], undone=clock.now(), disputed=False, wants_second=False)
+    if before and not review.settled:
+        _bring_back_outdated(connection, review, before, earlier)
     if review.answer:
-        _step_back(connection, question, review, earlier)
+        _step_back(connection, question, review, reviews.of(connection, question.key))
     elif review.role == "second" and before:
         first = [r for r in earlier if r.answer == before.id and r.role == "first"]
         reviews.change(connection, first, wants_second=True)
@@ -145,17 +160,43 @@ def undo(connection: Connection, question: Question, reviewer: str, id: int | No
 
 
 def _role(
-    connection: Connection, ticket: Ticket, before: Answer | None, earlier: Sequence[Stored], reviewer: str
+    connection: Connection,
+    ticket: Ticket,
+    text: str,
+    before: Answer | None,
+    earlier: Sequence[Stored],
+    reviewer: str,
 ) -> Role:
     if before is None or tickets.is_open(connection, ticket.question.key):
         return "first"
-    if before.id == ticket.replaces:
+    if before.id == ticket.replaces and ticket.revision in (None, revision(before, earlier)):
         return "correction"
+    is_met = any(r.met == before.id and not r.undone for r in earlier)
+    if before.author == reviewer and before.text != text and not is_met:
+        return "correction"  # its author has seen it, and nobody has answered since
     return "second" if awaits_second(earlier, reviewer) else "late"
 
 
+def _is_beside(review: Stored) -> bool:
+    """A late or second answer that has not been undone, overruled or outdated."""
+    return not (review.answer or review.undone or review.settled)
+
+
+def _bring_back_outdated(
+    connection: Connection, undone: Stored, stands: Answer, earlier: Sequence[Stored]
+) -> None:
+    """The late answer, if any, whose place the undone one had taken."""
+    own = (
+        r for r in reversed(earlier) if r.reviewer == undone.reviewer and r.id < undone.id and not r.undone
+    )
+    if (last := next(own, None)) and last.settled == undone.created and not last.settled_by:
+        reviews.change(
+            connection, [last], settled=None, disputed=last.text != stands.text and not last.agrees
+        )
+
+
 def _step_back(connection: Connection, question: Question, undone: Stored, earlier: Sequence[Stored]) -> None:
-    """Append what stands in place of an undone answer: the one before it, one that came late, or none."""
+    """Append what stands in place of an undone answer: the one before it, a late one, or none."""
 
     def append(text: str, author: str) -> int:
         questions.add_answers(connection, [(question, text)], author)
@@ -163,7 +204,7 @@ def _step_back(connection: Connection, question: Question, undone: Stored, earli
 
     key = question.key
     beside = [r for r in earlier if r.met == undone.answer]
-    late = next((r for r in beside if not (r.undone or r.answer)), None)
+    late = min(filter(_is_beside, beside), key=lambda r: not r.agrees, default=None)
     if undone.general or not (undone.met or late):
         general.make_private(connection, key)
 
@@ -172,16 +213,15 @@ def _step_back(connection: Connection, question: Question, undone: Stored, earli
         again = append(old.text, old.author)
         reviews.change(connection, [r for r in earlier if r.answer == old.id], answer=again)
         reviews.change(connection, [r for r in earlier if r.met == old.id], met=again)
-        settled = [r for r in earlier if r.settled == undone.created and not r.undone]
+        settled = [r for r in earlier if r.settled == undone.created and r.settled_by and not r.undone]
         reviews.change(connection, settled, disputed=True, settled=None, settled_by=None)
         if undone.role == "first":  # an application had disputed the old one
             tickets.reopen(connection, tickets.ticket_id(key))
     elif late:
         promoted = append(late.text, late.reviewer)
         reviews.change(connection, beside, met=promoted)
-        reviews.change(
-            connection, [late], answer=promoted, role="first", met=None, agrees=None, disputed=False
-        )
+        reviews.change(connection, [r for r in beside if r.text == late.text], disputed=False)
+        reviews.change(connection, [late], answer=promoted, role="first", met=None, agrees=None)
     else:
         append(RETRACTION, undone.reviewer)
         tickets.reopen(connection, tickets.ticket_id(key))

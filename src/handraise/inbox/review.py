@@ -24,7 +24,8 @@ from handraise.store.ticket_lists import TicketLists, View
 CANDIDATES = 32
 MAX_HINT_CHARACTERS = 4_000
 RESENT_SECONDS = 120
-"""The same hint within this time is taken for a double submit."""
+"""The same hint within this time is stored once."""
+CHANGED = "its answers have changed since you opened it; look at the ticket again"
 
 
 class Review:
@@ -96,14 +97,16 @@ class Review:
         *,
         draft: int | str | None = None,
         replaces: int | None = None,
+        revision: str | None = None,
         general: bool = False,
         new_label: bool = False,
     ) -> Given:
         """Accept a `draft`, by its number or id; write a `text`; or, with both, edit the one into the other.
 
-        Only an answer that names the standing one in `replaces` takes its place.
+        An answer takes the place of another's only if it names that in `replaces`, and if the ticket's
+        `revision`, where one is given, is still the same.
         """
-        ticket = replace(self.ticket(id), replaces=replaces)
+        ticket = replace(self.ticket(id), replaces=replaces, revision=revision)
         action: answering.Action = "write" if draft is None else "accept" if text is None else "edit"
         if text is None:
             if draft is None:
@@ -147,12 +150,18 @@ class Review:
             raise InputError("the hint is not valid Unicode text")
         with self._database.write() as connection:
             key = (stored := _stored(connection, id)).question
-            lately = [
-                hint for hint in hints.of(connection, key) if hint.created > clock.now() - RESENT_SECONDS
+            same = [
+                hint for hint in hints.of(connection, key) if (hint.text, hint.author) == (text, reviewer)
             ]
-            if not any((hint.text, hint.author) == (text, reviewer) for hint in lately):
+            sent = next(
+                (h for h in same if h.outcome is None or h.created > clock.now() - RESENT_SECONDS), None
+            )
+            if sent is None:
                 _check_takes_hint(connection, stored)
                 hints.add(connection, key, text, reviewer)
+            elif sent.outcome is not None and stored.closed is None:  # it has not resolved the ticket
+                _check_takes_hint(connection, stored)
+                hints.try_again(connection, sent)
             holds.release(connection, key, reviewer)
         self._wake()
 
@@ -167,14 +176,18 @@ class Review:
             self.lease(id, reviewer)
         self._wake()
 
-    def settle(self, id: str, reviewer: str, keep: int) -> None:
+    def settle(self, id: str, reviewer: str, keep: int, revision: str | None = None) -> None:
         """End a conflict in favour of the standing answer, which `keep` names."""
         with self._database.write() as connection:
             question = question_of(_stored(connection, id))
             standing = answering.standing(connection, question)
             if standing is None or standing.id != keep:
                 raise InputError("another answer stands by now; look at the ticket again")
-            answering.settle(connection, reviews.of(connection, question.key), reviewer, clock.now())
+            earlier = reviews.of(connection, question.key)
+            is_stale = revision not in (None, answering.revision(standing, earlier))
+            if is_stale and any(review.disputed for review in earlier):
+                raise InputError(CHANGED)
+            answering.settle(connection, earlier, reviewer, clock.now())
 
     def set_general(self, id: str, is_general: bool = True) -> None:
         """Whether a ticket's answer serves every scope."""

@@ -32,6 +32,8 @@ class Ticket:
     opened: float = 0.0
     replaces: int | None = None
     """The id of the answer that stood when this was read, which a new one therefore corrects."""
+    revision: str | None = None
+    """Of its answers and conflicts as they were read. If they have changed, a new answer corrects nothing."""
 
     def read(self, text: str) -> str:
         """The answer in an expert's text. Raises `InputError` if there is none."""

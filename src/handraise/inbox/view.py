@@ -17,7 +17,7 @@ from handraise.questions.types import Reason
 from handraise.store import episodes, hints, holds, questions, reviews, submissions
 from handraise.store.database import Connection, Stored
 from handraise.store.general import is_general
-from handraise.store.questions import RETRACTION
+from handraise.store.questions import RETRACTION, Answer
 
 TicketState = Literal["open", "second", "hinted", "answered", "withdrawn"]
 MOST_HISTORY = 50
@@ -81,6 +81,8 @@ class TicketView:
     takes_hint: bool
     trace: str | None
     """The key of an episode that asked."""
+    revision: str
+    """Send it with a correction or a settlement, so that neither overrules what came after this view."""
 
 
 class _Asker(BaseModel):
@@ -102,7 +104,8 @@ def view_of(
     question, key, blind = ticket.question, row.question, drafts.is_blind(ticket)
     earlier, sent = reviews.of(connection, key), hints.of(connection, key)
     second = answering.awaits_second(earlier, reviewer)
-    history = [] if second else _history(connection, ticket, earlier)
+    standing = answering.standing(connection, question)
+    history = [] if second else _history(connection, ticket, standing, earlier)
     answer = next((said for said in history if said.status == "stands"), None)
     episode, hold = None if blind else _latest_drafted(connection, key), holds.holder(connection, key)
     options = drafts.options(ticket, episode.state.drafts if episode else ())
@@ -140,6 +143,7 @@ def view_of(
         not second and is_general(connection, key),
         state == "open" and row.reason != "audit" and not advice,
         episode.key if episode and not second else None,
+        answering.revision(standing, earlier),
     )
 
 
@@ -172,9 +176,10 @@ def _complaint(feedback: Stored) -> str:
     return "\n".join(filter(None, (feedback.comment, suggested))) or "No comment was given."
 
 
-def _history(connection: Connection, ticket: Ticket, earlier: Sequence[Stored]) -> list[Said]:
+def _history(
+    connection: Connection, ticket: Ticket, standing: Answer | None, earlier: Sequence[Stored]
+) -> list[Said]:
     """Reviewers' answers and those from elsewhere (a model expert, an import), the newest first."""
-    standing = answering.standing(connection, ticket.question)
 
     def said(id: int | None, review: int | None, text: str, *rest: Any) -> Said:
         shown = text if ticket.kind.slow else ticket.kind.extract_trusted(text, ticket.question)
@@ -183,10 +188,16 @@ def _history(connection: Connection, ticket: Ticket, earlier: Sequence[Stored]) 
     def status(id: int | None) -> str:
         return "stands" if standing and id == standing.id else "replaced"
 
+    def beside(review: Stored) -> str:
+        if review.disputed:
+            return "conflict"
+        if review.settled and not review.settled_by:  # by its author's next answer
+            return "replaced"
+        return "agrees" if review.agrees or (standing and review.text == standing.text) else "overruled"
+
     found = []
     for r in earlier[-MOST_HISTORY:]:
-        beside = "conflict" if r.disputed else "agrees" if r.agrees else "overruled"
-        outcome = "undone" if r.undone else status(r.answer) if r.answer else beside
+        outcome = "undone" if r.undone else status(r.answer) if r.answer else beside(r)
         found.append(
             said(r.answer, r.id, r.text, r.reviewer, r.created, outcome, r.role == "second", r.settled_by)
         )

@@ -1,4 +1,4 @@
-"""Markdown, maths and code as inert HTML: nothing in it runs, loads or styles anything."""
+"""People's words as written, and models' Markdown, maths and code as HTML that runs and loads nothing."""
 
 import html
 import re
@@ -37,14 +37,45 @@ _SMALL_LENGTH = re.compile(r"[012](\.\d+)?(em)?")
 _MACRO = re.compile(r"\\(?:[a-z]*(?:command|environment)|[gex]?def|let|DeclareMathOperator)(?![a-zA-Z])")
 _BRACKETED = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]", re.S)
 _PRODUCT = re.compile(r"(?<=[\w)])\*{1,2}(?=[\w(])")
+_SIGN = re.compile(r"^[ \t>]*(\+[ \t]|-[ \t]+[$€£]?\d[\d.,]*[ \t]*$)")
+_PRICES = re.compile(r"\d[^\\]*? [^\W\d]{2,} ")
+_CELL_END = re.compile(r"(?<!\\)\|")
+
+
+def written(text: str | None, style: str = "") -> Markup:
+    """Every character and line break as it was typed."""
+    return Markup('<div class="written verbatim {}">{}</div>').format(style, text or "")
 
 
 def rich(text: str | None) -> Markup:
+    """For a model's text. It is shown as written where rendering would change what it says."""
     lines = (text := text or "").splitlines()
     cells = len(lines) * max((line.count("|") for line in lines), default=0)  # short rows are filled out
     if len(text) > MOST_CHARACTERS or cells > MOST_CELLS:
-        return Markup('<div class="rich verbatim">{}</div>').format(text)
-    return Markup('<div class="rich">{}</div>').format(Markup(_markdown().render(text)))
+        return written(text)
+    parser = _markdown()
+    if _misreads(re.split(r"\r\n?|\n", text), tokens := parser.parse(text)):
+        return written(text)
+    return Markup('<div class="rich">{}</div>').format(
+        Markup(parser.renderer.render(tokens, parser.options, {}))
+    )
+
+
+def _misreads(lines: Sequence[str], tokens: Sequence[Token]) -> bool:
+    """A sign taken for a bullet, a cell beyond the table's header, or two prices taken for a formula."""
+    columns = 0
+    for token in tokens:
+        line = lines[token.map[0]] if token.map else ""
+        cells = len(_CELL_END.split(line.strip().removeprefix("|").removesuffix("|")))
+        columns = cells if token.type == "table_open" else columns
+        formulas = (each.content for each in token.children or () if each.markup == "$")
+        if (
+            (token.type == "list_item_open" and _SIGN.match(line))
+            or (token.type == "tr_open" and cells > columns)
+            or any(map(_PRICES.match, formulas))
+        ):
+            return True
+    return False
 
 
 def code(text: str, language: str = "python") -> Markup:
@@ -94,6 +125,8 @@ def _tame(state: StateCore) -> None:
             token.attrs["class"] = str(style).removeprefix("text-align:")
         if token.type in ("heading_open", "heading_close"):  # the page's own outline stays true
             token.tag, token.attrs = "p", {"class": "heading"} if token.nesting > 0 else {}
+        if token.type == "list_item_open" and token.info:  # its own number, and not its place in the list
+            token.attrs["value"] = int(token.info)
         if token.type == "link_open":
             target = str(token.attrs["href"])
             token.attrs = {"title": target}

@@ -15,6 +15,9 @@ from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/api/tickets", tags=["tickets"])
 Id = Annotated[int, Field(ge=1, lt=2**53)]
+Revision = Annotated[
+    str | None, Field(description="The ticket's `revision` as you read it, so as to overrule nothing unseen.")
+]
 
 
 async def _review(service: TheService) -> Review:
@@ -30,6 +33,7 @@ class AnswerBody(Body):
     text: str | None = None
     draft: int | str | None = Field(None, description="Its `id`, or its number from 1.")
     replaces: Id | None = Field(None, description="The `id` of the standing answer, to correct it.")
+    revision: Revision = None
     general: bool = Field(False, description="Let the answer serve every scope.")
     new_label: bool = Field(False, description="A label outside the list is meant.")
 
@@ -44,6 +48,7 @@ class Undo(Body):
 
 class Keep(Body):
     keep: Id = Field(description="The `id` of the standing answer.")
+    revision: Revision = None
 
 
 @router.get("")
@@ -112,7 +117,7 @@ def unskip_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
 @router.post("/{id}/settle", status_code=204)
 def settle_conflict(id: str, body: Keep, caller: Reviewer, review: TheReview) -> None:
     """Keep the standing answer. To prefer another, answer with `replaces`."""
-    review.settle(id, caller.name, body.keep)
+    review.settle(id, caller.name, body.keep, body.revision)
 
 
 @router.post("/{id}/general", status_code=204)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from handraise import clock
 from handraise.questions.types import digest
-from handraise.server.rendering import code, rich
+from handraise.server.rendering import code, rich, written
 
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -49,6 +49,7 @@ templates = Environment(
 templates.globals["static"] = static
 templates.filters.update(
     rich=rich,
+    written=written,
     code=code,
     when=when,
     duration=duration,

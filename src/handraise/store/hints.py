@@ -35,6 +35,11 @@ def add(connection: Connection, question: str, text: str, author: str) -> None:
     jobs.enqueue(connection, "hint", str(id), question=question)
 
 
+def try_again(connection: Connection, hint: Stored) -> None:
+    connection.execute(update(hints).where(hints.c.id == hint.id).values(outcome=None))
+    jobs.enqueue(connection, "hint", str(hint.id), question=hint.question)
+
+
 def of(connection: Connection, question: str) -> Sequence[Stored]:
     """A question's hints, the oldest first."""
     return connection.execute(_OF, {"question": question}).all()

@@ -45,7 +45,7 @@ reviews = Table(
     Column("wants_second", Boolean, nullable=False, index=True),
     Column("disputed", Boolean, nullable=False, index=True),
     Column("settled_by", Text),
-    Column("settled", Float),
+    Column("settled", Float),  # with no `settled_by`: its author's next answer took its place
     Column("undone", Float),
     Column("seconds", Float),  # for which the reviewer held the ticket
     Column("created", Float, nullable=False),

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from pydantic import BaseModel, field_validator
 
 from handraise.errors import HandraiseError, InputError, NotFoundError
-from handraise.inbox.review import Review
+from handraise.inbox.review import CHANGED, Review
 from handraise.inbox.view import TicketView
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
@@ -28,6 +28,7 @@ class Typed(BaseModel):
     edited: str = ""
     """The draft that the text began as."""
     replaces: Id | None = None
+    revision: str | None = None
     general: bool = False
     new_label: bool = False
 
@@ -47,7 +48,7 @@ class Done:
     undo: str = ""
     """The `do` that takes it back."""
     stored: str = ""
-    """The field whose text is now on disk, so that the browser may drop its copy."""
+    """The field whose text is now on disk or discarded, so that the browser may drop its copy."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +71,14 @@ class InboxPages:
         )
 
     def ticket(self, id: str, typed: Typed | None = None, **context: Any) -> Response:
+        """A form that comes back as `typed` corrects no more than it did when it was sent."""
+        ticket = self.review.show(id, self.reviewer)
+        has_seen = typed is None or (typed.replaces and typed.revision in (None, ticket.revision))
         return page(
             self.request,
             "ticket.html",
-            ticket=self.review.show(id, self.reviewer),
+            ticket=ticket,
+            replaces=ticket.answer.id if ticket.answer and has_seen else None,
             left=self.review.left(self.reviewer),
             lease_seconds=self.review.settings.lease_seconds,
             can_draft=self.can_draft,
@@ -89,8 +94,12 @@ class InboxPages:
         review, reviewer = self.review, self.reviewer
         action, _, target = typed.do.partition(":")
         match action:
+            case "accept" | "choose" | "prefer" if self._has_unsent_text(id, typed):
+                return self.ticket(id, typed, unsent=typed.do)
             case "answer" | "accept" | "choose" | "prefer":
                 return self._answer(id, typed, action, target)
+            case "discard" if target.startswith(("accept:", "choose:", "prefer:")):
+                return self.act(id, typed.model_copy(update={"do": target, "text": ""}))
             case "edit":
                 return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus=True)
             case "hint":
@@ -104,9 +113,16 @@ class InboxPages:
                 return self.ticket(id)
             case "undo":
                 text = review.undo(id, reviewer, _number(target))
-                return self.ticket(id, Typed(text=text or ""), done=Done(id, "Undone."))
+                now = review.show(id, reviewer)
+                back = Typed(
+                    text="\n\n".join(dict.fromkeys(filter(None, (text, typed.text)))),
+                    hint=typed.hint,
+                    replaces=now.answer.id if now.answer else None,
+                )
+                words = f"Undone. The answer of {now.answer.author} stands." if now.answer else "Undone."
+                return self.ticket(id, back, done=Done(id, words))
             case "keep":
-                review.settle(id, reviewer, _number(target))
+                review.settle(id, reviewer, _number(target), typed.revision)
                 return self.onward(Done(id, "Settled."))
             case "general" | "private":
                 review.set_general(id, action == "general")
@@ -116,30 +132,43 @@ class InboxPages:
                 return self.onward()
         raise InputError(f"there is no action {action[:40]!r}")
 
+    def _has_unsent_text(self, id: str, typed: Typed) -> bool:
+        """Words that are in no draft or stored answer. A label's field only holds a search."""
+        if not (text := typed.text.strip()):
+            return False
+        ticket = self.review.show(id, self.reviewer)
+        known = [*(draft.text for draft in ticket.drafts), *(said.text for said in ticket.history)]
+        return ticket.kind != "label" and text not in map(str.strip, known)
+
     def _answer(self, id: str, typed: Typed, action: str, target: str) -> Response:
         if action == "answer" and not typed.text.strip():
             raise InputError("write an answer first")
         text = {"answer": typed.text, "choose": f"({target})"}.get(action)
-        if action == "prefer":
-            kept = {str(said.review): said.text for said in self.review.show(id, self.reviewer).history}
-            text = kept.get(target, "")
+        replaces = typed.replaces
+        if action == "prefer":  # it is a choice between the answers that the page showed
+            ticket = self.review.show(id, self.reviewer)
+            if typed.revision not in (None, ticket.revision):
+                raise InputError(CHANGED)
+            text = {str(said.review): said.text for said in ticket.history}.get(target, "")
+            replaces = ticket.answer.id if ticket.answer else None
         given = self.review.answer(
             id,
             self.reviewer,
             text,
             draft={"accept": target, "answer": typed.edited or None}.get(action),
-            replaces=typed.replaces,
+            replaces=replaces,
+            revision=typed.revision,
             general=typed.general,
             new_label=typed.new_label or action == "prefer",
         )
-        undo, stored = f"undo:{given.review}" * given.can_undo, "text" * (action == "answer")
+        undo = f"undo:{given.review}" * given.can_undo
         if given.conflict:
             words = "Kept, but it differs from the answer that stands:"
-            return self.ticket(id, done=Done(id, words, given.answer, undo, stored))
+            return self.ticket(id, done=Done(id, words, given.answer, undo, "text"))
         words = {"first": "Answered:", "correction": "Corrected:"}.get(
             given.role, "You agree with the first answer:"
         )
-        return self.onward(Done(id, words, given.answer, undo, stored))
+        return self.onward(Done(id, words, given.answer, undo, "text"))
 
 
 def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:

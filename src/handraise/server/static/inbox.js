@@ -82,7 +82,7 @@ function show(page) {
   }
   $("#spoken").textContent = $(".toast p")?.textContent ?? "";
   begin();
-  ($("#error") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+  ($("#error, #unsent") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
   if (moved) shownAt = performance.now(); // last, since laying the page out takes a while on a slow machine
 }
 
@@ -140,7 +140,8 @@ function filter() {
   const typed = $("#text").value.trim(), query = plain(typed), labels = $$("#labels [data-label]");
   const name = (option) => plain(option.dataset.label);
   for (const option of labels) option.hidden = !query.split(" ").every((word) => name(option).includes(word));
-  const found = labels.filter((option) => !option.hidden), exact = found.find((option) => name(option) === query);
+  const found = labels.filter((option) => !option.hidden), same = found.filter((option) => name(option) === query);
+  const exact = same.find((option) => option.dataset.label === typed) ?? same[0];
   $("#label-new").hidden = !query || Boolean(exact);
   $("#label-new").textContent = `Add “${typed}” as a new label`;
   highlight(query ? (exact ?? found.find((option) => name(option).startsWith(query)) ?? found[0]) : null);
@@ -150,6 +151,9 @@ function pick(option) {
   if (busy || performance.now() - shownAt < SETTLE_MS) return;
   $("#new-label input").checked = option.id === "label-new";
   $("#text").value = option.dataset.label ?? $("#text").value;
+  keep($("#text"));
+  filter();
+  highlight(option); // should the save fail, Send picks it again
   send($("#ticket"), $("#send"));
 }
 
