@@ -54,6 +54,9 @@ class PythonFile:
     def retry(self):
         """Every run does."""
 
+    def forget(self):
+        self.life.team.forget(file=self.name)
+
 
 class CommandFile(PythonFile):
     """`handraise run`, with the model behind an OpenAI-compatible server."""
@@ -100,6 +103,9 @@ class Upload:
 
     def retry(self):
         self.life.client.post(f"{self.place}/run")
+
+    def forget(self):
+        assert self.life.client.post(f"{self.place}/forget").status_code == 303
 
 
 class AskStream:

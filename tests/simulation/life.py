@@ -90,14 +90,23 @@ class Life:
         self.restart()
 
     def forget(self):
-        """Some questions that people have dealt with, and whatever is at the head of the inbox."""
-        chosen = {text: ticket for text, (ticket, _) in sorted(self.people.acknowledged.items())[:3]}
-        chosen |= {ticket.question.text: ticket.id for ticket in self.team.inbox.list()[:2]}
-        if not chosen:
-            return
-        self._count_tickets()
-        assert self.team.forget(list(chosen.values())).questions == len(chosen)
-        self._forgotten_tickets += len(chosen)
+        """A whole file that overlaps another, or some questions from the inbox and its past."""
+        if not self.scenario.is_stream and self.dice.random() < 0.5:
+            self.add_questions()
+            self.check()
+            asked, file = self._count_tickets()["asked"], self.dice.choice([f for f in self.files if f.rows])
+            file.forget()
+            chosen, file.rows = {row["question"] for row in file.rows.values()}, {}
+            chosen -= {row["question"] for other in self.files for row in other.rows.values()}
+            self._forgotten_tickets += asked - self.team.status()["asked"]
+        else:
+            chosen = {text: ticket for text, (ticket, _) in sorted(self.people.acknowledged.items())[:3]}
+            chosen |= {ticket.question.text: ticket.id for ticket in self.team.inbox.list()[:2]}
+            if not chosen:
+                return
+            self._count_tickets()
+            assert self.team.forget(list(chosen.values())).questions == len(chosen)
+            self._forgotten_tickets += len(chosen)
         for text in chosen:
             self.people.forget(text)
         for file in self.files:

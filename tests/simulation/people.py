@@ -25,8 +25,11 @@ class WebInbox:
     def show(self, id, reviewer):
         return self._call(reviewer, "GET", f"/{id}")
 
-    def answer(self, id, reviewer, text, replaces=None):
-        return self._call(reviewer, "POST", f"/{id}/answer", text=text, replaces=replaces)
+    def answer(self, id, reviewer, text, **seen):
+        return self._call(reviewer, "POST", f"/{id}/answer", text=text, **seen)
+
+    def settle(self, id, reviewer, keep):
+        self._call(reviewer, "POST", f"/{id}/settle", keep=keep)
 
     def undo(self, id, reviewer):
         self._call(reviewer, "POST", f"/{id}/undo")
@@ -47,6 +50,7 @@ class PythonInbox:
     def __init__(self, team):
         self._team, self._review = team, Review(team.home, ServiceSettings())
         self.undo, self.skip, self.release = self._review.undo, self._review.skip, self._review.release
+        self.settle = self._review.settle
 
     def next(self, reviewer):
         if (id := self._review.next(reviewer)) is None:
@@ -56,8 +60,8 @@ class PythonInbox:
     def show(self, id, reviewer):
         return asdict(self._review.show(id, reviewer))
 
-    def answer(self, id, reviewer, text, replaces=None):
-        return asdict(self._review.answer(id, reviewer, text, replaces=replaces))
+    def answer(self, id, reviewer, text, **seen):
+        return asdict(self._review.answer(id, reviewer, text, **seen))
 
 
 class People:
@@ -122,6 +126,9 @@ class People:
         self._life.pass_time(5)
         if habit == "skipping":
             inbox.skip(id, "ann")
+        elif habit == "correcting" and self._dice.random() < 0.3:  # the first reply was lost
+            self._give(inbox, id, text, "ann", slip, stands=True)
+            assert not self._give(inbox, id, text, "ann", right, stands=True)["conflict"]
         elif habit == "correcting":
             self._give(inbox, id, text, "ann", slip, stands=True)
             self._give(
@@ -137,6 +144,7 @@ class People:
                 inbox.release(other, "ben")
             self._give(inbox, id, text, "ben", right, stands=True)  # he had it open, without a lease
             assert self._give(inbox, id, text, "ann", slip, stands=False)["conflict"]
+            self._settle(inbox, id, text, slip)
         elif (
             self._life.scenario.is_served
             and view["takes_hint"]
@@ -147,8 +155,20 @@ class People:
         else:
             self._give(inbox, id, text, "ann", right, stands=True)
 
-    def _give(self, inbox, id, text, reviewer, answer, stands, replaces=None):
-        given = inbox.answer(id, reviewer, answer, replaces)
+    def _settle(self, inbox, id, text, slip):
+        """Ben's answer wins. Then a page from before tries to overturn that, or he takes it back."""
+        stale = inbox.show(id, "dee")
+        seen = {"replaces": stale["answer"]["id"], "revision": stale["revision"]}
+        inbox.settle(id, "cy", seen["replaces"])
+        if self._dice.random() < 0.5:
+            assert self._give(inbox, id, text, "dee", slip, stands=False, **seen)["conflict"]
+        else:
+            inbox.undo(id, "ben")
+            inbox.release(id, "ben")
+            del self.standing[text]
+
+    def _give(self, inbox, id, text, reviewer, answer, stands, **seen):
+        given = inbox.answer(id, reviewer, answer, **seen)
         assert (given["role"] in ("first", "correction")) == stands
         self._note_stored(id, text, reviewer, answer, stands)
         self._life.drain()
