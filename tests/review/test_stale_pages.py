@@ -92,6 +92,10 @@ def test_undoing_the_winner_of_a_conflict_reopens_the_ticket(inbox):
     open_page("one").press("Undo")
     assert statuses(review, ticket) == [("8", "overruled"), ("7", "undone")]
     assert review.show(ticket, "one").state == "open"
+    page = open_page("two")
+    review.answer(ticket, "one", "9")
+    page.press("Send", text="8")  # no resend of the overruled one
+    assert statuses(review, ticket)[:2] == [("8", "conflict"), ("9", "stands")]
 
 
 def test_accept_asks_before_it_drops_an_edit(inbox):

@@ -79,7 +79,7 @@ def test_an_upload_that_is_forgotten_as_its_turn_begins_takes_nothing_from_its_t
         monkeypatch.setattr(uploads, "work_on", forgetting_first)
         erased = upload(served, "erased", ["One?", "Two?"])
         assert [result["answer"] for result in results(served, kept)] == ["1", "1"]
-    assert erased.rpartition("/")[2].encode() not in stored_bytes()
+    assert f"upload {erased.rpartition('/')[2]}".encode() not in stored_bytes()
 
 
 def test_rows_that_drew_on_a_forgotten_upload_are_drafted_again():

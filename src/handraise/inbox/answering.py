@@ -79,7 +79,7 @@ def record(
     role = _role(connection, ticket, text, before, earlier, reviewer)
     stands, seconds = role in ("first", "correction"), holds.release(connection, key, reviewer)
     own = next((r for r in reversed(earlier) if r.reviewer == reviewer and not r.undone), None)
-    if own and own.text == text and not stands:
+    if own and own.text == text and not (stands or _is_from_before_reopening(own, earlier)):
         return own
 
     # An author's last word takes the place of their earlier one, which is then in conflict with nothing.
@@ -180,6 +180,11 @@ def _role(
 def _is_beside(review: Stored) -> bool:
     """A late or second answer that has not been undone, overruled or outdated."""
     return not (review.answer or review.undone or review.settled)
+
+
+def _is_from_before_reopening(review: Stored, earlier: Sequence[Stored]) -> bool:
+    """The ticket has been answered afresh since, so the same text is a new answer and no resend."""
+    return not _is_beside(review) and any(r.role == "first" and r.id > review.id for r in earlier)
 
 
 def _bring_back_outdated(
