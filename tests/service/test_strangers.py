@@ -1,8 +1,8 @@
 """One customer's words never reach another, and an approval is for the drafts that were seen."""
 
 import pytest
-from advice_shop import LAPTOPS
-from scripted import Scripted, plain_team, prompt_of, saying
+from advice_shop import LAPTOPS, first_option, playing
+from scripted import plain_team, prompt_of, saying
 from serving import serving
 from typer.testing import CliRunner
 from waiting import decided, drain, running
@@ -75,7 +75,7 @@ def test_strangers_labels_teach_the_student():
 
 
 def test_requests_for_advice_without_a_user_are_strangers_too():
-    model = Scripted(lambda request, n: "1")
+    model = playing(lambda prompt: first_option(prompt))
     with serving(Team(model)) as served:
         shop, wish = served.client("application"), {"catalog": LAPTOPS}
         first = shop.post("/api/advice", json=wish | {"request": "a laptop for Ms Quokka"}).json()

@@ -60,7 +60,7 @@ def _checked_against_openings(
 ) -> "list[Guess | None]":
     """A long quotation or earlier turns can outweigh the new request, which a message begins with.
 
-    So a guess loses as much confidence as the opening alone has in another label.
+    So where the opening alone likely means another label, that is the guess, and a very doubtful one.
     """
     assert snapshot.student
     openings = {
@@ -71,8 +71,8 @@ def _checked_against_openings(
     checked, texts = list(guesses), list(openings.values())
     alone = snapshot.student.guess(texts, np.array(snapshot.embeddings.of_texts(texts))) if texts else []
     for i, other in zip(openings, alone, strict=True):
-        if (guess := checked[i]) and guess.label != other.label:
-            checked[i] = replace(guess, confidence=guess.confidence * (1 - other.confidence))
+        if (guess := checked[i]) and guess.label != other.label and other.confidence >= 0.5:
+            checked[i] = replace(other, confidence=other.confidence / 10)
     return checked
 
 
