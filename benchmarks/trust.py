@@ -1,11 +1,11 @@
-"""Whether trust is earned: models that are wrong in the ways that agreement cannot show, and experts who change.
+"""Whether trust is earned, with models whose errors agreement cannot show, and experts who change.
 
     python benchmarks/trust.py DATA models --seeds 5      # wrong answers sent, and asks
-    python benchmarks/trust.py DATA change --seeds 20     # a target, after two of twelve labels are merged away
+    python benchmarks/trust.py DATA change --seeds 20     # a target, after two of twelve labels are merged
     python benchmarks/trust.py DATA recorded              # what a cold start costs
 
-The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0), and each seed draws its own intents. The models
-are scripted, their replies are model-written, and the data's labels stand in for the reviewer.
+The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0), and each seed draws its own intents.
+The models are scripted, their replies are model-written, and the data's labels stand in for the reviewer.
 """
 
 import argparse

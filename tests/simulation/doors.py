@@ -144,8 +144,20 @@ class RestStream(AskStream):
         self.last[id] = self.post(self.rows[id])
         self.life.drain()
 
-    def post(self, row):
-        return self.life.client.post("/api/questions", json=row).raise_for_status().json()["id"]
+    def post(self, row, user="kim"):
+        body = row | ({"user": user} if user else {})
+        return self.life.client.post("/api/questions", json=body).raise_for_status().json()["id"]
+
+    def check_strangers(self):
+        """What a reviewer told one customer is no answer to another, who also gets no ticket of theirs."""
+        people = self.life.people
+        for row in [row for row in self.rows.values() if row["question"] in people.standing][:2]:
+            tickets = [people.acknowledged[row["question"]][0]]
+            for id in filter(None, [self.post(row, user) for user in ("lee", None, None)]):
+                self.life.drain()
+                result = self.life.client.get(f"/api/questions/{id}").json()
+                assert result["source"] in ("team", None) and result["ticket"] not in tickets, result
+                tickets += filter(None, [result["ticket"]])
 
     def results(self):
         self.life.drain()
@@ -161,9 +173,9 @@ class RestStream(AskStream):
 class ChatStream(RestStream):
     """`/v1/chat/completions`, with a system message."""
 
-    def post(self, row):
+    def post(self, row, user="kim"):
         messages = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": row["question"]}]
-        body = {"model": "any", "messages": messages, "handraise": {"wait": 0}}
+        body = {"model": "any", "messages": messages, "user": user, "handraise": {"wait": 0}}
         reply = self.life.client.post("/v1/chat/completions", json=body)
         if reply.is_success:
             return reply.json()["handraise"]["id"]

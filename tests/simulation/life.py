@@ -148,7 +148,9 @@ class Life:
                 assert self.scenario.daily_asks, f"{len(waiting)} questions wait, and no ticket is open"
                 self.next_day()
         assert not waiting, f"{len(waiting)} questions never end"
-        self.check()
+        self._check_trust(self.check())
+        if self.scenario.door in ("rest", "chat"):
+            self.files[0].check_strangers()
 
     # Checks
 
@@ -184,6 +186,13 @@ class Life:
         elif standing is not None and self.scenario.people != "instant":
             remembers = self.settings.get("memory", True) and not self.scenario.is_paper
             assert not remembers, f"the team's answer stands in place of a person's: {result}"
+
+    def _check_trust(self, results):
+        """A model that is always wrong, with no student to help it, is found out unless a cap forbids."""
+        scenario = self.scenario
+        is_free_to_ask = scenario.budget is None and scenario.daily_asks is None and not scenario.is_paper
+        if scenario.model == "wrong" and scenario.kind != "label" and is_free_to_ask:
+            assert sum(result.get("source") == "team" for result in results) <= 3 + len(results) // 20
 
     def _check_totals(self, open_now):
         status, scenario = self._count_tickets(), self.scenario

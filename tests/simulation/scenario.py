@@ -119,6 +119,8 @@ class SimulatedModel:
             self.is_down |= self.calls_until_down < 0
         if self.is_down:
             raise UnavailableError("the provider is down")
+        if text not in self._task.number_of:  # a probe of whether the provider works at all
+            return "OK"
         of_question = random.Random(f"{self._scenario.seed} {text}").random()
         dice, habit = random.Random(f"{self._scenario.seed} {text} {seed}"), self._scenario.model
         if habit == "failing" and of_question < 0.15 and not self.is_mended:

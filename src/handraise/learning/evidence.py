@@ -54,9 +54,12 @@ def weigh_evidence(
     vectors = embeddings.of(state.question for state in states if state.embedding is None)
     states = [s if s.embedding is not None else replace(s, embedding=vectors[s.question.key]) for s in states]
     verdicts = [(state, lessons[i].taken) for state, i in zip(states, latest, strict=True)]
+    may_be_outdated = config.student and not recent[-1].all()
+    present = compress(lessons, recent[-1] & may_be_outdated)
     return calibration, Trust(
         np.array([each.estimate for each in graded]),
         embeddings.of_verdicts(verdicts) if verdicts else None,
         calibration.apply(confidence[latest])[0],
         right[latest].astype(float),
+        trust.overturned_labels((each.taken, each.estimate, bool(each.took_right)) for each in present),
     )

@@ -5,6 +5,8 @@ checked the team, its confidence is halved. A check of a similar question lifts 
 """
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,8 @@ UNSURE_CHECK = 0.1
 """What the check of an answer that was not confident counts for."""
 UNEARNED = 0.5
 """The share of a confidence that is withheld with no evidence. Each close pass leaves a tenth of that."""
+SURPRISE = 0.85
+"""A label is in doubt once so many more of its checks have failed than its confidence foretold."""
 
 LESSONS, NEIGHBOURS = 500, 5
 FAR, NEAR = 0.45, 0.8
@@ -45,11 +49,19 @@ class Neighbourhoods(NamedTuple):
 
 
 class Trust:
-    def __init__(self, estimates: Floats, vectors: Vectors | None, confidence: Floats, right: Floats) -> None:
+    def __init__(
+        self,
+        estimates: Floats,
+        vectors: Vectors | None,
+        confidence: Floats,
+        right: Floats,
+        overturned: Mapping[str, float] | None = None,
+    ) -> None:
         """`estimates` are the policy's confidences in all checked answers, as they were when it asked.
 
-        The other three are of the latest checks: their unit vectors, calibrated confidences and outcomes.
+        The next three are of the latest checks: their unit vectors, calibrated confidences and outcomes.
         """
+        self._overturned = overturned or {}
         checks = np.where(estimates >= CONFIDENT, 1, UNSURE_CHECK).sum()
         self.checks_due = max(0, math.ceil(CHECKS_FOR_TRUST - checks))
         self._vectors, self._confidence, self._right = vectors, confidence, right
@@ -73,10 +85,11 @@ class Trust:
             self._shift(weights, nearest, self._spread), (weights * self._right[nearest]).sum(axis=1)
         )
 
-    def earned(self, support: Floats) -> Floats:
+    def earned(self, support: Floats, answers: Sequence[str | None]) -> Floats:
         """The share of each confidence that stands."""
         is_on_trial = self.checks_due or self.errors_cluster
-        return 1 - UNEARNED * 0.1**support if is_on_trial else np.ones_like(support)
+        shares = np.array([self._overturned.get(answer or "", 1.0) for answer in answers])
+        return shares * (1 - UNEARNED * 0.1**support) if is_on_trial else shares
 
     def _fit(self, vectors: Vectors) -> None:
         """Choose the spread under which the others best predict each check."""
@@ -97,6 +110,24 @@ class Trust:
         surprise = (weights * (self._right[nearest] - expected)).sum(axis=1)
         information = (weights * expected * (1 - expected)).sum(axis=1)
         return np.asarray(np.clip(spread**2 * surprise / (1 + spread**2 * information), -6, 3))
+
+
+def overturned_labels(checks: Iterable[tuple[str | None, float, bool]]) -> dict[str, float]:
+    """The labels that mostly fail their latest checks, each with the share of its confidence that stands.
+
+    A student outvotes a few new answers with its many old ones, so it stays sure of what experts have given up.
+    Each check is a label, the confidence in it, and whether it was right.
+    """
+    by_label = defaultdict[str, list[tuple[float, bool]]](list)
+    for label, confidence, right in checks:
+        if label and confidence >= CONFIDENT:
+            by_label[label].append((confidence, right))
+    shares = {}
+    for label, outcomes in by_label.items():
+        expected, passed = np.sum(outcomes, axis=0)
+        if expected - passed > SURPRISE and 2 * passed <= len(outcomes):
+            shares[label] = float((passed + 1) / (len(outcomes) + 1))
+    return shares
 
 
 def shifted(confidence: Floats, shift: Floats) -> Floats:

@@ -37,7 +37,12 @@ def rank(
             Plan(take=0 if row.estimate else None, confidence=row.estimate, gain=row.gain, expert=expert)
         )
     copies = [*(episode.copies for episode in held), *[1] * len(earlier)]
-    return Ranking(verdicts, copies, snapshot.calibration, dice, local, snapshot.trust.earned(local.support))
+    answers = [
+        *(taken.answer if (taken := episode.taken) else None for episode in held),
+        *[None] * len(earlier),
+    ]
+    earned = snapshot.trust.earned(local.support, answers)
+    return Ranking(verdicts, copies, snapshot.calibration, dice, local, earned)
 
 
 def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
