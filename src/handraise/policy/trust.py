@@ -115,7 +115,7 @@ class Trust:
 def overturned_labels(checks: Iterable[tuple[str | None, float, bool]]) -> dict[str, float]:
     """The labels that mostly fail their latest checks, each with the share of its confidence that stands.
 
-    A student outvotes a few new answers with its many old ones, so it stays sure of what experts have given up.
+    A student's many old answers outvote a few new ones, so it stays sure of what the experts have given up.
     Each check is a label, the confidence in it, and whether it was right.
     """
     by_label = defaultdict[str, list[tuple[float, bool]]](list)
