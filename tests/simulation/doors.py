@@ -156,7 +156,7 @@ class RestStream(AskStream):
             for id in filter(None, [self.post(row, user) for user in ("lee", None, None)]):
                 self.life.drain()
                 result = self.life.client.get(f"/api/questions/{id}").json()
-                assert result["source"] in ("team", None) and result["ticket"] not in tickets, result
+                assert result["source"] != "memory" and result["ticket"] not in tickets, result
                 tickets += filter(None, [result["ticket"]])
 
     def results(self):

@@ -138,6 +138,7 @@ class Life:
         self.model.is_mended = True
         for file in self.files:
             file.retry()
+            self.drain()
         self.pass_time(3600)
         for _ in range(200):
             answered = self.people.finish()

@@ -134,10 +134,13 @@ def _apply(home: Home, keys: list[str]) -> None:
             connection, (episode.question for episode, _ in before), lambda q: kind_of(q) or Open()
         )
 
-        changed, reopened = [], set()
+        changed, reopened, resumed = [], set(), []
         for episode, batch in before:
             standing, config = now.get(name_under_kind(episode.question), NOTHING_YET), configs[batch]
-            if config and (after := up_to_date(episode, config, standing)) is not episode:
+            after = up_to_date(episode, config, standing) if config else episode
+            if after.stage == "drafting":  # perhaps by a runner, which took the answer up as it ended
+                resumed.append(after.key)
+            if after is not episode:
                 changed.append(after)
                 if after.ticket and must_reopen(after, standing):
                     reopened.add(after.ticket)
@@ -146,7 +149,7 @@ def _apply(home: Home, keys: list[str]) -> None:
             tickets.reopen(connection, ticket)
 
         # These need the agents again.
-        resumed = [episode.key for episode in changed if episode.stage == "drafting"]
+
         uploads.enqueue_users_of(connection, resumed)
         for key in resumed:
             submissions.enqueue(connection, key)

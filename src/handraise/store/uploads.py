@@ -116,9 +116,10 @@ def enqueue_askers_of(connection: Connection, questions: Iterable[str]) -> None:
 def _enqueue_where(
     connection: Connection, column: ColumnElement[str], keys: Iterable[str], but_run: str
 ) -> None:
-    query = select(uploads.c.id).join_from(upload_rows, uploads).where(uploads.c.run != but_run).distinct()
-    found = [id for part in chunks(keys) for id in connection.scalars(query.where(column.in_(part)))]
-    for id in sorted(set(found)):
+    in_order = select(uploads.c.created, upload_rows.c.file, uploads.c.id)
+    query = in_order.join_from(upload_rows, uploads).where(uploads.c.run != but_run).distinct()
+    found = {tuple(row) for part in chunks(keys) for row in connection.execute(query.where(column.in_(part)))}
+    for *_, id in sorted(found):
         enqueue(connection, id)
 
 
