@@ -18,6 +18,7 @@ from handraise.models.thinking import visible_text
         ("<think>3 <think>or 5</think>4", "4"),
         ("<think>3</think>4</think>", "4"),
         ("<think>3</think>", ""),
+        ("End it with `</think>`.", "End it with `</think>`."),
         ("<think>3</think><response>4</response>", "4"),
         ("<|START_THINKING|>3<|END_THINKING|><|START_RESPONSE|>4<|END_RESPONSE|>", "4"),
         ("Here are my reasoning steps: 3\n[BEGIN FINAL RESPONSE]\n4\n[END FINAL RESPONSE]", "4"),

@@ -113,7 +113,7 @@ def test_a_submission_keeps_its_question_but_an_id_erases_it_everywhere():
     Path("erased.jsonl").write_text(lines("erased", ["Zanzibar?"]))
     [asked] = team.run("erased.jsonl")
     with serving(team) as served:
-        id = served.service.submit("Zanzibar?")
+        id = served.service.submit("Zanzibar?", one_party=True)
         served.drain()
         forgotten = team.forget(file="erased.jsonl")
         assert (forgotten.questions, forgotten.shared) == (0, 1)

@@ -1,5 +1,7 @@
 """One customer's words never reach another, and an approval is for the drafts that were seen."""
 
+import json
+
 import pytest
 from advice_shop import LAPTOPS, first_option, playing
 from scripted import plain_team, prompt_of, saying
@@ -100,6 +102,22 @@ def test_an_approval_is_for_the_drafts_that_it_saw():
     results = team.run([{"question": words} | each for each in (large, small, proposing("refund 5 by 1"))])
     assert [result.answer for result in results] == ["refund 77 by 500", None, None]
     assert len({result.ticket for result in results[1:]}) == 2
+
+
+def test_an_uploads_rows_with_other_drafts_get_their_own_tickets():
+    team = plain_team("recorded", kind="text", defer_cost=0)
+    rows = [{"question": "Refund my last order"} | proposing(call) for call in ("refund 500", "refund 12")]
+    with serving(team) as served:
+        served.client().post("/ask/uploads", files={"file": ("a.jsonl", "\n".join(map(json.dumps, rows)))})
+        served.drain()
+    assert len(team.inbox.list()) == 2
+
+
+def test_one_check_that_passes_releases_nothing_like_it():
+    team = Team(saying("The warranty lasts 7 years."))
+    first = team.ask("How long is the warranty on the kettle?")
+    team.inbox.answer(first.ticket, first.provisional)
+    assert team.ask("How long is the warranty on the toaster?").status == "waiting"
 
 
 def test_drafts_are_not_dropped_in_silence():

@@ -23,6 +23,7 @@ def test_they_share_one_queue_and_one_budget_and_outlive_a_kill(postgres):
     team = plain_team("recorded", home="run", database=url, budget=BUDGET)
     tokens = Tokens(team.home.database)
     shop, reviewer = tokens.create("shop", "application"), tokens.create("ann", "reviewer")
+    tokens.set_one_party("shop")
 
     def model(call):
         drafts[call.prompt] += 1

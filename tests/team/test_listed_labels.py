@@ -33,6 +33,11 @@ def test_an_imported_answer_outside_the_list_is_reported_and_is_no_label():
     assert team(labels=[*LABELS, "N/A"]).train(ROWS).imported == 2
 
 
+def test_gold_outside_the_list_is_reported_and_grades_nothing():
+    trained = team(saying("billing")).train([{"question": r["question"], "gold": r["expert"]} for r in ROWS])
+    assert ([each.answer for each in trained.unlisted], trained.lessons) == (["N/A", "shiping"], 2)
+
+
 def test_an_import_with_no_listed_answer_is_refused():
     with pytest.raises(InputError, match="close: shipping"):
         team().train(ROWS[2:3])

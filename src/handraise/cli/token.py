@@ -50,9 +50,11 @@ def list_tokens(as_json: Json = False, **options: Any) -> None:
     width = max((len(token.name) for token in tokens), default=0)
     for token in tokens:
         state, since = ("revoked", token.revoked) if token.revoked else ("created", token.created)
-        say(
-            f"{token.name:<{width}}  {token.role:<11}  {state} {datetime.fromtimestamp(since):%Y-%m-%d %H:%M}"
+        when, party = (
+            f"{datetime.fromtimestamp(since):%Y-%m-%d %H:%M}",
+            "  one party" if token.one_party else "",
         )
+        say(f"{token.name:<{width}}  {token.role:<11}  {state} {when}{party}")
     return None if tokens else say("There are no tokens; `handraise token create NAME` makes one.")
 
 

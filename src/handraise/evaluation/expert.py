@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from handraise.errors import InputError
@@ -82,4 +82,4 @@ class SharedAnswers:
     automatic: bool = True
 
     async def answer(self, ticket: Ticket) -> str | None:
-        return self.texts[ticket.question.key]
+        return self.texts[replace(ticket.question, proposal="").key]  # an exam's rows have none

@@ -74,7 +74,8 @@ def _markers(text: str) -> Iterator[_Marker]:
     for match in _MARKER.finditer(text):
         # Further in, <reasoning> is a field of the XML that the user asked for.
         is_field = match[0].lower().endswith("reasoning>") and not leads_with_reasoning
-        if not is_field and (role := _role(match)):
+        is_quoted = text[match.start() - 1 : match.start()] == text[match.end() : match.end() + 1] == "`"
+        if not (is_field or is_quoted) and (role := _role(match)):
             yield _Marker(role, *match.span())
 
 

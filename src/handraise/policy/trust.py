@@ -1,7 +1,7 @@
 """How far a confidence has been earned: for the task, and for the neighbourhood of a question.
 
 Samples of one model agree on what it has made up, so agreement alone proves nothing. Until people have
-checked the team, its confidence is halved. A check of a similar question lifts it at once, or lowers it.
+checked the team, its confidence is halved. After that, checks of similar questions lift it or lower it.
 """
 
 import math
@@ -17,12 +17,12 @@ from handraise.policy.calibration import Floats
 Vectors = NDArray[np.float32]
 
 CHECKS_FOR_TRUST = 20
-"""So many checks of confident answers let the task's record speak for questions unlike any of them."""
+"""Until so many confident answers have been checked, one that passed may have been luck."""
 CONFIDENT = 0.7
 UNSURE_CHECK = 0.1
 """What the check of an answer that was not confident counts for."""
 UNEARNED = 0.5
-"""The share of a confidence that is withheld with no evidence. Each close pass leaves a tenth of that."""
+"""The share of a confidence that is withheld with no evidence. In a new topic, each pass leaves a tenth."""
 SURPRISE = 0.85
 """A label is in doubt once so many more of its checks have failed than its confidence foretold."""
 
@@ -87,9 +87,10 @@ class Trust:
 
     def earned(self, support: Floats, answers: Sequence[str | None]) -> Floats:
         """The share of each confidence that stands."""
-        is_on_trial = self.checks_due or self.errors_cluster
-        shares = np.array([self._overturned.get(answer or "", 1.0) for answer in answers])
-        return shares * (1 - UNEARNED * 0.1**support) if is_on_trial else shares
+        shares: Floats = np.array([self._overturned.get(answer or "", 1.0) for answer in answers])
+        if self.checks_due:
+            return shares * (1 - UNEARNED)
+        return np.asarray(shares * (1 - UNEARNED * 0.1**support)) if self.errors_cluster else shares
 
     def _fit(self, vectors: Vectors) -> None:
         """Choose the spread under which the others best predict each check."""

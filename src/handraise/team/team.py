@@ -234,6 +234,8 @@ class Team:
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(pipeline, config, loop, recipe, progress) if weights else None
             imported, unreadable, unlisted = import_answers(self._home, config, rows) if rows else (0, (), ())
+            left_out = {id for answer in unlisted for id in answer.rows}
+            rows = [row for row in rows if row.id not in left_out]
             lessons, policy = await train_policy(pipeline, config, rows, progress)
             adapter = await training.run(rows) if training else None
         return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))), unlisted)

@@ -39,12 +39,13 @@ def import_answers(
 ) -> tuple[int, tuple[str, ...], tuple[Unlisted, ...]]:
     """An import replaces only what came from a file, and never with what was given before."""
     kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
+    golds = [replace(row, expert=row.gold) for row in rows if row.gold not in (None, row.expert)]
     unlisted = tuple(
         answer
         for task in config.tasks
         if task.labels
         for answer in unlisted_answers(
-            (r for r in rows if task_of(r.question) == task.name), kinds[task.name]
+            (r for r in (*rows, *golds) if task_of(r.question) == task.name), kinds[task.name]
         )
     )
     left_out = {id for answer in unlisted for id in answer.rows}

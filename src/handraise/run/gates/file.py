@@ -107,14 +107,13 @@ class FileGate(Gate):
         """Answers that only lack trust are checked first, a few for many. The unsure ones fill the wave."""
         trust = situation.snapshot.trust
         is_untried = (ranking.if_trusted >= CONFIDENT) & (ranking.confidence < 0.9 * ranking.if_trusted)
+        is_untried &= bool(trust.checks_due or trust.errors_cluster)
         untried, unsure = wanted[is_untried[wanted]], wanted[~is_untried[wanted]]
-        checks: list[int] = untried[
-            : min(count, count if trust.errors_cluster else trust.checks_due)
-        ].tolist()
-        if checks and self._config.embeds:
+        checks: list[int] = untried[: min(count, trust.checks_due)].tolist()
+        if (most := count if trust.errors_cluster else len(checks)) and len(untried) and self._config.embeds:
             sample = untried[:: math.ceil(len(untried) / MOST_TO_COVER)]
             vectors = vectors_of([situation.held[i] for i in sample], situation.snapshot)
-            checks = sample[cover(vectors, len(checks))].tolist()
+            checks = list(dict.fromkeys([*sample[cover(vectors, most)].tolist(), *checks]))[:most]
         return checks + _most_instructive(situation, unsure.tolist(), count - len(checks))
 
     def _release_rest(self, decisions: DecisionBuilder, is_unfinished: bool, is_unverified: bool) -> None:
