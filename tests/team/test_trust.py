@@ -111,7 +111,7 @@ def warm_home(**options):
 def test_a_file_keeps_its_target_after_the_experts_change_their_ways():
     team, rows = warm_home()
     summary = team.run(rows).summary
-    assert summary.accuracy >= 0.95 and summary.estimate.low <= summary.accuracy
+    assert max(0.95, summary.estimate.low) <= summary.accuracy <= summary.estimate.high
 
 
 def test_a_cap_that_prevents_the_audits_makes_the_target_unverified():

@@ -36,10 +36,15 @@ def weigh_evidence(
         recent = [age < period for period in STREAM_PERIODS]
     else:
         recent = [np.array([run_of(each.batch) == config.id for each in lessons], bool)]
-    likeness = (
-        1 - age / max(len(age), 1) if config.student else 1.0
-    )  # of an earlier student to the present one
-    calibration = calibrate(Evidence(confidence, right, likeness, recent), of_student=config.student)
+    may_be_outdated = config.earns_trust and config.student and not recent[-1].all()
+    present = recent[-1] & may_be_outdated
+    overturned = trust.overturned_labels(
+        (each.taken, each.estimate, bool(each.took_right)) for each in compress(lessons, present)
+    )
+    # An overturned label's failures are held against it alone, and earlier students speak less for this one.
+    is_explained = present & np.array([each.taken in overturned for each in lessons], bool)
+    weight = np.where(is_explained, 0, 1 - age / max(len(age), 1)) if config.student else 1.0
+    calibration = calibrate(Evidence(confidence, right, weight, recent), of_student=config.student)
     if not config.earns_trust:
         return calibration, Trust.unconditional()
 
@@ -54,12 +59,10 @@ def weigh_evidence(
     vectors = embeddings.of(state.question for state in states if state.embedding is None)
     states = [s if s.embedding is not None else replace(s, embedding=vectors[s.question.key]) for s in states]
     verdicts = [(state, lessons[i].taken) for state, i in zip(states, latest, strict=True)]
-    may_be_outdated = config.student and not recent[-1].all()
-    present = compress(lessons, recent[-1] & may_be_outdated)
     return calibration, Trust(
         np.array([each.estimate for each in graded]),
         embeddings.of_verdicts(verdicts) if verdicts else None,
         calibration.apply(confidence[latest])[0],
         right[latest].astype(float),
-        trust.overturned_labels((each.taken, each.estimate, bool(each.took_right)) for each in present),
+        overturned,
     )

@@ -86,7 +86,8 @@ def calibrate(evidence: Evidence, *, of_student: bool = False) -> Calibration:
         ((b, Calibration(evidence, b, safety)) for b in bends), key=lambda pair: pair[1].plausibility
     )
     expected, _ = steady.apply(evidence.confidence)
-    if not any((expected - evidence.right)[mask].sum() > 0.5 and not mask.all() for mask in evidence.recent):
+    shortfall = evidence.weight * (expected - evidence.right)
+    if not any(shortfall[mask].sum() > 0.5 and not mask.all() for mask in evidence.recent):
         return steady
     return max(steady, Calibration(evidence, bend, safety, CHANGED), key=lambda fit: fit.plausibility)
 

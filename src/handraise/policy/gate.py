@@ -11,7 +11,7 @@ from handraise.policy.base import Plan
 from handraise.policy.calibration import Calibration, Floats, information
 from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
-from handraise.policy.trust import Neighbourhoods, shifted
+from handraise.policy.trust import UNEARNED, Neighbourhoods, shifted
 
 Indexes = NDArray[np.intp]
 HORIZON = 200
@@ -79,9 +79,10 @@ class Ranking:
         self.if_trusted = shifted(calibrated, local.shift)
         self.confidence = self.if_trusted * earned
         self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
-        blank = np.array([verdict.take is None for verdict in verdicts], bool) & (self.gain > 0)
+        is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
+        blank = (is_empty | (earned < 1 - UNEARNED)) & (self.gain > 0)
         self._blank = int(blank.sum())
-        """Verdicts with no answer to release. They come first, and no target leaves them unasked."""
+        """Verdicts with no answer, or one that checks have overturned. No target leaves them unasked."""
         self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
         self._slopes = self.basis * (self.confidence * (1 - self.confidence))[:, None]
 
