@@ -42,6 +42,7 @@ class PythonFile:
             assert self.life.model.is_down
             return None
         check_counts(results, summary["answered"], summary["waiting"], summary["failed"])
+        assert not (summary["estimate"] and summary["waiting"] > 0.6 * len(results)), "an estimate of nothing"
         waited_on = {result["ticket"] for result in results.values() if result["status"] != "answered"}
         assert summary["open_tickets"] == len(waited_on - {None})
         assert summary["asked"] == sum(result["expert_calls"] for result in results.values())

@@ -12,7 +12,7 @@ from serving import serving
 from handraise import HandraiseError, QuestionError, Team, clock
 from simulation.doors import DOORS, stat
 from simulation.people import People, PythonInbox, WebInbox
-from simulation.scenario import AIMS, LABELS, SimulatedModel, Task
+from simulation.scenario import AIMS, LABELS, THOUGHT, SimulatedModel, Task
 
 MIDNIGHT = 20_000 * clock.DAY
 EXPECTED_ERRORS = ("the provider", "no answer found", "submit it again", "refused this question")
@@ -152,6 +152,10 @@ class Life:
         self._check_trust(self.check())
         if self.scenario.door in ("rest", "chat"):
             self.files[0].check_strangers()
+        elif not self.scenario.is_served:
+            self._check_approvals()
+        if self.scenario.kind == "label":
+            self._check_import()
 
     # Checks
 
@@ -175,6 +179,7 @@ class Life:
 
     def _check_result(self, text, result, open_now):
         standing = self.people.standing.get(text)
+        assert THOUGHT not in str(result)
         if result["status"] == "failed":
             assert any(cause in result["error"] for cause in EXPECTED_ERRORS), result
         elif result["status"] == "waiting":
@@ -194,6 +199,27 @@ class Life:
         is_free_to_ask = scenario.budget is None and scenario.daily_asks is None and not scenario.is_paper
         if scenario.model == "wrong" and scenario.kind != "label" and is_free_to_ask:
             assert sum(result.get("source") == "team" for result in results) <= 3 + len(results) // 20
+
+    def _check_approvals(self):
+        """Words that a person has answered come again, with one proposal and then with another."""
+        self.next_day()
+        rows = [row for file in self.files for row in file.rows.values()]
+        with Team("recorded", encoder="none", defer_cost=0) as team:
+            for row in [row for row in rows if row["question"] in self.people.standing][:1]:
+                for slip in (1, 2):
+                    proposal = self.task.answer(row["question"], slip)
+                    result = team.ask(**row, drafts=[{"model": "agent", "text": proposal}])
+                    assert result.status == "waiting", result
+                    team.inbox.answer(result.ticket, proposal, "ann")
+
+    def _check_import(self):
+        """A slip in a file of past answers becomes no label."""
+        rows = [
+            {"question": "A past message", "expert": LABELS[0]},
+            {"question": "One more", "expert": "TBD"},
+        ]
+        with Team("none", labels=self.settings["labels"], encoder="none") as team:
+            assert [each.answer for each in team.train(rows).unlisted] == ["TBD"]
 
     def _check_totals(self, open_now):
         status, scenario = self._count_tickets(), self.scenario

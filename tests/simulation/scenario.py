@@ -19,6 +19,7 @@ AIMS = (
     {"target_accuracy": 0.95},
 )
 WORDS = ("amber", "birch", "cedar", "delta", "ember", "fjord")
+THOUGHT = "Maybe the answer is 36"
 MESSAGES, LABELS = shop_messages()
 
 
@@ -111,7 +112,8 @@ class SimulatedModel:
 
     async def reply(self, request):
         await asyncio.sleep(self._slowness * random.random())
-        return Reply(self.say(request.question.text, request.seed), 10, 5)
+        thought = f"<thought>{THOUGHT}</thought>" if self._scenario.seed % 3 == 0 else ""
+        return Reply(thought + self.say(request.question.text, request.seed), 10, 5)
 
     def say(self, text, seed):
         if self.calls_until_down is not None:
