@@ -152,7 +152,8 @@ class RestStream(AskStream):
     def check_strangers(self):
         """What a reviewer told one customer is no answer to another, who also gets no ticket of theirs."""
         people = self.life.people
-        for row in [row for row in self.rows.values() if row["question"] in people.standing][:2]:
+        answered = {row["question"]: row for row in self.rows.values() if row["question"] in people.standing}
+        for row in list(answered.values())[:2]:
             tickets = [people.acknowledged[row["question"]][0]]
             for id in filter(None, [self.post(row, user) for user in ("lee", None, None)]):
                 self.life.drain()
