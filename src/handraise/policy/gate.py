@@ -18,6 +18,7 @@ HORIZON = 200
 """A stream plans for this many more questions, taking them to resemble as many before."""
 STRETCH = 1_000
 """Every so many questions of a stream get enough audits to verify its target by themselves."""
+HOPELESS = 0.1
 NOVELTY = 20
 """A question unlike any that has passed a check is so many times as likely to be audited."""
 
@@ -81,9 +82,10 @@ class Ranking:
         self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
         is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
         blank = (is_empty | (earned < 1 - UNEARNED)) & (self.gain > 0)
-        self._blank = int(blank.sum())
-        """Verdicts with no answer, or one that checks have overturned. No target leaves them unasked."""
         self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
+        unfit = (blank | (self.confidence < HOPELESS)) & (self.gain > 0)
+        self._least_asks = int(np.flatnonzero(unfit[self.order]).max(initial=-1)) + 1
+        """No target's slack is spent on a verdict whose answer is missing, overturned or hopeless."""
         self._slopes = self.basis * (self.confidence * (1 - self.confidence))[:, None]
 
     def doubts(self, released: Indexes) -> Floats:
@@ -114,7 +116,7 @@ class Ranking:
         doubt = ledger.doubt + np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0))
         relative = np.sqrt(doubt**2 + variance + ledger.variance) / (errors + 1)
         enough = np.flatnonzero((errors + 1) * np.exp(safety * relative) - 1 <= allowed + 1e-9)
-        return min(max(int(enough[0]), self._blank) if len(enough) else len(copies), self.gaining)
+        return min(max(int(enough[0]), self._least_asks) if len(enough) else len(copies), self.gaining)
 
     @property
     def gaining(self) -> int:
