@@ -1,13 +1,15 @@
 """False and missed agreements of the `open` kind, beside equal text and a cosine threshold.
 
-    python benchmarks/meaning.py DATA [SET ...]
+    python benchmarks/meaning.py [SET ...] [--judge MODEL] [--data DATA]
 
-"development" and "test" are the model-written pairs in meaning_pairs.toml. The other sets use recorded GSM8K
-solutions in DATA/recorded (WildEval/ZeroEval, Apache-2.0). In "gsm8k" two models solve one question, and
-should agree if their final numbers do. In "gsm8k-edits" a script edits GPT-4o's solution as a reviewer might.
+The "development" and "test" sets, plain and chatty, are the model-written pairs in meaning_pairs.toml. The
+others use recorded GSM8K solutions in DATA/recorded (WildEval/ZeroEval, Apache-2.0). In "gsm8k" two models
+solve one question, and should agree if their final numbers do. In "gsm8k-edits" a script edits GPT-4o's
+solution as a reviewer might.
 """
 
 import argparse
+import asyncio
 import gzip
 import json
 import random
@@ -23,10 +25,13 @@ from handraise.kinds.number import Number
 from handraise.kinds.open import Open
 from handraise.kinds.reading import normalised
 from handraise.models.encoder import Encoder
-from handraise.models.entailment import DEFAULT_JUDGE, Entailment
+from handraise.models.judge import ModelJudge, tallying
 from handraise.questions.types import Question
+from handraise.run.roster import Roster
+from handraise.settings.team import load_settings
 
-SETS = ("development", "test", "gsm8k", "gsm8k-edits")
+WRITTEN = ("development", "test", "chatty-development", "chatty-test")
+SETS = (*WRITTEN, "gsm8k", "gsm8k-edits")
 OPPOSITES = {"more": "fewer", "total": "average", "each": "one", "add": "subtract", "after": "before"}
 
 
@@ -97,11 +102,10 @@ def best_threshold(encoder):
 
 def report(name, pairs, kind, encoder, threshold, show_errors):
     same, scores = np.array([pair[3] for pair in pairs]), cosines(pairs, encoder)
-    verdicts, seconds = [], []
-    for question, first, second, _ in pairs:
-        start = time.process_time()
-        verdicts.append(kind.same(first, second, Question(question)))
-        seconds.append(time.process_time() - start)
+    start = time.monotonic()
+    with tallying() as tally:
+        verdicts = [kind.same(first, second, Question(question)) for question, first, second, _ in pairs]
+    spent = f"{tally.tokens / len(pairs):.0f}, {(time.monotonic() - start) / len(pairs):.2f}"
     methods = {
         "equal text": np.array([normalised(p[1]).rstrip(".") == normalised(p[2]).rstrip(".") for p in pairs]),
         f"cosine ≥ {threshold:.3f}": scores >= threshold,
@@ -110,25 +114,33 @@ def report(name, pairs, kind, encoder, threshold, show_errors):
     }
     for method, agreed in methods.items():
         false, missed = (agreed & ~same).sum(), (~agreed & same).sum()
-        cost = f"{np.mean(seconds):.3f}, {max(seconds):.1f}" if method == "open" else ""
+        cost = spent if method == "open" else ""
         print(f"| {name} | {method} | {false}/{(~same).sum()} | {missed}/{same.sum()} | {cost} |", flush=True)
     for pair, agreed in zip(pairs, verdicts, strict=True):
         if show_errors and agreed != pair[3]:
             print("false" if agreed else "missed", pair[1:3])
 
 
+async def main(arguments):
+    members = Roster(load_settings(), [arguments.judge], "none", "value", None, lambda model: model).members
+    judge, encoder = ModelJudge(), Encoder()
+    kind, threshold = Open(encode=encoder.encode, model=judge), best_threshold(encoder)
+    print("| set | method | false | missed | tokens and seconds a pair |\n" + "| --- " * 5 + "|")
+    async with judge.using(next(iter(members), None)):
+        kind.same("Loading is not timed.", "We do not time the loading.", Question("Is loading timed?"))
+        for name in arguments.sets or (SETS if arguments.data else WRITTEN):
+            build = {"gsm8k": solution_pairs, "gsm8k-edits": edited_pairs}.get(name)
+            pairs = build(recorded(arguments.data)) if build else written_pairs(name)
+            report(name, pairs, kind, encoder, threshold, arguments.errors)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(SETS)}; all by default")
-    parser.add_argument("--judge", default=DEFAULT_JUDGE, help="a DeBERTa-v3 entailment model")
+    parser.add_argument("sets", nargs="*", help=f"any of {', '.join(SETS)}; by default all that are at hand")
+    parser.add_argument("--judge", default="none", help="a model, as for `handraise run --model`")
+    parser.add_argument("--data", type=Path, help="the folder of public data, for the GSM8K sets")
     parser.add_argument("--errors", action="store_true", help="print the pairs that the kind gets wrong")
     arguments = parser.parse_args()
-    model, encoder = Entailment(arguments.judge), Encoder()
-    model.probability("Loading", "is not timed")
-    threshold = best_threshold(encoder)
-    print("| set | method | false | missed | processor seconds a pair: mean, most |\n" + "| --- " * 5 + "|")
-    for name in arguments.sets or SETS:
-        build = {"gsm8k": solution_pairs, "gsm8k-edits": edited_pairs}.get(name)
-        pairs = build(recorded(arguments.data)) if build else written_pairs(name)
-        report(name, pairs, Open(model.probability), encoder, threshold, arguments.errors)
+    if not arguments.data and set(arguments.sets) - set(WRITTEN):
+        parser.error(f"without --data the sets are {', '.join(WRITTEN)}")
+    asyncio.run(main(arguments))

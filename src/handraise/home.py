@@ -1,6 +1,7 @@
 """One home as a process sees it: the database, and what has been loaded from it."""
 
 from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -11,9 +12,10 @@ from handraise.kinds.open import Open
 from handraise.learning import adapters
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.learner import Learner
-from handraise.learning.refusals import Refusals
 from handraise.learning.tasks import known_tasks, task_of
+from handraise.models.detector import Detector
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
+from handraise.models.judge import ModelJudge
 from handraise.questions.types import Question
 from handraise.store import catalogues
 from handraise.store.backends.base import DatabaseFailedError
@@ -30,20 +32,27 @@ class Home:
         own_kinds: Mapping[str, Kind],
         database: SecretStr | None = None,
     ) -> None:
-        self.path, self.own_kinds = path.resolve(), own_kinds
+        self.path = path.resolve()
         self.database = Database(self.path, database)
         self.write = GroupWriter(self.database)
         self.encoder = encoder or self.database.state().encoder or DEFAULT_ENCODER
         self.embeddings = Embeddings(self.database, None if self.encoder == "none" else Encoder(self.encoder))
-        self.refusals = Refusals(self.embeddings)
-        self.learner = Learner(self.database, self.embeddings, own_kinds)
+        encode = self.embeddings.of_texts if self.embeddings.encoder else None
+        self.refusals = Detector(encode, files("handraise.learning") / "refusals.toml")
+        self.judge = ModelJudge()
+        self.open = Open(encode=encode, model=self.judge)
+        self.own_kinds: Mapping[str, Kind] = {"open": self.open, **own_kinds}
+        """Those that take the place of the registry's: this home's `open`, and the user's."""
+        self.learner = Learner(self.database, self.embeddings, self.own_kinds, self.judge)
         self.clear_stale_files()
 
     def task_and_kind(self, question: Question) -> tuple[Task, Kind]:
         """Of a stored question. A user's kind that is not here reads the text at its next run."""
         name = task_of(question)
         task = known_tasks(self.database).get(name, Task(name, question.kind or "open"))
-        return task, self.learner.kind(question.scope, task) if self.learner.has_kind(task.kind) else Open()
+        return task, self.learner.kind(question.scope, task) if self.learner.has_kind(
+            task.kind
+        ) else self.open
 
     def clear_stale_files(self) -> None:
         """Erase the files that `forget` or the removal of a catalogue has made stale, on any machine."""

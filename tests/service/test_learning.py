@@ -115,7 +115,13 @@ def test_an_accept_or_an_edit_grades_open_drafts_by_meaning():
         "Yes, it can be returned within 30 days.\r\n": [True, False, False],
         "Yes, you can return it within 14 days.": [False, False, False],
     }
-    team = plain_team(saying(*drafts), kind="open")
+
+    def script(request, n):
+        if request.allowed:  # as the judge
+            return "yes" if prompt_of(request).count("Yes, ") == 2 else "no"
+        return drafts[n % 3]
+
+    team = plain_team(Scripted(script), kind="open")
     with running(team) as service:
         for number, answer in enumerate(verdicts):
             team.inbox.answer(decided(service, "Can I return it?", user=str(number)).ticket, answer)

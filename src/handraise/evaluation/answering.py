@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -40,6 +41,14 @@ class Answering:
             context.models.trained(weights)
 
     async def compare(self) -> Figures:
+        async with self._judging():
+            return await self._compare()
+
+    def _judging(self) -> AbstractAsyncContextManager[None]:
+        models = self._context.models
+        return self._context.exam.judge.using(next(iter(models.roster.members), None), models.kept)
+
+    async def _compare(self) -> Figures:
         context = self._context
         try:
             await context.hear_expert()
@@ -75,7 +84,11 @@ class Answering:
 
     async def report(self, source: Sequence[str], columns: Columns, out: Path | None) -> Figures:
         """The comparison with all that a reader gets beside it."""
-        context, report = self._context, await self.compare()
+        async with self._judging():
+            return await self._report(source, columns, out)
+
+    async def _report(self, source: Sequence[str], columns: Columns, out: Path | None) -> Figures:
+        context, report = self._context, await self._compare()
         learns = "handraise" in self._outcomes and context.expert
         labels = context.setup.settings.labels
         if out and context.exam.labels and not isinstance(labels, Path):

@@ -19,6 +19,7 @@ from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.work import KeptEncoder, ModelUsage, Work, counted
 from handraise.inbox.experts.stored import StoredExpert
 from handraise.models.encoder import DEFAULT_ENCODER
+from handraise.models.judge import ModelJudge
 from handraise.policy.base import Policy
 from handraise.policy.gate import Aim
 from handraise.policy.state import State
@@ -54,7 +55,7 @@ class EvalContext:
     @classmethod
     def of(cls, rows: Sequence[Row], setup: Setup, work: Work, progress: OnProgress) -> "EvalContext":
         """Refuses what cannot be evaluated, and spends nothing."""
-        exam = Exam.of(rows, setup, work)
+        exam = Exam.of(rows, setup, work, ModelJudge())
         specs = setup.part("model") or ("recorded" if rows[0].drafts else "none" if exam.labels else None)
         if specs is None:
             raise InputError(

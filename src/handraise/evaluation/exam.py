@@ -7,10 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from handraise.evaluation.options import Setup
-from handraise.evaluation.work import Work
+from handraise.evaluation.work import KeptEncoder, Work
 from handraise.kinds.base import Kind
+from handraise.kinds.open import Open
 from handraise.kinds.registry import builtin_kinds
 from handraise.learning.tasks import assign, task_of
+from handraise.models.encoder import DEFAULT_ENCODER
+from handraise.models.judge import ModelJudge
 from handraise.questions.types import Question, Row
 from handraise.run.roster import chosen_kind
 from handraise.settings.team import Settings
@@ -36,17 +39,24 @@ class Exam:
     settings: Settings
     """With the kind and the labels that the rows were read under."""
     own_kind: Kind | None
+    judge: ModelJudge
+    """Of the `open` kind."""
 
     @classmethod
-    def of(cls, rows: Sequence[Row], setup: Setup, work: Work, labels: Sequence[str] = ()) -> "Exam":
+    def of(
+        cls, rows: Sequence[Row], setup: Setup, work: Work, judge: ModelJudge, labels: Sequence[str] = ()
+    ) -> "Exam":
         """Label questions that come without a list take the labels that their answers use."""
         name, own = chosen_kind(setup.part("kind"))
         used = {row.gold or row.expert for row in rows if (name or row.question.kind) == "label"}
         listed = setup.settings.labels or tuple(labels) or tuple(sorted(filter(None, used))) or None
         settings = setup.settings.model_copy(update={"kind": name, "labels": listed})
         rows, tasks = assign(work.database, settings, rows, own)
-        kinds = {key: remembering((builtin_kinds(t.labels) | own)[t.kind]) for key, t in tasks.items()}
-        exam = cls(rows, tasks, kinds, settings, next(iter(own.values()), None))
+        encoder = settings.encoder or DEFAULT_ENCODER
+        encode = None if encoder == "none" else KeptEncoder(encoder, work).encode
+        given = {"open": Open(encode=encode, model=judge), **own}
+        kinds = {key: remembering((builtin_kinds(t.labels) | given)[t.kind]) for key, t in tasks.items()}
+        exam = cls(rows, tasks, kinds, settings, next(iter(own.values()), None), judge)
         hinted = [replace(row, question=exam._hinted(row, setup.options.hints)) for row in rows]
         return replace(exam, rows=hinted)
 

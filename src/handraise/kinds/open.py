@@ -1,43 +1,41 @@
-"""Free-form answers, which agree when each follows from the other."""
+"""Free-form answers, which agree when they commit to the same things."""
 
 from collections.abc import Callable
-from difflib import SequenceMatcher
 
 from handraise.kinds.base import Kind
-from handraise.kinds.open_details import conflict, readable
-from handraise.kinds.open_prose import addressee, code, sentences, spelling
+from handraise.kinds.open_details import conflict, details
+from handraise.kinds.open_prose import code, passage, sentences, spelling
+from handraise.kinds.small_talk import SmallTalk
+from handraise.models.conversation import brief
+from handraise.models.detector import Encode
+from handraise.models.judge import ModelJudge
 from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
 
 SURE = 0.8
-"""The least probability of entailment that counts."""
-
-# Past any of these limits two answers differ, so no part of an answer goes unread.
+"""The least probability that counts, from a `Judge`."""
 MAX_CHARACTERS = 20_000
-MAX_SENTENCES = 200
-MAX_PASSAGE = 1_000
-MAX_CLAIMS = 16
-
-_CONTEXT = 200  # characters of the question, and of the sentence before a change
+"""A longer answer agrees only with its own sentences, so that no part of it goes unread."""
+QUESTION_CHARACTERS = 600
+"""Of a longer question, a judge reads the end."""
 
 Judge = Callable[[str, str], float]
-"""The probability that a claim (the second text) follows from a premise."""
-
-
-def _default_judge(premise: str, claim: str) -> float:
-    from handraise.models.entailment import SHARED
-
-    return SHARED.probability(premise, claim)
+"""The probability that a claim (the second text) follows from a premise. Both begin with the question."""
 
 
 class Open(Kind):
-    """The whole reply is the answer. In doubt two answers differ, which only costs an ask."""
+    """The whole reply is the answer. In doubt two answers differ, which only costs an ask.
+
+    Answers in different words go to `judge` or else to `model`. Small talk is found with `encode`.
+    """
 
     name = "open"
     slow = True
 
-    def __init__(self, judge: Judge = _default_judge) -> None:
-        self._judge = judge
+    def __init__(
+        self, judge: Judge | None = None, *, encode: Encode | None = None, model: ModelJudge | None = None
+    ) -> None:
+        self._judge, self._model, self._small_talk = judge, model, SmallTalk(encode)
 
     def instruction(self, question: Question) -> str:
         return "Answer clearly and briefly."
@@ -48,45 +46,71 @@ class Open(Kind):
     def extract_trusted(self, text: str, question: Question) -> str | None:
         return text.strip() or None
 
+    def claims(self, text: str) -> list[str]:
+        """The sentences less their small talk. A text that is all small talk is kept whole."""
+        whole = sentences(text)
+        if len(text) > MAX_CHARACTERS:
+            return whole
+        return [claim for claim in map(self._small_talk.trim, whole) if claim] or whole
+
+    def states(self, reply: str, answer: str, question: Question, *, ask: bool = True) -> bool:
+        """Whether the reply commits to all that the answer does. It may say more."""
+        checked = self._check(reply, answer, question)
+        return ask and self._ask(reply, answer, question) if checked is None else checked
+
     def same(self, first: str, second: str, question: Question) -> bool:
-        first, second = sorted((first.strip(), second.strip()))
-        if code(first) != code(second):
+        # The shorter is the likelier to lack something, which spares the second call.
+        shorter, longer = sorted((first.strip(), second.strip()), key=lambda text: (len(text), text))
+        ways = [(shorter, longer), (longer, shorter)]
+        checked = [self._check(*way, question) for way in ways]
+        if False in checked or code(first) != code(second):
             return False
-        if spelling(first) == spelling(second):
+        return all(known or self._ask(*way, question) for way, known in zip(ways, checked, strict=True))
+
+    def _check(self, reply: str, answer: str, question: Question) -> bool | None:
+        """What code can tell. None if it takes a judge."""
+        if not set(code(answer)) <= set(code(reply)):
+            return False
+        if _spellings(reply) == _spellings(answer) or spelling(reply) == spelling(answer):
             return True
-        if max(len(first), len(second)) > MAX_CHARACTERS:
+        if max(len(reply), len(answer)) > MAX_CHARACTERS:
             return False
-        if len({addressee(first), addressee(second)} - {None}) > 1:
-            return False
-        claims = _claims(sentences(first), sentences(second), question.text[-_CONTEXT:])
-        return claims is not None and all(self._judge(premise, claim) >= SURE for premise, claim in claims)
+        said, wanted = self.claims(reply), self.claims(answer)
+        if self._repeats(said, wanted) or self._repeats(sentences(reply), wanted):
+            return True
+        return False if conflict(passage(said), passage(wanted), question.text) else None
+
+    def _repeats(self, said: list[str], wanted: list[str]) -> bool:
+        """Whether the claims stand word for word and in order, with nothing that may bend them.
+
+        A heading ("For members:") before a claim may, and so may another figure between two.
+        """
+        found, under_heading = 0, False
+        for sentence in said:
+            if not under_heading and self._is_claim(spelling(sentence), spelling(wanted[found])):
+                found += 1
+                if found == len(wanted):
+                    return True
+            elif found and details(sentence):
+                return False
+            elif sentence.endswith(":") and not self._small_talk.detect(sentence):
+                under_heading = True
+        return False
+
+    def _is_claim(self, sentence: str, claim: str) -> bool:
+        """Only small talk may lead up to one ("I am glad to say that"), since other words may deny it."""
+        short, long = sorted((sentence, claim), key=len)
+        if not long.endswith(f" {short}"):
+            return short == long
+        lead = long.removesuffix(short)
+        return len(lead.split()) > 2 and "," not in lead and self._small_talk.detect(lead)
+
+    def _ask(self, reply: str, answer: str, question: Question) -> bool:
+        asked, claimed = brief(question).full_text[-QUESTION_CHARACTERS:], passage(self.claims(answer))
+        if self._judge:
+            return self._judge(f"{asked} {reply}", f"{asked} {claimed}") >= SURE
+        return self._model is not None and self._model.states(reply, claimed, asked)
 
 
-def _claims(first: list[str], second: list[str], asked: str) -> list[tuple[str, str]] | None:
-    """Each changed sentence, after the passage that must entail it. None if they differ whatever it says.
-
-    Shared sentences are left out, so one changed word weighs as much in a long answer as in a short one.
-    """
-    if max(len(first), len(second)) > MAX_SENTENCES:
-        return None
-    first_keys, second_keys = list(map(spelling, first)), list(map(spelling, second))
-    if first_keys != second_keys and sorted(first_keys) == sorted(second_keys):
-        return None  # The same steps in another order.
-    claims = []
-    for change, i, i_end, j, j_end in SequenceMatcher(None, first_keys, second_keys, False).get_opcodes():
-        if change == "equal":
-            continue
-        ours, theirs = _passage(first[i:i_end]), _passage(second[j:j_end])
-        if max(len(ours), len(theirs)) > MAX_PASSAGE:
-            return None
-        if conflict(ours, theirs, asked) or not readable(ours, theirs, asked):
-            return None
-        lead = f"{asked} {_passage(first[i - 1 : i])[-_CONTEXT:]}".strip()
-        for passage, others in ((ours, second[j:j_end]), (theirs, first[i:i_end])):
-            premise = f"{lead} {passage or _passage(first[i_end : i_end + 1])[:_CONTEXT]}"
-            claims += [(premise, f"{lead} {_passage([other])}") for other in others]
-    return claims if len(claims) <= MAX_CLAIMS else None
-
-
-def _passage(parts: list[str]) -> str:
-    return " ".join(f"{part}." if part[-1:].isalnum() else part for part in parts)
+def _spellings(text: str) -> list[str]:
+    return [spelling(sentence) for sentence in sentences(text)]

@@ -1,16 +1,22 @@
 """Reads a team's lessons from the store, and grades those whose answer is new."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from handraise.kinds.base import Kind
 from handraise.learning import grading
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.lesson import Lesson
-from handraise.policy.state import STATE
+from handraise.models.judge import tallying
+from handraise.policy.state import STATE, State
 from handraise.questions.types import Question
 from handraise.store import lessons, questions
 from handraise.store.database import Database
+
+AT_ONCE = 16
+"""Lessons that a slow kind grades at a time."""
 
 KindReader = Callable[[Question], Kind | None]
 """Finds the kind of a stored question. None for a user's own kind that this process lacks."""
@@ -32,6 +38,13 @@ class Graded:
     took_right: bool
     taken: str | None
     """The answer that the team would have given."""
+    provisional: bool = False
+    """A draft counts as wrong for want of a judge. It is graded again when there is one."""
+
+
+class _Grades(NamedTuple):
+    right: tuple[bool, ...]
+    provisional: bool
 
 
 def name_of(id: int, answer: int | None) -> str:
@@ -50,21 +63,28 @@ def load_graded(
         states = [STATE.validate_json(row.state) for row in rows]
         answers = questions.standing(connection, [state.question for state in states])
     vectors = embeddings.of(state.question for state in states) if embeddings else {}
+    # Drafts may have been added between the reading of a state and the storing of its grades.
+    stale = {
+        row.id: (state, given.text)
+        for row, state in zip(rows, states, strict=True)
+        if (given := answers.get(row.question)) and not row.by_gold
+        if row.graded_by != given.id or len(row.grades) != len(state.drafts)
+    }
+    fresh = _grade_all(stale, kind_of)
     found, regraded = [], []
     for row, state in zip(rows, states, strict=True):
-        given, grades = answers.get(row.question), row.grades
+        given, grades, provisional = answers.get(row.question), row.grades, False
         if given is None and not row.by_gold:  # its answer was taken back
             if grades is not None:
                 regraded.append({"of": row.id, "grades": None, "graded_by": None, "took_right": None})
             continue
-        # Drafts may have been added between the reading of a state and the storing of its grades.
-        if given and not row.by_gold and (row.graded_by != given.id or len(grades) != len(state.drafts)):
-            kind = kind_of(state.question)
-            if kind is None or (answer := kind.extract_trusted(given.text, state.question)) is None:
+        if given and row.id in stale:
+            if (new := fresh.get(row.id)) is None:
                 continue
-            grades = grading.by_expert(state, answer, kind)
+            grades, provisional = new
             took_right = row.take is not None and grades[row.take]
-            regraded.append({"of": row.id, "grades": grades, "graded_by": given.id, "took_right": took_right})
+            by = None if provisional else given.id
+            regraded.append({"of": row.id, "grades": grades, "graded_by": by, "took_right": took_right})
         lesson = Lesson(
             replace(state, embedding=vectors.get(row.question)),
             tuple(grades),
@@ -81,6 +101,7 @@ def load_graded(
             row.estimate,
             row.take is not None and grades[row.take],
             taken,
+            provisional,
         )
         answer_id = 0 if row.by_gold else standard or 0
         found.append(Graded(name_of(row.id, standard), row.question, answer_id, lesson, *circumstances))
@@ -88,3 +109,19 @@ def load_graded(
         with database.write(durable=False) as connection:
             lessons.save(connection, regraded)
     return found
+
+
+def _grade_all(stale: Mapping[int, tuple[State, str]], kind_of: KindReader) -> dict[int, _Grades | None]:
+    """Each state's grades by its expert's text. None if this process cannot read that."""
+    kinds = {id: kind for id, (state, _) in stale.items() if (kind := kind_of(state.question))}
+
+    def grade(id: int) -> _Grades | None:
+        state, text = stale[id]
+        if (answer := kinds[id].extract_trusted(text, state.question)) is None:
+            return None
+        with tallying() as tally:
+            return _Grades(grading.by_expert(state, answer, kinds[id]), tally.missed)
+
+    with ThreadPoolExecutor(AT_ONCE, "grading") as pool:
+        each = pool.map if any(kind.slow for kind in kinds.values()) else map
+        return dict(zip(kinds, each(grade, kinds), strict=True))

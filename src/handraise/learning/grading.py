@@ -1,12 +1,20 @@
 """An expert's answer, or the gold, grades every draft of its question."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from handraise.kinds.base import Kind
 from handraise.policy.state import State
 
 
 def by_expert(state: State, answer: str, kind: Kind) -> tuple[bool, ...]:
+    """A slow kind compares one draft of each group: the one that the expert accepted, or else the first."""
+    if kind.slow:
+        speakers = {d.group: d for d in reversed(state.drafts)}
+        speakers |= {d.group: d for d in state.drafts if d.answer == answer}
+        state = replace(
+            state, drafts=tuple(d if d.group is None else speakers[d.group] for d in state.drafts)
+        )
     return _grades(state, lambda drafted: kind.same(answer, drafted, state.question))
 
 

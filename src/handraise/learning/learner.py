@@ -18,6 +18,7 @@ from handraise.learning.memory.answers import Known, Memory, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.learning.policy_trainer import Learned, PolicyTrainer
 from handraise.learning.tasks import kinds_with, listed_kind, task_of
+from handraise.models.judge import ModelJudge
 from handraise.policy.calibration import Calibration
 from handraise.policy.trust import Trust
 from handraise.questions.types import Question
@@ -71,8 +72,11 @@ class Snapshot:
 class Learner:
     """Fits are paced by counts of answers, never by the clock."""
 
-    def __init__(self, database: Database, embeddings: Embeddings, own_kinds: Mapping[str, Kind]) -> None:
+    def __init__(
+        self, database: Database, embeddings: Embeddings, own_kinds: Mapping[str, Kind], judge: ModelJudge
+    ) -> None:
         self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
+        self._judge = judge
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
         self._weighed: dict[str, tuple[object, tuple[Calibration, Trust]]] = {}
@@ -126,7 +130,7 @@ class Learner:
     def trainer(self, config: LearnerConfig) -> PolicyTrainer:
         if (key := (config.team, config.learns_policy)) not in self._trainers:
             self._trainers.setdefault(
-                key, PolicyTrainer(self._database, self._embeddings, self.kind_reader, *key)
+                key, PolicyTrainer(self._database, self._embeddings, self.kind_reader, self._judge, *key)
             )
         return self._trainers[key]
 

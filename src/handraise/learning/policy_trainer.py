@@ -11,6 +11,7 @@ from handraise.learning.embeddings import Embeddings
 from handraise.learning.graded import Graded, KindReader, load_graded, name_of
 from handraise.learning.promotion import policy_is_better, policy_is_no_worse, rewards
 from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecast
+from handraise.models.judge import ModelJudge
 from handraise.policy.value_model import ValueModel
 from handraise.store import home_state, lessons, versions
 from handraise.store.database import Connection, Database, chunks
@@ -52,10 +53,12 @@ class PolicyTrainer:
         database: Database,
         embeddings: Embeddings,
         kind_reader: Callable[[], KindReader],
+        judge: ModelJudge,
         team: str,
         learns_policy: bool,
     ) -> None:
         self._database, self._kind_reader, self._team = database, kind_reader, team
+        self._answer_judge = judge
         self._learns_policy, self._embeddings = learns_policy, embeddings if learns_policy else None
         self._lock, self._fitting = threading.Lock(), threading.Lock()
         self._unsaved: _UnsavedFit | None
@@ -65,7 +68,7 @@ class PolicyTrainer:
     def now(self, moment: Moment) -> Learned:
         """With the lessons that are graded at this moment, and any version that others have stored."""
         with self._lock:
-            if moment != self._seen:
+            if moment != self._seen or self._can_regrade:
                 self._catch_up()
             return self._learned
 
@@ -109,11 +112,17 @@ class PolicyTrainer:
             self._version = version.id
             return version
 
+    @property
+    def _can_regrade(self) -> bool:
+        return self._awaits_judge and self._answer_judge.is_ready
+
     def _forget(self, moment: Moment) -> None:
         self._seen, self._learned = Moment(moment.epoch, version=-1), Learned(ValueModel.prior())
         self._standards: lessons.Standards = {}
         self._forecasts: dict[str, tuple[float, bool]] = {}
         """The live model's held-out forecast for each lesson."""
+        self._awaits_judge = False
+        """Some lessons were graded while there was none."""
         self._unsaved = None
         self._version, self._last_fit = 0, (0, 0)
         self._rolled_back_after: tuple[int, int] | None = None
@@ -126,10 +135,10 @@ class PolicyTrainer:
             if moment.version != self._seen.version and self._unsaved is None:
                 model = self._newer_version(connection) or model
             news = lessons.gradable(connection, self._team, self._seen.answer, self._seen.lesson)
-        if news:
+        if changed := bool(news) or self._can_regrade:
             self._standards |= news
             graded = self._grade()
-        if news or model is not self._learned.model or self._seen.version < 0:
+        if changed or model is not self._learned.model or self._seen.version < 0:
             self._publish(model, graded)
         self._seen = moment
 
@@ -147,12 +156,18 @@ class PolicyTrainer:
     def _grade(self) -> tuple[Graded, ...]:
         standards = dict(sorted(self._standards.values())[-MOST_LESSONS:])
         names = {id: name_of(id, answer) for id, answer in standards.items()}
-        graded = {each.name: each for each in self._learned.graded}
+        had_judge, regrade = self._answer_judge.is_ready, self._can_regrade
+        graded = {each.name: each for each in self._learned.graded if not (regrade and each.provisional)}
+        if regrade:  # a forecast holds its lesson's grade
+            for name in set(names.values()) - graded.keys():
+                self._forecasts.pop(name, None)
         for part in chunks([id for id, name in names.items() if name not in graded], AT_ONCE):
             some = {id: standards[id] for id in part}
             graded |= {
                 g.name: g for g in load_graded(self._database, some, self._kind_reader(), self._embeddings)
             }
+        had_judge &= self._answer_judge.is_ready
+        self._awaits_judge = not had_judge and any(each.provisional for each in graded.values())
         return tuple(graded[name] for name in names.values() if name in graded)
 
     def _publish(self, model: ValueModel, graded: tuple[Graded, ...]) -> None:
@@ -197,7 +212,8 @@ class PolicyTrainer:
             self._forecasts = _by_name(candidate.graded, candidate.held_out)
             seen: dict[str, Any] = {each.question: {} for each in candidate.graded}
             for each in candidate.graded:
-                seen[each.question][each.name] = self._forecasts[each.name]
+                if not each.provisional:
+                    seen[each.question][each.name] = self._forecasts[each.name]
             self._unsaved = _UnsavedFit(True, report, seen)
             self._publish(candidate.model, self._learned.graded)
         elif self._unsaved is None:

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from handraise.errors import QuestionError
 from handraise.kinds.base import Kind
 from handraise.models.base import Model, Reply, Request
+from handraise.models.judge import tallying
 from handraise.policy.state import EXPERT, Draft, Move, State
 from handraise.questions.types import Question, digest
 from handraise.run.prompts import Solved, note_for, solve_prompt
@@ -18,11 +21,15 @@ LONGEST_REFUSAL = 300
 FREE_KINDS = ("open", "text")
 """Any reply reads as an answer of theirs."""
 T = TypeVar("T")
+_COMPARING = ThreadPoolExecutor(256, "comparing")
+"""Its threads mostly wait for a model, which would fill the few of asyncio's own executor."""
 
 
 async def judge(kind: Kind, work: Callable[[], T]) -> T:
     """Run a kind's comparisons, off the event loop if they may block."""
-    return await asyncio.to_thread(work) if kind.slow else work()
+    if not kind.slow:
+        return work()
+    return await asyncio.wrap_future(_COMPARING.submit(copy_context().run, work))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +56,9 @@ class Agents:
             if isinstance(reply, BaseException):
                 raise reply
             written[agent] = reply
-        return await judge(self.kind, lambda: self._record(state, moves, written, expert))
+        with tallying() as judged:
+            after = await judge(self.kind, lambda: self._record(state, moves, written, expert))
+        return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
     async def _write(self, state: State, agent: int) -> Reply:
         question, solved = state.question, self.recall(state)

@@ -7,7 +7,6 @@ from functools import reduce
 
 from handraise.home import Home
 from handraise.kinds.base import Kind
-from handraise.kinds.open import Open
 from handraise.learning.graded import load_graded
 from handraise.questions.types import Question
 from handraise.run.batch import save_episodes
@@ -131,7 +130,7 @@ def _apply(home: Home, keys: list[str]) -> None:
         before = [(EPISODE.validate_json(row.body), row.batch) for row in stored if row.question in free]
         configs = {batch: load_config(connection, batch) for batch in {batch for _, batch in before}}
         now = standings(
-            connection, (episode.question for episode, _ in before), lambda q: kind_of(q) or Open()
+            connection, (episode.question for episode, _ in before), lambda q: kind_of(q) or home.open
         )
 
         changed, reopened, resumed = [], set(), []

@@ -338,7 +338,8 @@ class Team:
         try:
             if not database.state().models:
                 self._remember_model()
-            yield
+            async with self._home.judge.using(next(iter(self.roster.members), None), self._meter):
+                yield
             self._remember_model()
         finally:
             self._meter.save()

@@ -113,7 +113,9 @@ async def _train(context: EvalContext, stage: str) -> Path:
 async def _examples(context: EvalContext) -> tuple[list[Group], list[Demonstration]]:
     """From training rows that are not among those scored, with the same team and expert."""
     scored = {row.question.key for row in context.rows}
-    exam = Exam.of(context.setup.options.train, context.setup, context.work, context.exam.labels)
+    exam = Exam.of(
+        context.setup.options.train, context.setup, context.work, context.exam.judge, context.exam.labels
+    )
     rows: Sequence[Row] = [row for row in exam.rows if row.question.key not in scored]
     if not rows or (context.models.roster.replays and not all(row.drafts for row in rows)):
         raise InputError(
