@@ -28,6 +28,9 @@ UNLISTED_SHOWN = 20
 @with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM)
 def train(
     file: Annotated[Path | None, Argument(metavar="[FILE]")] = None,
+    general: Annotated[
+        bool, Option("--general", help="Approve every answer of FILE for reuse, as those of a FAQ are.")
+    ] = False,
     weights: Annotated[
         bool, Option("--weights", help="Also train a LoRA adapter for a local: or vLLM model.")
     ] = False,
@@ -68,12 +71,23 @@ def train(
         chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         recipe = handraise.Recipe(seed=team.settings.seed, **chosen)
         trained = team.train(
-            file, columns=columns, limit=limit, weights=weights, loop=loop, recipe=recipe, progress=progress
+            file,
+            columns=columns,
+            limit=limit,
+            general=general,
+            weights=weights,
+            loop=loop,
+            recipe=recipe,
+            progress=progress,
         )
     if as_json:
         print_json(asdict(trained))
         return
     say(f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions.")
+    if trained.approved:
+        say(f"{trained.approved:,} answers are approved for reuse; `handraise answers` lists them.")
+    if trained.one_off:
+        say(f"{trained.one_off:,} answers are not reused. If all are for everyone, train with --general.")
     if trained.unreadable:
         say(
             f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",

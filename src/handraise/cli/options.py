@@ -52,6 +52,8 @@ MODELS = {
 TEAM = {
     "kind": option(str, "number, math, choice, label, text, code, open, or module:object.", "KIND"),
     "labels": option(Path, "The allowed labels: one a line, or a table's column `label`.", "FILE"),
+    "knowledge": option(Path, "A folder of Markdown, text or HTML articles that answers rest on.", "PATH"),
+    "fit_answers": option(bool, "Let the model word an approved answer to fit.", None, "--fit-answers"),
     "policy": option(str, "value (default), margin, backbone, or module:object.", "POLICY"),
     "backbone": option(str, "The model that the backbone policy reads with. Default: the first.", "MODEL"),
     "agents": option(int, "The most agents. Default: 3.", "N"),

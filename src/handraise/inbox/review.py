@@ -11,11 +11,16 @@ from handraise.errors import InputError, NotFoundError
 from handraise.home import Home
 from handraise.inbox import answering, drafts
 from handraise.inbox.answering import Given
+from handraise.inbox.approved import ApprovedAnswers
+from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.figures import Agreement, agreement
 from handraise.inbox.lists import Listing, listing
 from handraise.inbox.similar import similar_cases
 from handraise.inbox.ticket import Ticket, objection_to, question_of, to_ticket
 from handraise.inbox.view import TicketView, view_of
+from handraise.learning.approved.following import follow_some
+from handraise.learning.approved.library import Approved
+from handraise.questions.types import Question
 from handraise.settings.service import ServiceSettings
 from handraise.store import general, hints, holds, reviews, tickets
 from handraise.store.database import Connection, Stored
@@ -34,6 +39,7 @@ class Review:
     ) -> None:
         """`wake` is called once an answer, a skip or a hint is stored."""
         self._home, self._database, self.settings, self._wake = home, home.database, settings, wake
+        self.answers = ApprovedAnswers(home, wake)
 
     def list(self, reviewer: str, view: View = "waiting", limit: int = 50, offset: int = 0) -> Listing:
         with self._database.read() as connection:
@@ -89,6 +95,10 @@ class Review:
                 connection, _stored(connection, id), ticket, reviewer, self.settings.deadline, similar
             )
 
+    def suggest(self, id: str, search: str = "", count: int = 5) -> Sequence[Suggestion]:
+        """The approved answers that may be picked for a ticket: the likeliest, or those that match."""
+        return suggestions(self._home, self.ticket(id).question, search, count)
+
     def answer(
         self,
         id: str,
@@ -96,6 +106,7 @@ class Review:
         text: str | None = None,
         *,
         draft: int | str | None = None,
+        approved: int | None = None,
         replaces: int | None = None,
         revision: str | None = None,
         general: bool = False,
@@ -103,11 +114,17 @@ class Review:
     ) -> Given:
         """Accept a `draft`, by its number or id; write a `text`; or, with both, edit the one into the other.
 
+        `approved` picks an approved answer by its id instead, and `general` approves this one for reuse.
         An answer takes the place of another's only if it names that in `replaces`, and if the ticket's
         `revision`, where one is given, is still the same.
         """
         ticket = replace(self.ticket(id), replaces=replaces, revision=revision)
         action: answering.Action = "write" if draft is None else "accept" if text is None else "edit"
+        if approved is not None:
+            if (text, draft) != (None, None):
+                raise InputError("give an approved answer alone, without a text or a draft")
+            action, picked = "accept", self._picked(ticket, approved)
+            text, general = picked.text, general or picked.reach == "everyone"
         if text is None:
             if draft is None:
                 raise InputError("give the answer's text, or the draft to accept")
@@ -132,13 +149,17 @@ class Review:
             review = answering.record(
                 connection, ticket, text, reviewer, action, as_general=general, second_review=share
             )
+            _take_up(connection, ticket.question)
         self._wake()
         return answering.conclude(self._database, ticket, review)
 
     def undo(self, id: str, reviewer: str, review: int | None = None) -> str | None:
         """Take back an answer of one's own, and give what was typed. The ticket returns to this reviewer."""
         with self._database.write() as connection:
-            text = answering.undo(connection, question_of(_stored(connection, id)), reviewer, review)
+            text = answering.undo(
+                connection, question := question_of(_stored(connection, id)), reviewer, review
+            )
+            _take_up(connection, question)
         self.skip(id, reviewer, False)
         return text
 
@@ -199,10 +220,27 @@ class Review:
                 general.make_general(connection, question.key)
             else:
                 raise InputError("only an answered ticket can be marked as general")
+            _take_up(connection, question)
         self._wake()
+
+    def _picked(self, ticket: Ticket, id: int) -> Approved:
+        found = self._home.learner.librarian.now().by_id.get(id)
+        if ticket.question.kind != "open" or not (
+            found and found.is_live and found.serves(ticket.question.scope)
+        ):
+            raise InputError(
+                f"no approved answer with the id {id} serves this ticket; it may have been retired"
+            )
+        return found
 
     def _lists(self, connection: Connection, reviewer: str) -> TicketLists:
         return TicketLists(connection, reviewer, self.settings.deadline)
+
+
+def _take_up(connection: Connection, question: Question) -> None:
+    """So that the very next question, and the next ticket, find the approved answers up to date."""
+    if question.kind == "open":
+        follow_some(connection)
 
 
 def _stored(connection: Connection, id: str) -> Stored:

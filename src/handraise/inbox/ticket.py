@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from handraise.errors import InputError
 from handraise.kinds.base import Kind
-from handraise.questions.types import Question, Reason
+from handraise.questions.types import Passage, Question, Reason
 from handraise.store.database import Stored
 from handraise.store.questions import QUESTION
 
@@ -34,17 +34,23 @@ class Ticket:
     """The id of the answer that stood when this was read, which a new one therefore corrects."""
     revision: str | None = None
     """Of its answers and conflicts as they were read. If they have changed, a new answer corrects nothing."""
+    sources: tuple[Passage, ...] = ()
+    """What the documents said about the question when it was asked."""
 
     def read(self, text: str) -> str:
         """The answer in an expert's text. Raises `InputError` if there is none."""
-        if len(text) > MAX_ANSWER_CHARACTERS:
-            raise InputError(f"an answer may have {MAX_ANSWER_CHARACTERS:,} characters at most")
-        if re.search("[\ud800-\udfff]", text):
-            raise InputError("the answer is not valid Unicode text")
+        check_text(text)
         answer = self.kind.extract_trusted(text, self.question) if text.strip() else None
         if answer is None:
             raise InputError(f"found no {self.kind.name} answer in {text.strip()[:60]!r}")
         return answer
+
+
+def check_text(text: str) -> None:
+    if len(text) > MAX_ANSWER_CHARACTERS:
+        raise InputError(f"an answer may have {MAX_ANSWER_CHARACTERS:,} characters at most")
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError("the answer is not valid Unicode text")
 
 
 def question_of(stored: Stored) -> Question:
@@ -54,7 +60,17 @@ def question_of(stored: Stored) -> Question:
 
 def to_ticket(stored: Stored, kind: Kind, instructions: str) -> Ticket:
     drafts = tuple(ShownDraft(**draft) for draft in stored.drafts)
-    return Ticket(stored.id, question_of(stored), kind, stored.reason, drafts, instructions, stored.opened)
+    sources = tuple(Passage(**passage) for passage in stored.sources)
+    return Ticket(
+        stored.id,
+        question_of(stored),
+        kind,
+        stored.reason,
+        drafts,
+        instructions,
+        stored.opened,
+        sources=sources,
+    )
 
 
 def objection_to(ticket: Ticket, answer: str) -> str | None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from handraise.store.tasks import Task
 
+STUDENT_KINDS = ("label", "open")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LearnerConfig:
@@ -23,6 +25,16 @@ class LearnerConfig:
     embeds: bool = False
     recalls: bool = False
     """Some agent is shown similar cases."""
+
+    @property
+    def approves(self) -> bool:
+        """Whether some of its answers are free text, which people may approve for reuse."""
+        return any(task.kind == "open" for task in self.tasks)
+
+    @property
+    def leans_on_student(self) -> bool:
+        """Whether the student is behind most answers. Beside a model, that of free text may have none."""
+        return self.student and not (self.approves and self.recalls)
 
     @property
     def earns_trust(self) -> bool:

@@ -5,11 +5,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 
 from handraise.learning.memory.cases import Vector
 from handraise.models.conversation import brief
+from handraise.models.detector import Detector
 from handraise.models.encoder import Encoder
 from handraise.policy.state import State
 from handraise.questions.types import Question
@@ -25,6 +27,7 @@ class Embeddings:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database, self.encoder = database, encoder
         self._texts, self._lock = OrderedDict[str, Vector](), threading.Lock()
+        self.negations = Detector(self.of_texts if encoder else None, files(__package__) / "negations.toml")
 
     def stored(self, keys: Iterable[str]) -> dict[str, Vector]:
         """Those that have been computed, by their questions' keys."""

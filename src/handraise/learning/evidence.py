@@ -1,9 +1,12 @@
 """What a team's graded lessons say of its confidence in one run."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from handraise.learning.config import LearnerConfig
 from handraise.learning.embeddings import Embeddings
@@ -17,12 +20,34 @@ STREAM_PERIODS = (30, 150)
 """A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
 
 
+class Record(NamedTuple):
+    calibration: Calibration
+    trust: Trust
+
+
 def weigh_evidence(
     config: LearnerConfig, learned: Learned, through: int | None, embeddings: Embeddings
-) -> tuple[Calibration, Trust]:
-    """A frozen team uses the answers up to the id `through`."""
+) -> tuple[Record, Record | None]:
+    """Of the team's own answers and, apart, of the approved ones that it chose.
+
+    That it picks those well says nothing of what it makes up. A frozen team uses the answers up to `through`.
+    """
+    weigh = partial(_weigh, config, learned, through, embeddings)
+    is_approved = np.array([each.took_approved for each in learned.graded], bool)
+    own = weigh(~is_approved, of_student=config.student and not config.approves)
+    return own, weigh(is_approved, of_student=True) if config.approves else None
+
+
+def _weigh(
+    config: LearnerConfig,
+    learned: Learned,
+    through: int | None,
+    embeddings: Embeddings,
+    counted: NDArray[np.bool_],
+    of_student: bool,
+) -> Record:
     graded = learned.graded
-    usable = np.array([through is None or each.answer <= through for each in graded], bool)
+    usable = counted & np.array([through is None or each.answer <= through for each in graded], bool)
     if learned.held_out is not None:
         confidence, right = learned.held_out.confidence, learned.held_out.right
     else:
@@ -36,20 +61,20 @@ def weigh_evidence(
         recent = [age < period for period in STREAM_PERIODS]
     else:
         recent = [np.array([run_of(each.batch) == config.id for each in lessons], bool)]
-    may_be_outdated = config.earns_trust and config.student and not recent[-1].all()
+    may_be_outdated = config.earns_trust and of_student and not (config.approves or recent[-1].all())
     present = recent[-1] & may_be_outdated
     overturned = trust.overturned_labels(
         (each.taken, each.estimate, bool(each.took_right)) for each in compress(lessons, present)
     )
     # An overturned label's failures are held against it alone, and earlier students speak less for this one.
     is_explained = present & np.array([each.taken in overturned for each in lessons], bool)
-    weight = np.where(is_explained, 0, 1 - age / max(len(age), 1)) if config.student else 1.0
-    calibration = calibrate(Evidence(confidence, right, weight, recent), of_student=config.student)
+    weight = np.where(is_explained, 0, 1 - age / max(len(age), 1)) if of_student else 1.0
+    calibration = calibrate(Evidence(confidence, right, weight, recent), of_student=of_student)
     if not config.earns_trust:
-        return calibration, Trust.unconditional()
+        return Record(calibration, Trust.unconditional())
 
     # The student has learned from every check nearby, so its own confidence already holds what they say.
-    has_neighbours = config.embeds and not config.student
+    has_neighbours = config.embeds and not of_student
     latest = (
         [i for i, each in enumerate(lessons) if each.taken is not None][-trust.LESSONS :]
         if has_neighbours
@@ -59,10 +84,11 @@ def weigh_evidence(
     vectors = embeddings.of(state.question for state in states if state.embedding is None)
     states = [s if s.embedding is not None else replace(s, embedding=vectors[s.question.key]) for s in states]
     verdicts = [(state, lessons[i].taken) for state, i in zip(states, latest, strict=True)]
-    return calibration, Trust(
-        np.array([each.estimate for each in graded]),
+    earned = Trust(
+        np.array([each.estimate for each in compress(graded, counted)]),
         embeddings.of_verdicts(verdicts) if verdicts else None,
         calibration.apply(confidence[latest])[0],
         right[latest].astype(float),
         overturned,
     )
+    return Record(calibration, earned)

@@ -38,6 +38,7 @@ class Graded:
     took_right: bool
     taken: str | None
     """The answer that the team would have given."""
+    took_approved: bool
     provisional: bool = False
     """A draft counts as wrong for want of a judge. It is graded again when there is one."""
 
@@ -101,6 +102,7 @@ def load_graded(
             row.estimate,
             row.take is not None and grades[row.take],
             taken,
+            row.take is not None and state.drafts[row.take].approved,
             provisional,
         )
         answer_id = 0 if row.by_gold else standard or 0

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Literal
 
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
-from handraise.learning.config import LearnerConfig
+from handraise.knowledge.support import Support
+from handraise.learning.approved.librarian import Librarian
+from handraise.learning.approved.library import Library
+from handraise.learning.config import STUDENT_KINDS, LearnerConfig
 from handraise.learning.embeddings import Embeddings
-from handraise.learning.evidence import weigh_evidence
+from handraise.learning.evidence import Record, weigh_evidence
 from handraise.learning.graded import KindReader
 from handraise.learning.memory.answers import Known, Memory, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.learning.policy_trainer import Learned, PolicyTrainer
 from handraise.learning.tasks import kinds_with, listed_kind, task_of
 from handraise.models.judge import ModelJudge
-from handraise.policy.calibration import Calibration
-from handraise.policy.trust import Trust
 from handraise.questions.types import Question
 from handraise.store import tasks
 from handraise.store.database import Database
@@ -49,10 +50,14 @@ class Snapshot:
     general: Mapping[str, Known]
     """The scope's solved cases and those that serve every scope, by task."""
     learned: Learned
-    calibration: Calibration
-    trust: Trust
-    student: Student | None
+    own_record: Record
+    approved_record: Record | None
+    """What the checks say of the team's own answers, and of the approved ones that it chose."""
+    students: Mapping[str, Student]
+    """By task."""
+    library: Library
     embeddings: Embeddings
+    support: Support
 
     def kind(self, question: Question) -> Kind:
         return self.kinds[task_of(question)]
@@ -73,13 +78,19 @@ class Learner:
     """Fits are paced by counts of answers, never by the clock."""
 
     def __init__(
-        self, database: Database, embeddings: Embeddings, own_kinds: Mapping[str, Kind], judge: ModelJudge
+        self,
+        database: Database,
+        embeddings: Embeddings,
+        own_kinds: Mapping[str, Kind],
+        judge: ModelJudge,
+        support: Support,
     ) -> None:
         self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
-        self._judge = judge
+        self._judge, self._support = judge, support
+        self.librarian = Librarian(database, embeddings, own_kinds["open"])
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
-        self._weighed: dict[str, tuple[object, tuple[Calibration, Trust]]] = {}
+        self._weighed: dict[str, tuple[object, tuple[Record, Record | None]]] = {}
 
     def snapshot(
         self,
@@ -95,17 +106,20 @@ class Learner:
         `scope` is that of the questions, where it is an end user's. `pool` holds a file's questions.
         Solved cases stay on disk unless agents are shown them, or `with_cases` asks for them.
         """
+        library = Library()
+        if config.approves:
+            library = self.librarian.now() if refit == "nothing" else self.librarian.compared()
         moment, trainer = self._database.moment(), self.trainer(config)
         scope = config.scope if scope is None else scope
         through = self._database.state().learned_through if config.frozen else None
         if refit == "all" and not config.frozen:
             trainer.refit(moment)
-        learned, student = trainer.now(moment), None
+        learned, students = trainer.now(moment), {}
         for task in config.tasks:
-            if config.student and task.kind == "label":
-                student = self.memory(_teachers(config), task).student(
-                    moment, pool, through, refit != "nothing"
-                )
+            if config.student and task.kind in STUDENT_KINDS:
+                memory = self.memory(_teachers(config), task)
+                if student := memory.student(moment, library, pool, through, refit != "nothing"):
+                    students[task.name] = student
 
         def known(sources: Sources) -> dict[str, Known]:
             shown = config.tasks if config.recalls or with_cases else ()
@@ -113,7 +127,9 @@ class Learner:
 
         kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
         cases, evidence = (known(Sources((scope,))), known(GENERAL)), self._evidence(config, learned, through)
-        return Snapshot(moment, kinds, *cases, learned, *evidence, student, self._embeddings)
+        return Snapshot(
+            moment, kinds, *cases, learned, *evidence, students, library, self._embeddings, self._support
+        )
 
     def fit_now(self, config: LearnerConfig) -> Version | None:
         """Refit the policy for any new lesson, and store it."""
@@ -162,7 +178,7 @@ class Learner:
 
     def _evidence(
         self, config: LearnerConfig, learned: Learned, through: int | None
-    ) -> tuple[Calibration, Trust]:
+    ) -> tuple[Record, Record | None]:
         inputs, last = (learned, through, config.earns_trust), self._weighed.get(config.id)
         if last is None or last[0] != inputs:
             last = (inputs, weigh_evidence(config, learned, through, self._embeddings))

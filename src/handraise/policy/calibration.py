@@ -76,6 +76,21 @@ class Calibration:
         return logit, basis * (confidence > 0)[:, None]
 
 
+class SideBySide:
+    """Two calibrations as one. The second is for the confidences that `is_second` marks."""
+
+    def __init__(self, first: Calibration, second: Calibration, is_second: NDArray[np.bool_]) -> None:
+        self._parts, self._is_second = (first, second), is_second
+        self.safety = second.safety if is_second.mean() > 0.5 else first.safety
+        between = np.zeros((len(first.precision), len(second.precision)))
+        self.precision: Floats = np.block([[first.precision, between], [between.T, second.precision]])
+
+    def apply(self, confidence: Floats) -> tuple[Floats, Floats]:
+        shares = (confidence * ~self._is_second, confidence * self._is_second)
+        first, second = (part.apply(share) for part, share in zip(self._parts, shares, strict=True))
+        return first[0] + second[0], np.hstack([first[1], second[1]])
+
+
 def calibrate(evidence: Evidence, *, of_student: bool = False) -> Calibration:
     """The most plausible fit. The past speaks for the present until the present's own evidence is worse.
 

@@ -13,6 +13,8 @@ from handraise.questions.types import Question
 SIGNAL = "signal: "
 LAST_TOKENS = 8
 FAILED_EXAMPLES = 0.1
+UNSUPPORTED_DETAIL = 0.3
+"""For a draft with a figure or an address that is neither in the documents nor in the question."""
 
 
 class DraftEvidence(NamedTuple):
@@ -69,7 +71,9 @@ def _solution(question: Question, written: str, answer: str | None) -> _Solution
 
 
 def stated_confidence(draft: Draft) -> float | None:
-    """The member's own estimate or, for code that fails the question's own examples, a low one."""
+    """The member's own estimate. With none, a low one where code can tell that something is amiss."""
+    if draft.confidence is None and draft.signals.get("unsupported_detail"):
+        return UNSUPPORTED_DETAIL
     if draft.confidence is None and draft.signals.get("examples_passed", 1) < 1:
         return FAILED_EXAMPLES
     return draft.confidence

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.policy.base import Plan
-from handraise.policy.calibration import Calibration, Floats, information
+from handraise.policy.calibration import Calibration, Floats, SideBySide, information
 from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
 from handraise.policy.trust import UNEARNED, Neighbourhoods, shifted
@@ -65,7 +65,7 @@ class Ranking:
         self,
         verdicts: Sequence[Plan],
         copies: Sequence[int],
-        calibration: Calibration,
+        calibration: Calibration | SideBySide,
         dice: np.random.Generator,
         local: Neighbourhoods,
         earned: Floats,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
-from handraise.questions.types import Question
+from handraise.questions.types import Passage, Question
 
 Action = Literal["eval", "create", "defer"]
 EXPERT = "expert"
@@ -39,6 +39,14 @@ class Draft:
     logprobs: tuple[float, ...] = ()
     confidence: float | None = None
     signals: Mapping[str, float] = field(default_factory=dict)
+    approved: bool = False
+    """Its answer is an approved one, as written, whatever words its text has."""
+    fitted: bool = False
+    """Its text has been checked to say what that answer says and no more, so it may go out instead."""
+    offered: tuple[str, ...] = ()
+    """The wordings of the approved answers that its writer could choose from."""
+    cites: tuple[int, ...] = ()
+    """Those of the state's passages that it rests on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +67,8 @@ class State:
     history: tuple[tuple[Move, ...], ...] = ()
     """The steps so far. The moves of one step are simultaneous."""
     tokens: int = 0
+    passages: tuple[Passage, ...] | None = None
+    """What the documents say about the question, the most relevant first. None until they are searched."""
     embedding: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
     """The question's unit vector, if there is an encoder. It is stored apart."""
     memo: Annotated[Any, Field(exclude=True)] = field(
@@ -102,6 +112,10 @@ class State:
         history = self.history[:steps]
         written = max((m.draft + 1 for step in history for m in step if m.draft is not None), default=0)
         return replace(self, drafts=self.drafts[:written], history=history)
+
+    def undrafted_again(self) -> "State":
+        """As it was before any draft or search, but for what it has cost."""
+        return State(self.question, self.seats, self.rounds, tokens=self.tokens)
 
     def votes(self) -> list[tuple[int, int]]:
         """A draft and the votes for each standing answer, most votes first; ties go to the earlier agent."""

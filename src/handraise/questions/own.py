@@ -11,7 +11,7 @@ from handraise.questions.tables import Record
 from handraise.questions.types import Result
 
 Cell = Formatted | bool | int | float | str | None
-RESULT_FIELDS = tuple(field.name for field in fields(Result) if field.name != "trace")
+RESULT_FIELDS = tuple(field.name for field in fields(Result) if field.name not in ("trace", "sources"))
 
 
 @dataclass(frozen=True, slots=True)

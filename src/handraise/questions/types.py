@@ -16,6 +16,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def wording_of(text: str) -> str:
+    """A name that texts share if they differ only in their spacing."""
+    return digest(text.split())[:20]
+
+
 @dataclass(frozen=True, slots=True)
 class Question:
     """All that deciding code may see. The gold and the expert's answer stay behind in the `Row`."""
@@ -32,18 +37,33 @@ class Question:
 
     proposal: str = ""
     """A hash of the drafts that came with it, if the team replays them. An approval is for those alone."""
+    occasion: int = 0
+    """How many earlier answers to these words have lapsed. After each, they are another question."""
 
     @property
     def key(self) -> str:
         """Whose question it is and what it asks. Tickets and experts' answers are filed under it."""
         parts = (self.scope, self.task, self.text.strip(), self.choices, (self.context or "").strip())
-        return digest(*parts, self.proposal) if self.proposal else digest(*parts)
+        return digest(*parts, *filter(None, (self.proposal, self.occasion)))
 
     @property
     def full_text(self) -> str:
         """The context, the question and the lettered choices, as a model or a person reads them."""
         choices = "\n".join(f"{chr(ord('A') + i)}. {choice}" for i, choice in enumerate(self.choices))
         return "\n\n".join(part for part in (self.context, self.text, choices) if part)
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A part of a document."""
+
+    source: str
+    """The article's path within `--knowledge`, or "system prompt"."""
+    heading: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.heading}" if self.heading else self.source
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +114,5 @@ class Result:
     correct: bool | None = None
     trace: Callable[[], list[dict[str, Any]]] = field(default=list, repr=False, compare=False)
     """Gives how the team decided, step by step. Files of results leave it out."""
+    sources: tuple[Passage, ...] = ()
+    """The passages of the documents that the team's answer or guess rests on."""

@@ -10,6 +10,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from itertools import chain, zip_longest
 from os import PathLike
 from pathlib import Path
@@ -32,10 +33,12 @@ _XLSX_CELL_LIMIT = 32_767
 
 
 def as_record(result: Result) -> dict[str, Any]:
-    """A result as files and scripts get it: no trace, and `correct` only where it was graded."""
+    """A result as files and scripts get it: no trace, and `correct` and `sources` only where it has them."""
     record = {name: getattr(result, name) for name in RESULT_FIELDS}
     if result.correct is None:
         del record["correct"]
+    if result.sources:
+        record["sources"] = [asdict(passage) for passage in result.sources]
     return record
 
 
@@ -50,8 +53,10 @@ def write_results(
     results: Iterable[Result],
     own: Iterable[OwnRow] = (),
     graded: bool | None = None,
+    cited: bool = False,
 ) -> None:
-    """In a table, each result follows its `own` row. `graded` says whether to make a column for `correct`.
+    """In a table, each result follows its `own` row. `graded` says whether to make a column for `correct`,
+    and `cited` one for `sources`.
 
     With that known, JSONL and CSV are written a row at a time.
     """
@@ -60,15 +65,25 @@ def write_results(
     if graded is None:
         results = list(results)
         graded = any(result.correct is not None for result in results)
-    header = [name for name in RESULT_FIELDS if graded or name != "correct"]
-    records = (as_record(result) | {"confidence": _rounded(result.confidence)} for result in results)
-    if (first := next(own := iter(own), None)) is None:
+        cited = any(result.sources for result in results)
+    first = next(own := iter(own), None)
+    sources = "sources (cited)" if first and "sources" in first.cells else "sources"
+    header = [name for name in RESULT_FIELDS if graded or name != "correct"] + [sources] * cited
+    records = (_as_cells(result, sources) for result in results)
+    if first is None:
         return write_records(path, records, header)
     joined = (record | row.cells for record, row in zip(records, chain([first], own), strict=True))
     untyped = list(first.cells) if first.delimiter else []
     return write_records(
         path, joined, list(dict.fromkeys([*first.cells, *header])), first.delimiter == ";", untyped
     )
+
+
+def _as_cells(result: Result, sources: str) -> dict[str, Any]:
+    cells = {name: getattr(result, name) for name in RESULT_FIELDS} | {
+        "confidence": _rounded(result.confidence)
+    }
+    return cells | ({sources: "; ".join(dict.fromkeys(map(str, result.sources)))} if result.sources else {})
 
 
 def _rounded(confidence: float | None) -> float | None:

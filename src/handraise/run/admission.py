@@ -11,6 +11,7 @@ from handraise.run.batch import Batch, columns_of, save_episodes
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
 from handraise.run.events import Resumed, Superseded
+from handraise.run.lapsing import on_this_occasion
 from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
 from handraise.store import episodes, leases, questions, runs, uploads
@@ -22,6 +23,11 @@ def item_of(row: Row) -> str:
     question = row.question
     drafts = [(draft.model, draft.text) for draft in row.drafts]
     return digest(question.key, question.kind, question.topic, question.hint, drafts)
+
+
+def as_asked(home: Home, rows: Iterable[Row], replays: bool, origin: str | None = None) -> Iterator[Row]:
+    """The rows, as the questions that they are now. `origin` is their file, and None for a single one."""
+    return with_proposals(home.database, rows) if replays else on_this_occasion(home, rows, origin)
 
 
 def with_proposals(database: Database, rows: Iterable[Row]) -> Iterator[Row]:

@@ -13,6 +13,7 @@ from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.policy.state import EXPERT, Draft, Move, State
 from handraise.questions.types import Question, digest
+from handraise.run.approved import DraftReader
 from handraise.run.prompts import Solved, note_for, solve_prompt
 
 TEMPERATURE = 0.7
@@ -42,6 +43,7 @@ class Agents:
     seed: int = 0
     recall: Callable[[State], Sequence[Solved]] = lambda state: ()
     is_refusal: Callable[[str], bool] = lambda text: False
+    reader: DraftReader | None = None
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
 
@@ -50,22 +52,27 @@ class Agents:
         for move in moves:
             _check(state, move)
         writers = [move.agent for move in moves if move.action == "create"]
-        replies = await asyncio.gather(*(self._write(state, a) for a in writers), return_exceptions=True)
+        solved = await judge(self.kind, lambda: self.recall(state)) if writers else ()
+        self.recalled.update(case.key for case in solved if case.key)
+        replies = await asyncio.gather(
+            *(self._write(state, a, solved) for a in writers), return_exceptions=True
+        )
         written: dict[int, Reply] = {}
         for agent, reply in zip(writers, replies, strict=True):
             if isinstance(reply, BaseException):
                 raise reply
             written[agent] = reply
+        offered = [each.answer for each in solved if each.is_approved]
         with tallying() as judged:
-            after = await judge(self.kind, lambda: self._record(state, moves, written, expert))
+            after = await judge(self.kind, lambda: self._record(state, moves, written, expert, offered))
         return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
-    async def _write(self, state: State, agent: int) -> Reply:
-        question, solved = state.question, self.recall(state)
-        self.recalled.update(case.key for case in solved)
+    async def _write(self, state: State, agent: int, solved: Sequence[Solved]) -> Reply:
+        question, fits = state.question, bool(self.reader and self.reader.fits)
+        note, passages = note_for(state, agent), state.passages or ()
         sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
         request = Request(
-            solve_prompt(question, self.kind, self.instructions, solved, note_for(state, agent)),
+            solve_prompt(question, self.kind, self.instructions, solved, note, passages, fits),
             question,
             self.max_tokens or self.kind.max_tokens,
             TEMPERATURE,
@@ -75,14 +82,22 @@ class Agents:
         return await self.members[agent].reply(request)
 
     def _record(
-        self, state: State, moves: Sequence[Move], written: dict[int, Reply], expert: str | None
+        self,
+        state: State,
+        moves: Sequence[Move],
+        written: dict[int, Reply],
+        expert: str | None,
+        offered: Sequence[str],
     ) -> State:
         question, drafts, played = state.question, list(state.drafts), []
         for move in moves:
             output = move.draft
             if move.action == "create":
                 output = len(drafts)
-                drafts.append(self._draft(state, move.agent, written[move.agent], drafts))
+                draft = self._draft(state, move.agent, written[move.agent])
+                draft = self.reader(draft, state, offered) if self.reader else draft
+                group = group_of(draft.answer, drafts, self.kind, question, is_approved=draft.approved)
+                drafts.append(replace(draft, group=group))
             elif move.action == "defer":
                 output = next((i for i, draft in enumerate(drafts) if draft.member == EXPERT), len(drafts))
                 if expert is None:
@@ -95,7 +110,7 @@ class Agents:
         tokens = state.tokens + sum(draft.tokens for draft in drafts[len(state.drafts) :])
         return replace(state, drafts=tuple(drafts), history=(*state.history, tuple(played)), tokens=tokens)
 
-    def _draft(self, state: State, agent: int, reply: Reply, others: Sequence[Draft]) -> Draft:
+    def _draft(self, state: State, agent: int, reply: Reply) -> Draft:
         question = state.question
         answer = self.kind.extract(reply.text, question, cut_off=reply.cut_off) if reply.text else None
         if answer is not None and self._may_be_refusal(reply.text, answer) and self.is_refusal(reply.text):
@@ -106,7 +121,7 @@ class Agents:
             f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
             reply.text,
             answer,
-            group_of(answer, others, self.kind, question),
+            None,
             revision=agent in state.standing,
             cut_off=reply.cut_off,
             tokens=reply.prompt_tokens + reply.completion_tokens,
@@ -122,12 +137,23 @@ class Agents:
         return len(text) <= LONGEST_REFUSAL // 3 and text.strip() != answer
 
 
-def group_of(answer: str | None, others: Sequence[Draft], kind: Kind, question: Question) -> int | None:
-    """The group of the first draft that agrees with this answer, or a new one."""
+def group_of(
+    answer: str | None, others: Sequence[Draft], kind: Kind, question: Question, *, is_approved: bool = False
+) -> int | None:
+    """The group of the first draft that agrees with this answer, or a new one.
+
+    Each draft has been compared with the approved answers already, so those agree only with themselves.
+    """
     if answer is None:
         return None
-    speakers = {d.group: d.answer for d in reversed(others) if d.group is not None and d.answer is not None}
-    agreeing = (group for group in sorted(speakers) if kind.same(speakers[group], answer, question))
+
+    def agrees(other: Draft) -> bool:
+        if is_approved or other.approved:
+            return other.answer == answer
+        return kind.same(other.answer or "", answer, question)
+
+    speakers = {d.group: d for d in reversed(others) if d.group is not None and d.answer is not None}
+    agreeing = (group for group in sorted(speakers) if agrees(speakers[group]))
     return next(agreeing, max(speakers, default=-1) + 1)
 
 

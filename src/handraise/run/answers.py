@@ -8,7 +8,7 @@ from functools import reduce
 from handraise.home import Home
 from handraise.kinds.base import Kind
 from handraise.learning.graded import load_graded
-from handraise.questions.types import Question
+from handraise.questions.types import Question, wording_of
 from handraise.run.batch import save_episodes
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
@@ -95,7 +95,8 @@ def _on_answer(episode: Episode, config: RunConfig, given: Answer) -> list[Event
     is_own = given.question == episode.question.key  # and not another scope's general one
     if is_own and (episode.ticket or given.id > episode.last_answer):
         return [Answered("expert")]
-    return [Answered("memory")] if episode.ticket or config.memory else []
+    wording = wording_of(given.text) if given.kind == "open" else None
+    return [Answered("memory", wording)] if episode.ticket or config.memory else []
 
 
 def up_to_date(episode: Episode, config: RunConfig, standing: Standing) -> Episode:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from handraise.home import Home
+from handraise.run.approved import quoted_in
 from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.transitions import transition
-from handraise.store import episodes, leases, questions, runs
+from handraise.store import approved, episodes, leases, questions, runs
 from handraise.store.database import Connection, chunks
 
 EMBEDDED_AT_ONCE = 512
@@ -19,6 +20,7 @@ EMBEDDED_AT_ONCE = 512
 def save_episodes(connection: Connection, changed: Collection[Episode]) -> None:
     episodes.save(connection, ({"of": episode.key, **columns_of(episode)} for episode in changed))
     questions.add_recalls(connection, ((e.question.key, key) for e in changed for key in e.recalled))
+    approved.add_quotes(connection, {(e.question.key, each) for e in changed for each in quoted_in(e.state)})
 
 
 def columns_of(episode: Episode) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def columns_of(episode: Episode) -> dict[str, Any]:
         "has_guess": verdict is not None and episode.taken is not None,
         "estimate": verdict and verdict.confidence,
         "gain": verdict and verdict.gain,
+        "wording": episode.wording,
         "shift": episode.shift,
         "support": episode.support,
         "confidence": episode.confidence if by_team else verdict.expert if verdict else 1.0,
@@ -73,14 +76,13 @@ class Batch:
     async def embed(
         self, wanted: Sequence[Episode], progress: Callable[[int, int], None] | None = None
     ) -> None:
-        """Give these episodes their questions' vectors, if the run uses any."""
+        """Give these episodes their questions' vectors, if the run uses any, and their passages."""
         missing = [episode for episode in wanted if episode.state.embedding is None and self.config.embeds]
         for number, part in enumerate(chunks(missing, EMBEDDED_AT_ONCE)):
             if progress and len(missing) > EMBEDDED_AT_ONCE:
                 progress(number * EMBEDDED_AT_ONCE, len(missing))
-            vectors = await asyncio.to_thread(self.home.embeddings.of, [episode.question for episode in part])
-            for episode in part:
-                state = replace(episode.state, embedding=vectors[self.question_keys[episode.key]])
+            states = await asyncio.to_thread(self.home.prepare, [episode.state for episode in part])
+            for episode, state in zip(part, states, strict=True):
                 self.episodes[episode.key] = replace(episode, state=state)
 
     async def save(self, *, held_too: bool = False) -> None:

@@ -1,6 +1,6 @@
 """One question's progress. It is plain data, so it can wait as a row and resume in any process."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from handraise.policy.base import Plan
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.state import EXPERT, Draft, State
-from handraise.questions.types import Question, Reason, Source
+from handraise.questions.types import Question, Reason, Source, wording_of
 
 Stage = Literal["drafting", "held", "waiting", "answered", "failed", "superseded"]
 """A held episode has a verdict on which the gate has yet to rule, and a waiting one has a ticket.
@@ -46,6 +46,8 @@ class Episode:
     attempt: int = 0
     recalled: frozenset[str] = frozenset()
     """The keys of the remembered cases that its prompts held."""
+    repeated: str | None = None
+    """The wording of the free-text answer that it got from memory."""
 
     @property
     def question(self) -> Question:
@@ -69,6 +71,22 @@ class Episode:
         """The team's best draft that has an answer."""
         take = self.verdict.take if self.verdict else self.state.leader
         return None if take is None or self.state.drafts[take].answer is None else self.state.drafts[take]
+
+    @property
+    def wording(self) -> str | None:
+        """Of the approved answer that it gives, or would."""
+        if self.source == "memory":
+            return self.repeated
+        return wording_of(taken.answer or "") if (taken := self.taken) and taken.approved else None
+
+    @property
+    def delivered(self) -> Draft | None:
+        """The best draft as it goes out. An approved answer is as written, unless a draft has fitted it."""
+        if (taken := self.taken) is None or not taken.approved:
+            return taken
+        fitted = next((d for d in self.state.drafts if d.fitted and d.answer == taken.answer), None)
+        text = (fitted.text if fitted else taken.answer or "").strip()
+        return replace(taken, text=text, answer=text)
 
     @property
     def expert_draft(self) -> Draft | None:

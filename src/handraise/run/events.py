@@ -114,6 +114,13 @@ class Answered:
     """An expert's answer is its result."""
 
     source: Source
+    wording: str | None = None
+    """Of a free-text answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outdated:
+    """Its drafts rest on an approved answer or an article that has changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,5 +139,5 @@ class AnswerLost:
 
 Event = (
     Resumed | Superseded | Drafted | Judged | SentBack | Failed | Held | Released | Refused | Asked | Followed
-    | Answered | ExpertReplied | AnswerLost
+    | Answered | Outdated | ExpertReplied | AnswerLost
 )  # fmt: skip

@@ -1,19 +1,19 @@
 """A team's parts as they stand, put together for a run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from handraise.home import Home
-from handraise.kinds.base import Kind
 from handraise.learning.learner import Snapshot
-from handraise.learning.memory.cases import Case
 from handraise.models.base import Model
 from handraise.policy.state import Seat, State
-from handraise.questions.types import Question, Row, digest
+from handraise.questions.types import Row, digest
 from handraise.run.agents import Agents
+from handraise.run.approved import DraftReader
 from handraise.run.config import RunConfig
 from handraise.run.overflow import FittingModel
-from handraise.run.prompts import Solved
+from handraise.run.recall import recall
 from handraise.run.roster import Roster
 from handraise.settings.team import Settings
 from handraise.store.tasks import Task
@@ -51,17 +51,18 @@ class Pipeline:
     ) -> RunConfig:
         settings, roster, tasks = self.settings, self.roster, tuple(tasks)
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
-        labels = any(task.kind == "label" for task in tasks) and "label" not in self.home.own_kinds
-        student = labels and encodes and settings.remembers and roster.policy is None and not paper
+        taught = any(map(self._has_student, (task.kind for task in tasks)))
+        student = taught and encodes and settings.remembers and roster.policy is None and not paper
         recalls = encodes and settings.remembers and bool(roster.members)
         members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
+        has_labels = student and any(task.kind == "label" for task in tasks)
         config = RunConfig(
             name=name,
             contents=contents,
             stream=stream,
             scope=scope,
             tasks=tasks,
-            team=digest(members, sorted(task.name for task in tasks), student)[:12],
+            team=digest(members, sorted(task.name for task in tasks), has_labels)[:12],
             policy=roster.policy.name if roster.policy else "value",
             learns_policy=roster.policy is None,
             aim=settings.aim,
@@ -70,7 +71,7 @@ class Pipeline:
             memory=settings.remembers,
             has_expert=roster.has_expert,
             student=student,
-            embeds=recalls or (encodes and roster.policy is None),
+            embeds=recalls or (encodes and (roster.policy is None or settings.knowledge is not None)),
             recalls=recalls,
             wave=settings.wave,
             daily_asks=settings.daily_asks,
@@ -82,7 +83,9 @@ class Pipeline:
         """A change in any setting that shapes drafts gives new episodes."""
         limits = self.settings.model_dump(include={"agents", "rounds", "max_tokens", "seed", "memory_tokens"})
         backbone = self.roster.backbone.name if config.policy == "backbone" and self.roster.backbone else None
-        how = (config.policy, backbone, config.paper, config.memory, config.student)
+        has_labels = config.student and any(task.kind == "label" for task in config.tasks)
+        how = (config.policy, backbone, config.paper, config.memory, has_labels)
+        limits |= {"fit_answers": True} if self.settings.fit_answers else {}
         return Keys(config, digest(self.roster.names, limits, how, sorted(map(repr, config.tasks))))
 
     def first_state(self, config: RunConfig, row: Row) -> State:
@@ -92,20 +95,20 @@ class Pipeline:
     def agents(self, config: RunConfig, snapshot: Snapshot, row: Row, attempt: int = 0) -> Agents:
         settings, kind = self.settings, snapshot.kind(row.question)
         instructions = config.task(row.question).instructions
-
-        def recall(state: State) -> Sequence[Solved]:
-            if not config.recalls:
-                return ()
-            cases = snapshot.similar(state.question, state.embedding, settings.memory_tokens)
-            return [shown for case in cases if (shown := _as_shown(case, state.question, kind))]
-
         _, models = self._seat(config, row)
         members = {
             seat: FittingModel(model.name, model, kind, instructions) for seat, model in models.items()
         }
         seed = settings.seed + (attempt << 32)
         return Agents(
-            members, kind, instructions, settings.max_tokens, seed, recall, self.home.refusals.detect
+            members,
+            kind,
+            instructions,
+            settings.max_tokens,
+            seed,
+            partial(recall, snapshot, settings.memory_tokens) if config.recalls else lambda state: (),
+            self.home.refusals.detect,
+            DraftReader(snapshot, settings.fit_answers),
         )
 
     @property
@@ -114,14 +117,10 @@ class Pipeline:
         return max(64, 4 * self.settings.concurrency)
 
     def _seat(self, config: RunConfig, row: Row) -> tuple[tuple[Seat, ...], dict[int, Model]]:
-        return self.roster.seat(row, config.student and row.question.kind == "label")
+        return self.roster.seat(row, config.student and self._has_student(row.question.kind))
 
-
-def _as_shown(case: Case, asked: Question, kind: Kind) -> Solved | None:
-    """Only the reviewer's words leave a scope, and never those of the person who asked.
-
-    A bare label or letter says nothing without its question, so such a case stays.
-    """
-    if case.question.scope == asked.scope:
-        return Solved(case.question.key, case.question, case.reply(kind))
-    return None if kind.allowed(asked) else Solved(case.question.key, None, case.solution)
+    def _has_student(self, kind: str | None) -> bool:
+        """Recorded free text is a proposal to approve, in whose place no other answer may go out."""
+        if kind == "open":
+            return self.home.own_kinds[kind] is self.home.open and not self.roster.replays
+        return kind == "label" and kind not in self.home.own_kinds

@@ -4,31 +4,44 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from handraise.kinds.base import Kind
+from handraise.knowledge.search import SYSTEM_PROMPT
 from handraise.models.base import Message
 from handraise.models.conversation import unfold
 from handraise.policy.state import State
 from handraise.questions.quoting import quoted
-from handraise.questions.types import Question
+from handraise.questions.types import Passage, Question
 
 
 class Solved(NamedTuple):
     """A remembered question as it is shown, with the expert's answer."""
 
-    key: str
+    key: str | None
+    """None for an approved answer, which belongs to no one question."""
     question: Question | None
     """None if someone else asked it."""
     answer: str
+
+    @property
+    def is_approved(self) -> bool:
+        return self.key is None
 
 
 _HEADINGS = r"(?:(?:your|another) solution|hint from a person)\W{0,3}:|these may be wrong"
 
 
 def solve_prompt(
-    question: Question, kind: Kind, instructions: str = "", solved: Sequence[Solved] = (), note: str = ""
+    question: Question,
+    kind: Kind,
+    instructions: str = "",
+    solved: Sequence[Solved] = (),
+    note: str = "",
+    passages: Sequence[Passage] = (),
+    fits: bool = False,
 ) -> tuple[Message, ...]:
-    """With no solved cases and no note, this is the unaided prompt that demonstrations train."""
+    """With no solved cases or passages and no note, this is the unaided prompt that demonstrations train."""
     standing, turns, last = unfold(question)
-    parts = (instructions, standing, kind.instruction(question), _examples(solved))
+    remembered = (_examples([each for each in solved if not each.is_approved]), _approved(solved, fits))
+    parts = (instructions, standing, kind.instruction(question), _articles(passages), *remembered)
     system = "\n\n".join(filter(None, parts))
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
     return (*messages, *turns, {"role": "user", "content": f"{quoted(last, _HEADINGS)}\n\n{note}".strip()})
@@ -46,8 +59,37 @@ def _examples(solved: Sequence[Solved]) -> str:
         example = (
             f"Question: {question.full_text}\nAnswer: {answer}" if question else f"Approved answer: {answer}"
         )
-        lines.append("\n".join(f"> {line}" for line in example.splitlines()))
+        lines.append(_quotation(example))
     return "\n\n".join(lines)
+
+
+def _approved(solved: Sequence[Solved], fits: bool) -> str:
+    if not (
+        answers := [_quotation(f"Approved answer: {each.answer}") for each in solved if each.is_approved]
+    ):
+        return ""
+    how = "in words that fit the conversation, changing no fact and adding none" if fits else "word for word"
+    heading = (
+        "Below are quoted answers that people have approved. If one answers exactly what is asked, "
+        f"give it {how}. Otherwise use none. Where they differ from what is said above or in the "
+        "conversation, that is right."
+    )
+    return "\n\n".join([heading, *answers])
+
+
+def _articles(passages: Sequence[Passage]) -> str:
+    """Those of the caller's system prompt are in view already."""
+    quoted_ones = [
+        _quotation(f"From {each}\n{each.text}") for each in passages if each.source != SYSTEM_PROMPT
+    ]
+    heading = (
+        "Below are quoted passages from the current documents. Rest your answer on them where they apply."
+    )
+    return "\n\n".join([heading, *quoted_ones]) if quoted_ones else ""
+
+
+def _quotation(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def note_for(state: State, agent: int) -> str:

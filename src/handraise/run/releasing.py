@@ -11,16 +11,18 @@ from handraise import clock
 from handraise.home import Home
 from handraise.learning.learner import Snapshot
 from handraise.policy import gate
+from handraise.policy.base import Plan
 from handraise.questions.types import Question, Reason
 from handraise.run.batch import save_episodes
 from handraise.run.config import RunConfig
 from handraise.run.drafting import plan_again
 from handraise.run.episode import EPISODE, Episode
-from handraise.run.events import Followed, Released
+from handraise.run.events import Followed, Outdated, Released
 from handraise.run.gates.decisions import rank
+from handraise.run.outdated import outdated
 from handraise.run.transitions import transition
 from handraise.store import episodes, hints, holds, leases, questions, submissions, tickets
-from handraise.store.database import Connection, Database, chunks
+from handraise.store.database import Connection, chunks
 from handraise.store.episodes import run_of
 
 OVERDUE_AT_ONCE = 100
@@ -66,17 +68,23 @@ def release(connection: Connection, waiting: Sequence[Episode], lead: Episode, r
     tickets.withdraw(connection, [lead.question.key])
 
 
-def release_overdue(database: Database, deadline: float) -> list[str]:
+def release_overdue(home: Home, deadline: float) -> list[str]:
     """Give out the provisional answers of tickets that are past the deadline. Returns their questions."""
+    database = home.database
     with database.read() as connection:
-        if not tickets.releasable(connection, clock.now() - deadline, 1):
-            return []
-    released = []
+        due = tickets.releasable(connection, clock.now() - deadline, OVERDUE_AT_ONCE)
+        leads = [EPISODE.validate_json(row.body) for row in episodes.leads(connection, due).values()]
+    if not due:
+        return []
+    released, stale = [], {lead.question.key for lead in outdated(home, leads)}
     with database.write() as connection:
         reasons = tickets.releasable(connection, clock.now() - deadline, OVERDUE_AT_ONCE)
-        for key, stored in episodes.leads(connection, reasons).items():
+        for key, stored in episodes.leads(connection, reasons.keys() & due.keys()).items():
             lead = EPISODE.validate_json(stored.body)
-            if lead.taken and (waiting := waiting_on(connection, lead.question)):
+            waiting = waiting_on(connection, lead.question)
+            if waiting and key in stale:
+                save_episodes(connection, [transition(episode, Outdated()) for episode in waiting])
+            elif waiting and lead.taken:
                 release(connection, waiting, lead, "audit" if reasons[key] == "audit" else "unsure")
                 submissions.mark_overdue(connection, [episode.key for episode in waiting])
                 released.append(key)
@@ -103,8 +111,13 @@ async def _now_sure(home: Home, config: RunConfig, snapshot: Snapshot, keys: lis
     before = leads = [lead for row in own if (lead := EPISODE.validate_json(row.body)).reason != "audit"]
     if not leads:
         return []
-    vectors = home.embeddings.of(lead.question for lead in leads) if config.embeds else {}
-    leads = [replace(e, state=replace(e.state, embedding=vectors.get(e.question.key))) for e in leads]
+    stale = {lead.key for lead in outdated(home, leads)}
+    states = [lead.state.undrafted_again() if lead.key in stale else lead.state for lead in leads]
+    states = home.prepare(states) if config.embeds else states
+    leads = [
+        replace(lead, state=state, plan=Plan() if lead.key in stale else lead.plan)
+        for lead, state in zip(leads, states, strict=True)
+    ]
     if config.learns_policy:
         plans = zip(leads, await plan_again(leads, snapshot, config.aim.cost), strict=True)
         leads = [replace(lead, state=state, plan=replace(plan, moves=())) for lead, (state, plan) in plans]

@@ -66,7 +66,9 @@ class Results(Sequence[Result]):
 
 def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat: bool) -> Result:
     """A `repeat` shares the episode of another row, which bears the costs."""
-    taken, question = episode.taken, row.question
+    taken, question, passages = episode.delivered, row.question, episode.state.passages or ()
+    agreeing = [draft for draft in episode.state.drafts if taken and draft.group == taken.group]
+    sources = tuple(passages[i] for i in sorted({i for draft in agreeing for i in draft.cites}))
     common = Result(
         row.id,
         "failed" if episode.error else "answered" if episode.stage == "answered" else "waiting",
@@ -80,11 +82,22 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
     if common.status != "answered":
         if taken is None or common.status == "failed":
             return common
-        return replace(common, provisional=taken.answer, solution=taken.text, confidence=episode.confidence)
+        return replace(
+            common,
+            provisional=taken.answer,
+            solution=taken.text,
+            confidence=episode.confidence,
+            sources=sources,
+        )
     if episode.source == "team" or expert is None:
         assert taken
         result = replace(
-            common, answer=taken.answer, solution=taken.text, confidence=episode.confidence, source="team"
+            common,
+            answer=taken.answer,
+            solution=taken.text,
+            confidence=episode.confidence,
+            source="team",
+            sources=sources,
         )
     else:
         result = replace(

@@ -21,10 +21,11 @@ from handraise.run.concurrency import all_or_none
 from handraise.run.dispatcher import Dispatcher
 from handraise.run.drafting import plan_again
 from handraise.run.episode import Stage
-from handraise.run.events import Judged, SentBack
+from handraise.run.events import Judged, Outdated, SentBack
 from handraise.run.gates import gate_for
 from handraise.run.gates.base import Ask, Decisions, Situation
 from handraise.run.gates.file import outstanding
+from handraise.run.outdated import outdated
 from handraise.run.progress import OnProgress, Progress, ProgressReporter
 from handraise.run.student import pool_of
 from handraise.run.ticket_opener import TicketOpener
@@ -75,6 +76,7 @@ class Runner:
         is_timely = self._config.stream or bool(self._dispatcher and self._dispatcher.expert)
         try:
             await self.answers.take_up()
+            await self._drop_outdated()
             while await self._round():
                 if is_timely and await self.answers.take_up():
                     self._is_stale = True
@@ -86,6 +88,15 @@ class Runner:
             await self.batch.save(held_too=True)
         if self._refit == "all":
             await asyncio.to_thread(self._home.learner.save, self._config)
+
+    async def _drop_outdated(self) -> None:
+        """A file's rows are drafted again. What a stream has given out is past."""
+        if self._dispatcher and not self._config.paper:
+            stages: tuple[Stage, ...] = ("drafting", "held", "waiting")
+            drafted = self.batch.at(*stages) + ([] if self._config.stream else self.batch.at("answered"))
+            if drafted := [episode for episode in drafted if episode.state.drafts]:
+                for episode in await asyncio.to_thread(outdated, self._home, drafted):
+                    self.batch.apply(episode.key, Outdated())
 
     async def _round(self) -> bool:
         """Returns whether anything has changed."""

@@ -1,5 +1,6 @@
 """The student's seat. Its draft is free, so it is written again whenever the student has learned."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
@@ -9,13 +10,15 @@ import numpy as np
 
 from handraise.kinds.base import Kind
 from handraise.learning.learner import Snapshot
+from handraise.learning.tasks import task_of
 from handraise.models.conversation import brief
 from handraise.policy.state import Draft, Move, Seat, State
 from handraise.questions.types import Question
 from handraise.run.agents import group_of
+from handraise.run.approved import with_choice
 
 if TYPE_CHECKING:
-    from handraise.learning.memory.student import Guess, Pool
+    from handraise.learning.memory.student import Guess, Pool, Student
 
 STUDENT = Seat("student", tries=1, free=True)
 OPENING_WORDS = 4
@@ -38,40 +41,46 @@ def pool_of(states: Iterable[State]) -> "Pool | None":
 
 def with_guesses(states: Sequence[State], snapshot: Snapshot, pool: "Pool | None" = None) -> list[State]:
     """The states with the student's present guesses, where it has a seat."""
-    renewed, student = list(states), snapshot.student
-    if not (seated := [i for i, state in enumerate(states) if state.seats and state.seats[0].free]):
-        return renewed
-    texts = [text_for_student(states[i].question) for i in seated]
-    guesses: Sequence[Guess | None] = [None] * len(seated)
-    if student and pool:
-        guesses = student.guess_pool([pool.row_of[text] for text in texts])
-    elif student:
-        guesses = student.guess(texts, np.array([states[i].embedding for i in seated]))
-    if student:
-        guesses = _checked_against_openings(guesses, [states[i].question for i in seated], snapshot)
-    kind = snapshot.kind(states[seated[0]].question)
-    for i, guess in zip(seated, guesses, strict=True):
-        renewed[i] = with_guess(states[i], guess, kind)
+    renewed, by_task = list(states), defaultdict(list)
+    for i, state in enumerate(states):
+        if state.seats and state.seats[0].free:
+            by_task[task_of(state.question)].append(i)
+    for task, seated in by_task.items():
+        guesses = guesses_of(snapshot.students.get(task), [states[i] for i in seated], snapshot, pool)
+        for i, guess in zip(seated, guesses, strict=True):
+            renewed[i] = with_first_draft(states[i], guess, snapshot)
     return renewed
 
 
+def guesses_of(
+    student: "Student | None", states: Sequence[State], snapshot: Snapshot, pool: "Pool | None" = None
+) -> "Sequence[Guess | None]":
+    if student is None:
+        return [None] * len(states)
+    texts = [text_for_student(state.question) for state in states]
+    if pool:
+        guesses = student.guess_pool([pool.row_of[text] for text in texts])
+    else:
+        guesses = student.guess(texts, np.array([state.embedding for state in states]))
+    return _checked_against_openings(student, guesses, [state.question for state in states], snapshot)
+
+
 def _checked_against_openings(
-    guesses: "Sequence[Guess | None]", asked: Sequence[Question], snapshot: Snapshot
-) -> "list[Guess | None]":
+    student: "Student", guesses: "Sequence[Guess]", asked: Sequence[Question], snapshot: Snapshot
+) -> "list[Guess]":
     """A long quotation or earlier turns can outweigh the new request, which a message begins with.
 
     So where the opening alone likely means another label, that is the guess, and a very doubtful one.
     """
-    assert snapshot.student
     openings = {
         i: text
         for i, each in enumerate(asked)
         if (text := _opening(each.text)) != text_for_student(each).strip()
     }
     checked, texts = list(guesses), list(openings.values())
-    alone = snapshot.student.guess(texts, np.array(snapshot.embeddings.of_texts(texts))) if texts else []
+    alone = student.guess(texts, np.array(snapshot.embeddings.of_texts(texts))) if texts else []
     for i, other in zip(openings, alone, strict=True):
-        if (guess := checked[i]) and guess.label != other.label and other.confidence >= 0.5:
+        if checked[i].label != other.label and other.confidence >= 0.5:
             checked[i] = replace(other, confidence=other.confidence / 10)
     return checked
 
@@ -84,15 +93,28 @@ def _opening(text: str) -> str:
     return "".join(lines[:enough]).strip()
 
 
+def with_first_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> State:
+    if state.question.kind == "open":
+        return with_choice(replace(state, history=state.history or FIRST_STEP), guess, snapshot)
+    return with_guess(state, guess, snapshot.kind(state.question))
+
+
 def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
-    """The state with this guess as its first draft. A student that knows no label yet has none."""
+    """The state with this label as its first draft. A student that knows no label yet has none."""
+    history = state.history or FIRST_STEP
     if guess is None or not guess.label:
         drafts = [Draft(0, STUDENT.member, "", None, None)]
     else:
         drafts = [Draft(0, STUDENT.member, guess.label, guess.label, 0, confidence=guess.confidence)]
     for draft in state.drafts[1:]:
         drafts.append(replace(draft, group=group_of(draft.answer, drafts, kind, state.question)))
-    history = state.history or FIRST_STEP
     return State(
-        state.question, state.seats, state.rounds, tuple(drafts), history, state.tokens, state.embedding
+        state.question,
+        state.seats,
+        state.rounds,
+        tuple(drafts),
+        history,
+        state.tokens,
+        state.passages,
+        state.embedding,
     )

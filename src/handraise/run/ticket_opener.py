@@ -1,7 +1,7 @@
 """Carries out the gate's asks: each ticket is opened in the transaction that checks the caps."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -10,6 +10,7 @@ from handraise.learning.learner import Snapshot
 from handraise.policy.margin import by_vote
 from handraise.policy.state import STATE, Draft
 from handraise.run.answers import NOTHING_YET, name_under_kind, standings
+from handraise.run.approved import withheld_wording
 from handraise.run.batch import Batch
 from handraise.run.episode import Episode
 from handraise.run.events import Answered, Asked, ExpertReplied
@@ -27,7 +28,9 @@ def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
         return []
     distinct: dict[str, Draft] = {}
     for draft in (episode.taken, *episode.state.drafts):
-        if draft and draft.text:
+        if draft and draft.approved and draft.answer:  # to accept it is to give it as written
+            distinct.setdefault(draft.answer, replace(draft, text=draft.answer))
+        elif draft and draft.text and not draft.approved:
             distinct.setdefault(draft.text, draft)
     return [asdict(ShownDraft(draft.member, draft.text, draft.answer)) for draft in distinct.values()]
 
@@ -111,4 +114,6 @@ def _ticket(episode: Episode) -> dict[str, Any]:
         "reason": episode.reason,
         "worth": episode.copies * (episode.plan.gain if episode.plan else 1.0),
         "drafts": shown_drafts(episode),
+        "sources": [asdict(passage) for passage in episode.state.passages or ()],
+        "withheld": withheld_wording(episode.state),
     }

@@ -19,6 +19,7 @@ from handraise.run.events import (
     Followed,
     Held,
     Judged,
+    Outdated,
     Refused,
     Released,
     Resumed,
@@ -64,9 +65,19 @@ def transition(episode: Episode, event: Event) -> Episode:
             verdict: dict[str, Any] = {"plan": lead.plan, "confidence": lead.confidence, "doubt": lead.doubt}
             return replace(episode, state=state, recalled=episode.recalled | lead.recalled, **verdict)
 
-        case _, Answered(source):
+        case "waiting", Outdated():  # its ticket stands, with no guess to go out meanwhile
+            return replace(episode, state=episode.state.undrafted_again(), plan=Plan(), confidence=None)
+        case _, Outdated():
+            fresh: dict[str, Any] = dict.fromkeys(
+                ("plan", "confidence", "source", "reason", "ticket", "error")
+            )
+            return replace(episode, stage="drafting", state=episode.state.undrafted_again(), **fresh)
+
+        case _, Answered(source, wording):
             reason = episode.reason if episode.ticket else "sure"
-            return replace(episode, stage="answered", source=source, reason=reason, error=None)
+            return replace(
+                episode, stage="answered", source=source, reason=reason, error=None, repeated=wording
+            )
         case _, ExpertReplied(text):
             is_corrected = episode.expert_draft is not None and episode.expert_draft.text != text
             return replace(

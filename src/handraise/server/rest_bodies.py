@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from handraise.advice.types import Check, Option
-from handraise.questions.types import Reason, RecordedDraft, Source, Status
+from handraise.questions.types import Passage, Reason, RecordedDraft, Source, Status
 
 LONGEST_WAIT = 300
 Wait = Annotated[float, Field(ge=0, le=LONGEST_WAIT)]
@@ -55,6 +55,8 @@ class ResultOut(BaseModel):
     tokens: int
     ticket: str | None
     error: str | None
+    sources: list[Passage] = []
+    """The passages of the documents that the team's answer or guess rests on."""
     working: bool
     """It waits for the team, and not yet for a person."""
     overdue: bool

@@ -77,6 +77,8 @@ class Settings(Layered):
     labels: Annotated[tuple[Label, ...], Field(max_length=MAX_LABELS, fail_fast=True)] | Path | None = None
     instructions: Annotated[str, Field(max_length=MAX_QUESTION_CHARS)] | None = None
     scope: Annotated[str, Field(max_length=LONGEST_SCOPE)] = ""
+    knowledge: Path | None = None
+    fit_answers: bool = False
 
     defer_cost: Annotated[float, Field(ge=0)] | None = None
     target_accuracy: Annotated[float, Field(gt=0, le=1)] | None = None

@@ -26,7 +26,7 @@ _NEXT_HELD = select(func.min(episodes.c.batch)).where(
     episodes.c.stage == "held", episodes.c.batch > bindparam("after")
 )
 _VERDICTS = (
-    select(*episodes.c["estimate", "gain", "shift", "support"])
+    select(*episodes.c["estimate", "gain", "shift", "support", "wording"])
     .where(episodes.c.batch == bindparam("batch"), episodes.c.gain.is_not(None), episodes.c.stage != "held")
     .order_by(episodes.c.id.desc())
     .limit(bindparam("count"))
@@ -107,6 +107,13 @@ def latest_asked(connection: Connection, question: str, count: int) -> Sequence[
     asked = unindexed(episodes.c.stage).in_(["waiting", "answered"])
     query = select(episodes.c.body).where(episodes.c.question == question, asked)
     return connection.scalars(query.order_by(episodes.c.id.desc()).limit(count)).all()
+
+
+def last_with_wording(connection: Connection, question: str) -> Stored | None:
+    """The `wording` and the `estimate` of the question's last episode that had an approved answer."""
+    own = (episodes.c.question == question, unindexed(episodes.c.wording).is_not(None))
+    query = select(*episodes.c["wording", "estimate"]).where(*own).order_by(episodes.c.id.desc())
+    return connection.execute(query.limit(1)).first()
 
 
 def rows_waiting_on(connection: Connection, question: str) -> int:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from handraise import clock
 from handraise.errors import InputError
-from handraise.store import general, home_state, news, origins, runs, uploads
+from handraise.store import approved, general, home_state, news, origins, runs, uploads
 from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks
 from handraise.store.questions import named
@@ -54,15 +54,15 @@ def forget_file(connection: Connection, origin: str) -> Forgotten:
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
     keys = keys | follow_ups(connection, keys)
     news.add(connection, general.served_by(connection, keys))
+    given = approved.wordings_given(connection, keys)
     for part in chunks(keys):
-        # Drafts that were written with a forgotten case in the prompt may repeat it.
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
-        uploads.enqueue_askers_of(connection, [*part, *connection.scalars(echoes)])
-        connection.execute(delete(episodes).where(episodes.c.question.in_(echoes)))
-        connection.execute(delete(lessons).where(lessons.c.question.in_(echoes)))
-        connection.execute(delete(advice).where(advice.c.question.in_(echoes)))
-        connection.execute(update(tickets).where(tickets.c.question.in_(echoes)).values(drafts=[]))
+        uploads.enqueue_askers_of(connection, part)
+        _erase_drafts(connection, list(connection.scalars(echoes)))
         connection.execute(delete(questions).where(questions.c.key.in_(part)))
+    for wording in sorted(given):
+        if approved.erase_copies(connection, wording):
+            _erase_drafts(connection, approved.quoting(connection, wording))
     seen = connection.execute(select(versions.c.id, versions.c.seen))
     retired = find(connection, versions.c.id.in_([id for id, saw in seen if not keys.isdisjoint(saw)]))
     for version in retired:
@@ -79,3 +79,12 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
     home_state.change(connection, scrub_due=True, forgot=clock.now())
     home_state.new_epoch(connection)
     return Forgotten(len(keys), [version.id for version in retired])
+
+
+def _erase_drafts(connection: Connection, keys: list[str]) -> None:
+    """Drafts that were written with a forgotten answer in view may repeat it."""
+    uploads.enqueue_askers_of(connection, keys)
+    for part in chunks(keys):
+        for table in (episodes, lessons, advice):
+            connection.execute(delete(table).where(table.c.question.in_(part)))
+        connection.execute(update(tickets).where(tickets.c.question.in_(part)).values(drafts=[]))

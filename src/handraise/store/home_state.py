@@ -32,6 +32,9 @@ class HomeState:
     """When `forget` last ran. Other machines then clear their caches."""
     scrub_due: bool
     webhook_cursor: float | None
+    followed_answer: int
+    followed_general: int
+    """The last answer and the last mark that the approved answers have taken up."""
 
 
 class Moment(NamedTuple):
@@ -42,6 +45,8 @@ class Moment(NamedTuple):
     general: int = 0
     lesson: int = 0
     version: int = 0
+    approved: int = 0
+    """It rises with every change to an approved answer."""
 
     @property
     def answers(self) -> tuple[int, int, int]:
@@ -55,7 +60,8 @@ _MOMENT = _EPOCH.add_columns(
     *(
         select(func.coalesce(func.max(table.c.id), 0)).scalar_subquery()
         for table in (answers, generals, lessons, versions)
-    )
+    ),
+    home.c.approved_revision,
 )
 
 

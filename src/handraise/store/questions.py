@@ -34,6 +34,8 @@ ID_LENGTH = 12
 """A ticket's id is this much of its question's key."""
 RETRACTION = ""
 """Appended to take the answer before it back. No kind can read it, so the question waits again."""
+IMPORTED, STORED = FROM_FILES = ("imported", "stored")
+"""The authors of the answers that came with a file, by `train` and by `--expert stored`."""
 QUESTION = TypeAdapter(Question)
 ROW = TypeAdapter(Row)
 _LAST_ANSWER, _LAST_GENERAL = select(func.max(answers.c.id)), select(func.max(generals.c.id))
@@ -81,6 +83,20 @@ def add_questions(connection: Connection, rows: Sequence[Row], origin: str) -> N
             _ADD_ALIASES,
             [{"id": name, "origin": origin, "question": key} for key, _, name in asked],
         )
+
+
+def existing(connection: Connection, keys: Iterable[str]) -> set[str]:
+    return {
+        key for part in chunks(keys) for key in connection.scalars(_ALL_KEYS.where(questions.c.key.in_(part)))
+    }
+
+
+def came_with(connection: Connection, keys: Iterable[str], origin: str) -> set[str]:
+    """Those of these questions that this file has had."""
+    query = select(aliases.c.question).where(unindexed(aliases.c.origin) == origin)
+    return {
+        key for part in chunks(keys) for key in connection.scalars(query.where(aliases.c.question.in_(part)))
+    }
 
 
 def embeddings(connection: Connection, keys: Iterable[str], encoder: str) -> dict[str, bytes]:
@@ -152,6 +168,17 @@ def answer_to(connection: Connection, question: Question) -> Answer | None:
 
 def get_answer(connection: Connection, id: int) -> Answer:
     return Answer(*connection.execute(select(answers).where(answers.c.id == id)).one())
+
+
+def find_answer(connection: Connection, id: int) -> Answer | None:
+    row = connection.execute(select(answers).where(answers.c.id == id)).first()
+    return Answer(*row) if row else None
+
+
+def answers_of(connection: Connection, kind: str, after: int, count: int) -> list[Answer]:
+    """The first so many of this kind after that id."""
+    query = select(answers).where(answers.c.id > after, answers.c.kind == kind).order_by(answers.c.id)
+    return [Answer(*row) for row in connection.execute(query.limit(count))]
 
 
 def history(connection: Connection, question: str) -> list[Answer]:

@@ -25,6 +25,15 @@ def users_of(home: str, caller: str) -> str:
     return f"{home}@{quote(caller, safe=' ')}/"
 
 
+def is_end_user(scope: str) -> bool:
+    return "/" in scope.partition("@")[2]
+
+
+def lies_under(scope: str, other: str) -> bool:
+    """Whether it is that scope, one of its keys', or one of their end users'."""
+    return scope == other or scope.startswith(f"{other}/" if "@" in other else f"{other}@")
+
+
 def starting(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
     """A range, since LIKE would ignore case and pass the index by."""
     return (column >= prefix) & (column < prefix[:-1] + chr(ord(prefix[-1]) + 1))
@@ -32,7 +41,7 @@ def starting(column: ColumnElement[str], prefix: str) -> ColumnElement[bool]:
 
 def covers(column: ColumnElement[str], scope: str) -> ColumnElement[bool]:
     """The scope and, if it is a key's, those of its end users."""
-    is_key = "@" in scope and "/" not in scope.partition("@")[2]
+    is_key = "@" in scope and not is_end_user(scope)
     return (column == scope) | starting(column, f"{scope}/") if is_key else column == scope
 
 

@@ -39,6 +39,7 @@ submissions = Table(
     Column("created", Float, nullable=False),
     Column("queue", Text, nullable=False),
     Column("overdue", Boolean, nullable=False),  # its provisional answer was released at the deadline
+    Column("collected", Float),  # when its caller first read a person's answer to it
 )
 
 feedback = Table(
@@ -121,3 +122,15 @@ def referrals(connection: Connection, question: str) -> Sequence[Stored]:
     """The feedback that put this question to a reviewer."""
     query = select(feedback).where(feedback.c.question == question, feedback.c.referred)
     return connection.execute(query).all()
+
+
+def mark_collected(connection: Connection, id: str) -> None:
+    unread = update(submissions).where(submissions.c.id == id, submissions.c.collected.is_(None))
+    connection.execute(unread.values(collected=clock.now()))
+
+
+def first_collected(connection: Connection, question: str, since: float) -> float | None:
+    """When a caller first read the answer that a person gave to this question at that time."""
+    query = select(func.min(submissions.c.collected)).where(submissions.c.question == question)
+    collected: float | None = connection.scalar(query.where(submissions.c.collected >= since))
+    return collected

@@ -50,6 +50,9 @@ home = Table(
     Column("scrub_due", Boolean, nullable=False),
     Column("webhook_cursor", Float),
     Column("person_model", OptionalJson),
+    Column("approved_revision", Integer, nullable=False, server_default="0"),
+    Column("followed_answer", Integer, nullable=False, server_default="0"),
+    Column("followed_general", Integer, nullable=False, server_default="0"),
 )
 
 tasks = Table(
@@ -168,8 +171,10 @@ episodes = Table(
     Column("ticket", Text),
     Column("error", Text),
     Column("has_guess", Boolean),  # the team has an answer of its own
+    Column("wording", Text),  # of the approved answer that it gives, or would
     Column("body", Text, nullable=False),
     Index("ix_episodes_batch", "batch", "id"),
+    Index("ix_episodes_wording", "wording", "id"),
     Index("ix_episodes_stage", "stage", "batch"),
     Index("ix_episodes_budget", "budget", "item", "copies"),
 )
@@ -183,6 +188,8 @@ tickets = Table(
     Column("reason", Text, nullable=False),
     Column("worth", Float, nullable=False),
     Column("drafts", Json, nullable=False),
+    Column("sources", Json, nullable=False, server_default="[]"),
+    Column("withheld", Text),  # the wording of an approved answer that seemed to fit, but is in doubt
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
     Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert

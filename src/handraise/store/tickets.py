@@ -120,6 +120,13 @@ def existing(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
     }
 
 
+def open_drafts(connection: Connection, kind: str) -> dict[str, Any]:
+    """The drafts of each open ticket of this kind, by its id."""
+    return dict(
+        connection.execute(select(*tickets.c["id", "drafts"]).where(IS_OPEN, tickets.c.kind == kind)).all()
+    )
+
+
 def open_new(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, Any]]) -> None:
     """The caller has checked `caps.left` in this transaction. A question's closed ticket gives way."""
     shared: dict[str, Any] = {"opened": clock.now(), "unreadable": {}}

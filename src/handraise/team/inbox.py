@@ -73,19 +73,32 @@ class Inbox:
         return replace(found, replaces=standing.id if standing else None)
 
     def answer(
-        self, ticket: str | Ticket, text: str, author: str | None = None, *, new_label: bool = False
+        self,
+        ticket: str | Ticket,
+        text: str,
+        author: str | None = None,
+        *,
+        new_label: bool = False,
+        general: bool = False,
     ) -> str:
         """Store an answer, and return what was read from it. A second answer corrects the first.
 
         If someone else has answered since the `Ticket` was read, theirs stands and this one is kept.
         A label outside the list is refused, unless `new_label` says that it is meant.
+        `general` approves the answer for reuse, for anyone who asks.
         """
-        if (given := self.give(ticket, text, author, new_label=new_label)).conflict:
+        if (given := self.give(ticket, text, author, new_label=new_label, general=general)).conflict:
             log.warning(describe(given))
         return given.answer
 
     def give(
-        self, ticket: str | Ticket, text: str, author: str | None = None, *, new_label: bool = False
+        self,
+        ticket: str | Ticket,
+        text: str,
+        author: str | None = None,
+        *,
+        new_label: bool = False,
+        general: bool = False,
     ) -> Given:
         """As `answer`, and says whether the answer stands."""
         author, current = _author(author), self.get(ticket if isinstance(ticket, str) else ticket.id)
@@ -94,7 +107,7 @@ class Inbox:
                 standing = answering.standing(connection, current.question)
             if standing and standing.author != author:
                 current = replace(current, replaces=ticket.replaces)
-        return self._review.give(current, author, text, new_label=new_label)
+        return self._review.give(current, author, text, new_label=new_label, general=general)
 
     def skip(self, ticket: str | Ticket, author: str | None = None) -> None:
         """Leave a ticket open without letting it hold back the next wave."""

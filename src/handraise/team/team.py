@@ -17,6 +17,7 @@ from handraise.advice.types import Advice, Method, Wish
 from handraise.advice.wishes import Wishes
 from handraise.errors import InputError
 from handraise.home import Home
+from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.experts.base import Expert
 from handraise.kinds.base import Kind
 from handraise.learning import adapters
@@ -27,7 +28,7 @@ from handraise.models.local import LocalModel
 from handraise.policy.base import Policy
 from handraise.questions.names import check_name
 from handraise.questions.types import Columns, Question, Result, Row
-from handraise.run.admission import with_proposals
+from handraise.run.admission import as_asked, with_proposals
 from handraise.run.config import RunConfig
 from handraise.run.files.answering import answer_all
 from handraise.run.files.edits import keeping_edits
@@ -76,13 +77,13 @@ class Team:
         self._parts = (expert or settings.expert, policy or settings.policy, backbone or settings.backbone)
         name, own = chosen_kind(kind or settings.kind)
         self.settings = settings.model_copy(update={"kind": name})
-        self._home = Home(settings.home, settings.encoder, own, settings.database)
+        self._home = Home(settings.home, settings.encoder, own, settings.database, settings.knowledge)
         self.settings = recall(self._home.database, self.settings, self._models)
         self._meter = Meter(self._home.database, self.settings)
         self._adapters: dict[str, int | None] = {}
         self._calls = Counter[asyncio.AbstractEventLoop]()
         self._catalogues = Catalogues(self._home.embeddings.encoder)
-        self.inbox = Inbox(self._home)
+        self.inbox, self.answers = Inbox(self._home), ApprovedAnswers(self._home)
 
     @property
     def home(self) -> Home:
@@ -101,6 +102,7 @@ class Team:
 
     def pipeline(self) -> Pipeline:
         """The team's parts as they stand. Raises `InputError` if no model is named or remembered."""
+        self._home.knowledge.check()
         return Pipeline(self._home, self.settings, self.roster, self._load_adapters())
 
     def ask(self, question: str | Question, **fields: Any) -> Result:
@@ -109,9 +111,8 @@ class Team:
 
     async def aask(self, question: str | Question, **fields: Any) -> Result:
         assign = self._assigner()
-        parts = Parts(
-            self._as_asked([self.roster.check_single(assign(one_row(question, fields)))]), self._home.path
-        )
+        row = self.roster.check_single(assign(one_row(question, fields)))
+        parts = Parts(self._as_asked([row]), self._home.path)
         async with self._working(assign, stream=True) as (pipeline, config):
             return (await answer_all(pipeline, config, parts, None))[0]
 
@@ -140,14 +141,16 @@ class Team:
         if out is not None:
             source.check_output(out)
         assign = self._assigner(source.rows)
-        parts = Parts(self._as_asked(map(self.roster.check, map(assign, source.rows))), self._home.path)
+        parts = Parts(
+            self._as_asked(map(self.roster.check, map(assign, source.rows)), source.name), self._home.path
+        )
         async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
             results = await answer_all(pipeline, replace(config, parts=parts.count), parts, progress)
         if out is not None:
             with keeping_edits(self._home.database, out):
-                source.write(out, results)
+                source.write(out, results, cited=self.settings.knowledge is not None)
         return results
 
     def dry_run(
@@ -162,7 +165,7 @@ class Team:
         source = Source(questions, columns, limit, usual_columns(self._home.database))
         if out is not None:
             source.check_output(out)
-        return forecast(self.pipeline(), source.rows)
+        return forecast(self.pipeline(), source.rows, source.name)
 
     def advise(self, request: str, **options: Any) -> Advice:
         """A recommendation that meets a person's constraints. See `aadvise`."""
@@ -219,26 +222,29 @@ class Team:
         *,
         columns: Columns = STANDARD_COLUMNS,
         limit: int | None = None,
+        general: bool = False,
         weights: bool = False,
         loop: Loop = "both",
         recipe: Recipe | None = None,
         progress: OnProgress = None,
     ) -> Trained:
-        """With `weights`, also train an adapter, on both of HILA's loops or on one."""
+        """With `general`, every row's answer is approved for reuse, as those of a FAQ are.
+
+        With `weights`, also train an adapter, on both of HILA's loops or on one.
+        """
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
         name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
-        rows = list(self._as_asked(map(assign := self._assigner(rows), rows)))
+        rows = list(map(assign := self._assigner(rows), rows))
+        rows = list(with_proposals(self._home.database, rows)) if self.roster.replays else rows
         async with self._working(assign, name) as (pipeline, config):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
             training = WeightTraining(pipeline, config, loop, recipe, progress) if weights else None
-            imported, unreadable, unlisted = import_answers(self._home, config, rows) if rows else (0, (), ())
-            left_out = {id for answer in unlisted for id in answer.rows}
-            rows = [row for row in rows if row.id not in left_out]
+            trained, rows = import_answers(self._home, config, rows, general) if rows else (Trained(), [])
             lessons, policy = await train_policy(pipeline, config, rows, progress)
             adapter = await training.run(rows) if training else None
-        return Trained(imported, unreadable, lessons, tuple(filter(None, (policy, adapter))), unlisted)
+        return replace(trained, lessons=lessons, versions=tuple(filter(None, (policy, adapter))))
 
     def status(self) -> dict[str, Any]:
         """Counts, the latest runs with their estimated accuracy, and the learned versions."""
@@ -303,8 +309,8 @@ class Team:
             raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
         return Roster(self.settings, models, *self._parts, self._meter)
 
-    def _as_asked(self, rows: Iterable[Row]) -> Iterable[Row]:
-        return with_proposals(self._home.database, rows) if self.roster.replays else rows
+    def _as_asked(self, rows: Iterable[Row], origin: str | None = None) -> Iterable[Row]:
+        return as_asked(self._home, rows, self.roster.replays, origin)
 
     def _assigner(self, table: Iterable[Row] = ()) -> Assigner:
         return Assigner(self._home.database, self.settings, self._home.own_kinds, table)

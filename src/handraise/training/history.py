@@ -6,38 +6,46 @@ from dataclasses import dataclass, replace
 
 from handraise.errors import InputError
 from handraise.home import Home
-from handraise.inbox.experts.stored import StoredExpert, Unlisted, unlisted_answers
+from handraise.inbox.experts.stored import Unlisted, unlisted_answers
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
-from handraise.questions.types import Row
+from handraise.questions.types import Row, wording_of
 from handraise.run.config import RunConfig
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
-from handraise.store import lessons, questions
+from handraise.store import general, lessons, questions
+from handraise.store.questions import FROM_FILES, IMPORTED
 from handraise.store.versions import Version
 from handraise.training.practice import Practice
 
-IMPORTED = "imported"
 PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
 """The most lessons that `train` brings a team up to from experts' answers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Trained:
-    imported: int
+    imported: int = 0
     """Experts' answers that were new."""
-    unreadable: tuple[str, ...]
+    unreadable: tuple[str, ...] = ()
     """The ids of the rows whose expert's text holds no answer."""
-    lessons: int
-    versions: tuple[Version, ...]
+    lessons: int = 0
+    versions: tuple[Version, ...] = ()
     unlisted: tuple[Unlisted, ...] = ()
     """The answers that were left out because they are not among the given labels."""
+    approved: int = 0
+    one_off: int = 0
+    """Of the distinct free-text answers, how many are approved for reuse, and how many are not."""
 
 
 def import_answers(
-    home: Home, config: RunConfig, rows: Sequence[Row]
-) -> tuple[int, tuple[str, ...], tuple[Unlisted, ...]]:
-    """An import replaces only what came from a file, and never with what was given before."""
+    home: Home, config: RunConfig, rows: Sequence[Row], as_general: bool
+) -> tuple[Trained, list[Row]]:
+    """An import replaces only what came from a file, and never with what was given before.
+
+    Gives the rows that were not left out, too.
+    """
+    if as_general:  # a FAQ's column `answer` is read as gold
+        rows = [replace(row, expert=row.gold, gold=None) if row.expert is None else row for row in rows]
     kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
     golds = [replace(row, expert=row.gold) for row in rows if row.gold not in (None, row.expert)]
     unlisted = tuple(
@@ -64,7 +72,7 @@ def import_answers(
     with home.database.write() as connection:
         questions.add_questions(connection, rows, config.name)
         standing = questions.standing(connection, (question for question, _ in readable))
-        kept = {key for key, answer in standing.items() if answer.author not in (IMPORTED, StoredExpert.name)}
+        kept = {key for key, answer in standing.items() if answer.author not in FROM_FILES}
         given = questions.ever_given(connection, standing)
         new = {
             (q.key, text): (q, text)
@@ -72,7 +80,14 @@ def import_answers(
             if q.key not in kept and (q.key, text) not in given
         }
         questions.add_answers(connection, list(new.values()), IMPORTED)
-    return len(new), tuple(unreadable), unlisted
+        for key in dict.fromkeys(q.key for q, _ in readable if as_general and q.key not in kept):
+            general.make_general(connection, key)
+    trained = Trained(len(new), tuple(unreadable), unlisted=unlisted)
+    if free_texts := {wording_of(text) for question, text in readable if question.kind == "open"}:
+        library = home.learner.librarian.now()
+        reused = sum(library.find(wording, config.scope) is not None for wording in free_texts)
+        trained = replace(trained, approved=reused, one_off=len(free_texts) - reused)
+    return trained, [row for row in rows if row.id not in left_out]
 
 
 def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:

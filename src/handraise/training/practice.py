@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from handraise.errors import QuestionError
 from handraise.learning import grading
 from handraise.learning.learner import Snapshot
 from handraise.learning.lesson import Lesson
+from handraise.learning.tasks import task_of
 from handraise.policy.margin import by_vote
 from handraise.policy.state import STATE, State
 from handraise.questions.types import Row
@@ -20,7 +19,7 @@ from handraise.run.config import RunConfig
 from handraise.run.exploring import finish_first_round, revise
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
-from handraise.run.student import STUDENT, text_for_student, with_guess
+from handraise.run.student import STUDENT, guesses_of, with_first_draft
 from handraise.store import lessons, questions
 from handraise.store.scopes import Sources
 
@@ -109,23 +108,19 @@ class Practice:
 
     def _first_states(self, rows: Sequence[Row]) -> list[State]:
         """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""
-        vectors = self.pipeline.home.embeddings.of(row.question for row in rows) if self.config.embeds else {}
-        states = [
-            replace(self.pipeline.first_state(self.config, row), embedding=vectors.get(row.question.key))
-            for row in rows
-        ]
-        seated = [i for i, state in enumerate(states) if STUDENT in state.seats]
-        for fold in filter(None, (seated[start::FOLDS] for start in range(FOLDS))):
-            task, unseen = self.config.task(rows[fold[0]].question), {rows[i].question.key for i in fold}
-            known = self.snapshot.own[task.name]
-            memory = self.pipeline.home.learner.memory(Sources((self.config.scope,)), task)
-            student = memory.teach(known, known.solved.keys() - unseen)
-            texts, embeddings = (
-                [text_for_student(rows[i].question) for i in fold],
-                np.array([states[i].embedding for i in fold]),
-            )
-            for i, guess in zip(
-                fold, student.guess(texts, embeddings) if student else [None] * len(fold), strict=True
-            ):
-                states[i] = with_guess(states[i], guess, known.kind)
+        states = [self.pipeline.first_state(self.config, row) for row in rows]
+        states = self.pipeline.home.prepare(states) if self.config.embeds else states
+        for task in self.config.tasks:
+            seated = [
+                i for i, s in enumerate(states) if STUDENT in s.seats and task_of(s.question) == task.name
+            ]
+            known, sources = self.snapshot.own[task.name], Sources((self.config.scope,))
+            for fold in filter(None, (seated[start::FOLDS] for start in range(FOLDS))):
+                seen = known.solved.keys() - {rows[i].question.key for i in fold}
+                student = self.pipeline.home.learner.memory(sources, task).teach(
+                    known, seen, self.snapshot.library
+                )
+                guesses = guesses_of(student, [states[i] for i in fold], self.snapshot)
+                for i, guess in zip(fold, guesses, strict=True):
+                    states[i] = with_first_draft(states[i], guess, self.snapshot)
         return states

@@ -20,6 +20,7 @@ class ModelExpert:
     async def answer(self, ticket: Ticket) -> Reply:
         question, kind = ticket.question, ticket.kind
         parts = [_quoted(question.full_text)]
+        parts += [f"From {passage}:\n{_quoted(passage.text)}" for passage in ticket.sources]
         if question.hint:
             parts.append(f"Hint from a person: {_quoted(question.hint)}")
         parts += [f"A draft by the team:\n{_quoted(draft.text)}" for draft in ticket.drafts if draft.text]

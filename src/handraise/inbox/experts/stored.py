@@ -8,6 +8,7 @@ from handraise.errors import log
 from handraise.inbox.ticket import Ticket
 from handraise.kinds.base import Kind
 from handraise.questions.types import Row
+from handraise.store.questions import STORED
 from handraise.store.tasks import Task
 
 ROWS_SHOWN = 5
@@ -54,7 +55,7 @@ def unlisted_answers(rows: Iterable[Row], kind: Kind) -> list[Unlisted]:
 
 
 class StoredExpert:
-    name = "stored"
+    name = STORED
     automatic = True
 
     def __init__(self, rows: Iterable[Row], tasks: Iterable[Task] = ()) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
+from handraise.learning.approved.library import Library
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.models.conversation import brief
@@ -48,6 +49,7 @@ class _StudentFit(NamedTuple):
     known: Known
     pool: Pool | None
     through: int | None
+    library: Library
 
 
 class Memory:
@@ -74,11 +76,15 @@ class Memory:
             self._publish(dict(self._known.solved), vectors, self._known.corrections)
             return self._known
 
-    def student(self, moment: Moment, pool: Pool | None, through: int | None, refit: bool) -> Student | None:
+    def student(
+        self, moment: Moment, library: Library, pool: Pool | None, through: int | None, refit: bool
+    ) -> Student | None:
         """Fitted on the questions that were first answered up to the id `through`, or on all.
 
         Without `refit` it is the last one fitted, so that a question never waits for more than the first.
         """
+        if self._task.kind == "open" and not library.by_id:
+            return None
         known = self.now(moment, embed=True)
         fits, slot = self._students, pool is None
         with self._fitting if refit or slot not in fits else nullcontext():
@@ -86,21 +92,26 @@ class Memory:
             if (
                 last is None
                 or (last.pool, last.through) != (pool, through)
-                or (refit and _is_stale(last, known))
+                or (refit and _is_stale(last, known, library))
             ):
                 first = self._first_answer
                 keys = [key for key in known.solved if through is None or first.get(key, 0) <= through]
-                last = fits[slot] = _StudentFit(self.teach(known, keys, pool), known, pool, through)
+                student = self.teach(known, keys, library, pool)
+                last = fits[slot] = _StudentFit(student, known, pool, through, library)
         return last.student
 
-    def teach(self, known: Known, keys: Iterable[str], pool: Pool | None = None) -> Student | None:
+    def teach(
+        self, known: Known, keys: Iterable[str], library: Library, pool: Pool | None = None
+    ) -> Student | None:
         """A new student of these cases. The order in which their answers came makes no difference."""
+        from handraise.learning.approved.chooser import teach_chooser
         from handraise.learning.memory.student import Student
 
-        assert isinstance(known.kind, Label)
+        cases = [case for key in sorted(keys) if (case := known.solved[key]).embedding is not None]
+        if not isinstance(known.kind, Label):
+            return teach_chooser(cases, library, self._sources.scopes, self._embeddings, pool)
         if not known.kind.labels:
             return None
-        cases = [case for key in sorted(keys) if (case := known.solved[key]).embedding is not None]
         answers = {case.answer for case in cases}
         spelling = {answer: known.kind.extract(answer, Question("")) or answer for answer in answers}
         names = self._embeddings.of_labels(known.kind.labels)
@@ -148,10 +159,11 @@ class Memory:
         self._publish(solved, self._embeddings.stored(keys), corrections)
 
     def _may_teach(self, question: Question, answer: str, reader: Kind) -> bool:
-        """An end user's answer may pick a label for the others, but lend them no text of its own."""
+        """An end user's answer may pick a label or an approved answer for the others, but lends no text."""
         is_private = self._sources.users is not None and question.scope.startswith(self._sources.users)
         is_retired = any(reader.same(label, answer, question) for label in self._task.retired)
-        return not is_retired and (not is_private or answer in reader.allowed(question))
+        only_picks = self._task.kind == "open" or answer in reader.allowed(question)
+        return not is_retired and (not is_private or only_picks)
 
     def _publish(self, solved: dict[str, Case], vectors: Mapping[str, Vector], corrections: int) -> None:
         solved |= {key: replace(solved[key], embedding=vectors[key]) for key in vectors if key in solved}
@@ -171,8 +183,9 @@ def with_labels(kind: Label, labels: Iterable[str]) -> Label:
 _label_kind = lru_cache(64)(Label)
 
 
-def _is_stale(fit: _StudentFit, known: Known) -> bool:
+def _is_stale(fit: _StudentFit, known: Known, library: Library) -> bool:
     """A file's student takes every answer, since each wave is chosen by it."""
     before, grown = fit.known, len(known.solved) - len(fit.known.solved)
     changed = known.corrections != before.corrections or known.kind is not before.kind
+    changed = changed or library.classes != fit.library.classes
     return changed or (grown > 0 and (fit.pool is not None or STUDENT_PACE * grown >= len(before.solved)))

@@ -21,6 +21,7 @@ class Verdicts(NamedTuple):
     nearest: Matrix  # the similarity of the nearest example with this label
     nearest_rival: Matrix  # and with any other
     usual_nearest: Matrix  # what `nearest` is among this label's own examples
+    shortlist: Indexes  # a row of labels, the best first
 
 
 class KernelRidge:
@@ -40,16 +41,16 @@ class KernelRidge:
             np.float32
         )
 
-    def judge(self, vectors: Matrix) -> Verdicts:
+    def judge(self, vectors: Matrix, shortlist: int = 0) -> Verdicts:
         similarity = vectors @ self._examples.T
         scores = _kernel(similarity) @ self._weights
         best = scores[:, :-1].argmax(axis=1)
         rival_score, score = np.partition(scores, -2, axis=1)[:, -2:].T
         agreeing = similarity * (self._labels == best[:, None])
         similarity -= agreeing
-        return Verdicts(
-            best, score, rival_score, agreeing.max(axis=1), similarity.max(axis=1), self._usual_nearest[best]
-        )
+        nearest = (agreeing.max(axis=1), similarity.max(axis=1), self._usual_nearest[best])
+        ranked = np.argsort(-scores[:, : -1 if shortlist else 0], axis=1, kind="stable")[:, :shortlist]
+        return Verdicts(best, score, rival_score, *nearest, ranked)
 
 
 def _kernel(similarity: Matrix) -> Matrix:

@@ -1,7 +1,7 @@
 """The team member that learns `label` questions from the expert's answers."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,8 @@ class Guess:
     label: str
     confidence: float
     margin: float
+    shortlist: tuple[str, ...] = ()
+    """The likeliest labels, the best first."""
 
 
 def label_text(label: str) -> str:
@@ -49,7 +51,11 @@ class Student:
         answers: Sequence[str],
         label_embeddings: Mapping[str, Matrix],
         pool: Pool | None = None,
+        *,
+        describe: Callable[[str], str] = label_text,
+        shortlist: int = 0,
     ) -> None:
+        self._shortlist = shortlist
         self.labels = list(dict.fromkeys([*label_embeddings, *answers]))
         if len(self.labels) > MOST_LABELS:
             raise InputError(
@@ -57,7 +63,7 @@ class Student:
             )
         self._pool = pool or Pool([], embeddings[:0])
         self._pool_guesses: dict[int, Guess] = {}
-        examples = [*map(label_text, label_embeddings), *texts]
+        examples = [*map(describe, label_embeddings), *texts]
         blend = self._pool.represents(texts)
         self._place = self._pool.place if blend else Features([*examples, *self._pool.texts]).of
 
@@ -75,10 +81,12 @@ class Student:
             return [Guess("", 0.0, 0.0) for _ in texts]
         guesses: list[Guess] = []
         for block in blocks(len(texts)):
-            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]))
+            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]), self._shortlist)
+            labels = (self.labels[label] for label in verdicts.label)
             confidences = confidence_of(verdicts, self._answers_per_label).tolist()
             margins = (verdicts.score - verdicts.rival_score).tolist()
-            guesses += map(Guess, (self.labels[label] for label in verdicts.label), confidences, margins)
+            shortlists = (tuple(self.labels[label] for label in row) for row in verdicts.shortlist.tolist())
+            guesses += map(Guess, labels, confidences, margins, shortlists)
         return guesses
 
     def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:

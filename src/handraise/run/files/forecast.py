@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
@@ -15,7 +15,7 @@ from handraise.models.recorded import estimate_tokens
 from handraise.policy.gate import Aim
 from handraise.policy.state import State
 from handraise.questions.types import Question, Row
-from handraise.run.admission import item_of, with_proposals
+from handraise.run.admission import as_asked, item_of
 from handraise.run.config import RunConfig, config_of
 from handraise.run.episode import EPISODE
 from handraise.run.pipeline import Pipeline
@@ -75,14 +75,14 @@ class Habits:
     asked: float | None = None
 
 
-def forecast(pipeline: Pipeline, rows: Iterable[Row]) -> Forecast:
+def forecast(pipeline: Pipeline, rows: Iterable[Row], origin: str) -> Forecast:
     """`rows` is gone through more than once."""
     assigner = Assigner(pipeline.home.database, pipeline.settings, pipeline.home.own_kinds, rows)
     [scope] = {assigner(row).question.scope for row in rows}
     tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope))
-    assigned: Iterator[Row] = (assigner(row, check=False) for row in rows)
-    if pipeline.roster.replays:
-        assigned = with_proposals(pipeline.home.database, assigned)
+    assigned = as_asked(
+        pipeline.home, (assigner(row, check=False) for row in rows), pipeline.roster.replays, origin
+    )
     while part := list(islice(assigned, ROWS_AT_ONCE)):
         tally.count(part)
     return tally.total()

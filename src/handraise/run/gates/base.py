@@ -1,11 +1,12 @@
 """What a gate is given, and what it returns. A gate reads the store, and changes nothing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from handraise.learning.approved.library import check_is_due
 from handraise.learning.learner import Snapshot
 from handraise.questions.types import Reason
 from handraise.run.batch import Batch
@@ -72,6 +73,21 @@ class Gate:
 
     def decide(self, situation: Situation) -> Decisions:
         raise NotImplementedError
+
+    def _due_for_check(self, situation: Situation, among: Iterable[int]) -> list[int]:
+        """One of these held episodes for each approved answer that is old or much used."""
+        held, library = situation.held, situation.snapshot.library
+        if not (self._config.earns_trust and library.by_id):
+            return []
+        first: dict[str, int] = {}
+        for i in among:
+            if wording := held[i].wording:
+                first.setdefault(wording, int(i))
+        found = [(i, library.find(wording, held[i].question.scope)) for wording, i in first.items()]
+        with self._batch.home.database.read() as connection:
+            return [
+                i for i, answer in found if answer and check_is_due(connection, answer, self._config.stream)
+            ]
 
     @property
     def _has_plain_cost(self) -> bool:

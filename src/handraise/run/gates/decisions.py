@@ -8,7 +8,7 @@ import numpy as np
 from handraise.learning.learner import Snapshot
 from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
-from handraise.policy.calibration import Floats
+from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
 from handraise.policy.trust import Neighbourhoods
 from handraise.questions.types import Reason
@@ -23,8 +23,9 @@ def rank(
 ) -> Ranking:
     """A stream's ranking goes on with its `earlier` verdicts, as they are stored."""
     local, by_gold = Neighbourhoods.empty(len(held)), snapshot.learned.model.by_gold
-    if snapshot.trust.uses_vectors:
-        parts = [snapshot.trust.around(vectors_of(part, snapshot)) for part in chunks(held, 2000)]
+    own, approved = snapshot.own_record, snapshot.approved_record
+    if own.trust.uses_vectors:
+        parts = [own.trust.around(vectors_of(part, snapshot)) for part in chunks(held, 2000)]
         local = Neighbourhoods(*map(np.concatenate, zip(*parts, strict=True)))
     local = Neighbourhoods(
         np.r_[local.shift, [row.shift for row in earlier]],
@@ -41,8 +42,15 @@ def rank(
         *(taken.answer if (taken := episode.taken) else None for episode in held),
         *[None] * len(earlier),
     ]
-    earned = snapshot.trust.earned(local.support, answers)
-    return Ranking(verdicts, copies, snapshot.calibration, dice, local, earned)
+    earned = own.trust.earned(local.support, answers)
+    wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
+    is_approved = np.array([*map(bool, wordings)], np.bool_)
+    if approved is None or not is_approved.any():
+        return Ranking(verdicts, copies, own.calibration, dice, local, earned)
+    local = Neighbourhoods(*(values * ~is_approved for values in local))
+    earned = np.where(is_approved, approved.trust.earned(local.support, answers), earned)
+    calibration = SideBySide(own.calibration, approved.calibration, is_approved)
+    return Ranking(verdicts, copies, calibration, dice, local, earned)
 
 
 def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
@@ -88,6 +96,13 @@ class DecisionBuilder:
     def audit(self, drawn: Iterable[int], *, stands_for_released: bool = False) -> None:
         for i in drawn:
             self._ask(i, "audit", self._assess(i), stands_for_released)
+
+    def check(self, due: Iterable[int]) -> None:
+        """Audit these for certain."""
+        for i in due:
+            if not isinstance(self.made.get(self._held[i].key), Ask):
+                self.made.setdefault(self._held[i].key, Held(self._assess(i)))
+                self._ask(i, "audit", replace(self._assess(i), ask_probability=1.0), False)
 
     def release_or_audit(
         self, chosen: Iterable[int], share: float, snapshot: Snapshot, dice: np.random.Generator

@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from handraise.policy import gate, waves
 from handraise.policy.gate import Indexes, Ranking
 from handraise.policy.trust import CONFIDENT, cover
+from handraise.run.approved import withheld_wording
 from handraise.run.batch import Batch
+from handraise.run.episode import Episode
 from handraise.run.gates.base import Decisions, Gate, Situation
 from handraise.run.gates.decisions import DecisionBuilder, rank, vectors_of
 from handraise.run.ledgers import ledger_of
@@ -38,7 +40,9 @@ class FileGate(Gate):
         config, self._people = self._config, people
         changes_verdicts = config.learns_policy or config.earns_trust or bool(self._aim.target_accuracy)
         self._in_waves = config.learns_from_answers and changes_verdicts
-        self._releases_at_once = self._has_plain_cost and not (config.student and config.learns_from_answers)
+        self._releases_at_once = self._has_plain_cost and not (
+            config.leans_on_student and config.learns_from_answers
+        )
         """No verdict depends on the others."""
 
     @property
@@ -85,14 +89,15 @@ class FileGate(Gate):
                 free,
                 audits_due,
                 early=situation.drafting,
-                student=config.student,
+                student=config.leans_on_student,
             )
         chosen = self._choose(situation, ranking, ruling.wanted, asks)
         others = np.setdiff1d(ranking.order[ruling.needed :], chosen)
         drawn = (
             decisions.draw(ranking.audit_chances(others, audits, evenly=to_verify > 0), dice) if today else []
         )
-        opened += len(chosen) + len(drawn)
+        due = self._due_for_check(situation, ruling.sure)[: int(min(size, room, today, len(held)))]
+        opened += len(chosen) + len(drawn) + len(due)
 
         if not (min(opened, today) or situation.drafting or situation.consulting):
             is_unfinished = bool(len(ruling.wanted) or audits_due or out > size / 5)
@@ -101,26 +106,32 @@ class FileGate(Gate):
         decisions.hold(chosen, "budget_spent")
         decisions.ask(chosen)
         decisions.audit(drawn)
+        decisions.check(due)
         return Decisions(decisions.made, ruling.price)
 
     def _choose(self, situation: Situation, ranking: Ranking, wanted: Indexes, count: int) -> list[int]:
         """Answers that only lack trust are checked first, a few for many. The unsure ones fill the wave."""
-        trust = situation.snapshot.trust
+        trust, approved = situation.snapshot.own_record.trust, situation.snapshot.approved_record
+        doubted, wanted = _one_for_each_withheld(situation.held, wanted)
+        doubted, count = doubted[:count], max(0, count - len(doubted))
+        checks_due = max(
+            trust.checks_due, approved.trust.checks_due if approved and situation.snapshot.students else 0
+        )
         is_untried = (ranking.if_trusted >= CONFIDENT) & (ranking.confidence < 0.9 * ranking.if_trusted)
-        is_untried &= bool(trust.checks_due or trust.errors_cluster)
+        is_untried &= bool(checks_due or trust.errors_cluster)
         untried, unsure = wanted[is_untried[wanted]], wanted[~is_untried[wanted]]
-        checks: list[int] = untried[: min(count, trust.checks_due)].tolist()
+        checks: list[int] = untried[: min(count, checks_due)].tolist()
         if (most := count if trust.errors_cluster else len(checks)) and len(untried) and self._config.embeds:
             sample = untried[:: math.ceil(len(untried) / MOST_TO_COVER)]
             vectors = vectors_of([situation.held[i] for i in sample], situation.snapshot)
             checks = list(dict.fromkeys([*sample[cover(vectors, most)].tolist(), *checks]))[:most]
-        return checks + _most_instructive(situation, unsure.tolist(), count - len(checks))
+        return doubted + checks + _most_instructive(situation, unsure.tolist(), count - len(checks))
 
     def _release_rest(self, decisions: DecisionBuilder, is_unfinished: bool, is_unverified: bool) -> None:
         """No more can be asked for now. Hold back what the outstanding answers may yet change."""
         ruling, target, config = decisions.ruling, self._aim.target_accuracy, self._config
         decisions.hold(range(len(decisions.ranking.order)))
-        if is_unfinished and config.learns_from_answers and (config.student or target):
+        if is_unfinished and config.learns_from_answers and (config.leans_on_student or target):
             safe = decisions.ranking.is_safe(target or 1 - SAFE_ERROR) & (not is_unverified)
             decisions.release(ruling.sure[safe[ruling.sure]], "sure")
         else:
@@ -158,8 +169,17 @@ class FileGate(Gate):
         return max(0, min(self._config.caps.budget_left(connection), own - used))
 
 
+def _one_for_each_withheld(held: Sequence[Episode], wanted: Indexes) -> tuple[list[int], Indexes]:
+    """One answer may settle the doubt about an approved answer, so the other rows that need it wait."""
+    first: dict[str | None, int] = {}
+    withheld = [withheld_wording(held[i].state) for i in wanted]
+    for i, wording in zip(wanted.tolist(), withheld, strict=True):
+        first.setdefault(wording, i)
+    return [i for wording, i in first.items() if wording], wanted[np.equal(withheld, None)]  # type: ignore[call-overload]
+
+
 def _most_instructive(situation: Situation, wanted: list[int], count: int) -> list[int]:
-    student, pool = situation.snapshot.student, situation.pool
+    student, pool = next(iter(situation.snapshot.students.values()), None), situation.pool
     if student and pool and 0 < count < len(wanted):
         rows = [pool.row_of.get(text_for_student(situation.held[i].question)) for i in wanted]
         # Conversations that differ only in their system message share a row, and the first stands for all.

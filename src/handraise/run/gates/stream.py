@@ -44,6 +44,7 @@ class StreamGate(Gate):
         if 0 in ruling.sure:
             share = self._aim.audit_share(ledger.count) if self._config.learns_from_answers else 0
             decisions.release_or_audit(this, share, snapshot, dice)
+            decisions.check(self._due_for_check(situation, this))
         else:
             decisions.release(this, "budget_spent")
             if 0 in ruling.wanted:

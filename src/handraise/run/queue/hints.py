@@ -12,6 +12,7 @@ from handraise.inbox.ticket import question_of
 from handraise.policy.base import Plan
 from handraise.policy.margin import by_vote
 from handraise.questions.types import Row
+from handraise.run.approved import quoted_in
 from handraise.run.batch import save_episodes
 from handraise.run.drafting import drafted, policy_for
 from handraise.run.episode import Episode
@@ -23,7 +24,7 @@ from handraise.run.releasing import assess_alone, release, waiting_on
 from handraise.run.student import with_guesses
 from handraise.run.ticket_opener import shown_drafts
 from handraise.run.transitions import transition
-from handraise.store import hints, questions, submissions, tickets
+from handraise.store import approved, hints, questions, submissions, tickets
 from handraise.store.database import Connection, Stored
 from handraise.store.tickets import ticket_id
 
@@ -53,9 +54,9 @@ async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
     config, row = stream_config(pipeline, question, ""), Row("", question)
     config = replace(config, scope=question.scope)
     snapshot = await asyncio.to_thread(home.learner.snapshot, config, refit="nothing")
-    vectors = await asyncio.to_thread(home.embeddings.of, [question] if config.embeds else [])
-
-    [state] = with_guesses([replace(pipeline.first_state(config, row), embedding=vectors.get(key))], snapshot)
+    first = [pipeline.first_state(config, row)]
+    first = await asyncio.to_thread(home.prepare, first) if config.embeds else first
+    [state] = await asyncio.to_thread(with_guesses, first, snapshot)
     every_agent = Plan(state.create(state.undrafted))
     agents, policy = (
         pipeline.agents(config, snapshot, row, attempt),
@@ -87,6 +88,7 @@ def _deliver(lead: Episode, sure: bool, paper: bool, can_wait: bool, connection:
     drafts |= {draft["text"]: draft for draft in ticket.drafts if draft["text"] not in drafts}
     tickets.change(connection, ticket.id, drafts=list(drafts.values())[:MOST_DRAFTS])
     questions.add_recalls(connection, [(key, solved) for solved in lead.recalled])
+    approved.add_quotes(connection, [(key, wording) for wording in quoted_in(lead.state)])
 
     if waiting and not paper and lead.taken:
         costs = [lead.state.tokens, *[0] * (len(waiting) - 1)]  # the first pays

@@ -1,5 +1,6 @@
 """A submission's result. It is read from the store, so an answer shows at once, whichever process took it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any
@@ -14,10 +15,12 @@ from handraise.questions.writing import as_record
 from handraise.run.answers import NOTHING_YET, Standing, name_under_kind, standings, up_to_date
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
-from handraise.run.events import Failed, Followed
+from handraise.run.events import Failed, Followed, Outdated
+from handraise.run.outdated import gives_old_answer
 from handraise.run.results import result_of
 from handraise.run.transitions import transition
 from handraise.store import episodes, jobs, questions, submissions
+from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection, Stored
 from handraise.store.questions import ROW
 
@@ -62,6 +65,12 @@ def submission_result(home: Home, id: str, caller: str | None, deadline: float |
             name_under_kind(row.question), NOTHING_YET
         )
         episode = _episode(connection, stored, row, standing, is_queued=job is not None)
+    if episode.stage == "waiting" and gives_old_answer(home, episode):
+        episode = transition(episode, Outdated())
+    is_persons = standing.given and row.question.kind == "open" and episode.source in ("expert", "memory")
+    if is_persons and not stored.collected:
+        with suppress(DatabaseFailedError), home.database.write(durable=False) as connection:
+            submissions.mark_collected(connection, stored.id)
 
     # Only a failure that is final shows as one. While it waits, a model expert's failure leaves the ticket.
     has_failed = job.due is None if job else episode.stage == "failed"

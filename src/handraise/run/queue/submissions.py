@@ -11,7 +11,7 @@ from handraise.learning.tasks import Assigner, known_tasks, task_of
 from handraise.questions.names import check_name
 from handraise.questions.reading import rows_from
 from handraise.questions.types import Question, Row, digest
-from handraise.run.admission import Admission, Entry, item_of, with_proposals
+from handraise.run.admission import Admission, Entry, as_asked, item_of
 from handraise.run.config import RunConfig
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
@@ -63,8 +63,7 @@ class Intake:
                 row,
                 question=replace(row.question, scope=scope_of(self.settings.scope, caller, stranger(row.id))),
             )
-        if self.roster.replays:
-            [row] = with_proposals(self.home.database, [row])
+        [row] = as_asked(self.home, [row], self.roster.replays)
         body = ROW.dump_json(replace(row, id="")).decode()
         once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
@@ -106,7 +105,10 @@ def _is_resent(sent: Row, earlier: Row, home_scope: str, caller: str) -> bool:
     scope = earlier.question.scope
     if scope.startswith(scope_of(home_scope, caller, stranger(""))):
         scope = scope_of(home_scope, caller)
-    return replace(earlier, id=sent.id, question=replace(earlier.question, scope=scope, proposal="")) == sent
+    return (
+        replace(earlier, id=sent.id, question=replace(earlier.question, scope=scope, proposal="", occasion=0))
+        == sent
+    )
 
 
 def stream_config(pipeline: Pipeline, question: Question, caller: str) -> RunConfig:

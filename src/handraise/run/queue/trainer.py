@@ -43,6 +43,7 @@ class BackgroundTrainer:
             seen := (moment._replace(lesson=0), has_role)
         ) == self._seen:  # a lesson teaches once it is answered
             return
+        self._home.learner.librarian.compared()
         with database.read() as connection:
             configs = [config_of(run) for run in runs.used_since(connection, max(self._since, 0))]
         for config in configs:
@@ -61,9 +62,11 @@ class BackgroundTrainer:
             return
         learner.save(config)
         # Between fits, the evidence is worth a look as it doubles, and at every check until trust is earned.
-        evidence = (len(snapshot.learned.graded).bit_length(), snapshot.trust.checks_due)
-        if (fitted := (snapshot.learned.model, snapshot.student, evidence)) != self._reconsidered.get(
-            config.id
-        ):
+        checks_due = [
+            each.trust.checks_due for each in (snapshot.own_record, snapshot.approved_record) if each
+        ]
+        evidence = (len(snapshot.learned.graded).bit_length(), checks_due)
+        fitted = (snapshot.learned.model, snapshot.students, evidence)
+        if fitted != self._reconsidered.get(config.id):
             self._tell([key async for key in withdraw_sure(self._home, config, snapshot)])
             self._reconsidered[config.id] = fitted

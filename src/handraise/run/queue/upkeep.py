@@ -37,7 +37,7 @@ class Upkeep:
         self._tell_watchers()
         self._free_abandoned_jobs()
         apply_news(self._home)
-        if self._deadline and (released := release_overdue(self._database, self._deadline)):
+        if self._deadline and (released := release_overdue(self._home, self._deadline)):
             self._watchers.tell(released)
             self.thread.ring()
         for config, batch in due_batches(self._home):

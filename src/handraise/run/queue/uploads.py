@@ -19,7 +19,7 @@ from handraise.questions.own import OwnRow
 from handraise.questions.reading import QuestionFile
 from handraise.questions.receiving import received, safe_name
 from handraise.questions.types import Columns, Question, Result, Row
-from handraise.run.admission import Admission, Entry, item_of, with_proposals
+from handraise.run.admission import Admission, Entry, as_asked, item_of
 from handraise.run.answers import NOTHING_YET, name_under_kind, standings, up_to_date
 from handraise.run.config import load_config
 from handraise.run.episode import EPISODE
@@ -51,10 +51,9 @@ def add_upload(
     scope = scope_of(pipeline.settings.scope, caller)
     rows = [replace(row, question=replace(row.question, scope=scope)) for row in rows]
     rows, used = assign(home.database, pipeline.settings, rows, home.own_kinds)
-    if pipeline.roster.replays:
-        if not all(row.drafts for row in rows):
-            raise InputError("this home's model is `recorded`, so every row needs `drafts`")
-        rows = list(with_proposals(home.database, rows))
+    if pipeline.roster.replays and not all(row.drafts for row in rows):
+        raise InputError("this home's model is `recorded`, so every row needs `drafts`")
+    rows = list(as_asked(home, rows, pipeline.roster.replays, upload_origin(id)))
 
     bodies = list(_bodies(name, rows, file.own_rows()))
     with home.database.write() as connection:

@@ -1,4 +1,5 @@
-"""Real tables in place of named facts, one queue of jobs, one kind of hold, and uploads by episode."""
+"""Real tables in place of named facts, one queue of jobs, one kind of hold, uploads by episode, and
+approved answers."""
 
 import hashlib
 import json
@@ -31,7 +32,68 @@ def upgrade() -> None:
     _uploads(facts)
     _holds_and_skips()
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
+    _approved_answers()
     op.drop_table("facts")
+
+
+def _approved_answers() -> None:
+    """The answers that are marked as general become approved ones when the home is next used."""
+    counters = ("approved_revision", "followed_answer", "followed_general")
+    _add("home", *(_required(name, Integer, server_default="0") for name in counters))
+    op.execute("UPDATE home SET followed_answer = (SELECT coalesce(max(id), 0) FROM answers)")
+    _add("episodes", sa.Column("wording", Text))
+    op.create_index("ix_episodes_wording", "episodes", ["wording", "id"])
+    _add("tickets", _required("sources", Json, server_default="[]"), sa.Column("withheld", Text))
+    _add("submissions", sa.Column("collected", sa.Float))
+
+    def approved(**options: Any) -> sa.Column[Any]:
+        return _required("approved", Integer, sa.ForeignKey("approved.id", ondelete="CASCADE"), **options)
+
+    _create(
+        "approved",
+        _required("id", Integer, primary_key=True),
+        *(_required(name, Text) for name in ("text", "wording", "scope", "reach", "status")),
+        *(_required(name, sa.Boolean) for name in ("by_hand", "compared")),
+        *(_required(name, sa.Float) for name in ("created", "checked")),
+        *(
+            _required(name, Integer)
+            for name in ("first_answer", "checked_answer", "checked_episode", "failures")
+        ),
+        sa.Column("ends", sa.Float),
+        sa.Column("rival", Integer),
+        _required("read_with", Json),
+        sqlite_autoincrement=True,
+    )
+    _create(
+        "wordings",
+        approved(primary_key=True),
+        _required("wording", Text, primary_key=True, index=True),
+        _required("outdated", sa.Boolean),
+    )
+    _create(
+        "approved_history",
+        _required("id", Integer, primary_key=True),
+        approved(index=True),
+        *(_required(name, Text) for name in ("action", "author")),
+        *(sa.Column(name, Text) for name in ("text", "copy_of")),
+        _required("created", sa.Float),
+        sqlite_autoincrement=True,
+    )
+    _create(
+        "givings",
+        _question(primary_key=True),
+        _required("wording", Text, index=True),
+        _required("answer", Integer),
+        _required("scope", Text),
+        *(_required(name, sa.Boolean) for name in ("from_file", "was_sure")),
+        sa.Column("proposed", Text, index=True),
+    )
+    _create("quotes", _question(primary_key=True), _required("wording", Text, primary_key=True, index=True))
+    _create(
+        "passages",
+        *(_required(name, Text, primary_key=True) for name in ("key", "folder")),
+        _required("embedding", sa.LargeBinary),
+    )
 
 
 def _home(facts: dict[str, Any]) -> None:

@@ -1,0 +1,84 @@
+"""The student of free-text questions. Its labels are the approved answers, and one for "none fits"."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from handraise.learning.approved.library import Library
+from handraise.learning.approved.near_misses import Precedent
+from handraise.learning.embeddings import Embeddings
+from handraise.learning.memory.cases import Case
+from handraise.learning.memory.features import Matrix
+from handraise.learning.memory.student import MOST_LABELS, Guess, Pool, Student
+from handraise.questions.types import wording_of
+
+NONE_FITS = ""
+SHORTLIST = 8
+NEAR_MISS = 0.3
+"""The most confidence in an answer to a question that may only resemble the ones it was given for."""
+
+
+class Chooser(Student):
+    """A label is an approved answer's id, and that answer's text counts as one example of it."""
+
+    def __init__(
+        self,
+        cases: Sequence[Case],
+        labels: Sequence[str],
+        answers: dict[str, str],
+        embeddings: Embeddings,
+        pool: Pool | None,
+    ) -> None:
+        names = dict(zip(answers, embeddings.of_texts([*answers.values()]), strict=True))
+        width = len(next(iter(names.values())))
+        vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)
+        texts = [case.question.full_text for case in cases]
+        super().__init__(
+            texts, vectors, labels, names, pool, describe=answers.__getitem__, shortlist=SHORTLIST
+        )
+        asked = defaultdict[str, list[str]](list)
+        for case, label in zip(cases, labels, strict=True):
+            asked[label].append(case.question.full_text)
+        is_negated = embeddings.negations.detect
+        self._precedents = {
+            label: Precedent(text, asked[label], is_negated) for label, text in answers.items()
+        }
+
+    def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
+        return [
+            replace(guess, confidence=NEAR_MISS, margin=0.0)
+            if guess.label
+            and guess.confidence > NEAR_MISS
+            and self._precedents[guess.label].is_near_miss(text)
+            else guess
+            for text, guess in zip(texts, super().guess(texts, embeddings), strict=True)
+        ]
+
+
+def teach_chooser(
+    cases: Iterable[Case],
+    library: Library,
+    scopes: Sequence[str],
+    embeddings: Embeddings,
+    pool: Pool | None,
+) -> Chooser | None:
+    """Of the approved answers that serve any of these scopes. None if there is none.
+
+    The questions of a retired answer teach that none fits. Those of a replaced one teach nothing.
+    """
+    active = [
+        each for each in library.by_id.values() if each.status == "active" and any(map(each.serves, scopes))
+    ]
+    latest = sorted(active, key=lambda each: -each.checked_answer)[: MOST_LABELS - 1]
+    answers = {str(each.id): each.text for each in sorted(latest, key=lambda each: each.id)}
+    if not answers:
+        return None
+    taught, labels = [], []
+    for case in cases:
+        found = library.find(wording_of(case.solution), case.question.scope)
+        if not (found and found.status == "replaced"):
+            taught.append(case)
+            labels.append(str(found.id) if found and str(found.id) in answers else NONE_FITS)
+    return Chooser(taught, labels, answers, embeddings, pool)

@@ -1,0 +1,72 @@
+"""Questions that look like an approved answer's own, but differ in a word that may turn them round.
+
+To an encoder, "the Pro plan" is much the same as "the Basic plan", and £50 as £5,000.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from handraise.kinds.open_details import details
+
+_WORD = re.compile(r"\w+")
+MOST_CHANGED = 2
+LATEST = 200
+
+
+class Precedent:
+    """An approved answer, and the questions that people gave it for."""
+
+    def __init__(self, answer: str, asked: Sequence[str], is_negated: Callable[[str], bool]) -> None:
+        self._answer, self._asked, self._is_negated = answer, asked[-LATEST:], is_negated
+
+    def is_near_miss(self, question: str) -> bool:
+        words = _words(question)
+        if not self._asked or words in self._worded:
+            return False
+        new = words - self._vocabulary
+        return (
+            self._has_other_detail(question)
+            or self._is_minimal_pair(words, new)
+            or self._swaps_subject(words, new)
+            or self._is_negated(question) not in self._polarities
+        )
+
+    def _has_other_detail(self, question: str) -> bool:
+        """Another amount, where the answer or all of its questions name one."""
+        answer, *asked = self._details
+        is_new = bool(details(question).difference(answer, *asked))
+        is_common = len(set().union(*asked) - answer) >= 3  # people have given it for all sorts of amounts
+        return is_new and not is_common and bool(answer or all(asked))
+
+    def _is_minimal_pair(self, words: frozenset[str], new: frozenset[str]) -> bool:
+        """One of its questions, but for a word that none of them has."""
+        return bool(new) and any(len(words ^ other) <= MOST_CHANGED for other in self._worded)
+
+    def _swaps_subject(self, words: frozenset[str], new: frozenset[str]) -> bool:
+        """A new word, in place of one that the answer shares with all of its questions."""
+        return bool(new) and not self._subject <= words
+
+    @cached_property
+    def _worded(self) -> set[frozenset[str]]:
+        return set(map(_words, self._asked))
+
+    @cached_property
+    def _vocabulary(self) -> frozenset[str]:
+        return _words(self._answer).union(*self._worded)
+
+    @cached_property
+    def _subject(self) -> frozenset[str]:
+        return _words(self._answer).intersection(*self._worded)
+
+    @cached_property
+    def _details(self) -> list[set[str]]:
+        return [details(text) for text in (self._answer, *self._asked)]
+
+    @cached_property
+    def _polarities(self) -> set[bool]:
+        return set(map(self._is_negated, self._asked))
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text.casefold()))

@@ -1,0 +1,138 @@
+"""Approved answers in an episode: the student's choice, and which of them a model's draft gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from handraise.learning.approved.library import Approved
+from handraise.learning.learner import Snapshot
+from handraise.policy.state import Draft, State
+from handraise.questions.types import wording_of
+
+if TYPE_CHECKING:
+    from handraise.learning.memory.student import Guess
+
+LEAST_CONFIDENCE = 0.15
+"""Below it, the student says that no approved answer fits."""
+WORTH_REDRAFTING = 0.5
+"""Drafts that were written without a choice this likely in view are no evidence against it."""
+LIKE_THE_REPLY = 0.5
+
+
+def may_use(answer: Approved, state: State, snapshot: Snapshot) -> bool:
+    """Not while it is in doubt, nor against a passage that its reviewers have not seen."""
+    if not (answer.may_go_out and answer.serves(state.question.scope)):
+        return False
+    return not (state.passages and snapshot.support.outranks(state.passages, answer.text, answer.read_with))
+
+
+def with_choice(state: State, guess: "Guess | None", snapshot: Snapshot) -> State:
+    """The state with the student's choice as its first draft. The others stay if they bear on it."""
+    first, scope = _students_draft(state, guess, snapshot), state.question.scope
+    others = [_with_choice_in_view(draft, first, state, snapshot) for draft in state.drafts[1:]]
+    rest_on_old = any(not snapshot.library.may_go_out(each, scope) for d in others for each in d.offered)
+    is_known = any(d.answer == first.answer or wording_of(first.text) in d.offered for d in others)
+    if rest_on_old or (first.answer and (first.confidence or 0) >= WORTH_REDRAFTING and not is_known):
+        return replace(state, drafts=(first,), history=state.history[:1])
+    if first.answer:
+        agreeing = next((d.group for d in others if d.answer == first.answer), None)
+        first = replace(
+            first, group=max((d.group or 0 for d in others), default=-1) + 1 if agreeing is None else agreeing
+        )
+    return replace(state, drafts=(first, *others))
+
+
+def withheld_wording(state: State) -> str | None:
+    """Of an approved answer that the student chose, but may not give."""
+    first = state.drafts[0] if state.drafts and state.seats[0].free else None
+    return wording_of(first.text) if first and first.text and first.answer is None else None
+
+
+def quoted_in(state: State) -> set[str]:
+    """The wordings of the approved answers that its drafts may repeat."""
+    quoted = set[str]()
+    for draft in state.drafts:
+        if not state.seats[draft.agent].free:
+            quoted.update(draft.offered)
+        if draft.approved:
+            quoted.add(wording_of(draft.answer or draft.text))
+    return quoted
+
+
+@dataclass(frozen=True, slots=True)
+class DraftReader:
+    """Finds what a model's draft rests on. It may call the judge."""
+
+    snapshot: Snapshot
+    fits: bool
+    """A draft's own wording of an approved answer may go out."""
+
+    def __call__(self, draft: Draft, state: State, offered: Sequence[str]) -> Draft:
+        draft, support = replace(draft, offered=tuple(map(wording_of, offered))), self.snapshot.support
+        if (reply := draft.answer) is None:
+            return draft
+        if given := self._given(reply, state, offered):
+            says_no_more = support.kind.states(given, reply, state.question, ask=self.fits)
+            signals = {**draft.signals, "approved": 1.0, "adds_to_approved": float(not says_no_more)}
+            draft = replace(
+                draft, answer=given, approved=True, fitted=self.fits and says_no_more, signals=signals
+            )
+        if not state.passages:
+            return draft
+        if state.question.kind != "open":
+            return replace(draft, cites=tuple(range(len(state.passages))))
+        cues = {} if given else support.signals(reply, state.passages, state.question)
+        return replace(
+            draft, cites=support.cited(given or reply, state.passages), signals={**draft.signals, **cues}
+        )
+
+    def _given(self, reply: str, state: State, offered: Sequence[str]) -> str | None:
+        """The one approved answer that the reply states. One that combines several is the model's own."""
+        if not offered:
+            return None
+        kind, question = self.snapshot.support.kind, state.question
+        if stated := [each for each in offered if kind.states(reply, each, question, ask=False)]:
+            fullest = max(stated, key=len)
+            return (
+                fullest if all(kind.states(fullest, each, question, ask=False) for each in stated) else None
+            )
+        own, *vectors = self.snapshot.embeddings.of_texts([reply, *offered])
+        similarity = np.array(vectors) @ own
+        nearest = offered[int(similarity.argmax())]
+        return (
+            nearest if similarity.max() >= LIKE_THE_REPLY and kind.states(reply, nearest, question) else None
+        )
+
+
+def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> Draft:
+    """Its `offered` is the shortlist from which the agents choose."""
+    blank, by_id = Draft(0, state.seats[0].member, "", None, None), snapshot.library.by_id
+    if guess is None:
+        return blank
+    found = {label: by_id.get(int(label)) for label in (guess.label, *guess.shortlist) if label}
+    live = {label: a for label, a in found.items() if a and a.is_live and a.serves(state.question.scope)}
+    usable = {label: answer for label, answer in live.items() if may_use(answer, state, snapshot)}
+    blank = replace(blank, offered=tuple(answer.wording for answer in usable.values()))
+    if guess.label not in live or guess.confidence < LEAST_CONFIDENCE:
+        return blank
+    text = live[guess.label].text
+    if guess.label not in usable:
+        return replace(blank, text=text, approved=True) if guess.confidence >= WORTH_REDRAFTING else blank
+    cites = snapshot.support.cited(text, state.passages or ())
+    return replace(blank, text=text, answer=text, confidence=guess.confidence, approved=True, cites=cites)
+
+
+def _with_choice_in_view(draft: Draft, choice: Draft, state: State, snapshot: Snapshot) -> Draft:
+    """A draft may have stated an answer before that was approved."""
+    if draft.approved or not (draft.answer and choice.answer):
+        return draft
+    agrees = snapshot.support.kind.states(draft.answer, choice.answer, state.question, ask=False)
+    return (
+        replace(
+            draft, answer=choice.answer, approved=True, offered=(*draft.offered, wording_of(choice.answer))
+        )
+        if agrees
+        else draft
+    )
