@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from importlib.resources import files
 
 import numpy as np
@@ -27,7 +28,8 @@ class Embeddings:
     def __init__(self, database: Database, encoder: Encoder | None) -> None:
         self._database, self.encoder = database, encoder
         self._texts, self._lock = OrderedDict[str, Vector](), threading.Lock()
-        self.negations = Detector(self.of_texts if encoder else None, files(__package__) / "negations.toml")
+        negations = Detector(self.of_texts if encoder else None, files(__package__) / "negations.toml")
+        self.is_negation = lru_cache(TEXTS_KEPT)(negations.detect)
 
     def stored(self, keys: Iterable[str]) -> dict[str, Vector]:
         """Those that have been computed, by their questions' keys."""

@@ -17,8 +17,9 @@ from handraise.learning.config import STUDENT_KINDS, LearnerConfig
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.evidence import Record, weigh_evidence
 from handraise.learning.graded import KindReader
-from handraise.learning.memory.answers import Known, Memory, with_labels
+from handraise.learning.memory.answers import Known, Memory, Syllabus, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
+from handraise.learning.memory.recent import RecentQuestions
 from handraise.learning.policy_trainer import Learned, PolicyTrainer
 from handraise.learning.tasks import kinds_with, listed_kind, task_of
 from handraise.models.judge import ModelJudge
@@ -88,6 +89,7 @@ class Learner:
         self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
         self._judge, self._support = judge, support
         self.librarian = Librarian(database, embeddings, own_kinds["open"])
+        self._recent = RecentQuestions(database, embeddings)
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
         self._weighed: dict[str, tuple[object, tuple[Record, Record | None]]] = {}
@@ -118,7 +120,11 @@ class Learner:
         for task in config.tasks:
             if config.student and task.kind in STUDENT_KINDS:
                 memory = self.memory(_teachers(config), task)
-                if student := memory.student(moment, library, pool, through, refit != "nothing"):
+                is_idle = task.kind == "open" and not library.by_id
+                if config.stream and not (is_idle or config.frozen):
+                    pool = self._recent.pool(config.id, moment.epoch, renew=refit != "nothing")
+                syllabus = Syllabus(library, pool, through, config.stream)
+                if not is_idle and (student := memory.student(moment, syllabus, refit != "nothing")):
                     students[task.name] = student
 
         def known(sources: Sources) -> dict[str, Known]:

@@ -33,15 +33,16 @@ def with_choice(state: State, guess: "Guess | None", snapshot: Snapshot) -> Stat
     first, scope = _students_draft(state, guess, snapshot), state.question.scope
     others = [_with_choice_in_view(draft, first, state, snapshot) for draft in state.drafts[1:]]
     rest_on_old = any(not snapshot.library.may_go_out(each, scope) for d in others for each in d.offered)
-    is_known = any(d.answer == first.answer or wording_of(first.text) in d.offered for d in others)
-    if rest_on_old or (first.answer and (first.confidence or 0) >= WORTH_REDRAFTING and not is_known):
+    likely = first.offered[0] if first.offered and guess and guess.confidence >= WORTH_REDRAFTING else None
+    is_unseen = guess and guess.label and likely and all(likely not in draft.offered for draft in others)
+    if rest_on_old or is_unseen:
         return replace(state, drafts=(first,), history=state.history[:1])
-    if first.answer:
-        agreeing = next((d.group for d in others if d.answer == first.answer), None)
-        first = replace(
-            first, group=max((d.group or 0 for d in others), default=-1) + 1 if agreeing is None else agreeing
-        )
-    return replace(state, drafts=(first, *others))
+    group = max((draft.group or 0 for draft in others), default=-1) + 1
+    group = next((d.group or 0 for d in others if d.answer == first.answer), group)
+    drafts = (
+        replace(d, group=group) if d.answer and d.answer == first.answer else d for d in (first, *others)
+    )
+    return replace(state, drafts=tuple(drafts))
 
 
 def withheld_wording(state: State) -> str | None:
@@ -115,13 +116,15 @@ def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> 
     live = {label: a for label, a in found.items() if a and a.is_live and a.serves(state.question.scope)}
     usable = {label: answer for label, answer in live.items() if may_use(answer, state, snapshot)}
     blank = replace(blank, offered=tuple(answer.wording for answer in usable.values()))
-    if guess.label not in live or guess.confidence < LEAST_CONFIDENCE:
+    if guess.label not in live or guess.confidence < LEAST_CONFIDENCE or guess.is_near_miss:
         return blank
     text = live[guess.label].text
     if guess.label not in usable:
         return replace(blank, text=text, approved=True) if guess.confidence >= WORTH_REDRAFTING else blank
     cites = snapshot.support.cited(text, state.passages or ())
-    return replace(blank, text=text, answer=text, confidence=guess.confidence, approved=True, cites=cites)
+    return replace(
+        blank, text=text, answer=text, group=0, confidence=guess.confidence, approved=True, cites=cites
+    )
 
 
 def _with_choice_in_view(draft: Draft, choice: Draft, state: State, snapshot: Snapshot) -> Draft:

@@ -10,6 +10,8 @@ from handraise.errors import HandraiseError, QuestionError
 from handraise.inbox.consulting import consult
 from handraise.inbox.experts.base import Expert
 from handraise.learning.learner import Snapshot
+from handraise.policy.base import Plan
+from handraise.policy.state import State
 from handraise.run.admission import Admission
 from handraise.run.agents import Agents
 from handraise.run.answer_feed import AnswerFeed
@@ -61,6 +63,13 @@ class Dispatcher:
                     yield draft_one(episode.key)
 
         await some_at_a_time(in_turn(), at_once)
+
+    def with_fitting(self, state: State, plan: Plan) -> Plan:
+        """Under `--fit-answers`, a model words what the student has chosen, though its vote is not needed."""
+        is_unworded = len(state.drafts) == 1 and state.drafts[0].approved and state.drafts[0].answer
+        if self._pipeline.settings.fit_answers and is_unworded and not plan.moves:
+            return replace(plan, moves=state.create(state.undrafted[:1]))
+        return plan
 
     def unconsulted(self) -> dict[str, Episode]:
         """By ticket, a waiting episode that has yet to be explored or put to the expert."""

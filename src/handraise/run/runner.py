@@ -135,6 +135,7 @@ class Runner:
         undecided = self.batch.at(*stages)
         plans = await plan_again(undecided, snapshot, self._gate.price, self._pool)
         for episode, (state, plan) in zip(undecided, plans, strict=True):
+            plan = self._dispatcher.with_fitting(state, plan) if self._dispatcher else plan
             if plan.moves and self._dispatcher:
                 self.batch.apply(episode.key, SentBack(state, plan))
             else:

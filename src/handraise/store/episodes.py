@@ -15,6 +15,7 @@ from handraise.store.leases import is_held
 from handraise.store.reviews import skips
 from handraise.store.scopes import starting
 from handraise.store.tables import episodes, lessons, runs, tickets
+from handraise.store.tables import questions as question_table
 
 UNDECIDED = ("drafting", "held")
 
@@ -106,6 +107,12 @@ def latest_asked(connection: Connection, question: str, count: int) -> Sequence[
     """The bodies of a question's latest episodes that wait or are answered."""
     asked = unindexed(episodes.c.stage).in_(["waiting", "answered"])
     query = select(episodes.c.body).where(episodes.c.question == question, asked)
+    return connection.scalars(query.order_by(episodes.c.id.desc()).limit(count)).all()
+
+
+def latest_questions(connection: Connection, batch: str, count: int) -> Sequence[str]:
+    """The bodies of the questions of a batch's latest episodes."""
+    query = select(question_table.c.body).join_from(episodes, question_table).where(episodes.c.batch == batch)
     return connection.scalars(query.order_by(episodes.c.id.desc()).limit(count)).all()
 
 
@@ -247,7 +254,7 @@ def totals_of_latest(connection: Connection, count: int, batch: str | None = Non
     own = true() if batch is None else episodes.c.batch == batch
     older = select(episodes.c.id).where(own).order_by(episodes.c.id.desc()).offset(count).limit(1)
     counted = own & (episodes.c.id > (connection.scalar(older) or 0))
-    audited = exists().where(counted, episodes.c.question == lessons.c.question)
+    audited = lessons.c.question.in_(select(episodes.c.question).where(counted))
     return _totals(connection, counted, audited if batch is None else audited & (lessons.c.batch == batch))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from handraise.learning.approved.library import Library
-from handraise.learning.approved.near_misses import Precedent
+from handraise.learning.approved.near_misses import Precedent, common_words
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.memory.cases import Case
 from handraise.learning.memory.features import Matrix
@@ -16,8 +16,6 @@ from handraise.questions.types import wording_of
 
 NONE_FITS = ""
 SHORTLIST = 8
-NEAR_MISS = 0.3
-"""The most confidence in an answer to a question that may only resemble the ones it was given for."""
 
 
 class Chooser(Student):
@@ -41,17 +39,16 @@ class Chooser(Student):
         asked = defaultdict[str, list[str]](list)
         for case, label in zip(cases, labels, strict=True):
             asked[label].append(case.question.full_text)
-        is_negated = embeddings.negations.detect
+        common = common_words(texts)
         self._precedents = {
-            label: Precedent(text, asked[label], is_negated) for label, text in answers.items()
+            label: Precedent(text, asked[label], common, embeddings.is_negation)
+            for label, text in answers.items()
         }
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
         return [
-            replace(guess, confidence=NEAR_MISS, margin=0.0)
-            if guess.label
-            and guess.confidence > NEAR_MISS
-            and self._precedents[guess.label].is_near_miss(text)
+            replace(guess, is_near_miss=True, margin=0.0)
+            if guess.label and self._precedents[guess.label].is_near_miss(text)
             else guess
             for text, guess in zip(texts, super().guess(texts, embeddings), strict=True)
         ]

@@ -4,21 +4,34 @@ To an encoder, "the Pro plan" is much the same as "the Basic plan", and £50 as 
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from handraise.kinds.open_details import details
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\w+(?:['’]\w+)?")
 MOST_CHANGED = 2
 LATEST = 200
+COMMON, LEAST_TO_TELL = 0.08, 50
+
+
+def common_words(questions: Sequence[str]) -> frozenset[str]:
+    """Those that many questions hold, whatever they are about."""
+    counts = Counter(word for question in questions[-2000:] for word in _words(question))
+    least = COMMON * max(min(len(questions), 2000), LEAST_TO_TELL)
+    return frozenset(word for word, count in counts.items() if count >= least)
 
 
 class Precedent:
     """An approved answer, and the questions that people gave it for."""
 
-    def __init__(self, answer: str, asked: Sequence[str], is_negated: Callable[[str], bool]) -> None:
-        self._answer, self._asked, self._is_negated = answer, asked[-LATEST:], is_negated
+    def __init__(
+        self, answer: str, asked: Sequence[str], common: frozenset[str], is_negation: Callable[[str], bool]
+    ) -> None:
+        """`is_negation` is asked of single words."""
+        self._answer, self._asked, self._is_negation = answer, asked[-LATEST:], is_negation
+        self._common = common
 
     def is_near_miss(self, question: str) -> bool:
         words = _words(question)
@@ -29,7 +42,7 @@ class Precedent:
             self._has_other_detail(question)
             or self._is_minimal_pair(words, new)
             or self._swaps_subject(words, new)
-            or self._is_negated(question) not in self._polarities
+            or self._is_negated(words) not in self._polarities
         )
 
     def _has_other_detail(self, question: str) -> bool:
@@ -57,7 +70,7 @@ class Precedent:
 
     @cached_property
     def _subject(self) -> frozenset[str]:
-        return _words(self._answer).intersection(*self._worded)
+        return _words(self._answer).intersection(*self._worded) - self._common
 
     @cached_property
     def _details(self) -> list[set[str]]:
@@ -65,8 +78,12 @@ class Precedent:
 
     @cached_property
     def _polarities(self) -> set[bool]:
-        return set(map(self._is_negated, self._asked))
+        return set(map(self._is_negated, self._worded))
+
+    def _is_negated(self, words: frozenset[str]) -> bool:
+        return any(map(self._is_negation, words))
 
 
+@lru_cache(20_000)
 def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text.casefold()))
+    return frozenset(_WORD.findall(text.casefold().replace("’", "'")))

@@ -44,12 +44,20 @@ class Known:
     """How many answers have been replaced or taken back."""
 
 
+class Syllabus(NamedTuple):
+    """What a student is fitted on, besides the answers."""
+
+    library: Library
+    pool: Pool | None
+    through: int | None
+    """It gets only the questions that were first answered up to this id."""
+    for_stream: bool
+
+
 class _StudentFit(NamedTuple):
     student: Student | None
     known: Known
-    pool: Pool | None
-    through: int | None
-    library: Library
+    syllabus: Syllabus
 
 
 class Memory:
@@ -76,28 +84,21 @@ class Memory:
             self._publish(dict(self._known.solved), vectors, self._known.corrections)
             return self._known
 
-    def student(
-        self, moment: Moment, library: Library, pool: Pool | None, through: int | None, refit: bool
-    ) -> Student | None:
-        """Fitted on the questions that were first answered up to the id `through`, or on all.
-
-        Without `refit` it is the last one fitted, so that a question never waits for more than the first.
-        """
-        if self._task.kind == "open" and not library.by_id:
-            return None
+    def student(self, moment: Moment, syllabus: Syllabus, refit: bool) -> Student | None:
+        """Without `refit` it is the last one fitted, so that no question waits for more than the first."""
         known = self.now(moment, embed=True)
-        fits, slot = self._students, pool is None
+        fits, (library, pool, through, slot) = self._students, syllabus
         with self._fitting if refit or slot not in fits else nullcontext():
             last = fits.get(slot)
             if (
                 last is None
-                or (last.pool, last.through) != (pool, through)
+                or last.syllabus.through != through
+                or (last.syllabus.pool is not pool and (refit or not syllabus.for_stream))
                 or (refit and _is_stale(last, known, library))
             ):
                 first = self._first_answer
                 keys = [key for key in known.solved if through is None or first.get(key, 0) <= through]
-                student = self.teach(known, keys, library, pool)
-                last = fits[slot] = _StudentFit(student, known, pool, through, library)
+                last = fits[slot] = _StudentFit(self.teach(known, keys, library, pool), known, syllabus)
         return last.student
 
     def teach(
@@ -187,5 +188,7 @@ def _is_stale(fit: _StudentFit, known: Known, library: Library) -> bool:
     """A file's student takes every answer, since each wave is chosen by it."""
     before, grown = fit.known, len(known.solved) - len(fit.known.solved)
     changed = known.corrections != before.corrections or known.kind is not before.kind
-    changed = changed or library.classes != fit.library.classes
-    return changed or (grown > 0 and (fit.pool is not None or STUDENT_PACE * grown >= len(before.solved)))
+    changed = changed or library.classes != fit.syllabus.library.classes
+    return changed or (
+        grown > 0 and (not fit.syllabus.for_stream or STUDENT_PACE * grown >= len(before.solved))
+    )

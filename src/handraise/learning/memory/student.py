@@ -30,6 +30,8 @@ class Guess:
     margin: float
     shortlist: tuple[str, ...] = ()
     """The likeliest labels, the best first."""
+    is_near_miss: bool = False
+    """The question may only resemble those of this label, so it takes a model or a person to say."""
 
 
 def label_text(label: str) -> str:
