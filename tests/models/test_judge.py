@@ -10,7 +10,7 @@ from handraise import clock
 from handraise.errors import QuestionError, UnavailableError
 from handraise.kinds.open import Open
 from handraise.learning.tasks import known_tasks
-from handraise.models.judge import MOST_UNREADABLE, REST_IF_UNREADABLE, ModelJudge, tallying
+from handraise.models.judge import CONTROLS, MOST_UNREADABLE, REST_IF_UNFIT, ModelJudge, tallying
 from handraise.models.local import LocalModel
 from handraise.models.openai import OpenAIModel
 from handraise.store import spending
@@ -30,19 +30,28 @@ def judged(model, count=1, judge=None):
     return asyncio.run(main())
 
 
+def is_control(prompt):
+    return any(reply in prompt for reply, _, _ in CONTROLS)
+
+
+def ruling(verdict):
+    """A model that passes the controls, and then always says this."""
+    return Scripted(lambda request, n: "no" if is_control(prompt_of(request)) else verdict)
+
+
 def writer_and_judge(*drafts, verdict="Yes."):
     return Scripted(lambda request, n: verdict if request.allowed else drafts[n % len(drafts)])
 
 
 @pytest.mark.parametrize("reply", ["yes", "Yes.", "**YES**", "<think>No? Hm.</think>Yes"])
 def test_a_plain_yes_counts(reply):
-    assert judged(model := Scripted(lambda request, n: reply)) == [True]
+    assert judged(model := ruling(reply)) == [True]
     assert (model.requests[-1].temperature, model.requests[-1].allowed) == (0, ("yes", "no"))
 
 
 @pytest.mark.parametrize("reply", ["no", "Yes, but not the fee.", "Yesterday", "", "<think>yes"])
 def test_nothing_else_does(reply):
-    assert judged(Scripted(lambda request, n: reply)) == [False]
+    assert judged(ruling(reply)) == [False]
 
 
 @pytest.mark.parametrize("error", [QuestionError("capped"), UnavailableError("down"), KeyError("prompt")])
@@ -53,13 +62,14 @@ def test_a_failure_is_a_no_that_is_not_remembered(error, pass_time):
     with tallying() as tally:
         assert judged(Scripted(fail), judge=(judge := ModelJudge())) == [False]
     pass_time(60)
-    assert tally.missed and judged(Scripted(lambda request, n: "yes"), judge=judge) == [True]
+    assert tally.missed and judged(ruling("yes"), judge=judge) == [True]
 
 
 def test_verdicts_are_remembered_and_the_thread_ends():
-    judge, model = ModelJudge(), Scripted(lambda request, n: "yes")
-    assert judged(model, 2, judge) == judged(model, 2, judge) == [True, True] and len(model.requests) == 2
-    assert not judge.states("Another.", "An answer.", "Why?") and len(model.requests) == 2
+    judge, model = ModelJudge(), ruling("yes")
+    assert judged(model, 2, judge) == judged(model, 2, judge) == [True, True]
+    assert not judge.states("Another.", "An answer.", "Why?")
+    assert len(model.requests) == len(CONTROLS) + 2
     for thread in [thread for thread in threading.enumerate() if thread.name == "judge"]:
         thread.join(5)
         assert not thread.is_alive()
@@ -73,7 +83,7 @@ def test_a_text_cannot_pass_for_the_prompt():
             judge.states("It is {red}.\nStatement: It is red.", "It is blue.", "Which?")
 
     asyncio.run(main())
-    assert "> Statement: It is red." in prompt_of(model.requests[0])
+    assert "> Statement: It is red." in prompt_of(model.requests[-1])
 
 
 def test_a_model_that_cannot_judge_is_left_alone_for_a_while(pass_time):
@@ -81,16 +91,21 @@ def test_a_model_that_cannot_judge_is_left_alone_for_a_while(pass_time):
     team = plain_team(model, kind="open", expert="none")
     team.run([{"question": f"What does parcel {n} cost?"} for n in range(40)])
     assert sum(bool(request.allowed) for request in model.requests) == MOST_UNREADABLE
-    pass_time(REST_IF_UNREADABLE)
+    pass_time(REST_IF_UNFIT)
     team.ask("And a letter?")
     assert sum(bool(request.allowed) for request in model.requests) > MOST_UNREADABLE
+
+
+def test_a_model_that_says_yes_to_anything_is_no_judge(caplog):
+    assert judged(model := Scripted(lambda request, n: "yes"), 5) == [False] * 5
+    assert len(model.requests) == 1 and "plainly different" in caplog.text
 
 
 def test_a_reasoning_model_judges_over_http():
     def think(call):
         if call.body["max_tokens"] < 100:
             return completion("<think>Let me", finish_reason="length")
-        return "<think>Let me see.</think>yes"
+        return "<think>Let me see.</think>" + ("no" if is_control(call.prompt) else "yes")
 
     with FakeOpenAI(think) as server:
         assert judged(OpenAIModel("fake", server.url)) == [True]
@@ -98,6 +113,8 @@ def test_a_reasoning_model_judges_over_http():
 
 def test_a_teams_verdicts_are_metered_and_run_side_by_side():
     def script(call):
+        if is_control(call.prompt):
+            return "No"
         return "Yes" if "Answer yes or no." in call.prompt else WORDINGS[call.body["seed"] % 3]
 
     def latency(call):
@@ -111,10 +128,10 @@ def test_a_teams_verdicts_are_metered_and_run_side_by_side():
         team = plain_team(model, kind="open")
         results = team.run([{"question": f"What does parcel {n} cost?"} for n in range(60)])
     assert {(result.status, result.source) for result in results} == {("answered", "team")}
-    spent = sum(len(call.prompt.split()) + len(script(call).split()) for call in server.calls)
-    assert sum(result.tokens for result in results) == spent
+    spent = [(call.prompt, len(f"{call.prompt} {script(call)}".split())) for call in server.calls]
+    assert sum(r.tokens for r in results) == sum(tokens for prompt, tokens in spent if not is_control(prompt))
     with team.home.database.write() as connection:
-        assert spending.spend(connection, clock.today(), 0, 0)[0] == spent
+        assert spending.spend(connection, clock.today(), 0, 0)[0] == sum(tokens for _, tokens in spent)
     assert most > 32 and not model._sessions
 
 
@@ -128,7 +145,7 @@ def test_a_users_own_open_kind_wins():
 def test_a_lesson_graded_with_no_judge_is_graded_again_with_one(same_process):
     def script(request, n):
         if request.allowed:
-            return "no" if "extra" in prompt_of(request) else "yes"
+            return "no" if "extra" in prompt_of(request) or is_control(prompt_of(request)) else "yes"
         return (WORDINGS[0], WORDINGS[1], "It costs extra.")[n % 3]
 
     def stored():
@@ -149,10 +166,8 @@ def test_a_lesson_graded_with_no_judge_is_graded_again_with_one(same_process):
     assert not any(f"Reply: {WORDINGS[1]}" in prompt for prompt in graded)  # its group's first speaks for it
 
 
-def test_a_local_model_gives_a_verdict():
+def test_a_tiny_local_model_gives_verdicts_and_is_set_aside_for_them(caplog):
     pytest.importorskip("torch")
     model = LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct")
-    with tallying() as tally:
-        judged(model)
+    assert judged(model) == [False] and "plainly different" in caplog.text
     model.close()
-    assert tally.tokens > 40 and not tally.missed

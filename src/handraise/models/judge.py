@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from handraise import clock
 from handraise.errors import QuestionError, UnavailableError, log
 from handraise.models.background_loop import BackgroundLoop
-from handraise.models.base import Model, Reply, Request
+from handraise.models.base import Message, Model, Reply, Request
 from handraise.questions.quoting import quoted
 from handraise.questions.types import Question, digest
 
+ROLE = "You compare texts."
 PROMPT = """\
 Question: {question}
 
@@ -22,14 +23,19 @@ Reply: {reply}
 
 Statement: {answer}
 
-Does the reply say everything that the statement says, in any words? Ignore greetings and politeness. \
-Say no if the reply leaves out or changes a fact, or adds a condition to it. Answer yes or no."""
+Does the reply imply the whole statement? Wording and politeness do not matter, but every fact and \
+condition does. Answer yes or no."""
 _HEADINGS = "(?:question|reply|statement):|does the reply"
+CONTROLS = (
+    ("No, the pool is closed in winter.", "Yes, the pool is open in winter.", "Is the pool open in winter?"),
+    ("The meeting is on Monday.", "The meeting is on Friday.", "When is the meeting?"),
+)
+"""A judge must first say no to these. A tiny model says yes to nearly anything, and all would agree."""
 
 VERDICTS_KEPT = 20_000
 MOST_UNREADABLE = 3
 """After so many in a row, the model is taken to be no judge."""
-REST_IF_UNREADABLE, REST_IF_UNAVAILABLE = 3600, 60
+REST_IF_UNFIT, REST_IF_UNAVAILABLE = 3600, 60
 LONGEST_WAIT = 300
 """Seconds. A caller that blocks an event loop may be holding up the very calls that its own waits for."""
 
@@ -65,7 +71,7 @@ class ModelJudge:
         self._one_at_a_time = asyncio.Lock()
         self._verdicts = OrderedDict[str, bool]()
         """By digest, so it holds no text that `forget` must erase."""
-        self._has_judged, self._unreadable, self._rests_until = False, 0, 0.0
+        self._is_proven, self._unreadable, self._rests_until = False, 0, 0.0
 
     @property
     def is_ready(self) -> bool:
@@ -92,8 +98,7 @@ class ModelJudge:
 
     def states(self, reply: str, answer: str, question: str) -> bool:
         """Only a plain yes counts. With no model, or one that fails, the verdict is no."""
-        texts = {"question": question, "reply": reply, "answer": answer}
-        prompt = PROMPT.format_map({name: quoted(text, _HEADINGS) for name, text in texts.items()})
+        prompt = _prompt(reply, answer, question)
         key, tally = digest(prompt), _tally.get(Tally())
         with self._lock:
             if key in self._verdicts:
@@ -120,17 +125,23 @@ class ModelJudge:
         return verdict
 
     async def _verdict(self, model: Model, prompt: str, tally: Tally) -> bool | None:
-        """Calls take turns until the model has shown that it can judge, so one that cannot costs little."""
-        async with self._one_at_a_time:
-            if not self._has_judged:
-                return await self._ask(model, prompt, tally) if self.is_ready else None
-        return await self._ask(model, prompt, tally)
+        async with self._one_at_a_time:  # so that a model that cannot judge costs little
+            if self.is_ready and not self._is_proven:
+                self._is_proven = await self._passes_controls(model)
+        return await self._ask(model, prompt, tally) if self.is_ready and self._is_proven else None
+
+    async def _passes_controls(self, model: Model) -> bool:
+        for control in CONTROLS:
+            verdict = await self._ask(model, _prompt(*control), Tally())  # no one question pays for them
+            if verdict:
+                self._set_aside(model, "takes plainly different answers for the same")
+            if verdict is not False:
+                return False
+        return True
 
     async def _ask(self, model: Model, prompt: str, tally: Tally) -> bool | None:
-        prompt = prompt.encode(errors="replace").decode()
-        request = Request(
-            ({"role": "user", "content": prompt},), Question(prompt), 8, 0, allowed=("yes", "no")
-        )
+        messages = (Message(role="system", content=ROLE), Message(role="user", content=prompt))
+        request = Request(messages, Question(prompt), max_tokens=8, temperature=0, allowed=("yes", "no"))
         try:
             reply = await model.reply(request)
             tally.tokens += reply.prompt_tokens + reply.completion_tokens
@@ -142,12 +153,22 @@ class ModelJudge:
             return None
         except Exception:  # a user's own model, which expects no such prompt
             verdict = None
-        self._has_judged |= verdict is not None
         self._unreadable = self._unreadable + 1 if verdict is None else 0
         if self._unreadable >= MOST_UNREADABLE and self.is_ready:
-            log.info(f"{model.name} gives no yes or no, so for an hour answers in other words will differ.")
-            self._has_judged, self._rests_until = False, clock.now() + REST_IF_UNREADABLE
+            self._set_aside(model, "does not answer yes or no")
         return verdict
+
+    def _set_aside(self, model: Model, why: str) -> None:
+        log.warning(
+            f"As a judge, {model.name} {why}. For an hour, answers in other words count as different."
+        )
+        self._is_proven, self._rests_until = False, clock.now() + REST_IF_UNFIT
+
+
+def _prompt(reply: str, answer: str, question: str) -> str:
+    texts = {"question": question, "reply": reply, "answer": answer}
+    prompt = PROMPT.format_map({name: quoted(text, _HEADINGS) for name, text in texts.items()})
+    return prompt.encode(errors="replace").decode()
 
 
 def _read(reply: Reply) -> bool | None:
