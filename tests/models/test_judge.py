@@ -6,7 +6,7 @@ from fake_openai import FakeOpenAI, completion
 from scripted import Scripted, plain_team, prompt_of
 from sqlalchemy import select
 
-from handraise import clock
+from handraise import Evaluation, clock
 from handraise.errors import QuestionError, UnavailableError
 from handraise.kinds.open import Open
 from handraise.learning.tasks import known_tasks
@@ -171,3 +171,13 @@ def test_a_tiny_local_model_gives_verdicts_and_is_set_aside_for_them(caplog):
     model = LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct")
     assert judged(model) == [False] and "plainly different" in caplog.text
     model.close()
+
+
+def test_an_evaluation_grades_with_the_judge():
+    def script(request, n):
+        return WORDINGS[0] if not request.allowed else "no" if is_control(prompt_of(request)) else "yes"
+
+    rows = [{"question": f"What does parcel {n} cost?", "gold": WORDINGS[1]} for n in range(4)]
+    report = Evaluation(Scripted(script), kind="open", encoder="none", methods=["single"]).run(rows)
+    assert report["methods"]["single"]["accuracy"] == 1
+    assert any("judged" in note for note in report["notes"])

@@ -171,12 +171,17 @@ class Answering:
             and priced
             and not options.expert_price,
             "Baselines ask as many as handraise, which was run for that.": unseen,
+            "The first model judged which open answers are right, even its own.": self._is_self_judged(),
             "Recorded drafts count four bytes a token.": replays,
             "Hints cannot change recorded drafts.": replays and options.hints != "file",
             f"Questions with a hint from the file's answers: {hinted:,}.": options.hints == "expert",
             f"Some questions failed, and count as wrong until a later run. The first: {error}": error,
         }
         return [*context.notes, *(note for note, applies in notes.items() if applies)]
+
+    def _is_self_judged(self) -> bool:
+        exam = self._context.exam
+        return "open" in exam.tasks and exam.own_kind is None and bool(self._context.models.roster.members)
 
     def _may_be_labels(self) -> bool:
         exam = self._context.exam
