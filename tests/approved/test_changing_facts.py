@@ -84,6 +84,7 @@ def test_a_reviewer_settles_a_contradiction_either_way(left):
         shop.answer(waiting, NEW, general=True)
         merged = shop.answers.merge(old.id, shop.answers.get(old.id).rival)
         assert len(merged.examples) == 10
+        shop.served.drain()
         assert shop.ask(texts[2]).provisional == NEW
 
 

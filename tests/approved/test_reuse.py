@@ -137,9 +137,10 @@ def test_a_fitted_answer_goes_out_only_if_it_says_no_more_than_the_approved_one(
 
 
 def test_forgetting_its_only_question_erases_an_approved_answer_and_the_drafts_that_quote_it(tmp_path):
-    with desk(chatty()) as shop:
+    answer = "Returns go to Quillworth Depot within 30 days."
+    with desk(chatty({"returns": answer})) as shop:
         first, second = about("returns", messages())[:2]
-        shop.answer(asked := shop.ask(first), "Returns go to Quillworth Depot within 30 days.", general=True)
+        shop.answer(asked := shop.ask(first), answer, general=True)
         assert "Quillworth" in repr(shop.ask(second).trace())
         shop.served.drain()
         shop.served.team.forget(asked.ticket)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from handraise.kinds.base import Kind
-from handraise.kinds.open_details import conflict, details
+from handraise.kinds.open_details import conflict, details, qualifies
 from handraise.kinds.open_prose import code, passage, sentences, spelling
 from handraise.kinds.small_talk import SmallTalk
 from handraise.models.conversation import brief
@@ -78,7 +78,8 @@ class Open(Kind):
         said, wanted = self.claims(reply), self.claims(answer)
         if self._repeats(said, wanted) or self._repeats(sentences(reply), wanted):
             return True
-        return False if conflict(passage(said), passage(wanted), question.text) else None
+        differs = conflict(passage(said), passage(wanted), question.text)
+        return False if differs or any(qualifies(claim, said) for claim in wanted) else None
 
     def _repeats(self, said: list[str], wanted: list[str]) -> bool:
         """Whether the claims stand word for word and in order, with nothing that may bend them.
@@ -106,7 +107,10 @@ class Open(Kind):
         return len(lead.split()) > 2 and "," not in lead and self._small_talk.detect(lead)
 
     def _ask(self, reply: str, answer: str, question: Question) -> bool:
-        asked, claimed = brief(question).full_text[-QUESTION_CHARACTERS:], passage(self.claims(answer))
+        """Only about the claims that the reply lacks, or a judge would overlook them among the rest."""
+        claims, said = self.claims(answer), set(map(spelling, self.claims(reply)))
+        claimed = passage([claim for claim in claims if spelling(claim) not in said] or claims)
+        asked = brief(question).full_text[-QUESTION_CHARACTERS:]
         if self._judge:
             return self._judge(f"{asked} {reply}", f"{asked} {claimed}") >= SURE
         return self._model is not None and self._model.states(reply, claimed, asked)

@@ -1,9 +1,12 @@
 """Details that two answers must share exactly, because a judge may overlook a change in one."""
 
 import re
+from collections.abc import Sequence
 
 from handraise.kinds.number import NUMBER_WORDS
 
+SHORTEST_CLAIM = 4
+"""Words. A shorter sentence, such as "Yes", is often spelled out by a longer one."""
 _NUMBER = re.compile(r"(?:(?<![\w)])[-−][$€£¥]?)?(?:(?<![\w.])\.)?\d++(?:[.,:/]\d++)*+")
 _PADDING = re.compile(r",(?=\d{3}(?!\d))|\.00?$|[$€£¥]")
 _WORD = re.compile(r"[^\W\d_]++")
@@ -30,6 +33,19 @@ def conflict(reply: str, answer: str, asked: str) -> bool:
         return True
     our_units, their_units = (set(_UNIT.findall(text)) for text in (reply, answer))
     return bool((theirs - ours and ours - theirs) or (their_units - our_units and our_units - their_units))
+
+
+def qualifies(claim: str, others: Sequence[str]) -> bool:
+    """Whether it is one of the others with words put in, as a condition is: "Small dogs are welcome"."""
+    words, known = _WORD.findall(claim.casefold()), [_WORD.findall(other.casefold()) for other in others]
+    if words in known or set(words) <= {word for other in known for word in other}:
+        return False
+    return any(len(other) >= SHORTEST_CLAIM and _is_subsequence(other, words) for other in known)
+
+
+def _is_subsequence(part: list[str], whole: list[str]) -> bool:
+    rest = iter(whole)
+    return all(word in rest for word in part)
 
 
 def _written(text: str) -> set[str]:

@@ -41,9 +41,8 @@ def read_article(name: str, path: Path) -> list[Passage]:
         if path.stat().st_size > MAX_ARTICLE_BYTES:
             raise InputError(f"{path}: an article may have {MAX_ARTICLE_BYTES:,} bytes at most; split it")
         is_html = path.suffix.lower() in HTML
-        text = (
-            UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"], is_html=is_html).unicode_markup or ""
-        )
+        likely = ["utf-8"] if is_html else ["utf-8", "windows-1252"]  # a page declares any other
+        text = UnicodeDammit(path.read_bytes(), user_encodings=likely, is_html=is_html).unicode_markup or ""
         return passages_of(name, _markdown_of(text) if is_html else text)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error

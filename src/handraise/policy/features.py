@@ -13,7 +13,7 @@ from handraise.questions.types import Question
 SIGNAL = "signal: "
 LAST_TOKENS = 8
 FAILED_EXAMPLES = 0.1
-UNSUPPORTED_DETAIL = 0.3
+UNSUPPORTED_DETAIL = 0.15
 """For a draft with a figure or an address that is neither in the documents nor in the question."""
 
 

@@ -17,7 +17,7 @@ class ColumnMapping:
     """Which column holds each field, settled once for all the records of a table."""
 
     def __init__(self, names: Iterable[str], columns: Columns, usual: Columns | None = None) -> None:
-        """The `usual` id and question columns serve where none is named, if the table has them."""
+        """The `usual` id, question and expert columns serve where none is named, if the table has them."""
         self._spellings: dict[str, list[str]] = {}
         for name in dict.fromkeys(names):
             self._spellings.setdefault(_plain(name), []).append(name)
@@ -25,6 +25,10 @@ class ColumnMapping:
             columns = replace(columns, id=usual.id)
         if usual and not columns.question and all(_plain(name) in self._spellings for name in usual.question):
             columns = replace(columns, question=usual.question)
+        if usual and usual.expert in self._spellings and not (columns.expert or "expert" in self._spellings):
+            columns = (
+                columns if _plain(columns.gold) == usual.expert else replace(columns, expert=usual.expert)
+            )
         named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
         self.fields = {field: field for field in _STANDARD if field in self._spellings}
         if columns.id == "none" and "none" not in self._spellings:  # number the rows instead

@@ -120,7 +120,9 @@ def read_rows(path: File, columns: Columns = _STANDARD_NAMES, limit: int | None 
 
 
 def rows_from(
-    items: Iterable[str | Mapping[str, Any] | Question | Row], columns: Columns = _STANDARD_NAMES
+    items: Iterable[str | Mapping[str, Any] | Question | Row],
+    columns: Columns = _STANDARD_NAMES,
+    usual: Columns | None = None,
 ) -> list[Row]:
     """The same for a caller's own objects. `columns` applies to the mappings among them."""
     if isinstance(items, str | Mapping):
@@ -128,7 +130,7 @@ def rows_from(
     placed = {f"item {position}": item for position, item in enumerate(items, 1)}
     records = {place: Record(place, item) for place, item in placed.items() if isinstance(item, Mapping)}
     layout = (
-        ColumnMapping((name for each in records.values() for name in each.cells), columns)
+        ColumnMapping((name for each in records.values() for name in each.cells), columns, usual)
         if records
         else None
     )
@@ -147,11 +149,12 @@ def rows_of(
     source: File | Iterable[str | Mapping[str, Any] | Question | Row],
     columns: Columns = _STANDARD_NAMES,
     limit: int | None = None,
+    usual: Columns | None = None,
 ) -> list[Row]:
     """From a file or from a caller's objects, whichever this is."""
     if isinstance(source, str | PathLike):
         return read_rows(source, columns, limit)
-    if not (rows := rows_from(source, columns)[:limit]):
+    if not (rows := rows_from(source, columns, usual)[:limit]):
         raise InputError("there are no questions")
     return rows
 

@@ -43,7 +43,8 @@ class Source:
             self.name = str(Path(questions).resolve())
             self.rows = QuestionFile(questions, columns, limit, usual=usual)
         else:
-            self.name, self.rows = "", rows_of(_bounded(questions, limit), columns, limit)
+            usual = usual and Columns(expert=usual.expert)  # the home's columns are those of its files
+            self.name, self.rows = "", rows_of(_bounded(questions, limit), columns, limit, usual)
 
     def check_output(self, out: File) -> None:
         """Results replace earlier results, and no other table."""

@@ -234,7 +234,10 @@ class Team:
         """
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
-        name, rows = named_rows(questions, columns, limit, usual_columns(self._home.database))
+        usual = replace(
+            usual_columns(self._home.database), expert="answer" if general else None
+        )  # as in a FAQ
+        name, rows = named_rows(questions, columns, limit, usual)
         rows = list(map(assign := self._assigner(rows), rows))
         rows = list(with_proposals(self._home.database, rows)) if self.roster.replays else rows
         async with self._working(assign, name) as (pipeline, config):

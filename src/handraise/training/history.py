@@ -18,6 +18,7 @@ from handraise.store.questions import FROM_FILES, IMPORTED
 from handraise.store.versions import Version
 from handraise.training.practice import Practice
 
+ADVICE = "see --gold-column and --expert-column, and --general for a FAQ"
 PRACTICE_WITH_MODELS, PRACTICE_FOR_FREE = 300, 5000
 """The most lessons that `train` brings a team up to from experts' answers."""
 
@@ -44,8 +45,6 @@ def import_answers(
 
     Gives the rows that were not left out, too.
     """
-    if as_general:  # a FAQ's column `answer` is read as gold
-        rows = [replace(row, expert=row.gold, gold=None) if row.expert is None else row for row in rows]
     kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
     golds = [replace(row, expert=row.gold) for row in rows if row.gold not in (None, row.expert)]
     unlisted = tuple(
@@ -68,7 +67,7 @@ def import_answers(
     if not readable and all(row.gold is None for row in rows):
         if unlisted:
             raise InputError(f"no expert's answer is among the labels; {unlisted[0]}")
-        raise InputError("no row has gold or an expert's answer; see --gold-column and --expert-column")
+        raise InputError(f"no row has gold or an expert's answer; {ADVICE}")
     with home.database.write() as connection:
         questions.add_questions(connection, rows, config.name)
         standing = questions.standing(connection, (question for question, _ in readable))

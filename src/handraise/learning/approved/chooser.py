@@ -39,7 +39,7 @@ class Chooser(Student):
         asked = defaultdict[str, list[str]](list)
         for case, label in zip(cases, labels, strict=True):
             asked[label].append(case.question.full_text)
-        common = common_words(texts)
+        common = common_words(asked.values())
         self._precedents = {
             label: Precedent(text, asked[label], common, embeddings.is_negation)
             for label, text in answers.items()

@@ -17,6 +17,8 @@ from handraise.store.scopes import is_end_user
 AT_ONCE = 500
 SHORTEST_REPEAT = 15
 """Characters. That two questions were both answered "Yes." says nothing of a third."""
+SHORTEST_REFERENCE = 4
+"""Characters. A longer figure or identifier that an answer takes from its questions may be an order's."""
 SENTENCES_KEPT = 300
 
 
@@ -123,5 +125,6 @@ def _repeat_of(connection: Connection, question: Question, given: Answer) -> Sto
         return None
     earlier = questions.load(connection, other.question)
     is_same_question = earlier.text.strip() == question.text.strip()
-    is_about_them = details(given.text) & details(question.full_text) & details(earlier.full_text)
+    shared = details(given.text) & details(question.full_text) & details(earlier.full_text)
+    is_about_them = any(len(detail) >= SHORTEST_REFERENCE for detail in shared)
     return None if is_same_question or is_about_them else other

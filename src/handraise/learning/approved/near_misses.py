@@ -5,7 +5,7 @@ To an encoder, "the Pro plan" is much the same as "the Basic plan", and £50 as 
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property, lru_cache
 
 from handraise.kinds.open_details import details
@@ -13,14 +13,13 @@ from handraise.kinds.open_details import details
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
 MOST_CHANGED = 2
 LATEST = 200
-COMMON, LEAST_TO_TELL = 0.08, 50
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 
 
-def common_words(questions: Sequence[str]) -> frozenset[str]:
-    """Those that many questions hold, whatever they are about."""
-    counts = Counter(word for question in questions[-2000:] for word in _words(question))
-    least = COMMON * max(min(len(questions), 2000), LEAST_TO_TELL)
-    return frozenset(word for word, count in counts.items() if count >= least)
+def common_words(by_answer: Collection[Sequence[str]]) -> frozenset[str]:
+    """Those that the questions of many answers hold, and which so name the subject of none."""
+    counts = Counter(word for asked in by_answer for word in frozenset().union(*map(_words, asked[-LATEST:])))
+    return frozenset(word for word, count in counts.items() if count >= max(2, len(by_answer) / 8))
 
 
 class Precedent:
@@ -70,7 +69,11 @@ class Precedent:
 
     @cached_property
     def _subject(self) -> frozenset[str]:
-        return _words(self._answer).intersection(*self._worded) - self._common
+        names = _words(" ".join(_NAME.findall(self._answer)))
+        shared = _words(self._answer).intersection(*self._worded)
+        return frozenset(
+            word for word in shared if word in names or (len(word) > 1 and word not in self._common)
+        )
 
     @cached_property
     def _details(self) -> list[set[str]]:
