@@ -3,7 +3,7 @@
     python benchmarks/free_text.py DATA bank            # one at a time in Python, with no model
     python benchmarks/free_text.py DATA bank --model chatty    # through /v1, each from a new user
     python benchmarks/free_text.py DATA bank --change silent   # five replies change midway
-    python benchmarks/free_text.py DATA shop            # half get one-off answers
+    python benchmarks/free_text.py DATA shop            # through /v1 with no model; half get one-off answers
     python benchmarks/free_text.py DATA bank --topics 8 --limit 200 --model openai:NAME@URL
 
 The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0) and HINT3's (Arora et al. 2020, ODbL), and
@@ -147,17 +147,18 @@ def play(messages, successors, options):
     """For each message: whether it was asked, what went out, and its tokens."""
     chatty, outcomes = Chatty(), []
     model = chatty if options.model == "chatty" else options.model
+    is_served = model != "none" or options.set == "shop"  # whose many "Hi"s come from different people
     settings = {
         "target_accuracy": TARGET,
         "seed": options.seed,
-        "expert": "stored" if model == "none" else "inbox",
+        "expert": "inbox" if is_served else "stored",
     }
     with ExitStack() as stack:
         team = stack.enter_context(
             Team(model, home=stack.enter_context(tempfile.TemporaryDirectory()), **settings)
         )
         ask, predecessors = (
-            (in_python if model == "none" else through_v1)(team, stack),
+            (through_v1 if is_served else in_python)(team, stack),
             {v: k for k, v in successors.items()},
         )
         for number, message in enumerate(messages):
@@ -211,15 +212,8 @@ def main():
     if successors:
         later = [text in successors for message, text in sent if message.reply in successors.values()]
         print(f"old replies sent after the change: {sum(later)} of {len(later)}")
-    if one_offs := {message.reply: message.text for message in messages if message.topic is None}:
-        reused = [
-            message.text == one_offs[text]
-            for message, text in sent
-            if text in one_offs and text != message.reply
-        ]
-        print(
-            f"one-off answers reused: {reused.count(False)}, and {reused.count(True)} for the very same words"
-        )
+    if one_offs := {message.reply for message in messages if message.topic is None}:
+        print("one-off answers reused:", sum(text in one_offs - {message.reply} for message, text in sent))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,9 @@ from handraise.questions.types import wording_of
 
 NONE_FITS = ""
 SHORTLIST = 8
+HIDDEN_ONE_OFFS = 0.25
+"""Where people give many one-off answers, some hide among each approved answer's questions, and are seldom
+seen there. Until checks say otherwise, their share there is taken to be this part of their share in all."""
 
 
 class Chooser(Student):
@@ -39,6 +42,7 @@ class Chooser(Student):
         asked = defaultdict[str, list[str]](list)
         for case, label in zip(cases, labels, strict=True):
             asked[label].append(case.question.full_text)
+        self._ceiling = 1 - HIDDEN_ONE_OFFS * len(asked[NONE_FITS]) / max(len(cases), 1)
         common = common_words(asked.values())
         self._precedents = {
             label: Precedent(text, asked[label], common, embeddings.is_negation)
@@ -46,12 +50,12 @@ class Chooser(Student):
         }
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
-        return [
-            replace(guess, is_near_miss=True, margin=0.0)
-            if guess.label and self._precedents[guess.label].is_near_miss(text)
-            else guess
-            for text, guess in zip(texts, super().guess(texts, embeddings), strict=True)
-        ]
+        return list(map(self._doubted, super().guess(texts, embeddings), texts))
+
+    def _doubted(self, guess: Guess, question: str) -> Guess:
+        guess = replace(guess, confidence=guess.confidence * self._ceiling)
+        is_near_miss = guess.label != NONE_FITS and self._precedents[guess.label].is_near_miss(question)
+        return replace(guess, is_near_miss=True, margin=0.0) if is_near_miss else guess
 
 
 def teach_chooser(
