@@ -4,7 +4,7 @@
     python benchmarks/free_text.py DATA bank --model chatty    # through /v1, each from a new user
     python benchmarks/free_text.py DATA bank --change silent   # five replies change midway
     python benchmarks/free_text.py DATA shop            # through /v1 with no model; half get one-off answers
-    python benchmarks/free_text.py DATA bank --topics 8 --limit 200 --model openai:NAME@URL
+    python benchmarks/free_text.py DATA bank --topics 8 --limit 200 --every 50 --at-once 10 --model local:HUB_ID
 
 The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0) and HINT3's (Arora et al. 2020, ODbL), and
 their labels stand in for the reviewer, who answers each ticket at once. The replies are model-written.
@@ -19,7 +19,9 @@ import sys
 import tempfile
 import time
 import tomllib
+import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,10 +93,9 @@ class Chatty:
     name = "chatty"
 
     def __init__(self):
-        self.known, self.calls = {}, 0
+        self.known = {}
 
     async def reply(self, request):
-        self.calls += 1
         if (facts := self.known.get(request.question.text)) is None:  # it is being asked to judge
             return Reply("Good question.", 150, 3)
         prompt, dice = "\n".join(each["content"] for each in request.messages), random.Random(request.seed)
@@ -104,33 +105,45 @@ class Chatty:
 
 
 def in_python(team, stack):
-    def ask(number, message):
-        result = team.ask(message.text, expert=message.reply)
-        return result.expert_calls, result.solution, result.tokens
+    def ask(messages):
+        results = [team.ask(message.text, expert=message.reply) for message in messages]
+        return [(result.expert_calls, result.solution, result.tokens) for result in results]
 
     return ask
 
 
 def through_v1(team, stack):
-    served = stack.enter_context(serving(team, wait=0, rate=1e6))
+    """The messages of one call come at the same time, and the reviewer after them."""
+    served, threads = stack.enter_context(serving(team, wait=0)), stack.enter_context(ThreadPoolExecutor(32))
     application, reviewer = served.client("application"), served.client("reviewer")
 
-    def ask(number, message):
+    def send(message):
         body = {
             "model": "handraise",
-            "user": f"u{number}",
+            "user": uuid.uuid4().hex,
             "messages": [{"role": "user", "content": message.text}],
         }
-        result = application.post("/v1/chat/completions", json=body, timeout=600).json()["handraise"]
+        result = application.post("/v1/chat/completions", json=body, timeout=None).json()["handraise"]
         while result["working"]:
-            result = application.get(f"/api/questions/{result['id']}", params={"wait": 5}).json()
+            result = application.get(f"/api/questions/{result['id']}", params={"wait": 1}).json()
+        return result
+
+    def review(message, result):
         if result["status"] != "waiting":
             return 0, result["solution"], result["tokens"]
-        served.drain()  # its further drafts
         answer = {"text": message.reply, "general": message.topic is not None}
         reviewer.post(f"/api/tickets/{result['ticket']}/answer", json=answer).raise_for_status()
-        served.drain()
         return 1, message.reply, result["tokens"]
+
+    def ask(messages):
+        results = list(threads.map(send, messages))
+        has_tickets = any(result["status"] == "waiting" for result in results)
+        if has_tickets:
+            served.drain()  # their further drafts
+        outcomes = list(map(review, messages, results))
+        if has_tickets:
+            served.drain()
+        return outcomes
 
     return ask
 
@@ -161,15 +174,16 @@ def play(messages, successors, options):
             (through_v1 if is_served else in_python)(team, stack),
             {v: k for k, v in successors.items()},
         )
-        for number, message in enumerate(messages):
-            if options.change == "edited" and number == len(messages) // 2:
+        for start in range(0, len(messages), options.at_once):
+            if options.change == "edited" and start == len(messages) // 2:
                 for answer in team.answers.list():
                     team.answers.edit(answer.id, successors.get(answer.text, answer.text))
-            chatty.known[message.text] = [message.reply, predecessors.get(message.reply, message.reply)]
-            outcomes.append(ask(number, message))
-            if options.every and (number + 1) % options.every == 0:
+            for message in (part := messages[start : start + options.at_once]):
+                chatty.known[message.text] = [message.reply, predecessors.get(message.reply, message.reply)]
+            outcomes += ask(part)
+            if options.every and (done := len(outcomes)) % options.every == 0:
                 print(
-                    f"  to {number + 1}: {describe(messages, outcomes, slice(number + 1 - options.every, number + 1))}",
+                    f"  to {done}: {describe(messages, outcomes, slice(done - options.every, done))}",
                     flush=True,
                 )
         print("  approved answers:", dict(Counter(each.state for each in team.answers.list(shown="all"))))
@@ -192,6 +206,7 @@ def main():
     parser.add_argument("--split", choices=["test", "train"], default="test")
     for name in ("--topics", "--limit", "--every"):
         parser.add_argument(name, type=int)
+    parser.add_argument("--at-once", type=int, default=1, help="messages between the reviewer's visits")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "handraise-embeddings")
     options = parser.parse_args()
