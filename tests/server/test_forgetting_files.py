@@ -1,5 +1,6 @@
 """Forgetting one file or upload of several that overlap."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from serving import serving
 from stored import stored_bytes
 from typer.testing import CliRunner
 
-from handraise import Team
+from handraise import QuestionError, Team, UnavailableError
 from handraise.cli import app
+from handraise.run.files import parts
 from handraise.run.queue import uploads
 
 ROWS, LABELS = shop_messages()
@@ -80,6 +82,44 @@ def test_an_upload_that_is_forgotten_as_its_turn_begins_takes_nothing_from_its_t
         erased = upload(served, "erased", ["One?", "Two?"])
         assert [result["answer"] for result in results(served, kept)] == ["1", "1"]
     assert f"upload {erased.rpartition('/')[2]}".encode() not in stored_bytes()
+
+
+def forgetting_midway(file):
+    """A model that is down until it is `ready`, and forgets the file during its first call after that."""
+
+    def script(request, n):
+        if not model.ready:
+            raise QuestionError("not yet")
+        if next(count) == 0:
+            Team("none").forget(file=file)
+        return f"#### {n}"
+
+    model, count = Scripted(script), itertools.count()
+    model.ready = False
+    return model
+
+
+@pytest.mark.parametrize("running", ["kept", "erased"])
+@pytest.mark.parametrize("others", [[], ["Three?"]])
+def test_a_run_under_way_does_not_write_a_forgotten_files_name_back(running, others):
+    team = plain_team(model := forgetting_midway("erased.jsonl"))
+    for name in ("erased", "kept"):
+        Path(f"{name}.jsonl").write_text(lines(name, ["One?", "Two?", *others * (name == "kept")]))
+        team.run(f"{name}.jsonl")
+    model.ready = True
+    team.run(f"{running}.jsonl")
+    assert not [trace for trace in (b"erased.jsonl", b"erased-") if trace in stored_bytes()]
+    assert all(result.ticket and result.tokens for result in team.run("kept.jsonl"))
+
+
+def test_a_long_file_that_is_forgotten_as_it_runs_does_not_go_on_to_its_next_part(monkeypatch):
+    monkeypatch.setattr(parts, "PART", 10)
+    team = plain_team(model := forgetting_midway("erased.jsonl"), expert="none")
+    model.ready = True
+    Path("erased.jsonl").write_text(lines("erased", [f"Zanzibar {n}?" for n in range(30)]))
+    with pytest.raises(UnavailableError, match="forgotten"):
+        team.run("erased.jsonl")
+    assert not [trace for trace in (b"Zanzibar", b"erased.jsonl") if trace in stored_bytes()]
 
 
 def test_rows_that_drew_on_a_forgotten_upload_are_drafted_again():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+from handraise.errors import UnavailableError
 from handraise.home import Home
 from handraise.questions.types import Row, digest
 from handraise.run.batch import Batch, columns_of, save_episodes
@@ -13,7 +14,7 @@ from handraise.run.episode import EPISODE, Episode
 from handraise.run.events import Resumed, Superseded
 from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
-from handraise.store import episodes, leases, questions, runs, uploads
+from handraise.store import episodes, home_state, leases, origins, questions, runs, uploads
 from handraise.store.database import Connection, Database
 
 
@@ -67,6 +68,8 @@ class Admission:
 
     def _admit(self, worker: str, connection: Connection) -> Batch | None:
         config, entries = self.config, self.entries
+        if self.part and not origins.is_known(connection, config.name):
+            raise UnavailableError("the file was forgotten while it ran, so the rest of it was left out")
         if (stored := episodes.claim(connection, list(entries), worker)) is None:
             return None
         if not self.is_stored:
@@ -81,9 +84,8 @@ class Admission:
             self._supersede_others(connection)
 
         admitted = self._resume(connection, stored) | self._create(connection, worker, stored)
-        return Batch(
-            self.pipeline.home, worker, config, self.batch_id, map(admitted.__getitem__, entries), price
-        )
+        in_order, epoch = map(admitted.__getitem__, entries), home_state.epoch(connection)
+        return Batch(self.pipeline.home, worker, config, self.batch_id, in_order, price, epoch)
 
     def _arrivals(self, connection: Connection, budget: float, stored: Collection[str]) -> int:
         """A question that is run again adds nothing to the budget."""
@@ -157,4 +159,6 @@ def reopen(home: Home, worker: str, config: RunConfig, batch: str) -> Batch | No
         keys, run = episodes.judged_keys(connection, batch), runs.get(connection, config.id)
         if run is None or not (stored := episodes.claim(connection, keys, worker)):
             return None
-    return Batch(home, worker, config, batch, (EPISODE.validate_json(stored[key]) for key in keys), run.price)
+        epoch = home_state.epoch(connection)
+    judged = (EPISODE.validate_json(stored[key]) for key in keys)
+    return Batch(home, worker, config, batch, judged, run.price, epoch)

@@ -10,7 +10,7 @@ from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.transitions import transition
-from handraise.store import episodes, leases, questions, runs
+from handraise.store import episodes, home_state, leases, questions, runs
 from handraise.store.database import Connection, chunks
 
 EMBEDDED_AT_ONCE = 512
@@ -19,6 +19,13 @@ EMBEDDED_AT_ONCE = 512
 def save_episodes(connection: Connection, changed: Collection[Episode]) -> None:
     episodes.save(connection, ({"of": episode.key, **columns_of(episode)} for episode in changed))
     questions.add_recalls(connection, ((e.question.key, key) for e in changed for key in e.recalled))
+
+
+def _with_stored_rows(connection: Connection, changed: Sequence[Episode]) -> list[Episode]:
+    """`forget` hands a file's shared episodes to other rows, and no save may bring that file's name back."""
+    stored = episodes.load(connection, [episode.key for episode in changed])
+    rows = {key: EPISODE.validate_json(row.body).row for key, row in stored.items()}
+    return [replace(episode, row=rows.get(episode.key, episode.row)) for episode in changed]
 
 
 def columns_of(episode: Episode) -> dict[str, Any]:
@@ -52,8 +59,10 @@ class Batch:
         id: str,
         admitted: Iterable[Episode],
         price: float | None,
+        epoch: int,
     ) -> None:
-        self.home, self.worker, self.config, self.id = home, worker, config, id
+        """`epoch` is the home's, as it was when the episodes were read."""
+        self.home, self.worker, self.config, self.id, self._epoch = home, worker, config, id, epoch
         self.episodes = {episode.key: episode for episode in admitted}
         self.question_keys = {key: episode.question.key for key, episode in self.episodes.items()}
         self.price = self._saved_price = price
@@ -97,10 +106,10 @@ class Batch:
 
         def write(connection: Connection) -> list[Episode]:
             leases.confirm(connection, self.worker)
-            save_episodes(connection, pending)
+            self._store(connection, pending)
             if price != self._saved_price:
                 runs.change(connection, self.config.id, price=price)
-            save_episodes(connection, changed := list(work(connection)))
+            self._store(connection, changed := list(work(connection)))
             return changed
 
         def written(task: asyncio.Task[list[Episode]]) -> None:
@@ -118,3 +127,8 @@ class Batch:
         except asyncio.CancelledError:
             await asyncio.wait([task])
             raise
+
+    def _store(self, connection: Connection, changed: Sequence[Episode]) -> None:
+        if changed and home_state.epoch(connection) != self._epoch:
+            changed = _with_stored_rows(connection, changed)
+        save_episodes(connection, changed)

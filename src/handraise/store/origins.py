@@ -29,6 +29,11 @@ class _Heir(NamedTuple):
     run: str
 
 
+def is_known(connection: Connection, origin: str) -> bool:
+    """Whether any stored question came with it."""
+    return bool(connection.scalar(select(exists().where(aliases.c.origin == origin))))
+
+
 def contents(connection: Connection, origin: str) -> Contents:
     other = aliases.alias()
     elsewhere = exists().where(other.c.question == aliases.c.question, other.c.origin != origin)
