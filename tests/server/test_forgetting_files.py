@@ -109,7 +109,7 @@ def test_a_run_under_way_does_not_write_a_forgotten_files_name_back(running, oth
     model.ready = True
     team.run(f"{running}.jsonl")
     assert not [trace for trace in (b"erased.jsonl", b"erased-") if trace in stored_bytes()]
-    assert all(result.ticket and result.tokens for result in team.run("kept.jsonl"))
+    assert all(result.expert_calls and result.tokens for result in team.run("kept.jsonl"))
 
 
 def test_a_long_file_that_is_forgotten_as_it_runs_does_not_go_on_to_its_next_part(monkeypatch):
@@ -133,7 +133,7 @@ def test_rows_that_drew_on_a_forgotten_upload_are_drafted_again():
         assert [result["answer"] for result in results(served, kept)] == ["1"]
 
 
-@pytest.mark.parametrize("order", [("erased", "kept"), ("kept", "erased")])
+@pytest.mark.parametrize("order", [("erased", "kept"), ("kept", "erased"), ("erased", "kept", "erased")])
 @pytest.mark.parametrize("others", [[], ["Zanzibar?"]])
 def test_the_command_says_how_many_stay_and_they_need_no_new_drafts(order, others):
     team = plain_team(model := saying("#### 1"))

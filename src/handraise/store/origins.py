@@ -1,11 +1,11 @@
 """Where questions came from, and what a forgotten file leaves to the others that came with them too."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
 
 from handraise.questions.types import digest
 from handraise.store import runs, uploads
@@ -52,11 +52,23 @@ def withdraw(connection: Connection, origin: str, found: Contents) -> None:
     keys = set(found.shared)
     for run in (run for run in known.values() if run.name == origin):
         keys.update(connection.scalars(select(episodes.c.question).where(in_run(episodes.c.batch, run.id))))
+    twins = set() if found.own else _with_exactly(connection, found.shared)
     for part in chunks(sorted(keys - found.own)):
-        _hand_over(connection, origin, part, known)
+        _hand_over(connection, origin, part, known, twins)
 
 
-def _hand_over(connection: Connection, origin: str, keys: Sequence[str], known: dict[str, Stored]) -> None:
+def _with_exactly(connection: Connection, keys: set[str]) -> set[str]:
+    """The files of just these questions. Such twins share one run, which names only the last of them."""
+    sizes = select(aliases.c.origin, func.count(aliases.c.question.distinct())).group_by(aliases.c.origin)
+    found = Counter[str]()
+    for part in chunks(keys):
+        found.update(dict(connection.execute(sizes.where(aliases.c.question.in_(part))).all()))
+    return {name for name, size in connection.execute(sizes) if size == found[name] == len(keys)}
+
+
+def _hand_over(
+    connection: Connection, origin: str, keys: Sequence[str], known: dict[str, Stored], twins: set[str]
+) -> None:
     """`known` has the runs as they were before any was renamed, the latest last."""
     names = {id: run.name for id, run in known.items()}
     files = {run.name: id for id, run in known.items() if not run.stream}
@@ -74,7 +86,7 @@ def _hand_over(connection: Connection, origin: str, keys: Sequence[str], known: 
         if upload := users.get(episode.key):
             return _Heir(upload_origin(upload.id), upload.run)
         for name in row_ids[episode.question] if episode.stage != "superseded" else ():
-            has_run = (name in files or name == first) and not uploads.id_of(name)
+            has_run = (name in files or name in twins or name == first) and not uploads.id_of(name)
             if has_run and (episode.question, name) not in is_served:
                 return _Heir(name, files.get(name) or digest(run, name))
         return None
