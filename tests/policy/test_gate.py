@@ -6,7 +6,7 @@ from handraise import Plan
 from handraise.policy import gate
 from handraise.policy.calibration import Calibration, Evidence
 from handraise.policy.ledger import Ledger
-from handraise.policy.trust import Neighbourhoods
+from handraise.policy.trust import Earned, Neighbourhoods
 
 NO_EVIDENCE = Calibration(Evidence(np.zeros(0), np.zeros(0, bool)))
 confidences = st.lists(st.floats(0, 1), min_size=1, max_size=40)
@@ -20,7 +20,7 @@ def ranking(values, calibration=NO_EVIDENCE):
         calibration,
         np.random.default_rng(0),
         Neighbourhoods.empty(len(plans)),
-        np.ones(len(plans)),
+        Earned(np.ones(len(plans)), np.zeros(len(plans), bool)),
     )
 
 

@@ -11,7 +11,7 @@ from handraise.policy.base import Plan
 from handraise.policy.calibration import Calibration, Floats, information
 from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
-from handraise.policy.trust import UNEARNED, Neighbourhoods, shifted
+from handraise.policy.trust import Earned, Neighbourhoods, shifted
 
 Indexes = NDArray[np.intp]
 HORIZON = 200
@@ -19,6 +19,7 @@ HORIZON = 200
 STRETCH = 1_000
 """Every so many questions of a stream get enough audits to verify its target by themselves."""
 HOPELESS = 0.1
+"""An answer with less confidence is all but surely wrong, so a target asks about it even with slack."""
 NOVELTY = 20
 """A question unlike any that has passed a check is so many times as likely to be audited."""
 
@@ -68,9 +69,9 @@ class Ranking:
         calibration: Calibration,
         dice: np.random.Generator,
         local: Neighbourhoods,
-        earned: Floats,
+        earned: Earned,
     ) -> None:
-        """`earned` is the share of each confidence that stands, and the gate rules by the result."""
+        """The gate rules by the share of each confidence that is `earned`."""
         self.calibration, self.safety = calibration, calibration.safety
         self.copies = np.array(copies, float)
         self.local = local
@@ -78,10 +79,10 @@ class Ranking:
         stated = np.array([verdict.confidence for verdict in verdicts], float)
         calibrated, self.basis = calibration.apply(stated)
         self.if_trusted = shifted(calibrated, local.shift)
-        self.confidence = self.if_trusted * earned
+        self.confidence = self.if_trusted * earned.share
         self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
         is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
-        blank = (is_empty | (earned < 1 - UNEARNED)) & (self.gain > 0)
+        blank = (is_empty | earned.is_overturned) & (self.gain > 0)
         self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
         unfit = (blank | (self.confidence < HOPELESS)) & (self.gain > 0)
         self._least_asks = int(np.flatnonzero(unfit[self.order]).max(initial=-1)) + 1
@@ -134,10 +135,10 @@ class Ranking:
         """
         chances = np.zeros(len(self.order))
         if len(among):
-            weight = self.copies[among] * np.sqrt(np.maximum(1 - self.confidence[among], 0.005))
-            weight = (
-                self.copies[among] if evenly else weight * (1 + NOVELTY * 0.01 ** self.local.support[among])
-            )
+            weight = self.copies[among]
+            if not evenly:
+                weight = weight * np.sqrt(np.maximum(1 - self.confidence[among], 0.005))
+                weight = weight * (1 + NOVELTY * 0.01 ** self.local.support[among])
             chances[among] = np.minimum(1.0, count * weight / weight.sum())
         return chances
 

@@ -48,6 +48,14 @@ class Neighbourhoods(NamedTuple):
         return cls(np.zeros(count), np.zeros(count))
 
 
+class Earned(NamedTuple):
+    """For each verdict, how far its confidence stands."""
+
+    share: Floats
+    is_overturned: NDArray[np.bool_]
+    """Its label has lost so much by its latest checks that it is trusted less than an untried answer."""
+
+
 class Trust:
     def __init__(
         self,
@@ -85,12 +93,13 @@ class Trust:
             self._shift(weights, nearest, self._spread), (weights * self._right[nearest]).sum(axis=1)
         )
 
-    def earned(self, support: Floats, answers: Sequence[str | None]) -> Floats:
-        """The share of each confidence that stands."""
+    def earned(self, support: Floats, answers: Sequence[str | None]) -> Earned:
         shares: Floats = np.array([self._overturned.get(answer or "", 1.0) for answer in answers])
         if self.checks_due:
-            return shares * (1 - UNEARNED)
-        return np.asarray(shares * (1 - UNEARNED * 0.1**support)) if self.errors_cluster else shares
+            shares = shares * (1 - UNEARNED)
+        elif self.errors_cluster:
+            shares = shares * (1 - UNEARNED * 0.1**support)
+        return Earned(shares, shares < 1 - UNEARNED)
 
     def _fit(self, vectors: Vectors) -> None:
         """Choose the spread under which the others best predict each check."""
