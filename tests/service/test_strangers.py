@@ -42,6 +42,13 @@ def test_calls_without_a_user_are_strangers_until_the_owner_says_otherwise(role)
         assert chat(shop, "Where is my order?")["source"] == "memory"
 
 
+def test_a_reviewer_cannot_be_declared_one_party():
+    CliRunner().invoke(app, ["token", "create", "ann", "--role", "reviewer"])
+    with pytest.raises(InputError, match="'ann' is a reviewer"):
+        CliRunner().invoke(app, ["token", "one-party", "ann"], catch_exceptions=False)
+    assert "one party" not in CliRunner().invoke(app, ["token", "list"]).output
+
+
 def test_a_stranger_polls_with_an_idempotency_key():
     with serving(unsure_team(saying("here", "there", "nowhere"))) as served:
         shop = served.client("application")

@@ -69,8 +69,13 @@ class Tokens:
 
     def set_one_party(self, name: str, one_party: bool = True) -> None:
         with self._database.write() as connection:
-            if not tokens.set_one_party(connection, name, one_party):
+            if (stored := tokens.listed(connection).get(name)) is None:
                 raise InputError(f"no token is named {name!r}; `handraise token list` shows them")
+            if one_party and stored.role == "reviewer":
+                raise InputError(
+                    f"{name!r} is a reviewer, who sends no questions; name an application's token"
+                )
+            tokens.set_one_party(connection, name, one_party)
 
     def revoke(self, name: str) -> None:
         """Its sessions and links end with it, in every process."""

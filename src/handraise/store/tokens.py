@@ -75,11 +75,8 @@ def put(connection: Connection, name: str, role: str, hash: str) -> None:
     end_sessions_of(connection, name)
 
 
-def set_one_party(connection: Connection, name: str, one_party: bool) -> bool:
-    """False if there is no such token."""
-    return bool(
-        connection.execute(update(tokens).where(tokens.c.name == name).values(one_party=one_party)).rowcount
-    )
+def set_one_party(connection: Connection, name: str, one_party: bool) -> None:
+    connection.execute(update(tokens).where(tokens.c.name == name).values(one_party=one_party))
 
 
 def revoke(connection: Connection, name: str) -> None:
