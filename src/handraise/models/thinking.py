@@ -17,6 +17,9 @@ _MARKER = re.compile(
     re.X,
 )
 _THOUGHT = re.compile(r"think|thinking|thoughts?|reasoning")
+_CODE = re.compile(r"```.*?```|`[^`\n]++`", re.S)
+_SENTENCE_SO_FAR = re.compile(r"""(?:[^\s.!?。>] |["'“‘(\[])\Z""")
+_SENTENCE_GOES_ON = re.compile(r" [a-z]|[,.]")
 _RESPONSE = re.compile(r"<response>(.*)</response>", re.S)
 
 
@@ -34,15 +37,23 @@ class _Marker(NamedTuple):
 
 
 def visible_text(text: str) -> str:
-    """The text without its thoughts. Empty if it ends inside one: a thought is not an answer."""
+    """The text without its thoughts. Empty if it ends inside one: a thought is not an answer.
+
+    It is empty too where a tag may be either a mark or a word of the reply. Taking it for a mark would cut
+    the reply, and taking it for a word would show a thought.
+    """
     markers = list(_markers(text))
     if not markers:
         return text
-    said: list[str] = []
+    said, length = list[str](), len(text.rstrip())
     start, thinking = 0, markers[0].role is _Role.CLOSES  # the chat template opened it
     for marker in markers:
+        if (not thinking or start == 0) and _is_in_a_sentence(marker, text):
+            return ""
         if not thinking:
-            said.append(text[start : marker.start])
+            said.append(before := text[start : marker.start])
+            if marker.role is _Role.CLOSES and before.strip() and marker.end < length:  # a second ending
+                return ""
         start = marker.end
         if marker.role is not _Role.ENDS_REPLY:
             thinking = marker.role is _Role.OPENS
@@ -71,12 +82,21 @@ def opening_of(prompt: str) -> str:
 
 def _markers(text: str) -> Iterator[_Marker]:
     leads_with_reasoning = text.lstrip().lower().startswith("<reasoning>")
-    for match in _MARKER.finditer(text):
+    # A backtick that a thought left open would pair with one of the reply's.
+    prose = text if text.count("`") % 2 else _CODE.sub(lambda code: " " * len(code[0]), text)
+    for match in _MARKER.finditer(prose):
         # Further in, <reasoning> is a field of the XML that the user asked for.
         is_field = match[0].lower().endswith("reasoning>") and not leads_with_reasoning
         is_quoted = text[match.start() - 1 : match.start()] == text[match.end() : match.end() + 1] == "`"
         if not (is_field or is_quoted) and (role := _role(match)):
             yield _Marker(role, *match.span())
+
+
+def _is_in_a_sentence(marker: _Marker, text: str) -> bool:
+    before = text[max(marker.start - 2, 0) : marker.start]
+    if marker.role is _Role.CLOSES and before[-1:] in ("", " ") and _SENTENCE_GOES_ON.match(text, marker.end):
+        return True
+    return marker.role is not _Role.ENDS_REPLY and bool(_SENTENCE_SO_FAR.search(before))
 
 
 def _role(match: re.Match[str]) -> _Role | None:
