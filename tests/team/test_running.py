@@ -54,8 +54,9 @@ def test_changed_questions_and_settings_give_no_stale_result_and_answers_outlive
     instructed = plain_team(model, expert=expert, instructions="Be brief.", agents=2).run(rows)
     assert len({first[0].answer, changed[0].answer, instructed[0].answer}) == 3
     assert [(r[1].answer, r[1].source, r[1].expert_calls) for r in (changed, instructed)] == [
-        ("9", "memory", 0)
-    ] * 2
+        ("9", "memory", 0),
+        ("9", "expert", 0),
+    ]
     assert len(expert.tickets) == 1
 
 
@@ -64,6 +65,19 @@ def test_a_new_aim_decides_again_on_the_same_drafts():
     assert plain_team(model, defer_cost=0.9).run(["q?"])[0].status == "answered"
     assert plain_team(model, defer_cost=0.1).run(["q?"])[0].status == "waiting"
     assert len(model.requests) == 3
+
+
+@pytest.mark.parametrize("change", [{"defer_cost": 0.1}, {"target_accuracy": 0.9}, {"agents": 2}])
+@pytest.mark.parametrize("is_collected", [True, False])
+def test_other_settings_leave_an_experts_answer_theirs(change, is_collected):
+    for name in ("first", "other"):
+        Path(f"{name}.jsonl").write_text('{"question": "q?"}\n' * 2)
+    team = plain_team(model := saying(*SPLIT))
+    team.inbox.answer(team.run("first.jsonl")[0].ticket, "5")
+    if is_collected:
+        team.run("first.jsonl")
+    assert [r.source for r in plain_team(model, **change).run("first.jsonl")] == ["expert", "memory"]
+    assert [r.source for r in plain_team(model, seed=1).run("other.jsonl")] == ["memory", "memory"]
 
 
 def test_repeats_share_one_ticket_and_scopes_share_nothing():

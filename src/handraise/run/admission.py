@@ -118,13 +118,25 @@ class Admission:
         works = {key: keys.work(entry.item) for key, entry in self.entries.items() if key not in stored}
         earlier = {} if config.paper or config.stream else episodes.same_work(connection, works.values())
         last_answer, created = questions.last_answer(connection), {}
+        answered = (
+            set() if config.stream else _answered_rows(connection, [self.entries[key] for key in works])
+        )
         for key, work in works.items():
             rows = self.entries[key].rows
             state, recalled = self.pipeline.first_state(config, rows[0]), frozenset[str]()
             if work in earlier and (other := EPISODE.validate_json(earlier[work])).state.seats == state.seats:
                 state, recalled = other.state, other.recalled
             origin = (config.name, rows[0].id)
-            created[key] = Episode(key, state, origin, len(rows), config.team, last_answer, recalled=recalled)
+            created[key] = Episode(
+                key,
+                state,
+                origin,
+                len(rows),
+                config.team,
+                last_answer,
+                was_answered=(state.question.key, origin) in answered,
+                recalled=recalled,
+            )
 
         shared = {"batch": self.batch_id, "budget": config.aim.budget, "lease": worker}
         episodes.add(
@@ -151,6 +163,14 @@ class Admission:
             connection, [transition(EPISODE.validate_json(row.body), Superseded()) for row in ended]
         )
         uploads.enqueue_users_of(connection, [row.key for row in ended], but_run=self.config.id)
+
+
+def _answered_rows(connection: Connection, entries: Iterable[Entry]) -> set[tuple[str, tuple[str, str]]]:
+    """These entries' questions that an expert has answered, each with a row that the answer was for."""
+    keys = questions.standing(connection, (entry.rows[0].question for entry in entries))
+    stored = episodes.of_questions(connection, keys, "waiting", "answered")
+    earlier = ((row.question, EPISODE.validate_json(row.body)) for row in stored)
+    return {(key, each.row) for key, each in earlier if each.stage == "waiting" or each.source == "expert"}
 
 
 def reopen(home: Home, worker: str, config: RunConfig, batch: str) -> Batch | None:

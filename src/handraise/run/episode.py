@@ -42,6 +42,8 @@ class Episode:
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""
+    was_answered: bool = False
+    """An expert answered this very row under other settings, so here the answer is no repeat."""
     error: str | None = None
     attempt: int = 0
     recalled: frozenset[str] = frozenset()

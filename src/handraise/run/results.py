@@ -92,7 +92,7 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
             answer=kind.extract_trusted(expert, question),
             solution=expert,
             confidence=episode.plan.expert if episode.plan else 1.0,
-            source="memory" if repeat else episode.source,
+            source="memory" if repeat else "expert" if episode.was_answered else episode.source,
         )
     return replace(result, correct=is_right(result.answer, row, kind))
 
