@@ -17,6 +17,7 @@ NO_ANSWER = {
         *("3–5", "3 to 5", "between 3 and 5", "3, or maybe 4", "1, 2, 3", "(3, 4)", "3 hours 20 minutes"),
         *("< 5", "x >= 5", "x != 5", "±5", "- 5", "-$ 5", "7 - 4", "10 / 4", "5 million billion"),
         *(r"\frac{x}{2}", r"\frac{1.5}{3}", r"\log 5", r"0.\overline{3}", r"3 \pm 1", r"3\times 4"),
+        *("3 dozen", r"3 \text{ dozen}", "5 squared", "2 thirds", "5 factorial", "4 quadrillion"),
         "x " * 245 + "= 123456789012",
     ],
     "choice": [

@@ -3,6 +3,7 @@
 import re
 
 from handraise.kinds.base import Kind
+from handraise.kinds.number import NO_UNIT
 from handraise.kinds.reading import MAX_ANSWER, UNCLEAR, braced, find_answer, gives_up, statements
 from handraise.kinds.symbolic import equivalent
 from handraise.questions.types import Question
@@ -19,10 +20,7 @@ _UNIT = re.compile(
       | (?<=\d)_\{?\d++\}?$""",
     re.X,
 )
-# These follow a number like a unit, but change it.
-_NO_UNIT = re.compile(
-    r"hundred|thousand|[a-z]{1,4}illion|dozen|squared|cubed|factorial|halves|(?:third|fourth|fifth|tenth)s|\bor\b"
-)
+_NO_UNIT = re.compile(rf"{NO_UNIT}|\bor\b")
 _PART_BEFORE = re.compile(
     r"(?:\b(?:not|than|negative|minus|plus|times|or|sqrt|root of|log)|\S [-+/^<>]|\d) $"
 )

@@ -13,6 +13,11 @@ _SMALL = "zero one two three four five six seven eight nine ten eleven twelve th
 _LARGER = "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = dict(zip(f"{_SMALL} {_LARGER}".split(), [*range(20), *range(20, 100, 10)], strict=True))
 SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+NO_UNIT = (
+    "lakh|crore|hundred|thousand|[a-z]{1,6}illion|dozen|squared|cubed|factorial|halves"
+    "|(?:third|fourth|fifth|tenth)s"
+)
+"""A pattern of the words that follow a number like a unit, but change it."""
 
 _MAX_DIGITS = 100
 _CONTEXT = 30
@@ -43,11 +48,12 @@ _PART_AFTER = re.compile(
     r"""\^[{(]?-?\d | [⁰¹²³⁴-⁹⁻] | \ ?(?:[π√¼-¾⅐-⅞万亿千百]|\\pi|\\sqrt) | \.?\\(?:overline|bar|dot)
       | (?:[-–:.,'’_x] | \ ?(?:[+*×/÷±]|\*\*|\\times|\\div|\\cdot|\\pm)\ ? | \ [-–]\  | ,\ )\d
       | (?:,?\ or|\ to)\ (?:maybe\ |perhaps\ )?\$?\d
-      | (?:[kKMB]|\ ?bn|\ (?:lakh|crore|hundred|thousand|[mb]illion)s?|\ and\ a\ (?:half|third|quarter))\b
+      | (?:[kKMB]|\ ?bn|\ and\ a\ (?:half|third|quarter))\b
       | \ (?:hours?|minutes?|feet|foot|ft|pounds?|dollars?|years?),?\ (?:and\ )?\d++
         \ (?:min|sec|in\b|inch|ounce|cent|month)""",
     re.X,
 )
+_CHANGED_AFTER = re.compile(rf"(?: ?\\text\{{ ?| )(?:{NO_UNIT})s?\b", re.I)
 _LOOSE_MINUS = re.compile(r"[-–—][\s$*]*+$")
 _MINUS = re.compile(r"[−－]|(?<![\w)])(?<!\d )(?:–|negative |minus )(?=\$?\.?\d)", re.I)
 _PLAIN = str.maketrans("．\u200b", ".\u2009")
@@ -107,9 +113,8 @@ def _plain(text: str) -> str:
 
 def _canonical(number: re.Match[str]) -> str:
     start, end = number.span()
-    if _PART_BEFORE.search(number.string, max(start - _CONTEXT, 0), start) or _PART_AFTER.match(
-        number.string, end
-    ):
+    goes_on = _PART_AFTER.match(number.string, end) or _CHANGED_AFTER.match(number.string, end)
+    if goes_on or _PART_BEFORE.search(number.string, max(start - _CONTEXT, 0), start):
         return UNCLEAR
     if end - start > _MAX_DIGITS or abs(exponent := int(number["exponent"] or 0)) > _MAX_DIGITS:
         return UNCLEAR
