@@ -109,6 +109,11 @@ def test_csv_as_people_save_it(file, content):
         ("q.csv", "question,choices\na,b|c\n", "choices must be a list"),
         ("q.csv", "question,question\na,b\n", "used twice"),
         ("q.csv", "question;gold\nHalf of 7?;3,5\n", "row 2: the gold answer '3,5' may have a decimal comma"),
+        (
+            "q.csv",
+            "question;expert\nHow far?;1.200\n",
+            "row 2: the point in the expert answer '1.200' may mark",
+        ),
         ("q.csv", "Export\nid,question\n1,a\n", "no title above"),
         ("q.csv", "Export,,\nid,question,gold\n1,a,b\n", "no title above"),
         ("q.csv", "Export\nid;body\n1;a\n", "no title above"),
@@ -322,3 +327,8 @@ def test_the_public_sets(public_data):
     assert all(row.gold and row.expert and len(row.drafts) == 3 for row in rows)
     rows = read_rows(public_data / "streams" / "banking77-test.csv", Columns(gold="category"))
     assert (len(rows), len({row.gold for row in rows})) == (3080, 77)
+
+
+def test_a_spreadsheets_error_in_a_csv_file_is_no_answer(tmp_path):
+    (path := tmp_path / "q.csv").write_text("question;gold;expert\na;#DIV/0!;#N/A\nb;#### 0.125;3.1410\n")
+    assert [(row.gold, row.expert) for row in read_rows(path)] == [(None, None), ("#### 0.125", "3.1410")]

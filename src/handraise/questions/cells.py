@@ -38,6 +38,15 @@ def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
+def is_spreadsheet_error(text: str) -> bool:
+    """As a spreadsheet writes one into a CSV file."""
+    if not text.startswith("#"):
+        return False
+    from openpyxl.cell.cell import ERROR_CODES
+
+    return text.strip() in ERROR_CODES
+
+
 def text_of(cell: object) -> str | None:
     """None for a blank cell. `ValueError` for one that is not text, worded to follow the cell's name."""
     if is_blank(cell):

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from handraise.errors import InputError
-from handraise.questions.cells import is_blank, text_of
+from handraise.questions.cells import is_blank, is_spreadsheet_error, text_of
 from handraise.questions.columns import ColumnMapping
 from handraise.questions.files import format_of, read_lines
 from handraise.questions.own import OwnRow, own_row, own_titles
@@ -32,6 +32,7 @@ MAX_LABELS = 10_000
 
 _STANDARD_NAMES = Columns()
 _DECIMAL_COMMA = re.compile(r"[-−€$£\s]*\d[\d.\s]*,\d+[%€$£\s]*")
+_GROUPING_POINT = re.compile(r"[-−€$£\s]*[1-9]\d{0,2}\.\d{3}[%€$£\s]*")
 
 
 class QuestionFile:
@@ -198,7 +199,15 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
     """A record's cells under their standard names."""
     fields = {field: layout.cell(record, column) for field, column in layout.fields.items()}
     for field in ("gold", "expert"):
-        if record.decimal_commas and _DECIMAL_COMMA.fullmatch(answer := str(fields.get(field))[:60]):
+        answer = str(fields.get(field))[:60]
+        if record.delimiter and is_spreadsheet_error(answer):  # or #DIV/0! would be the number 0
+            fields[field] = None
+        if record.decimal_commas and _GROUPING_POINT.fullmatch(answer):
+            raise InputError(
+                f"the point in the {field} answer {answer!r} may mark thousands; "
+                "leave it out, add a 0 to a decimal, or save the file as .xlsx"
+            )
+        if record.decimal_commas and _DECIMAL_COMMA.fullmatch(answer):
             raise InputError(
                 f"the {field} answer {answer!r} may have a decimal comma; "
                 "write it with a point, or save the file as .xlsx"
