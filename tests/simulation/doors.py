@@ -87,7 +87,7 @@ class Upload:
             return {}
         self.life.drain()
         page = client.get(self.place).text
-        if "the provider is down" in page:
+        if "the provider is down" in page or "HTTP 401" in page:
             return None
         results = {
             r["id"]: r for r in map(json.loads, client.get(f"{self.place}/results.jsonl").text.splitlines())
@@ -142,10 +142,10 @@ class RestStream(AskStream):
 
     def send(self, id):
         self.life.arrivals += 1
-        self.last[id] = self.post(self.rows[id])
+        self.last[id] = self.post(self.rows[id], None if self.life.scenario.has_strangers else "kim")
         self.life.drain()
 
-    def post(self, row, user="kim"):
+    def post(self, row, user):
         body = row | ({"user": user} if user else {})
         return self.life.client.post("/api/questions", json=body).raise_for_status().json()["id"]
 
@@ -175,13 +175,14 @@ class RestStream(AskStream):
 class ChatStream(RestStream):
     """`/v1/chat/completions`, with a system message."""
 
-    def post(self, row, user="kim"):
+    def post(self, row, user):
         messages = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": row["question"]}]
         body = {"model": "any", "messages": messages, "user": user, "handraise": {"wait": 0}}
         reply = self.life.client.post("/v1/chat/completions", json=body)
         if reply.is_success:
             return reply.json()["handraise"]["id"]
-        assert self.life.model.is_down or self.life.scenario.model in ("failing", "refusing"), reply.text
+        may_fail = self.life.model.is_down or self.life.scenario.model in ("failing", "refusing")
+        assert may_fail or "used up" in reply.text, reply.text
         return None
 
     def results(self):

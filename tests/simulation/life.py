@@ -6,16 +6,19 @@ from collections import Counter
 from contextlib import ExitStack, chdir
 from tempfile import TemporaryDirectory
 
-from fake_openai import FakeOpenAI, error
+from fake_openai import FakeOpenAI
 from serving import serving
 
-from handraise import HandraiseError, QuestionError, Team, clock
+from handraise import Team, clock
 from simulation.doors import DOORS, stat
 from simulation.people import People, PythonInbox, WebInbox
+from simulation.provider import Provider
 from simulation.scenario import AIMS, LABELS, THOUGHT, SimulatedModel, Task
 
 MIDNIGHT = 20_000 * clock.DAY
-EXPECTED_ERRORS = ("the provider", "no answer found", "submit it again", "refused this question")
+EXPECTED_ERRORS = ("the provider", "no answer found", "submit it again", "refused this question", "used up")
+ROLLBACK_HOLDS_FOR = 20
+"""Answers."""
 
 
 class Life:
@@ -24,11 +27,14 @@ class Life:
         self.model, self.people = SimulatedModel(scenario, self.task, slowness), People(self)
         self.settings = {"kind": scenario.kind, "budget": scenario.budget, "daily_asks": scenario.daily_asks}
         self.settings |= scenario.settings | ({"labels": LABELS} if scenario.kind == "label" else {})
+        self.settings["daily_tokens"] = scenario.daily_tokens
         self.files, self.story, self.outcome = [], [], []
         self.arrivals = 0
         """Questions that have come in, each of which adds its share to the budget."""
-        self.is_repeatable = True
-        self._now, self._process, self._provider = MIDNIGHT + 3600.0, ExitStack(), None
+        # Which calls fit under a cap is a race, and strangers are named at random.
+        self.is_repeatable = not (scenario.daily_tokens or scenario.has_strangers)
+        self._now, self._process, self._server = MIDNIGHT + 3600.0, ExitStack(), None
+        self._provider, self._rolled_back = Provider(self.model, scenario.seed), None
         self._tickets, self._forgotten_tickets, self._asked_on = set(), 0, Counter()
 
     def play(self):
@@ -37,8 +43,8 @@ class Life:
         with ExitStack() as stack:
             stack.enter_context(chdir(stack.enter_context(TemporaryDirectory())))
             stack.enter_context(clock.reading_from(lambda: self._now))
-            if self.scenario.door == "command":
-                self._provider = stack.enter_context(FakeOpenAI(self._answer_call))
+            if self.scenario.door == "command" or self.scenario.daily_tokens:
+                self._server = stack.enter_context(FakeOpenAI(self._provider))
             logger.addHandler(errors)
             stack.callback(logger.removeHandler, errors)
             stack.callback(self._process.close)
@@ -47,8 +53,8 @@ class Life:
             self.add_questions()
             self.check()
             changes = [self.restart, self.change_settings, self.forget, self.add_questions, self.next_day]
-            changes += [self.outage, self.interruption]
-            for change in self.dice.choices(changes, [3, 3, 3, 3, 1, 1, 1], k=self.dice.randint(1, 4)):
+            changes += [self.outage, self.interruption, self.roll_back, self.change_ways]
+            for change in self.dice.choices(changes, [3, 3, 3, 3, 1, 1, 1, 2, 2], k=self.dice.randint(1, 4)):
                 self.people.work(self.dice.randint(0, 10 + self.scenario.size // 10))
                 self.story.append(change.__name__)
                 change()
@@ -62,7 +68,8 @@ class Life:
     def restart(self):
         self._process.close()
         expert = self.people if self.scenario.people == "instant" else "inbox"
-        self.team = self._process.enter_context(Team(self.model, expert=expert, **self.settings))
+        model = self.model_name() if self.scenario.daily_tokens else self.model
+        self.team = self._process.enter_context(Team(model, expert=expert, **self.settings))
         if self.scenario.is_served:
             self.served = self._process.enter_context(serving(self.team))
             self.client, self.inbox = self.served.client(), WebInbox(self.served)
@@ -74,11 +81,7 @@ class Life:
         """A later file overlaps the first, and a few rows repeat."""
         size = self.scenario.size if not self.files else self.dice.randint(3, 5 + self.scenario.size // 3)
         start = self.dice.randint(self.scenario.size // 2, self.scenario.size) if self.files else 0
-        numbers = [n - (self.dice.random() < 0.05) for n in range(start + 1, start + size + 1)]
-        name = f"file{len(self.files)}"
-        rows = {f"{name}-{place}": self.task.row(number) for place, number in enumerate(numbers)}
-        self.arrivals += 0 if self.scenario.is_stream else size
-        self.files.append(DOORS[self.scenario.door](self, f"{name}.jsonl", rows))
+        self._add_file([n - (self.dice.random() < 0.05) for n in range(start + 1, start + size + 1)])
 
     def change_settings(self):
         if self.scenario.kind == "label" and self.dice.random() < 0.5:
@@ -100,15 +103,20 @@ class Life:
             chosen -= {row["question"] for other in self.files for row in other.rows.values()}
             self._forgotten_tickets += asked - self.team.status()["asked"]
         else:
-            chosen = {text: ticket for text, (ticket, _) in sorted(self.people.acknowledged.items())[:3]}
-            chosen |= {ticket.question.text: ticket.id for ticket in self.team.inbox.list()[:2]}
+            chosen = {
+                subject: ticket for subject, (ticket, _) in sorted(self.people.acknowledged.items())[:3]
+            }
+            chosen |= {self._subject_of(ticket): ticket.id for ticket in self.team.inbox.list()[:2]}
             if not chosen:
                 return
             self._count_tickets()
+            for file in self.files if self.scenario.has_strangers else ():
+                results = file.results()
+                file.rows = {id: row for id, row in file.rows.items() if results[id]["ticket"] not in chosen}
             assert self.team.forget(list(chosen.values())).questions == len(chosen)
             self._forgotten_tickets += len(chosen)
-        for text in chosen:
-            self.people.forget(text)
+        for subject in chosen:
+            self.people.forget(subject)
         for file in self.files:
             file.rows = {id: row for id, row in file.rows.items() if row["question"] not in chosen}
         if not self.scenario.is_stream:  # questions whose drafts drew on them come in anew
@@ -133,24 +141,46 @@ class Life:
         self.add_questions()
         self._recover()
 
+    def roll_back(self):
+        """The newest policy is taken back, and then a few more answers come."""
+        self.people.work(8)
+        self.pass_time(120)  # a service stores a version once a minute
+        self.check(thoroughly=False)
+        if any(version["status"] == "live" for version in self.team.status()["versions"]):
+            old, _ = self.team.rollback()
+            self._rolled_back, self.people.since_rollback = old, set()
+            self.add_questions()
+            self.check(thoroughly=False)
+            self.people.work(5)
+            self.pass_time(120)
+
+    def change_ways(self):
+        """Once the team is trusted, the experts answer some questions otherwise. A file keeps its target."""
+        scenario = self.scenario
+        if not scenario.is_paper and not self.settings.get("target_accuracy"):
+            self.settings |= {"defer_cost": None, "target_accuracy": 0.9}
+            self.restart()
+        self._work_off()
+        first = max(2 * scenario.size + 10, *self.task.number_of.values()) + 1
+        self.task.changes_from = self.task.changes_from or first
+        self._add_file(range(first, first + (10 if scenario.is_stream or scenario.kind == "open" else 30)))
+        if scenario.is_free_to_ask and not scenario.is_stream:
+            self._work_off()
+            rows, results = self.files[-1].rows, self.files[-1].results()
+            wrong = [
+                id
+                for id, result in results.items()
+                if result["source"] == "team" and result["answer"] != self.task.verdict(rows[id]["question"])
+            ]
+            assert len(wrong) <= 0.2 * len(rows), f"{len(wrong)} of {len(rows)} went out the old way"
+
     def finish(self):
         """With a sound model and willing people, nothing may be left waiting."""
         self.model.is_mended = True
-        for file in self.files:
-            file.retry()
-            self.drain()
-        self.pass_time(3600)
-        for _ in range(200):
-            answered = self.people.finish()
-            waiting = [result for result in self.check(thoroughly=False) if result["status"] == "waiting"]
-            if not waiting:
-                break
-            if not (answered or self.team.inbox.list()):
-                assert self.scenario.daily_asks, f"{len(waiting)} questions wait, and no ticket is open"
-                self.next_day()
-        assert not waiting, f"{len(waiting)} questions never end"
+        self._retry()
+        self._work_off()
         self._check_trust(self.check())
-        if self.scenario.door in ("rest", "chat"):
+        if self.scenario.door in ("rest", "chat") and not self.scenario.has_strangers:
             self.files[0].check_strangers()
         elif not self.scenario.is_served:
             self._check_approvals()
@@ -170,6 +200,10 @@ class Life:
             for id, result in results.items():
                 self._check_result(file.rows[id]["question"], result, open_now)
                 everything.append(result)
+        if self.scenario.has_strangers:
+            tickets = [result["ticket"] for result in everything if result["ticket"]]
+            assert len(set(tickets)) == len(tickets), "two strangers share a ticket"
+        assert not self.model.faults
         fields = ("status", "answer", "source", "reason", "ticket", "tokens")
         self.outcome.append([tuple(map(result.get, fields)) for result in everything])
         if thoroughly:
@@ -178,7 +212,7 @@ class Life:
         return everything
 
     def _check_result(self, text, result, open_now):
-        standing = self.people.standing.get(text)
+        standing = self.people.standing.get(self.people.subject(result["ticket"], text))
         assert THOUGHT not in str(result)
         if result["status"] == "failed":
             assert any(cause in result["error"] for cause in EXPECTED_ERRORS), result
@@ -190,14 +224,12 @@ class Life:
         elif result["source"] != "team":
             assert result["answer"] == standing, (result, standing)
         elif standing is not None and self.scenario.people != "instant":
-            remembers = self.settings.get("memory", True) and not self.scenario.is_paper
-            assert not remembers, f"the team's answer stands in place of a person's: {result}"
+            assert not self.scenario.remembers, f"the team's answer stands in place of a person's: {result}"
 
     def _check_trust(self, results):
         """A model that is always wrong, with no student to help it, is found out unless a cap forbids."""
         scenario = self.scenario
-        is_free_to_ask = scenario.budget is None and scenario.daily_asks is None and not scenario.is_paper
-        if scenario.model == "wrong" and scenario.kind != "label" and is_free_to_ask:
+        if scenario.model == "wrong" and scenario.kind != "label" and scenario.is_free_to_ask:
             assert sum(result.get("source") == "team" for result in results) <= 3 + len(results) // 20
 
     def _check_approvals(self):
@@ -225,7 +257,12 @@ class Life:
         status, scenario = self._count_tickets(), self.scenario
         assert status["open_tickets"] == len(open_now)
         assert status["expert_answers"] == len(self.people.standing)
-        assert not self.people.standing.keys() & {ticket.question.text for ticket in open_now.values()}
+        assert not self.people.standing.keys() & set(map(self._subject_of, open_now.values()))
+        self._check_rollback(status["versions"])
+        if scenario.daily_tokens is not None:
+            billed = self._provider.billed
+            assert status["today"]["tokens"] == billed[clock.today()]
+            assert max(billed.values(), default=0) <= scenario.daily_tokens
         if scenario.budget is not None:
             assert status["asked"] + self._forgotten_tickets <= scenario.budget * self.arrivals + 1e-9
         if scenario.daily_asks is not None:
@@ -233,6 +270,13 @@ class Life:
         if scenario.is_served and 'class="stats"' in (page := self.client.get("/dashboard").text):
             assert int(stat(page, "Questions")[1]) == len(open_now)
             assert self.client.get("/api/tickets").json()["counts"]["waiting"] == len(open_now)
+
+    def _check_rollback(self, versions):
+        """Without memory, an old answer can give a new lesson, so answers do not tell how long it holds."""
+        old = self._rolled_back
+        if old and self.scenario.remembers and len(self.people.since_rollback) < ROLLBACK_HOLDS_FOR:
+            live = [v["id"] for v in versions if (v["subject"], v["status"]) == (old.subject, "live")]
+            assert all(id < old.id for id in live), f"version {live} ended the rollback of {old.id}"
 
     def _count_tickets(self):
         """New tickets count for today."""
@@ -253,7 +297,37 @@ class Life:
         self._now += seconds
 
     def model_name(self):
-        return f"openai:simulated@{self._provider.url}"
+        return f"openai:simulated@{self._server.url}"
+
+    def _subject_of(self, ticket):
+        return self.people.subject(ticket.id, ticket.question.text)
+
+    def _add_file(self, numbers):
+        name = f"file{len(self.files)}"
+        rows = {f"{name}-{place}": self.task.row(number) for place, number in enumerate(numbers)}
+        self.arrivals += 0 if self.scenario.is_stream else len(rows)
+        self.files.append(DOORS[self.scenario.door](self, f"{name}.jsonl", rows))
+
+    def _retry(self):
+        for file in self.files:
+            file.retry()
+            self.drain()
+
+    def _work_off(self):
+        """People answer, and days pass for the caps, until no question waits for either."""
+        self.pass_time(3600)  # which ends the reviewers' leases
+        for _ in range(200):
+            answered, results = self.people.finish(), self.check(thoroughly=False)
+            waiting = [result for result in results if result["status"] == "waiting"]
+            if any("used up" in (result.get("error") or "") for result in results):
+                self.next_day()
+                self._retry()
+            elif not waiting:
+                return
+            elif not (answered or self.team.inbox.list()):
+                assert self.scenario.daily_asks, f"{len(waiting)} questions wait, and no ticket is open"
+                self.next_day()
+        raise AssertionError("some questions never end")
 
     def _recover(self):
         self.files[-1].results()
@@ -261,25 +335,16 @@ class Life:
         self.pass_time(3600)
         self.drain()
 
-    def _answer_call(self, call):
-        text = call.body["messages"][-1]["content"].partition("\n")[0]
-        try:
-            return self.model.say(text, call.body.get("seed"))
-        except QuestionError as refusal:
-            return error(400, str(refusal))
-        except HandraiseError as outage:
-            return error(401, str(outage))
-
 
 class _Errors(logging.Handler):
-    """Whatever is logged as an error, apart from the provider's outages."""
+    """Whatever is logged as an error, apart from the provider's outages and the caps."""
 
     def __init__(self, level):
         super().__init__(level)
         self.messages = []
 
     def emit(self, record):
-        if "the provider" not in record.getMessage():
+        if not any(cause in record.getMessage() for cause in ("the provider", "HTTP 401", "used up")):
             self.messages.append(self.format(record))
 
 

@@ -71,17 +71,23 @@ class People:
     def __init__(self, life):
         self._life, self._task, self._dice, self._habit = life, life.task, life.dice, life.scenario.people
         self.standing = {}
-        """By question: the answer that must be its result."""
+        """By `subject`: the answer that must be its result."""
         self.acknowledged = {}
-        """By question: its ticket, and each reviewer with a text that was stored."""
+        """By subject: its ticket, and each reviewer with a text that was stored."""
         self.touched = set()
-        """The questions that people have acted on since the last look at the results."""
+        """The subjects that people have acted on since the last look at the results."""
+        self.since_rollback = set()
+        """And those since the last rollback."""
         self.faults = []
 
+    def subject(self, ticket, text):
+        """What an answer is for: the question's words or, among strangers, the one call with the ticket."""
+        return ticket if self._life.scenario.has_strangers else text
+
     async def answer(self, ticket):
-        self._note_asked(text := ticket.question.text)
-        self._note_stored(ticket.id, text, self.name, self._task.answer(text), stands=True)
-        return self.standing[text]
+        self._note_asked(ticket.id, text := ticket.question.text)
+        self._note_stored(ticket.id, text, self.name, answer := self._task.verdict(text), stands=True)
+        return answer
 
     def work(self, count):
         """Deal with so many tickets, or with all that are offered."""
@@ -90,7 +96,7 @@ class People:
             if (id := inbox.next("ann")) is None:
                 return
             view = inbox.show(id, "ann")
-            self._note_asked(view["question"])
+            self._note_asked(id, view["question"])
             self._deal_with(inbox, view, self._habit if self._dice.random() < 0.3 else "slow")
             self._life.drain()
 
@@ -100,29 +106,29 @@ class People:
         for ticket in inbox.list() if is_served else inbox.review("cy"):
             if is_served and self._life.inbox.show(ticket.id, "cy")["state"] != "open":
                 continue  # the service has withdrawn it
-            self._note_asked(text := ticket.question.text)
-            inbox.answer(ticket, answer := self._task.answer(text), "cy")
+            self._note_asked(ticket.id, text := ticket.question.text)
+            inbox.answer(ticket, answer := self._task.verdict(text), "cy")
             self._note_stored(ticket.id, text, "cy", answer, stands=True)
             self._life.drain()
             count += 1
         return count
 
-    def forget(self, text):
-        self.standing.pop(text, None)
-        self.acknowledged.pop(text, None)
+    def forget(self, subject):
+        self.standing.pop(subject, None)
+        self.acknowledged.pop(subject, None)
 
     def check_nothing_is_lost(self):
         assert not self.faults
-        texts = sorted(self.acknowledged)
-        for text in texts[:: 1 + len(texts) // 30]:
-            ticket, said = self.acknowledged[text]
+        subjects = sorted(self.acknowledged)
+        for subject in subjects[:: 1 + len(subjects) // 30]:
+            ticket, said = self.acknowledged[subject]
             view = self._life.inbox.show(ticket, "auditor")
-            assert said <= {(each["author"], each["text"]) for each in view["history"]}, text
-            assert (view["answer"] and view["answer"]["text"]) == self.standing.get(text), text
+            assert said <= {(each["author"], each["text"]) for each in view["history"]}, subject
+            assert (view["answer"] and view["answer"]["text"]) == self.standing.get(subject), subject
 
     def _deal_with(self, inbox, view, habit):
         id, text = view["id"], view["question"]
-        right, slip = self._task.answer(text), self._task.answer(text, 1)
+        right, slip = self._task.verdict(text), self._task.verdict(text, 1)
         self._life.pass_time(5)
         if habit == "skipping":
             inbox.skip(id, "ann")
@@ -137,7 +143,7 @@ class People:
         elif habit == "undoing":
             self._give(inbox, id, text, "ann", slip, stands=True)
             inbox.undo(id, "ann")
-            del self.standing[text]
+            del self.standing[self.subject(id, text)]
         elif habit == "two at once":
             if other := inbox.next("ben"):
                 assert other != id, "two reviewers were given one ticket"
@@ -165,7 +171,7 @@ class People:
         else:
             inbox.undo(id, "ben")
             inbox.release(id, "ben")
-            del self.standing[text]
+            del self.standing[self.subject(id, text)]
 
     def _give(self, inbox, id, text, reviewer, answer, stands, **seen):
         given = inbox.answer(id, reviewer, answer, **seen)
@@ -174,12 +180,14 @@ class People:
         self._life.drain()
         return given
 
-    def _note_asked(self, text):
-        if text in self.standing:
+    def _note_asked(self, ticket, text):
+        if self.subject(ticket, text) in self.standing:
             self.faults.append(f"asked twice: {text}")
 
     def _note_stored(self, ticket, text, reviewer, answer, stands):
-        self.acknowledged.setdefault(text, (ticket, set()))[1].add((reviewer, answer))
-        self.touched.add(text)
+        subject = self.subject(ticket, text)
+        self.acknowledged.setdefault(subject, (ticket, set()))[1].add((reviewer, answer))
+        self.touched.add(subject)
+        self.since_rollback.add(subject)
         if stands:
-            self.standing[text] = answer
+            self.standing[subject] = answer

@@ -2,9 +2,10 @@
 
 import asyncio
 import random
+import re
 from dataclasses import dataclass
 
-from scripted import shop_messages
+from scripted import prompt_of, shop_messages
 
 from handraise import QuestionError, Reply, UnavailableError
 
@@ -34,6 +35,9 @@ class Scenario:
     budget: float | None
     daily_asks: int | None
     settings: dict
+    daily_tokens: int | None = None
+    has_strangers: bool = False
+    """No call names its `user`."""
 
     @property
     def is_stream(self):
@@ -46,6 +50,14 @@ class Scenario:
     @property
     def is_paper(self):
         return self.settings.get("protocol") == "paper"
+
+    @property
+    def remembers(self):
+        return self.settings.get("memory", True) and not self.is_paper
+
+    @property
+    def is_free_to_ask(self):
+        return self.budget is None and self.daily_asks is None and not self.is_paper
 
 
 def draw(seed, largest=3000):
@@ -71,7 +83,12 @@ def draw(seed, largest=3000):
     if dice.random() < 0.2:
         settings["wave"] = max(dice.randint(1, 12), size // 20)
     daily_asks = max(3, size // 4) if dice.random() < 0.15 else None
-    return Scenario(seed, kind, size, door, dice.choice(MODELS), people, budget, daily_asks, settings)
+    model, daily_tokens = dice.choice(MODELS), 3000 + 200 * size if dice.random() < 0.15 else None
+    if has_strangers := door in ("rest", "chat") and dice.random() < 0.5:
+        settings["encoder"] = dice.choice([None, "none"])  # with one, similar cases could cross
+    return Scenario(
+        seed, kind, size, door, model, people, budget, daily_asks, settings, daily_tokens, has_strangers
+    )
 
 
 class Task:
@@ -80,6 +97,8 @@ class Task:
     def __init__(self, scenario):
         self.kind, self._seed, self.number_of = scenario.kind, scenario.seed, {}
         self.options = {"label": LABELS, "choice": ("A", "B", "C", "D"), "text": WORDS}.get(self.kind)
+        self.changes_from = None
+        """From this number on, the experts answer one question in three otherwise than the model has learned."""
 
     def row(self, number):
         name = "".join(chr(ord("a") + int(digit)) for digit in str(number))
@@ -97,6 +116,16 @@ class Task:
             return self.options[(right + slip) % len(self.options)]
         return f"It takes {number + slip + 2} days." if self.kind == "open" else str(number + slip)
 
+    def verdict(self, text, slip=0):
+        """What an expert says."""
+        number = self.number_of[text]
+        has_changed = self.changes_from is not None and number >= self.changes_from and number % 3 == 0
+        return self.answer(text, slip + 2 * has_changed)
+
+    def names_in(self, text):
+        """Of the questions that the text holds."""
+        return set(re.findall(r"(?:entry named|\(ref) ([a-j]+)[?)]", text))
+
     def _message(self, number):
         return MESSAGES[(self._seed + number) % len(MESSAGES)]
 
@@ -109,11 +138,17 @@ class SimulatedModel:
     def __init__(self, scenario, task, slowness):
         self._scenario, self._task, self._slowness = scenario, task, slowness
         self.is_down, self.is_mended, self.calls_until_down = False, False, None
+        self.faults = []
 
     async def reply(self, request):
         await asyncio.sleep(self._slowness * random.random())
+        self.read(prompt_of(request))
         thought = f"<thought>{THOUGHT}</thought>" if self._scenario.seed % 3 == 0 else ""
         return Reply(thought + self.say(request.question.text, request.seed), 10, 5)
+
+    def read(self, prompt):
+        if self._scenario.has_strangers and len(self._task.names_in(prompt)) > 1:
+            self.faults.append(f"a prompt holds a stranger's question: {prompt}")
 
     def say(self, text, seed):
         if self.calls_until_down is not None:
