@@ -98,7 +98,7 @@ class Task:
         self.kind, self._seed, self.number_of = scenario.kind, scenario.seed, {}
         self.options = {"label": LABELS, "choice": ("A", "B", "C", "D"), "text": WORDS}.get(self.kind)
         self.changes_from = None
-        """From this number on, the experts answer one question in three otherwise than the model has learned."""
+        """From this number on, the experts answer one question in three otherwise than the model does."""
 
     def row(self, number):
         name = "".join(chr(ord("a") + int(digit)) for digit in str(number))
