@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
+from handraise.errors import UnavailableError
 from handraise.home import Home
 from handraise.questions.types import Row, digest
 from handraise.run.batch import Batch, columns_of, save_episodes
@@ -14,7 +15,7 @@ from handraise.run.events import Resumed, Superseded
 from handraise.run.lapsing import on_this_occasion
 from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
-from handraise.store import episodes, leases, questions, runs, uploads
+from handraise.store import episodes, home_state, leases, origins, questions, runs, uploads
 from handraise.store.database import Connection, Database
 
 
@@ -73,6 +74,8 @@ class Admission:
 
     def _admit(self, worker: str, connection: Connection) -> Batch | None:
         config, entries = self.config, self.entries
+        if self.part and not origins.is_known(connection, config.name):
+            raise UnavailableError("the file was forgotten while it ran, so the rest of it was left out")
         if (stored := episodes.claim(connection, list(entries), worker)) is None:
             return None
         if not self.is_stored:
@@ -87,9 +90,8 @@ class Admission:
             self._supersede_others(connection)
 
         admitted = self._resume(connection, stored) | self._create(connection, worker, stored)
-        return Batch(
-            self.pipeline.home, worker, config, self.batch_id, map(admitted.__getitem__, entries), price
-        )
+        in_order, epoch = map(admitted.__getitem__, entries), home_state.epoch(connection)
+        return Batch(self.pipeline.home, worker, config, self.batch_id, in_order, price, epoch)
 
     def _arrivals(self, connection: Connection, budget: float, stored: Collection[str]) -> int:
         """A question that is run again adds nothing to the budget."""
@@ -122,13 +124,25 @@ class Admission:
         works = {key: keys.work(entry.item) for key, entry in self.entries.items() if key not in stored}
         earlier = {} if config.paper or config.stream else episodes.same_work(connection, works.values())
         last_answer, created = questions.last_answer(connection), {}
+        answered = (
+            set() if config.stream else _answered_rows(connection, [self.entries[key] for key in works])
+        )
         for key, work in works.items():
             rows = self.entries[key].rows
             state, recalled = self.pipeline.first_state(config, rows[0]), frozenset[str]()
             if work in earlier and (other := EPISODE.validate_json(earlier[work])).state.seats == state.seats:
                 state, recalled = other.state, other.recalled
             origin = (config.name, rows[0].id)
-            created[key] = Episode(key, state, origin, len(rows), config.team, last_answer, recalled=recalled)
+            created[key] = Episode(
+                key,
+                state,
+                origin,
+                len(rows),
+                config.team,
+                last_answer,
+                was_answered=(state.question.key, origin) in answered,
+                recalled=recalled,
+            )
 
         shared = {"batch": self.batch_id, "budget": config.aim.budget, "lease": worker}
         episodes.add(
@@ -157,10 +171,20 @@ class Admission:
         uploads.enqueue_users_of(connection, [row.key for row in ended], but_run=self.config.id)
 
 
+def _answered_rows(connection: Connection, entries: Iterable[Entry]) -> set[tuple[str, tuple[str, str]]]:
+    """These entries' questions that an expert has answered, each with a row that the answer was for."""
+    keys = questions.standing(connection, (entry.rows[0].question for entry in entries))
+    stored = episodes.of_questions(connection, keys, "waiting", "answered")
+    earlier = ((row.question, EPISODE.validate_json(row.body)) for row in stored)
+    return {(key, each.row) for key, each in earlier if each.stage == "waiting" or each.source == "expert"}
+
+
 def reopen(home: Home, worker: str, config: RunConfig, batch: str) -> Batch | None:
     """Lease the episodes of a stored batch that have a verdict, unless a run has them."""
     with home.database.write(durable=False) as connection:
         keys, run = episodes.judged_keys(connection, batch), runs.get(connection, config.id)
         if run is None or not (stored := episodes.claim(connection, keys, worker)):
             return None
-    return Batch(home, worker, config, batch, (EPISODE.validate_json(stored[key]) for key in keys), run.price)
+        epoch = home_state.epoch(connection)
+    judged = (EPISODE.validate_json(stored[key]) for key in keys)
+    return Batch(home, worker, config, batch, judged, run.price, epoch)
