@@ -10,7 +10,7 @@ from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
-from handraise.policy.trust import Neighbourhoods
+from handraise.policy.trust import Earned, Neighbourhoods
 from handraise.questions.types import Reason
 from handraise.run.episode import Episode
 from handraise.run.events import Assessment, Held, Released
@@ -48,7 +48,8 @@ def rank(
     if approved is None or not is_approved.any():
         return Ranking(verdicts, copies, own.calibration, dice, local, earned)
     local = Neighbourhoods(*(values * ~is_approved for values in local))
-    earned = np.where(is_approved, approved.trust.earned(local.support, answers), earned)
+    parts_earned = zip(approved.trust.earned(local.support, answers), earned, strict=True)
+    earned = Earned(*(np.where(is_approved, *pair) for pair in parts_earned))
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
     return Ranking(verdicts, copies, calibration, dice, local, earned)
 
