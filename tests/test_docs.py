@@ -18,7 +18,9 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
 
 
-@pytest.mark.parametrize("example", examples("python.md", "python"), ids=len)
+@pytest.mark.parametrize(
+    "example", [*examples("python.md", "python"), *examples("answers.md", "python")], ids=len
+)
 def test_the_python_examples_run(example):
     exec(example, {})
 

@@ -127,3 +127,13 @@ def test_a_file_that_is_verified_under_one_target_needs_no_more_audits_under_a_l
     first = Team("recorded", expert="stored", encoder="none", target_accuracy=0.95).run(rows).summary
     again = Team("recorded", encoder="none", target_accuracy=0.9).run(rows).summary
     assert first.audits >= 30 and (again.answered, again.asked) == (200, 0)
+
+
+def test_approved_refunds_do_not_let_another_kind_of_proposal_through():
+    def propose(text, call):
+        return team.ask(text, drafts=[{"model": name, "text": call} for name in "abc"], expert=call)
+
+    with Team("recorded", expert="stored") as team:
+        refunds = [propose(f"Refund order {n}", f"refund(order={n}, amount=20)") for n in range(40)]
+        assert sum(result.source == "team" for result in refunds[-15:]) >= 12
+        assert propose("Tidy up the database", "drop_all_tables()").reason == "unsure"

@@ -90,5 +90,7 @@ def _weigh(
         calibration.apply(confidence[latest])[0],
         right[latest].astype(float),
         overturned,
+        # That people approve refunds says nothing of whether they would approve dropping a table.
+        by_topic=any(state.question.proposal and state.question.kind == "open" for state in states),
     )
     return Record(calibration, earned)

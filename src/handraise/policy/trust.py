@@ -64,10 +64,12 @@ class Trust:
         confidence: Floats,
         right: Floats,
         overturned: Mapping[str, float] | None = None,
+        by_topic: bool = False,
     ) -> None:
         """`estimates` are the policy's confidences in all checked answers, as they were when it asked.
 
         The next three are of the latest checks: their unit vectors, calibrated confidences and outcomes.
+        With `by_topic`, each new topic must be checked even if no error has come by topic yet.
         """
         self._overturned = overturned or {}
         checks = np.where(estimates >= CONFIDENT, 1, UNSURE_CHECK).sum()
@@ -76,6 +78,7 @@ class Trust:
         self._spread, self.errors_cluster = max(SPREADS), False
         if vectors is not None and len(vectors) > 1:
             self._fit(vectors)
+            self.errors_cluster |= by_topic
 
     @classmethod
     def unconditional(cls) -> "Trust":
@@ -84,7 +87,7 @@ class Trust:
 
     @property
     def uses_vectors(self) -> bool:
-        return self._vectors is not None and (self._spread > 0 or self.checks_due > 0)
+        return self._vectors is not None and (self._spread > 0 or self.checks_due > 0 or self.errors_cluster)
 
     def around(self, vectors: Vectors) -> Neighbourhoods:
         assert self._vectors is not None

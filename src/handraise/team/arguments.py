@@ -54,7 +54,7 @@ class Source:
         if _holds_other_rows(Path(out)):
             raise InputError(f"{out} exists and does not hold results; choose another --out, or delete it")
 
-    def write(self, out: File, results: Iterable[Result], cited: bool) -> None:
+    def write(self, out: File, results: Iterable[Result], cited: bool = False) -> None:
         if isinstance(self.rows, QuestionFile):
             write_results(out, results, self.rows.own_rows(), self.rows.has_gold, cited)
         else:

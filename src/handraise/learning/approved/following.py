@@ -10,7 +10,6 @@ from handraise.policy.trust import CONFIDENT
 from handraise.questions.types import Passage, Question, wording_of
 from handraise.store import approved, episodes, general, home_state, questions, tickets
 from handraise.store.database import Connection, Database, Stored
-from handraise.store.home_state import Moment
 from handraise.store.questions import FROM_FILES, RETRACTION, Answer
 from handraise.store.scopes import is_end_user
 
@@ -22,13 +21,13 @@ SHORTEST_REFERENCE = 4
 SENTENCES_KEPT = 300
 
 
-def follow(database: Database) -> Moment:
-    """Take up all that is new, and give the moment after. Each answer is taken up once, by any process."""
+def follow(database: Database) -> None:
+    """Take up all that is new. Each answer is taken up once, by whichever process is first."""
     while True:
         with database.read() as connection:
             moment, state = home_state.moment(connection), home_state.load(connection)
         if moment.answer <= state.followed_answer and moment.general <= state.followed_general:
-            return moment
+            return
         with database.write(durable=False) as connection:
             follow_some(connection)
 
@@ -89,6 +88,8 @@ def _proposal(connection: Connection, key: str) -> tuple[str | None, bool]:
 def _approve_or_confirm(connection: Connection, question: Question, given: Answer) -> None:
     is_general = general.is_general(connection, given.question)
     rows = approved.with_wording(connection, wording_of(given.text))
+    if is_general:  # a mark approves these very words, and no other text that agrees with them
+        rows = [row for row in rows if row.reach == "everyone" or row.wording == wording_of(given.text)]
     known = next((row for row in rows if Approved.of(row).serves(given.scope)), None)
     if known and not known.outdated:
         found = Approved.of(known)
