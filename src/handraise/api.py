@@ -4,14 +4,16 @@ from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import Advice, Method, Wish
 from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
 from handraise.evaluation.evaluation import Evaluation
+from handraise.inbox.approved import ApprovedAnswer
 from handraise.inbox.experts.base import Expert
+from handraise.inbox.gaps import Gap
 from handraise.inbox.ticket import Ticket
 from handraise.kinds.base import Kind
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model, Reply, Request
 from handraise.policy.base import Plan, Policy
 from handraise.policy.state import Draft, Move, State
-from handraise.questions.types import Columns, Question, Result
+from handraise.questions.types import Columns, Passage, Question, Result
 from handraise.run.files.forecast import Forecast
 from handraise.run.progress import Progress
 from handraise.run.results import Results, Summary
@@ -20,18 +22,21 @@ from handraise.team.team import Team
 
 __all__ = [
     "Advice",
+    "ApprovedAnswer",
     "Catalogue",
     "Columns",
     "Draft",
     "Evaluation",
     "Expert",
     "Forecast",
+    "Gap",
     "HandraiseError",
     "InputError",
     "Kind",
     "Method",
     "Model",
     "Move",
+    "Passage",
     "Plan",
     "Policy",
     "Progress",

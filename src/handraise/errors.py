@@ -18,7 +18,7 @@ class NotFoundError(InputError):
 
 
 class ConflictError(InputError):
-    """An idempotency key came again with another question."""
+    """An idempotency key came again with another question, or a text has been edited since it was read."""
 
 
 class QuestionError(HandraiseError):

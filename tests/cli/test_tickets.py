@@ -17,7 +17,7 @@ from scripted import shop_messages
 from typer.testing import CliRunner
 
 from handraise.cli import app
-from handraise.inbox.experts.terminal import TerminalExpert
+from handraise.inbox.experts.terminal import Entry, TerminalExpert
 
 PAGE = (Path(__file__).parents[2] / "docs/tickets.md").read_text()
 COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).replace("\\\n", "").splitlines()
@@ -70,10 +70,10 @@ def test_a_support_leads_two_days(api, monkeypatch):
     estimate, start, ana, ben, collect, estimate_again, next_day = commands
     asked = Counter()
 
-    def review(person, ticket):
+    def review(person, ticket, suggest):
         asked[body := body_in(ticket.question.text)] += 1
         person.left = asked.total() == 10  # the first reviewer leaves the rest to the second
-        return QUEUE_OF[body]
+        return Entry(QUEUE_OF[body])
 
     def finish(command):
         for _ in range(5):

@@ -16,7 +16,7 @@ WHO_MAY = {
     r"/(health|sign-in|favicon\.ico)": PUBLIC,
     r"/(|sign-out|metrics|openapi\.json|api/openapi\.json|api/docs)": ANYONE,
     r"/dashboard/rollback|/ask/uploads/[^/]+/forget": {"admin"},
-    r"/(inbox|api/tickets|dashboard|traces)(/.*)?": {"reviewer", "admin"},
+    r"/(inbox|api/tickets|answers|api/answers|dashboard|traces)(/.*)?": {"reviewer", "admin"},
     r"/(ask|advice|v1|api/questions|api/advice)(/.*)?": {"application", "admin"},
 }
 """The first match counts. A route that none matches fails the tests until it is given its roles here."""

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from handraise.cli import advise, answering, demo, evaluate, inbox, learning, mcp, people, serve, token
+from handraise.cli import (
+    advise,
+    answering,
+    answers,
+    demo,
+    evaluate,
+    inbox,
+    learning,
+    mcp,
+    people,
+    serve,
+    token,
+)
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -35,6 +47,7 @@ for command in (
     app.command()(command)
 app.command("eval")(evaluate.evaluate)
 app.add_typer(inbox.app, name="inbox")
+app.add_typer(answers.app, name="answers")
 app.add_typer(token.app, name="token")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
+from handraise.inbox.drafts import describe_choice, is_students_choice
 from handraise.inbox.experts.terminal import inert
 from handraise.policy.gate import Aim
 from handraise.questions.types import Result
@@ -122,6 +123,11 @@ def show_decision(result: Result) -> None:
             if event["action"] == "eval":
                 say(f"{who} endorses draft {event['draft'] + 1}", "cyan")
                 continue
+            if is_students_choice(event):
+                say(f"{who}: {describe_choice(event)}", "cyan")
+                if event["text"]:
+                    say(event["text"], "dim")
+                continue
             answer = " ".join((event["answer"] or "no answer found").split())[:70]
             say(
                 f"{who} {'defers' if event['action'] == 'defer' else 'drafts'} ({event['member']}): {answer}",
@@ -142,3 +148,6 @@ def show_decision(result: Result) -> None:
     else:
         say(f"\nAnswer: {result.answer}", "bold")
         say(f"Source: {result.source}. Confidence: {result.confidence:.0%}. Tokens: {result.tokens:,}.")
+    for passage in result.sources:
+        say(f"\nFrom {passage}", "cyan")
+        say(passage.text, "dim")

@@ -3,26 +3,22 @@
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
-from handraise.cli.options import HOME, Json, open_home, with_options
-from handraise.errors import UnavailableError
+from handraise.cli.options import HOME, Json, home_options, open_home, with_options
+from handraise.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
     from handraise import Team
     from handraise.inbox.answering import Given
+    from handraise.inbox.experts.terminal import Entry, TerminalExpert
     from handraise.inbox.ticket import Ticket
 
 app = Typer(rich_markup_mode=None)
 Author = Annotated[str | None, Option(help="Who answers. Default: your login name.", metavar="NAME")]
-
-
-def _team(context: Context, options: dict[str, Any]) -> "Team":
-    """`--home` and `--database` may stand before the subcommand or after it."""
-    before = context.parent.params if context.parent else {}
-    return open_home(**{name: before.get(name) if options[name] is None else options[name] for name in HOME})
 
 
 @app.callback(invoke_without_command=True)
@@ -36,10 +32,9 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
     from handraise.team.inbox import describe
 
     person, answered = TerminalExpert(console), 0
-    with _team(context, options) as team:
+    with open_home(**home_options(context, options)) as team:
         for ticket in team.inbox.review(author):
-            if text := person.prompt(ticket):
-                given = _insist(team, ticket, text, author)
+            if given := _work_on(team, person, ticket, author):
                 say(describe(given), "yellow" if given.conflict else "green")
                 answered += 1
             if person.left:
@@ -49,20 +44,37 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
         say("Run the file again to complete its results.")
 
 
-def _insist(team: "Team", ticket: "Ticket", text: str, author: str | None) -> "Given":
+def _work_on(team: "Team", person: "TerminalExpert", ticket: "Ticket", author: str | None) -> "Given | None":
+    """None if the person skips it. An approved answer may have changed by the time that they pick it."""
+    from handraise.cli.display import say
+
+    while entry := person.prompt(ticket, partial(team.inbox.suggest, ticket)):
+        try:
+            return _insist(team, ticket, entry, author)
+        except InputError as error:
+            if entry.approved is None:
+                raise
+            say(f"Nothing was stored: {error}", "yellow")
+    return None
+
+
+def _insist(team: "Team", ticket: "Ticket", entry: "Entry", author: str | None) -> "Given":
     """Hold on to an answer until it is stored, or the person gives up."""
     from handraise.cli.display import console, say
     from handraise.inbox.consulting import hand_back
 
+    text = None if entry.approved else entry.text
     while True:
-        try:
-            return team.inbox.give(ticket, text, author, new_label=True)  # the prompt has had it confirmed
+        try:  # the prompt has had a new label confirmed
+            return team.inbox.give(
+                ticket, text, author, new_label=True, general=entry.general, approved=entry.approved
+            )
         except UnavailableError as error:
             say(f"Not stored yet: {error}", "red")
             with suppress(EOFError, KeyboardInterrupt):
                 if console.input("Press Enter to try again, or type /quit. ").strip() != "/quit":
                     continue
-            hand_back(ticket.id, text)
+            hand_back(ticket.id, entry.text)
             raise
 
 
@@ -72,7 +84,7 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
     """List the open tickets, the most valuable first."""
     from handraise.cli.display import print_json, say
 
-    with _team(context, options) as team:
+    with open_home(**home_options(context, options)) as team:
         tickets = team.inbox.list()
     if as_json:
         print_json(
@@ -88,6 +100,7 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
                     "allowed": ticket.kind.allowed(ticket.question),
                     "reason": ticket.reason,
                     "drafts": [asdict(draft) for draft in ticket.drafts],
+                    "sources": [asdict(passage) for passage in ticket.sources],
                     "opened": ticket.opened,
                 }
                 for ticket in tickets
@@ -104,9 +117,15 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
 def answer(
     context: Context,
     ticket: Annotated[str, Argument(metavar="TICKET")],
-    text: Annotated[str, Argument(metavar="TEXT", help="The answer, or - to read it from standard input.")],
+    text: Annotated[
+        str | None, Argument(metavar="[TEXT]", help="The answer, or - to read it from standard input.")
+    ] = None,
     author: Author = None,
     new_label: Annotated[bool, Option("--new-label", help="A label outside the list is meant.")] = False,
+    general: Annotated[bool, Option("--general", help="Approve it for reuse, for anyone who asks.")] = False,
+    approved: Annotated[
+        int | None, Option(help="Give this approved answer, with no TEXT.", metavar="ID")
+    ] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
@@ -118,10 +137,17 @@ def answer(
 
     piped = None
     try:
-        with _team(context, options) as team:
+        with open_home(**home_options(context, options)) as team:
             found = team.inbox.get(ticket)
             piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if text == "-" else None
-            given = team.inbox.give(found, text if piped is None else piped, author, new_label=new_label)
+            given = team.inbox.give(
+                found,
+                text if piped is None else piped,
+                author,
+                new_label=new_label,
+                general=general,
+                approved=approved,
+            )
     except UnavailableError:
         if text == "-" and (piped or not sys.stdin.isatty()):
             hand_back(ticket, piped or sys.stdin.read(MAX_ANSWER_CHARACTERS))
@@ -142,5 +168,5 @@ def skip(
     **options: Any,
 ) -> None:
     """Leave a ticket open without holding back the next wave."""
-    with _team(context, options) as team:
+    with open_home(**home_options(context, options)) as team:
         team.inbox.skip(ticket, author)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 import handraise
 from handraise import extras
@@ -116,6 +116,12 @@ def existing_home(**options: Any) -> "Settings":
             f"there is no home at {settings.home}; `run` or `serve` makes one, and --home names another"
         )
     return settings
+
+
+def home_options(context: Context, options: dict[str, Any]) -> dict[str, Any]:
+    """`--home` and `--database` may stand before a subcommand or after it."""
+    before = context.parent.params if context.parent else {}
+    return options | {name: before.get(name) for name in HOME if options[name] is None}
 
 
 def open_home(**options: Any) -> "handraise.Team":

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
-from handraise.errors import InputError, NotFoundError
+from handraise.errors import ConflictError, InputError, NotFoundError
 from handraise.home import Home
-from handraise.inbox.approved_search import matching
-from handraise.inbox.ticket import check_text
+from handraise.inbox.approved_search import alike, matching
+from handraise.inbox.gaps import Gap, find_gaps
+from handraise.inbox.ticket import Example, check_text
 from handraise.learning.approved.library import Approved
 from handraise.questions.names import check_name
 from handraise.questions.types import wording_of
@@ -22,7 +23,7 @@ from handraise.store.tickets import ticket_id
 AnswerState = Literal["active", "contradicted", "ended", "retired", "replaced"]
 Shown = Literal["current", "contradicted", "retired", "all"]
 Ends = date | datetime | str | None
-QUESTIONS_SHOWN = 10
+QUESTIONS_SHOWN, OTHERS_SHOWN = 10, 3
 _STATES: dict[Shown, tuple[AnswerState, ...]] = {
     "current": ("active", "contradicted"),
     "contradicted": ("contradicted",),
@@ -39,11 +40,13 @@ class HistoryEntry:
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
-    """A question that a person gave this answer."""
+class OtherAnswer:
+    """What a person answered where the team had an approved answer in mind."""
 
     ticket: str
     question: str
+    text: str
+    author: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +69,18 @@ class ApprovedAnswer:
     """Send it with an edit, so as to overwrite no edit that you have not seen."""
     history: Sequence[HistoryEntry] = ()
     examples: Sequence[Example] = ()
-    """These two are filled in for a single answer, the newest first."""
+    """Questions that a person gave this answer."""
+    instead: Sequence[OtherAnswer] = ()
+    """What has contradicted it. These three are filled in for a single answer, the newest first."""
+
+    @property
+    def is_current(self) -> bool:
+        return self.state in _STATES["current"]
+
+    @property
+    def last_day(self) -> date | None:
+        """In UTC."""
+        return None if self.ends is None else datetime.fromtimestamp(max(0, self.ends - 1), UTC).date()
 
 
 class ApprovedAnswers:
@@ -86,6 +100,29 @@ class ApprovedAnswers:
         views = (_view(each, uses) for each in chosen)
         return sorted(views, key=lambda each: (each.state != "contradicted", -each.uses, -each.id))
 
+    def counts(self) -> dict[Shown, int]:
+        """The length of each list. This only reads."""
+        states = [*map(_state, self._home.learner.librarian.stored().by_id.values())]
+        return {shown: sum(map(states.count, wanted)) for shown, wanted in _STATES.items()}
+
+    def gaps(self, count: int = 20) -> Sequence[Gap]:
+        """Groups of questions that people keep being asked, the largest first."""
+        self._home.learner.librarian.now()
+        return find_gaps(self._home, count)
+
+    def successors(self, id: int, search: str = "", count: int = 5) -> Sequence[ApprovedAnswer]:
+        """Those that it can be merged into: the most alike first or, with a search, the best matches."""
+        library = self._home.learner.librarian.now()
+        with self._database.read() as connection:
+            answer, uses = _find(connection, id), approved.uses(connection)
+        others = [
+            a for a in library.by_id.values() if a.id != id and a.is_live and a.reaches_as_far_as(answer)
+        ]
+        found = (
+            matching(self._home, others, search) if search.strip() else alike(self._home, others, answer.text)
+        )
+        return [_view(each, uses) for each in found[:count]]
+
     def get(self, id: int) -> ApprovedAnswer:
         self._home.learner.librarian.now()
         with self._database.read() as connection:
@@ -96,7 +133,16 @@ class ApprovedAnswers:
             ]
             keys = [row.question for row in approved.examples(connection, QUESTIONS_SHOWN, id)]
             examples = [Example(ticket_id(key), questions.load(connection, key).text) for key in keys]
-        return replace(view, history=history, examples=examples)
+            others = (
+                approved.given_instead(connection, id, OTHERS_SHOWN) if view.state == "contradicted" else ()
+            )
+            instead = [
+                OtherAnswer(
+                    ticket_id(r.question), questions.load(connection, r.question).text, r.text, r.author
+                )
+                for r in others
+            ]
+        return replace(view, history=history, examples=examples, instead=instead)
 
     def add(self, text: str, author: str | None = None, *, ends: Ends = None) -> ApprovedAnswer:
         """Approve an answer for everyone. One that is there already is not added twice."""
@@ -122,7 +168,7 @@ class ApprovedAnswers:
         with self._changing(id) as (connection, answer):
             if text != answer.text:
                 if revision not in (None, answer.wording):
-                    raise InputError("someone has edited this answer since you read it; look at it again")
+                    raise ConflictError("someone has edited this answer since you read it; look at it again")
                 if (same := _in_these_words(connection, text)) and same.id != id and same.is_live:
                     raise InputError(
                         f"the approved answer {same.id} has this very text; merge the two instead"

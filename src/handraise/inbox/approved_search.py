@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Suggestion:
     revision: str
     contradicted: bool
 
+    @classmethod
+    def of(cls, answer: Approved) -> Self:
+        return cls(answer.id, answer.text, answer.wording, bool(answer.failures))
+
 
 def suggestions(home: Home, question: Question, search: str = "", count: int = 5) -> list[Suggestion]:
     """Those that may serve the question: the likeliest first or, with a search, the best matches."""
@@ -38,7 +43,15 @@ def suggestions(home: Home, question: Question, search: str = "", count: int = 5
     elif serving and home.embeddings.encoder:
         scores = _similarity(home, serving, home.embeddings.of([question])[question.key])
         serving = [serving[i] for i in np.argsort(-scores, kind="stable")]
-    return [Suggestion(each.id, each.text, each.wording, bool(each.failures)) for each in serving[:count]]
+    return [Suggestion.of(each) for each in serving[:count]]
+
+
+def alike(home: Home, answers: Sequence[Approved], text: str) -> list[Approved]:
+    """All of them, the nearest to the text first."""
+    if not (answers and home.embeddings.encoder):
+        return list(answers)
+    scores = _similarity(home, answers, home.embeddings.of_texts([text])[0])
+    return [answers[i] for i in np.argsort(-scores, kind="stable")]
 
 
 def matching(home: Home, answers: Sequence[Approved], search: str) -> list[Approved]:

@@ -1,21 +1,23 @@
 """The team's drafts as a reviewer compares them: one for each answer, with what sets it apart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Any, Literal
 
 from handraise.errors import InputError
 from handraise.inbox.ticket import ShownDraft, Ticket
+from handraise.learning.approved.library import Library
 from handraise.policy.state import Draft
-from handraise.questions.types import digest
+from handraise.questions.types import digest, wording_of
 from handraise.store import tickets
 
 MOST_WORDS = 600
 """Comparing is quadratic, so drafts whose differing middles are longer go without."""
 LEAST_SHARED = 0.5
 AROUND = 5
+STUDENT = "student"
 _WORD = re.compile(r"\s*(?:\d+(?:[.,]\d+)+|\w+|\S)")
 _BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,200})\*\*")
 
@@ -38,19 +40,44 @@ class DraftOption:
     """Other texts with the same answer."""
     changes: tuple[Change, ...]
     """From the first option. Empty if the two have little in common."""
+    approved: int | None = None
+    """The id of the approved answer that it is."""
+    in_doubt: bool = False
+    """That answer has since been contradicted, changed or ended."""
 
 
 def is_blind(ticket: Ticket) -> bool:
     return tickets.is_blind(ticket.reason, ticket.question.kind)
 
 
-def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[DraftOption]:
+def member_name(ticket: Ticket, member: str) -> str:
+    """The student writes no free text of its own: it chooses among the approved answers."""
+    return "approved answer" if ticket.takes_approved and member == STUDENT else member
+
+
+def is_students_choice(move: Mapping[str, Any]) -> bool:
+    """Whether a trace's move is the student's choice of an approved answer, or its having no guess."""
+    return move["member"] == STUDENT and bool(move["approved"] or not move["text"])
+
+
+def describe_choice(move: Mapping[str, Any]) -> str:
+    if not move["text"]:
+        return "the student has learned no answer that fits"
+    if move["answer"] is None:
+        return "the student finds an approved answer, but it is in doubt and is held back"
+    return "the student chooses an approved answer"
+
+
+def options(ticket: Ticket, written: Sequence[Draft], library: Library) -> list[DraftOption]:
     """`written` has every draft of the episode, where the ticket has only the distinct texts."""
     found = []
     groups = _groups(ticket)
     for first, *others in groups:
         texts = {draft.text for draft in (first, *others)}
-        voters = [d.member for d in written if d.text in texts] or [d.member for d in (first, *others)]
+        voters = [d.member for d in written if (d.answer if d.approved else d.text) in texts]
+        voters = [member_name(ticket, member) for member in voters or (d.member for d in (first, *others))]
+        wording, scope = wording_of(first.text), ticket.question.scope
+        approved = library.find(wording, scope) if ticket.takes_approved else None
         compared = first is not groups[0][0] and ticket.question.kind != "label"
         found.append(
             DraftOption(
@@ -61,6 +88,8 @@ def options(ticket: Ticket, written: Sequence[Draft] = ()) -> list[DraftOption]:
                 len(voters),
                 tuple(draft.text for draft in others),
                 changes(_compared(ticket, groups[0][0]), _compared(ticket, first)) if compared else (),
+                approved.id if approved else None,
+                approved is not None and not library.may_go_out(wording, scope),
             )
         )
     return found

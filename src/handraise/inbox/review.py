@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from handraise import clock
-from handraise.errors import InputError, NotFoundError
+from handraise.errors import ConflictError, InputError, NotFoundError
 from handraise.home import Home
 from handraise.inbox import answering, drafts
 from handraise.inbox.answering import Given
@@ -19,7 +19,6 @@ from handraise.inbox.similar import similar_cases
 from handraise.inbox.ticket import Ticket, objection_to, question_of, to_ticket
 from handraise.inbox.view import TicketView, view_of
 from handraise.learning.approved.following import follow_some
-from handraise.learning.approved.library import Approved
 from handraise.questions.types import Question
 from handraise.settings.service import ServiceSettings
 from handraise.store import general, hints, holds, reviews, tickets
@@ -87,17 +86,26 @@ class Review:
         return to_ticket(stored, kind, task.instructions)
 
     def show(self, id: str, reviewer: str) -> TicketView:
-        ticket = self.ticket(id)
+        ticket, library = self.ticket(id), self._home.learner.librarian.stored()
         # The nearest cases are what the team's own guess is made of, so they would give it away.
         similar = [] if drafts.is_blind(ticket) else similar_cases(self._home, ticket.question, reviewer)
+        suggested = suggestions(self._home, ticket.question)
         with self._database.read() as connection:
-            return view_of(
-                connection, _stored(connection, id), ticket, reviewer, self.settings.deadline, similar
-            )
+            stored, deadline = _stored(connection, id), self.settings.deadline
+            return view_of(connection, stored, ticket, reviewer, deadline, similar, suggested, library)
 
-    def suggest(self, id: str, search: str = "", count: int = 5) -> Sequence[Suggestion]:
-        """The approved answers that may be picked for a ticket: the likeliest, or those that match."""
-        return suggestions(self._home, self.ticket(id).question, search, count)
+    def suggest(
+        self, id: str, search: str = "", count: int = 5, *, reviewer: str | None = None
+    ) -> Sequence[Suggestion]:
+        """The approved answers that may be picked for a ticket: the likeliest, or those that match.
+
+        The `reviewer` of a second review gets none, since their order would give the first answer away.
+        """
+        question = self.ticket(id).question
+        with self._database.read() as connection:
+            if reviewer and answering.awaits_second(reviews.of(connection, question.key), reviewer):
+                return []
+        return suggestions(self._home, question, search, count)
 
     def answer(
         self,
@@ -107,6 +115,7 @@ class Review:
         *,
         draft: int | str | None = None,
         approved: int | None = None,
+        approved_revision: str | None = None,
         replaces: int | None = None,
         revision: str | None = None,
         general: bool = False,
@@ -123,13 +132,27 @@ class Review:
         if approved is not None:
             if (text, draft) != (None, None):
                 raise InputError("give an approved answer alone, without a text or a draft")
-            action, picked = "accept", self._picked(ticket, approved)
-            text, general = picked.text, general or picked.reach == "everyone"
+            return self.pick(ticket, reviewer, approved, approved_revision, general=general)
         if text is None:
             if draft is None:
                 raise InputError("give the answer's text, or the draft to accept")
             text, new_label = drafts.accepted(ticket, draft), True
         return self.give(ticket, reviewer, text, action, general=general, new_label=new_label)
+
+    def pick(
+        self, ticket: Ticket, reviewer: str, id: int, revision: str | None = None, *, general: bool = False
+    ) -> Given:
+        """Give an approved answer. With its `revision`, only if its text is still the one that was read."""
+        found = self._home.learner.librarian.now().by_id.get(id)
+        if not (ticket.takes_approved and found and found.is_live and found.serves(ticket.question.scope)):
+            raise InputError(
+                f"no approved answer with the id {id} serves this ticket; it may have been retired"
+            )
+        if revision not in (None, found.wording):
+            raise ConflictError(
+                f"the approved answer {id} has been edited since you read it; look at it again"
+            )
+        return self.give(ticket, reviewer, found.text, "accept", general=general or found.reach == "everyone")
 
     def give(
         self,
@@ -222,16 +245,6 @@ class Review:
                 raise InputError("only an answered ticket can be marked as general")
             _take_up(connection, question)
         self._wake()
-
-    def _picked(self, ticket: Ticket, id: int) -> Approved:
-        found = self._home.learner.librarian.now().by_id.get(id)
-        if ticket.question.kind != "open" or not (
-            found and found.is_live and found.serves(ticket.question.scope)
-        ):
-            raise InputError(
-                f"no approved answer with the id {id} serves this ticket; it may have been retired"
-            )
-        return found
 
     def _lists(self, connection: Connection, reviewer: str) -> TicketLists:
         return TicketLists(connection, reviewer, self.settings.deadline)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from handraise.home import Home
 from handraise.inbox import answering
+from handraise.learning.approved.library import Library
 from handraise.learning.memory.cases import MOST_CASES
-from handraise.questions.types import Question
+from handraise.questions.types import Question, wording_of
 from handraise.store import reviews
 from handraise.store.scopes import GENERAL, Sources
 
@@ -37,10 +38,12 @@ def similar_cases(home: Home, question: Question, reviewer: str) -> list[Similar
     }
     near.pop(question.key, None)
 
-    found = []
+    found, library = [], home.learner.librarian.stored()
     with home.database.read() as connection:
         for other, similarity in sorted(near.values(), key=lambda pair: -pair[1]):
             given = answering.standing(connection, other)
+            if given and other.kind == "open" and _is_no_longer_current(library, given.text, question.scope):
+                continue
             if given and not answering.awaits_second(reviews.of(connection, other.key), reviewer):
                 is_foreign = other.scope != question.scope
                 found.append(
@@ -49,3 +52,9 @@ def similar_cases(home: Home, question: Question, reviewer: str) -> list[Similar
             if len(found) == MOST_CASES:
                 break
     return found
+
+
+def _is_no_longer_current(library: Library, text: str, scope: str) -> bool:
+    """It is an approved answer that has been edited, ended or contradicted since."""
+    approved = library.find(wording_of(text), scope)
+    return approved is not None and (library.is_outdated(text, scope) or not approved.may_go_out)

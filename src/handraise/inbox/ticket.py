@@ -21,6 +21,14 @@ class ShownDraft:
 
 
 @dataclass(frozen=True, slots=True)
+class Example:
+    """A question that a person was asked, and its ticket's id."""
+
+    ticket: str
+    question: str
+
+
+@dataclass(frozen=True, slots=True)
 class Ticket:
     id: str
     question: Question
@@ -36,6 +44,11 @@ class Ticket:
     """Of its answers and conflicts as they were read. If they have changed, a new answer corrects nothing."""
     sources: tuple[Passage, ...] = ()
     """What the documents said about the question when it was asked."""
+
+    @property
+    def takes_approved(self) -> bool:
+        """Whether its answer can be an approved one: free text, and no recommendation."""
+        return self.question.kind == "open" and not self.question.task
 
     def read(self, text: str) -> str:
         """The answer in an expert's text. Raises `InputError` if there is none."""

@@ -8,12 +8,14 @@ from pydantic import BaseModel
 
 from handraise.inbox import answering, drafts
 from handraise.inbox.answering import is_advice
+from handraise.inbox.approved_search import Suggestion
 from handraise.inbox.drafts import DraftOption
 from handraise.inbox.lists import due
 from handraise.inbox.similar import Similar
 from handraise.inbox.ticket import Ticket
+from handraise.learning.approved.library import Approved, Library
 from handraise.policy.state import State
-from handraise.questions.types import Reason
+from handraise.questions.types import Passage, Reason
 from handraise.store import episodes, hints, holds, questions, reviews, submissions
 from handraise.store.database import Connection, Stored
 from handraise.store.general import is_general
@@ -83,6 +85,14 @@ class TicketView:
     """The key of an episode that asked."""
     revision: str
     """Send it with a correction or a settlement, so that neither overrules what came after this view."""
+    sources: tuple[Passage, ...]
+    """What the documents said about the question when it was asked."""
+    takes_approved: bool
+    """Its answer can be approved for reuse, or be picked from the approved ones."""
+    suggestions: list[Suggestion]
+    """The likeliest approved answers."""
+    withheld: Suggestion | None
+    """An approved answer that seemed to fit, but was in doubt."""
 
 
 class _Asker(BaseModel):
@@ -100,6 +110,8 @@ def view_of(
     reviewer: str,
     deadline: float | None,
     similar: list[Similar],
+    suggestions: list[Suggestion],
+    library: Library,
 ) -> TicketView:
     question, key, blind = ticket.question, row.question, drafts.is_blind(ticket)
     earlier, sent = reviews.of(connection, key), hints.of(connection, key)
@@ -108,7 +120,8 @@ def view_of(
     history = [] if second else _history(connection, ticket, standing, earlier)
     answer = next((said for said in history if said.status == "stands"), None)
     episode, hold = None if blind else _latest_drafted(connection, key), holds.holder(connection, key)
-    options = drafts.options(ticket, episode.state.drafts if episode else ())
+    options = drafts.options(ticket, episode.state.drafts if episode else (), library)
+    withheld = library.find(row.withheld, question.scope) if row.withheld else None
     feedback = [] if blind else [_complaint(each) for each in submissions.referrals(connection, key)]
     state: TicketState = "second" if second else "answered" if answer else "withdrawn"
     if row.closed is None:
@@ -126,7 +139,7 @@ def view_of(
         advice,
         question.scope,
         row.reason,
-        _why(ticket, options, advice, bool(feedback)),
+        _why(ticket, options, advice, bool(feedback), withheld),
         blind,
         episode.confidence if episode and episode.state.leader is not None else None,
         episodes.rows_waiting_on(connection, key),
@@ -144,6 +157,10 @@ def view_of(
         state == "open" and row.reason != "audit" and not advice,
         episode.key if episode and not second else None,
         answering.revision(standing, earlier),
+        () if blind else ticket.sources,
+        ticket.takes_approved,
+        [] if second else suggestions,
+        Suggestion.of(withheld) if withheld and withheld.is_live else None,
     )
 
 
@@ -152,15 +169,24 @@ def _latest_drafted(connection: Connection, key: str) -> _Asker | None:
     return next((asker for asker in askers if asker.state.drafts), None)
 
 
-def _why(ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported: bool) -> str:
+def _why(
+    ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported: bool, withheld: Approved | None
+) -> str:
     if drafts.is_blind(ticket):
         return "A random check of the team's accuracy. Its answer is hidden, so that yours is your own."
+    if ticket.reason == "audit" and options and options[0].approved:
+        return (
+            f"A check that the approved answer {options[0].approved} still holds, and fits this question. "
+            "Old and much-used ones are checked again, and the others at random."
+        )
     if ticket.reason == "audit":
         return "A random check of an answer that the team was sure of."
     if reported:
         return "An application reported that the answer it was given is wrong."
     if advice:
         return "The team found no recommendation that is sure to meet the person's constraints."
+    if withheld:
+        return f"The approved answer {withheld.id} seemed to fit, but {_doubt_about(withheld, ticket)}."
     answers = [option for option in options if option.answer is not None]
     if not answers:
         return "The team has no answer of its own."
@@ -168,7 +194,19 @@ def _why(ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported:
         return f"The team is not sure of any of its {len(answers)} drafts."
     if len(answers) > 1:
         return f"The team is split between {len(answers)} answers."
+    if answers[0].approved:
+        return "The team found an approved answer, but is not sure enough that it fits."
     return "The team has one answer, but is not sure enough of it."
+
+
+def _doubt_about(withheld: Approved, ticket: Ticket) -> str:
+    if not withheld.is_live:
+        return "it is no longer in use"
+    if withheld.failures:
+        return "it is held back, because a person has contradicted it"
+    if ticket.sources:
+        return "it was in doubt when this was asked. Compare it with what the documents say"
+    return "it was in doubt when this was asked"
 
 
 def _complaint(feedback: Stored) -> str:

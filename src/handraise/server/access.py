@@ -1,6 +1,6 @@
 """Who is calling, and whether they may. The guard names the caller; each route names its role.
 
-Reviewers have /inbox, /dashboard and /traces. Applications have /ask and /advice. Admins have all.
+Reviewers have /inbox, /answers, /dashboard and /traces. Applications have /ask and /advice. Admins have all.
 """
 
 import hmac

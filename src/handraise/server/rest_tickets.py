@@ -1,11 +1,13 @@
 """The inbox's actions as JSON."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import Field
 
 from handraise.inbox.answering import Given
+from handraise.inbox.approved_search import Suggestion
 from handraise.inbox.lists import Listing
 from handraise.inbox.review import Review
 from handraise.inbox.view import TicketView
@@ -15,6 +17,7 @@ from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/api/tickets", tags=["tickets"])
 Id = Annotated[int, Field(ge=1, lt=2**53)]
+Search = Annotated[str, Query(description="Words of an approved answer, or a question.")]
 Revision = Annotated[
     str | None, Field(description="The ticket's `revision` as you read it, so as to overrule nothing unseen.")
 ]
@@ -28,13 +31,17 @@ TheReview = Annotated[Review, Depends(_review)]
 
 
 class AnswerBody(Body):
-    """A `text`, a `draft` to accept, or both for an edit."""
+    """A `text`, a `draft` to accept, both for an edit, or else an `approved` answer."""
 
     text: str | None = None
     draft: int | str | None = Field(None, description="Its `id`, or its number from 1.")
+    approved: Id | None = Field(None, description="The `id` of an approved answer, to give that.")
+    approved_revision: str | None = Field(
+        None, description="That answer's `revision` as you read it, so as to send no other text."
+    )
     replaces: Id | None = Field(None, description="The `id` of the standing answer, to correct it.")
     revision: Revision = None
-    general: bool = Field(False, description="Let the answer serve every scope.")
+    general: bool = Field(False, description="Approve the answer for reuse, in every scope.")
     new_label: bool = Field(False, description="A label outside the list is meant.")
 
 
@@ -73,6 +80,18 @@ def next_ticket(caller: Reviewer, review: TheReview) -> TicketView | None:
 def show_ticket(id: str, caller: Reviewer, review: TheReview) -> TicketView:
     """Takes no lease."""
     return review.show(id, caller.name)
+
+
+@router.get("/{id}/approved")
+def suggest_answers(
+    id: str,
+    caller: Reviewer,
+    review: TheReview,
+    search: Search = "",
+    limit: Annotated[int, Query(ge=1, le=500)] = 5,
+) -> Sequence[Suggestion]:
+    """The approved answers that may be given: the likeliest first or, with a search, the best matches."""
+    return review.suggest(id, search, limit, reviewer=caller.name)
 
 
 @router.post("/{id}/lease", status_code=204)

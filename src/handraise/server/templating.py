@@ -1,5 +1,6 @@
 """Pages from templates. Everything is escaped unless a filter here has made it inert."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,8 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from handraise import clock
+from handraise.errors import UnavailableError
+from handraise.inbox.drafts import describe_choice, is_students_choice
 from handraise.questions.types import digest
 from handraise.server.rendering import code, rich, written
 
@@ -19,6 +22,9 @@ UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 def page(request: Request, name: str, *, status_code: int = 200, **context: Any) -> HTMLResponse:
     shared = {key: getattr(request.state, key, None) for key in ("caller", "csrf")}
+    if shared["caller"] and shared["caller"].may("reviewer") and name != "error.html":
+        with suppress(UnavailableError):  # a page that holds typed text must still come back
+            shared["contradicted"] = request.app.state.service.review.answers.counts()["contradicted"]
     text = templates.get_template(name).render({"request": request, **shared, **context})
     return HTMLResponse(text, status_code, {"Cache-Control": "no-store"})
 
@@ -46,7 +52,9 @@ def static(name: str) -> str:
 templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-templates.globals["static"] = static
+templates.globals.update(
+    static=static, describe_choice=describe_choice, is_students_choice=is_students_choice
+)
 templates.filters.update(
     rich=rich,
     written=written,

@@ -22,7 +22,7 @@ from handraise import clock
 from handraise.questions.types import wording_of
 from handraise.store.backends.sql import Integer, Json, Text, insert_new, unindexed
 from handraise.store.database import Stored, chunks
-from handraise.store.tables import answers, episodes, generals, home, metadata, question_column
+from handraise.store.tables import answers, episodes, generals, home, metadata, question_column, tickets
 
 Reach = Literal["scope", "keys", "everyone"]
 """Whom an approved answer serves: its own scope, also the keys and end users under that, or all."""
@@ -236,6 +236,19 @@ def examples(connection: Connection, count: int, id: int | None = None) -> Seque
     """The latest questions that people gave an approved answer, or this one: `approved` and `question`."""
     query = select(wordings.c.approved, givings.c.question).where(wordings.c.wording == givings.c.wording)
     query = query if id is None else query.where(wordings.c.approved == id)
+    return connection.execute(query.order_by(givings.c.answer.desc()).limit(count)).all()
+
+
+def given_instead(connection: Connection, id: int, count: int) -> Sequence[Stored]:
+    """People's latest other answers where the team had this one in mind: `question`, `text` and `author`."""
+    own = select(wordings.c.wording).where(wordings.c.approved == id)
+    in_mind = exists().where(
+        episodes.c.question == givings.c.question, unindexed(episodes.c.wording).in_(own)
+    )
+    withheld = exists().where(tickets.c.question == givings.c.question, tickets.c.withheld.in_(own))
+    checked = select(approved.c.checked_answer).where(approved.c.id == id).scalar_subquery()
+    query = select(*answers.c["question", "text", "author"]).join(givings, answers.c.id == givings.c.answer)
+    query = query.where(givings.c.answer > checked, givings.c.wording.not_in(own), in_mind | withheld)
     return connection.execute(query.order_by(givings.c.answer.desc()).limit(count)).all()
 
 

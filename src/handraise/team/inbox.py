@@ -10,6 +10,7 @@ from handraise.errors import InputError, log
 from handraise.home import Home
 from handraise.inbox import answering
 from handraise.inbox.answering import Given
+from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.review import Review
 from handraise.inbox.ticket import Ticket, question_of, to_ticket
 from handraise.questions.names import check_name
@@ -72,33 +73,43 @@ class Inbox:
         )
         return replace(found, replaces=standing.id if standing else None)
 
+    def suggest(self, ticket: str | Ticket, search: str = "", count: int = 5) -> Sequence[Suggestion]:
+        """The approved answers that may be picked for a ticket: the likeliest, or those that match."""
+        self._home.learner.librarian.now()
+        question = (self.get(ticket) if isinstance(ticket, str) else ticket).question
+        return suggestions(self._home, question, search, count)
+
     def answer(
         self,
         ticket: str | Ticket,
-        text: str,
+        text: str | None = None,
         author: str | None = None,
         *,
         new_label: bool = False,
         general: bool = False,
+        approved: int | Suggestion | None = None,
     ) -> str:
         """Store an answer, and return what was read from it. A second answer corrects the first.
 
         If someone else has answered since the `Ticket` was read, theirs stands and this one is kept.
         A label outside the list is refused, unless `new_label` says that it is meant.
         `general` approves the answer for reuse, for anyone who asks.
+        `approved` gives an approved answer in place of a text. A `Suggestion` is refused once it is edited.
         """
-        if (given := self.give(ticket, text, author, new_label=new_label, general=general)).conflict:
+        given = self.give(ticket, text, author, new_label=new_label, general=general, approved=approved)
+        if given.conflict:
             log.warning(describe(given))
         return given.answer
 
     def give(
         self,
         ticket: str | Ticket,
-        text: str,
+        text: str | None = None,
         author: str | None = None,
         *,
         new_label: bool = False,
         general: bool = False,
+        approved: int | Suggestion | None = None,
     ) -> Given:
         """As `answer`, and says whether the answer stands."""
         author, current = _author(author), self.get(ticket if isinstance(ticket, str) else ticket.id)
@@ -107,7 +118,12 @@ class Inbox:
                 standing = answering.standing(connection, current.question)
             if standing and standing.author != author:
                 current = replace(current, replaces=ticket.replaces)
-        return self._review.give(current, author, text, new_label=new_label, general=general)
+        if text is not None and approved is None:
+            return self._review.give(current, author, text, new_label=new_label, general=general)
+        if text is not None or approved is None:
+            raise InputError("give either the answer's text or an approved answer's id")
+        id, revision = (approved, None) if isinstance(approved, int) else (approved.id, approved.revision)
+        return self._review.pick(current, author, id, revision, general=general)
 
     def skip(self, ticket: str | Ticket, author: str | None = None) -> None:
         """Leave a ticket open without letting it hold back the next wave."""

@@ -4,16 +4,36 @@ import asyncio
 import getpass
 import re
 import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from rich.console import Console
 from rich.text import Text
 
 from handraise.errors import InputError
+from handraise.inbox.approved_search import Suggestion
+from handraise.inbox.drafts import member_name
 from handraise.inbox.ticket import Ticket, objection_to
 
 WHY = {"unsure": "the team is unsure", "audit": "a random check of a confident answer"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+REUSE_HELP = (
+    "It is for this person alone; put /reuse before it to approve it for reuse. "
+    "? or ?WORDS lists approved answers, and /use ID gives one."
+)
+Suggest = Callable[[str], Sequence[Suggestion]]
+"""Gives a ticket's approved answers that match a search or, with none, the likeliest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What the person gave."""
+
+    text: str
+    general: bool = False
+    approved: Suggestion | None = None
+    """The approved answer that they picked, as it was shown."""
 
 
 def inert(text: str, style: str = "") -> Text:
@@ -21,12 +41,14 @@ def inert(text: str, style: str = "") -> Text:
     return Text(_CONTROLS.sub("", text), style)
 
 
-def _help(ticket: Ticket) -> str:
+def _help(ticket: Ticket, can_reuse: bool) -> str:
     keys = ["/1 to accept draft 1"] if ticket.drafts else []
     keys.append(
         "? or ?WORD to list answers" if ticket.kind.allowed(ticket.question) else "/more for several lines"
     )
-    return f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop."
+    return (
+        f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop." + f"\n{REUSE_HELP}" * can_reuse
+    )
 
 
 class TerminalExpert:
@@ -38,6 +60,8 @@ class TerminalExpert:
         self.left = False
         """The person has quit, so further tickets stay in the inbox."""
         self._turn = threading.Lock()
+        self._listed: dict[int, Suggestion] = {}
+        """The approved answers that have been shown for the present ticket."""
 
     async def answer(self, ticket: Ticket) -> str | None:
         """Prompts on a daemon thread, so that the team works on and Ctrl-C does not wait for a line."""
@@ -47,42 +71,75 @@ class TerminalExpert:
             with self._turn:
                 if given.set_running_or_notify_cancel():
                     try:
-                        given.set_result(self.prompt(ticket))
+                        entry = self.prompt(ticket)
+                        given.set_result(entry.text if entry else None)
                     except Exception as error:
                         given.set_exception(error)
 
         threading.Thread(target=take_turn, daemon=True).start()
         return await asyncio.wrap_future(given)
 
-    def prompt(self, ticket: Ticket) -> str | None:
-        """Show a ticket and read a valid answer, or None if the person skips it."""
+    def prompt(self, ticket: Ticket, suggest: Suggest | None = None) -> Entry | None:
+        """Show a ticket and read a valid answer, or None if the person skips it.
+
+        With `suggest`, they can pick an approved answer for a free-text ticket, or approve their own.
+        """
         if self.left:
             return None
-        self._show(ticket)
+        suggest, self._listed = suggest if ticket.takes_approved else None, {}
+        self._show(ticket, suggest is not None)
         while True:
             try:
-                text = self._read(ticket)
-                if not text or self._confirm(ticket, ticket.read(text)):
-                    return text or None
+                entry = self._read(ticket, suggest)
+                if not entry.text or self._confirm(ticket, ticket.read(entry.text)):
+                    return entry if entry.text else None
             except InputError as error:
                 self.console.print(inert(str(error), "yellow"))
             except EOFError:
                 self.left = True
                 return None
 
-    def _show(self, ticket: Ticket) -> None:
+    def _show(self, ticket: Ticket, can_reuse: bool) -> None:
         self.console.rule(f"Ticket {ticket.id}: {WHY.get(ticket.reason, ticket.reason)}")
         self.console.print(inert(ticket.question.full_text, "bold"))
+        for passage in ticket.sources:
+            self.console.print(inert(f"\nFrom {passage}", "green"))
+            self.console.print(inert(passage.text, "dim"))
         for number, draft in enumerate(ticket.drafts, 1):
             self.console.print(
-                inert(f"\n/{number} {draft.member}: {(draft.answer or 'no answer')[:80]}", "cyan")
+                inert(
+                    f"\n/{number} {member_name(ticket, draft.member)}: {(draft.answer or 'no answer')[:80]}",
+                    "cyan",
+                )
             )
             if draft.text.strip() != draft.answer or len(draft.text) > 80:
                 self.console.print(inert(draft.text.strip(), "dim"))
-        self.console.print(inert(f"\n{_help(ticket)}", "dim"))
+        self.console.print(inert(f"\n{_help(ticket, can_reuse)}", "dim"))
 
-    def _read(self, ticket: Ticket) -> str:
-        line = self.console.input("answer> ").strip()
+    def _read(self, ticket: Ticket, suggest: Suggest | None) -> Entry:
+        while (line := self.console.input("answer> ").strip()).startswith("?") and suggest:
+            self._list(suggest(line[1:]))
+        command, _, rest = line.partition(" ")
+        if line == "/help" or (line == "?" and not ticket.kind.allowed(ticket.question)) or line == "/reuse":
+            raise InputError(_help(ticket, suggest is not None))
+        if command in ("/use", "/reuse") and suggest is None:
+            raise InputError(f"{command} works for free-text tickets in `handraise inbox`")
+        if command == "/use":
+            if not (picked := {str(id): each for id, each in self._listed.items()}.get(rest.strip())):
+                raise InputError("/use takes the id of an approved answer that ? or ?WORDS has listed")
+            return Entry(picked.text, approved=picked)
+        general = command == "/reuse"
+        return Entry(self._text(ticket, rest.strip() if general else line), general)
+
+    def _list(self, found: Sequence[Suggestion]) -> None:
+        for each in found:
+            self._listed[each.id] = each
+            self.console.print(inert(f"/use {each.id}" + " (contradicted)" * each.contradicted, "cyan"))
+            self.console.print(inert(each.text))
+        if not found:
+            self.console.print("No approved answer matches.", style="yellow")
+
+    def _text(self, ticket: Ticket, line: str) -> str:
         if line == "/quit":
             raise EOFError
         if line == "/more":
@@ -96,12 +153,9 @@ class TerminalExpert:
         if line.startswith("?") and (listed := ticket.kind.allowed(ticket.question)):
             found = [answer for answer in listed if line[1:].strip().lower() in answer.lower()]
             raise InputError(", ".join(found) or "none of the answers has those letters")
-        if line in ("?", "/help"):
-            raise InputError(_help(ticket))
         return line
 
     def _confirm(self, ticket: Ticket, answer: str) -> bool:
-
         if not (objection := objection_to(ticket, answer)):
             return True
         self.console.print(inert(objection))

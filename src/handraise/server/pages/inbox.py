@@ -4,15 +4,18 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
-from pydantic import BaseModel, field_validator
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel
 
 from handraise.errors import HandraiseError, InputError, NotFoundError
+from handraise.inbox.answering import Given
 from handraise.inbox.review import CHANGED, Review
 from handraise.inbox.view import TicketView
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
+from handraise.server.pages.forms import Lines, number_in
 from handraise.server.rest_tickets import Id, TheReview
-from handraise.server.templating import page
+from handraise.server.templating import page, templates
 from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/inbox", include_in_schema=False)
@@ -23,19 +26,15 @@ class Typed(BaseModel):
     """The ticket's form. `do` is the button that was pressed: an action, and perhaps `:` and its object."""
 
     do: str = "answer"
-    text: str = ""
-    hint: str = ""
+    text: Lines = ""
+    hint: Lines = ""
+    search: str = ""
     edited: str = ""
     """The draft that the text began as."""
     replaces: Id | None = None
     revision: str | None = None
     general: bool = False
     new_label: bool = False
-
-    @field_validator("text", "hint")
-    @classmethod
-    def _own_line_ends(cls, text: str) -> str:
-        return text.replace("\r\n", "\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +73,14 @@ class InboxPages:
         """A form that comes back as `typed` corrects no more than it did when it was sent."""
         ticket = self.review.show(id, self.reviewer)
         has_seen = typed is None or (typed.replaces and typed.revision in (None, ticket.revision))
+        search = typed.search.strip() if typed else ""
         return page(
             self.request,
             "ticket.html",
             ticket=ticket,
+            suggestions=self.review.suggest(id, search, reviewer=self.reviewer)
+            if search
+            else ticket.suggestions,
             replaces=ticket.answer.id if ticket.answer and has_seen else None,
             left=self.review.left(self.reviewer),
             lease_seconds=self.review.settings.lease_seconds,
@@ -94,11 +97,17 @@ class InboxPages:
         review, reviewer = self.review, self.reviewer
         action, _, target = typed.do.partition(":")
         match action:
-            case "accept" | "choose" | "prefer" if self._has_unsent_text(id, typed):
+            case "accept" | "choose" | "prefer" | "pick" if self._has_unsent_text(id, typed):
                 return self.ticket(id, typed, unsent=typed.do)
             case "answer" | "accept" | "choose" | "prefer":
                 return self._answer(id, typed, action, target)
-            case "discard" if target.startswith(("accept:", "choose:", "prefer:")):
+            case "reuse":
+                return self.act(id, typed.model_copy(update={"do": "answer", "general": True}))
+            case "pick":
+                return self._pick(id, typed, target)
+            case "search":
+                return self.ticket(id, typed, searched=True)
+            case "discard" if target.startswith(("accept:", "choose:", "prefer:", "pick:")):
                 return self.act(id, typed.model_copy(update={"do": target, "text": ""}))
             case "edit":
                 return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus=True)
@@ -112,7 +121,7 @@ class InboxPages:
                 review.skip(id, reviewer, False)
                 return self.ticket(id)
             case "undo":
-                text = review.undo(id, reviewer, _number(target))
+                text = review.undo(id, reviewer, number_in(target))
                 now = review.show(id, reviewer)
                 back = Typed(
                     text="\n\n".join(dict.fromkeys(filter(None, (text, typed.text)))),
@@ -122,7 +131,7 @@ class InboxPages:
                 words = f"Undone. The answer of {now.answer.author} stands." if now.answer else "Undone."
                 return self.ticket(id, back, done=Done(id, words))
             case "keep":
-                review.settle(id, reviewer, _number(target), typed.revision)
+                review.settle(id, reviewer, number_in(target), typed.revision)
                 return self.onward(Done(id, "Settled."))
             case "general" | "private":
                 review.set_general(id, action == "general")
@@ -161,6 +170,22 @@ class InboxPages:
             general=typed.general,
             new_label=typed.new_label or action == "prefer",
         )
+        return self._after(id, typed, given)
+
+    def _pick(self, id: str, typed: Typed, target: str) -> Response:
+        approved, _, revision = target.partition(":")
+        given = self.review.answer(
+            id,
+            self.reviewer,
+            approved=number_in(approved),
+            approved_revision=revision,
+            replaces=typed.replaces,
+            revision=typed.revision,
+            general=typed.general,
+        )
+        return self._after(id, typed, given)
+
+    def _after(self, id: str, typed: Typed, given: Given) -> Response:
         undo = f"undo:{given.review}" * given.can_undo
         if given.conflict:
             words = "Kept, but it differs from the answer that stands:"
@@ -168,6 +193,8 @@ class InboxPages:
         words = {"first": "Answered:", "correction": "Corrected:"}.get(
             given.role, "You agree with the first answer:"
         )
+        if typed.general and given.stands and self.review.ticket(id).takes_approved:
+            words = "Sent, and approved for reuse:"
         return self.onward(Done(id, words, given.answer, undo, "text"))
 
 
@@ -178,10 +205,6 @@ def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:
         raise InputError("that draft is gone; look at the ticket again")
     own = "" if typed.text.strip() in texts.values() else typed.text
     return typed.model_copy(update={"text": f"{own}\n\n{texts[id]}".strip(), "edited": id})
-
-
-def _number(text: str) -> int:
-    return int(text) if text.isdecimal() and len(text) < 16 else 0
 
 
 async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> InboxPages:
@@ -205,6 +228,13 @@ def start(desk: TheDesk) -> Response:
 def ticket(id: str, desk: TheDesk) -> Response:
     desk.review.lease(id, desk.reviewer)
     return desk.ticket(id)
+
+
+@router.get("/{id}/approved")
+def suggestions(id: str, desk: TheDesk, search: str = "") -> Response:
+    """A part of the ticket's page."""
+    found = desk.review.suggest(id, search, reviewer=desk.reviewer)
+    return HTMLResponse(templates.get_template("suggestions.html").render(suggestions=found))
 
 
 @router.post("/{id}")

@@ -12,6 +12,7 @@ from handraise import clock
 from handraise.clock import DAY
 from handraise.home import Home
 from handraise.inbox.figures import Agreement, Pace, agreement, seconds_per_ticket
+from handraise.inbox.gaps import Gap, find_gaps
 from handraise.run.ledgers import STREAM_WINDOW
 from handraise.run.outlook import Estimate, estimate_of
 from handraise.run.status import status
@@ -21,7 +22,7 @@ from handraise.store.database import Connection
 
 STEPS = (60, 300, 900, 3600, 6 * 3600, DAY, 7 * DAY, 28 * DAY)
 PERIODS, DAYS, LESSONS = 45, 30, 2_000
-LEAST_TIMED = 20
+LEAST_TIMED, GAPS = 20, 10
 BANDS = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95)
 """Where the bands of confidence begin. Most answers are confident, so the top ones are narrow."""
 
@@ -69,12 +70,14 @@ class Figures:
     served: Served
     caught: int
     """Questions on which a person overruled the draft that the team would have given."""
+    gaps: list[Gap]
 
 
 def measure(home: Home) -> Figures:
     taken, now = clock.now(), status(home)
     by_gold = [run["estimate"]["meaning"] == "accuracy" for run in now["runs"] if run["estimate"]]
     days = range(clock.today() - DAYS + 1, clock.today() + 1)
+    gaps = find_gaps(home, GAPS)
     with home.database.read() as connection:
         for run in now["runs"]:
             run["name"] = PurePath(run["name"]).name
@@ -96,6 +99,7 @@ def measure(home: Home) -> Figures:
             pace if (pace := seconds_per_ticket(connection)) and pace.tickets >= LEAST_TIMED else None,
             served(connection),
             figures.count_overruled(connection),
+            gaps,
         )
 
 

@@ -1,6 +1,7 @@
-// The inbox works without this file. It adds keys, the label search, leases, and a copy of what is typed.
+// The inbox works without this file. It adds keys, the searches, leases, and a copy of what is typed.
 
 const SETTLE_MS = 250; // a key that bounces must not answer the next ticket unseen
+const SEARCH_MS = 150;
 const IDLE_MS = 5 * 60_000;
 const PATIENCE_MS = 30_000;
 const KEPT_MS = 7 * 86_400_000;
@@ -75,6 +76,7 @@ async function send(form, button) {
 function show(page) {
   const desk = page.querySelector("#desk"), moved = desk.dataset.url !== $("#desk").dataset.url;
   $("#desk").replaceWith(desk);
+  $(".top nav").replaceWith(page.querySelector(".top nav"));
   document.title = page.title;
   if (moved) {
     history.pushState(null, "", desk.dataset.url);
@@ -164,12 +166,49 @@ function searchKey(event) {
   highlight(highlighted() ? all[(all.indexOf(highlighted()) + step + all.length) % all.length] : all.at(Math.min(step, 0)));
 }
 
+// The approved answers. Enter in their search only goes to the first, so that none is sent unseen.
+
+let searches = 0, searching, searchTimer;
+
+async function searchApproved() {
+  clearTimeout(searchTimer);
+  searchTimer = null;
+  const form = $("#ticket"), own = ++searches, query = new URLSearchParams({ search: $("#search").value });
+  const text = await fetch(`/inbox/${form.dataset.id}/approved?${query}`, { signal: AbortSignal.timeout(PATIENCE_MS) })
+    .then((response) => (response.ok ? response.text() : ""))
+    .catch(() => "");
+  if (own !== searches || !form.isConnected) return;
+  const list = new DOMParser().parseFromString(text, "text/html").querySelector("#suggestions");
+  trouble(list ? "" : "The search did not go through.");
+  if (!list) return;
+  $("#suggestions").replaceWith(list);
+  shownAt = performance.now(); // a click that was meant for the old list must not pick from this one
+}
+
+async function approvedKey(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key], inSearch = event.target.id === "search";
+  if (event.key === "Escape") {
+    event.preventDefault();
+    $("h1").focus({ preventScroll: true });
+  } else if (inSearch && (step === 1 || event.key === "Enter")) {
+    event.preventDefault();
+    await (searchTimer ? (searching = searchApproved()) : searching);
+    if (document.activeElement === event.target) $("#suggestions button")?.focus();
+  } else if (step && !inSearch) {
+    event.preventDefault();
+    const stops = [$("#search"), ...$$("#suggestions button")];
+    stops[stops.indexOf(event.target) + step]?.focus();
+  }
+}
+
 // Keys. Each presses or focuses the element that names it.
 
 function press(event) {
   const field = event.target.closest?.("textarea, input[type=text]");
   if (event.isComposing || $("#keys").open) return;
   if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
+  if (event.target.matches?.("#search, #suggestions button")) approvedKey(event);
+  if (event.target.id === "search") return;
   if (field) {
     if (event.key === "Escape") $("h1").focus({ preventScroll: true });
     else if (event.key === "z" && (event.ctrlKey || event.metaKey) && !field.value && !edited) $(".toast button")?.click();
@@ -177,7 +216,8 @@ function press(event) {
     else if (field.role === "combobox") searchKey(event);
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
-      if (!event.repeat) $(field.id === "hint" ? "#send-hint" : "#send").click();
+      const reuse = event.shiftKey && $("#send-reuse");
+      if (!event.repeat) (field.id === "hint" ? $("#send-hint") : reuse || $("#send")).click();
     }
     return;
   }
@@ -192,11 +232,15 @@ function press(event) {
   if (!target || event.repeat) return;
   event.preventDefault();
   target.closest("details")?.setAttribute("open", "");
-  FIELDS.includes(target.id) ? target.focus() : target.click();
+  if (target.type === "radio") $(`[name=${target.name}]:not(:checked)`).click();
+  else if (target.matches("textarea, input:not([type=checkbox])")) target.focus();
+  else target.click();
 }
 
 function begin() {
   clearTimeout(timer);
+  clearTimeout(searchTimer);
+  searchTimer = null;
   edited = false;
   restore();
   if ($("#labels")) filter();
@@ -224,6 +268,10 @@ document.addEventListener("input", ({ target }) => {
   edited = true;
   if (FIELDS.includes(target.id)) keep(target);
   if (target.role === "combobox") filter();
+  if (target.id === "search") {
+    clearTimeout(searchTimer);
+    searchTimer = setTimeout(() => (searching = searchApproved()), SEARCH_MS);
+  }
   if (target.id === "keys-on") useKeys(target.checked);
 });
 document.addEventListener("click", ({ target }) => {

@@ -1,0 +1,120 @@
+"""The approved answers as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query
+from pydantic import Field
+
+from handraise.inbox.approved import ApprovedAnswer, ApprovedAnswers, Shown
+from handraise.inbox.gaps import Gap
+from handraise.server.access import Reviewer, TheService
+from handraise.server.rest_bodies import Body
+from handraise.server.rest_tickets import Id, Search
+
+router = APIRouter(prefix="/api/answers", tags=["approved answers"])
+Ends = Annotated[
+    str | None, Field(description="Its last day in UTC, such as 2027-01-31, or a time. Null for no end.")
+]
+MISSING: dict[int | str, dict[str, Any]] = {404: {"description": "There is none, or it has been merged."}}
+STALE: dict[int | str, dict[str, Any]] = {409: {"description": "It has been edited since that `revision`."}}
+
+
+async def _answers(service: TheService) -> ApprovedAnswers:
+    return service.review.answers
+
+
+TheAnswers = Annotated[ApprovedAnswers, Depends(_answers)]
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerListing:
+    answers: Sequence[ApprovedAnswer]
+    total: int
+    """How many the list has, or the search has found."""
+    counts: dict[Shown, int]
+
+
+class NewAnswer(Body):
+    text: str
+    ends: Ends = None
+
+
+class EditedAnswer(Body):
+    text: str
+    revision: str | None = None
+    """The answer's `revision` as you read it, so as to overwrite no edit that you have not seen."""
+
+
+class Merge(Body):
+    into: Id
+    """The `id` of the answer that takes its place."""
+
+
+class End(Body):
+    ends: Ends
+
+
+@router.get("")
+def list_answers(
+    _: Reviewer,
+    answers: TheAnswers,
+    search: Search = "",
+    view: Shown = "current",
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
+) -> AnswerListing:
+    """The best matches first or, with no search, the contradicted and then the most used."""
+    found = answers.list(search, view)
+    return AnswerListing(found[offset : offset + limit], len(found), answers.counts())
+
+
+@router.post("")
+def add_answer(body: NewAnswer, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """Approve an answer for everyone. One that is there already is not added twice."""
+    return answers.add(body.text, caller.name, ends=body.ends)
+
+
+@router.get("/gaps")
+def list_gaps(
+    _: Reviewer, answers: TheAnswers, limit: Annotated[int, Query(ge=1, le=500)] = 20
+) -> Sequence[Gap]:
+    """Groups of questions that people keep being asked, the largest first."""
+    return answers.gaps(limit)
+
+
+@router.get("/{id}", responses=MISSING)
+def show_answer(id: int, _: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """With its history, questions that were given it, and what has contradicted it."""
+    return answers.get(id)
+
+
+@router.post("/{id}/edit", responses=MISSING | STALE)
+def edit_answer(id: int, body: EditedAnswer, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """From now on only this text goes out."""
+    return answers.edit(id, body.text, caller.name, revision=body.revision)
+
+
+@router.post("/{id}/merge", responses=MISSING)
+def merge_answer(id: int, body: Merge, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """Another answer takes this one's place, with its questions, uses and history. Gives that other one."""
+    return answers.merge(id, body.into, caller.name)
+
+
+@router.post("/{id}/end", responses=MISSING)
+def end_answer(id: int, body: End, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """Set or remove its end date."""
+    return answers.set_end(id, body.ends, caller.name)
+
+
+@router.post("/{id}/retire", responses=MISSING)
+def retire_answer(id: int, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """It no longer goes out."""
+    return answers.retire(id, caller.name)
+
+
+@router.post("/{id}/keep", responses=MISSING)
+def keep_answer(id: int, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """Stand by it as it is. That ends a contradiction, and brings back one that is retired or ended."""
+    return answers.keep(id, caller.name)
