@@ -116,7 +116,7 @@ def test_a_contradiction_is_explained_wherever_it_shows():
     team = shop()
     old = contradicted(team, general=False)
     assert [(other.text, other.author) for other in old.instead] == [(NEW_REFUND, "ben")]
-    [ticket] = tickets_for(team, ON_REFUNDS[0] + " Thanks")
+    [ticket] = tickets_for(team, ON_REFUNDS[0].lower())
     view = review_of(team).show(ticket, "ana")
     assert view.withheld.id == old.id and "contradicted" in view.why
     assert [case.answer for case in view.similar] == [NEW_REFUND]

@@ -25,7 +25,7 @@ TEXT_MAY_START_WITH_A_DASH = {"ignore_unknown_options": True}
 def answers(context: Context, as_json: Json = False, **options: Any) -> None:
     """List, edit, merge and retire the approved answers."""
     if not context.invoked_subcommand:
-        list_(context, as_json=as_json, **options)
+        list_(context=context, as_json=as_json, **options)
 
 
 @app.command("list")

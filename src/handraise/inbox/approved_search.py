@@ -16,6 +16,8 @@ LEAST_SIMILARITY = 0.35
 EXAMPLES = 3_000
 """So many of the latest questions that had an approved answer are searched, besides the answers' texts."""
 LONGEST_SEARCH = 500
+DOUBT = 0.2
+"""Off the similarity of a contradicted answer, so that its rival comes first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ def suggestions(home: Home, question: Question, search: str = "", count: int = 5
         serving = matching(home, serving, search)
     elif serving and home.embeddings.encoder:
         scores = _similarity(home, serving, home.embeddings.of([question])[question.key])
+        scores -= [DOUBT * bool(each.failures) for each in serving]
         serving = [serving[i] for i in np.argsort(-scores, kind="stable")]
     return [Suggestion.of(each) for each in serving[:count]]
 
