@@ -109,3 +109,16 @@ def test_its_token_reaches_its_submission_and_its_upload_downloads(facts):
         headers = {"Authorization": f"Bearer {facts['token']}"}
         result = served.client(None).get(f"/api/questions/{submission['id']}?wait=50", headers=headers).json()
     assert (result["answer"], result["source"]) == ("7", "expert")
+
+
+def test_answers_that_a_released_home_marked_as_general_become_approved_ones():
+    with Team("none") as team:
+        team.inbox.answer(team.ask("When are you open?").ticket, "From nine to five.", general=True)
+        with team.home.database.write() as connection:  # as the migration leaves it
+            for statement in (
+                "DELETE FROM approved",
+                "DELETE FROM givings",
+                "UPDATE home SET followed_general = 0",
+            ):
+                connection.exec_driver_sql(statement)
+    assert [each.text for each in Team("none").answers.list()] == ["From nine to five."]

@@ -32,17 +32,12 @@ def with_choice(state: State, guess: "Guess | None", snapshot: Snapshot) -> Stat
     """The state with the student's choice as its first draft. The others stay if they bear on it."""
     first, scope = _students_draft(state, guess, snapshot), state.question.scope
     others = [_with_choice_in_view(draft, first, state, snapshot) for draft in state.drafts[1:]]
-    rest_on_old = any(not snapshot.library.may_go_out(each, scope) for d in others for each in d.offered)
-    likely = first.offered[0] if first.offered and guess and guess.confidence >= WORTH_REDRAFTING else None
-    is_unseen = guess and guess.label and likely and all(likely not in draft.offered for draft in others)
-    if rest_on_old or is_unseen:
+    seen = {wording for draft in others for wording in draft.offered}
+    is_likely = guess is not None and bool(guess.label) and guess.confidence >= WORTH_REDRAFTING
+    missed_the_choice = is_likely and bool(first.offered) and first.offered[0] not in seen
+    if missed_the_choice or not all(snapshot.library.may_go_out(wording, scope) for wording in seen):
         return replace(state, drafts=(first,), history=state.history[:1])
-    group = max((draft.group or 0 for draft in others), default=-1) + 1
-    group = next((d.group or 0 for d in others if d.answer == first.answer), group)
-    drafts = (
-        replace(d, group=group) if d.answer and d.answer == first.answer else d for d in (first, *others)
-    )
-    return replace(state, drafts=tuple(drafts))
+    return replace(state, drafts=_regrouped(first, others))
 
 
 def withheld_wording(state: State) -> str | None:
@@ -124,6 +119,16 @@ def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> 
     cites = snapshot.support.cited(text, state.passages or ())
     return replace(
         blank, text=text, answer=text, group=0, confidence=guess.confidence, approved=True, cites=cites
+    )
+
+
+def _regrouped(choice: Draft, others: Sequence[Draft]) -> tuple[Draft, ...]:
+    """The drafts that give the student's choice share its group, and the rest keep theirs."""
+    unused = max((draft.group or 0 for draft in others), default=-1) + 1
+    group = next((draft.group for draft in others if draft.answer == choice.answer), unused)
+    return tuple(
+        replace(draft, group=group) if draft.answer and draft.answer == choice.answer else draft
+        for draft in (choice, *others)
     )
 
 
