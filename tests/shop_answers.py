@@ -34,10 +34,10 @@ def write_article():
 
 def contradicted(team, *, general):
     """An approved answer whose question a person has since answered otherwise, with or without approving."""
-    [ticket] = tickets_for(team, ON_REFUNDS[0])
-    team.inbox.answer(ticket, REFUND, "ana", general=True)
+    for ticket in tickets_for(team, *ON_REFUNDS[:2]):
+        team.inbox.answer(ticket, REFUND, "ana", general=True)
     [old] = team.answers.list(REFUND)[:1]
-    other = team.ask(ON_REFUNDS[1])
+    other = team.ask(f"Hello. {ON_REFUNDS[1]}")
     team.inbox.answer(other.ticket or other.id, NEW_REFUND, "ben", general=general)
     team.home.learner.librarian.compared()
     assert team.answers.get(old.id).state == "contradicted"

@@ -116,7 +116,7 @@ def test_a_contradiction_is_explained_wherever_it_shows():
     team = shop()
     old = contradicted(team, general=False)
     assert [(other.text, other.author) for other in old.instead] == [(NEW_REFUND, "ben")]
-    [ticket] = tickets_for(team, ON_REFUNDS[0].lower())
+    [ticket] = tickets_for(team, "How long does my refund take?")
     view = review_of(team).show(ticket, "ana")
     assert view.withheld.id == old.id and "contradicted" in view.why
     assert [case.answer for case in view.similar] == [NEW_REFUND]
@@ -189,7 +189,7 @@ def test_gaps_are_listed_largest_first_with_what_covers_them():
 
 
 def test_a_gap_closes_once_an_approved_answer_takes_its_questions():
-    team = shop()
+    team = shop(defer_cost=0.6)
     for ticket in tickets_for(team, *ON_REFUNDS):
         team.inbox.answer(ticket, REFUND, general=True)
     assert [gap.size for gap in team.answers.gaps()] == [5]
