@@ -92,10 +92,12 @@ def desk(model="none", service=None, **options):
         yield Desk(served)
 
 
-def trained(team, rows=80):
+def trained(team, rows=80, approve=True):
     """Past tickets. Gives the messages that are left."""
     texts = messages()
     team.train([{"question": text, "expert": FACTS[TOPIC_OF[text]]} for text in texts[:rows]])
+    for answer in team.answers.list() if approve else ():
+        team.answers.approve(answer.id)
     return texts[rows:]
 
 

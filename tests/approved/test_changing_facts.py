@@ -30,7 +30,7 @@ def test_after_an_edit_only_the_new_text_goes_out_even_to_an_exact_repeat(left):
         history = shop.answers.get(shop.approved("returns").id).history
     assert {result.solution for result in results} == {NEW}
     assert not any(OLD in prompt_of(request) for request in model.requests)
-    assert [(each.action, each.text) for each in history] == [("edited", NEW), ("approved", OLD)]
+    assert [(each.action, each.text) for each in history if each.text] == [("edited", NEW), ("approved", OLD)]
 
 
 def test_an_edit_reaches_waiting_questions_their_tickets_and_their_deadline(pass_time):

@@ -2,7 +2,7 @@
 
 import pytest
 from helpdesk import FACTS, TOPIC_OF, about, chatty, desk, messages, trained
-from scripted import Scripted, prompt_of
+from scripted import Scripted, prompt_of, saying
 
 from handraise import InputError, Team
 
@@ -90,21 +90,57 @@ def test_a_files_drafts_from_before_an_answer_was_approved_do_not_vote_against_i
     assert results.summary.asked < 90
 
 
-def test_past_tickets_serve_the_service_but_not_what_was_about_one_customer():
+def test_what_past_tickets_repeat_reaches_callers_only_once_a_reviewer_has_picked_it():
+    personal = "Hi Ada Quill, your parcel is with your neighbour."
     with Team("none") as team:
-        repeated = [
-            {"question": f"{text} order 4471?", "expert": PRIVATE} for text in ("Where is", "Any news of")
+        with_reference = [
+            {"question": f"{text} order 4471?", "expert": PRIVATE} for text in ("Where is", "News of")
         ]
-        assert (team.train(repeated).approved, team.train(repeated).one_off) == (0, 1)
-        left = trained(team)
-    with desk() as shop:
-        assert sum(result.status == "answered" for result in shop.serve(left[:40])) >= 25
-        assert "Quill" not in repr(shop.ask("Where is order 4471?"))
+        assert (team.train(with_reference).approved, team.train(with_reference).one_off) == (0, 1)
+        team.train(
+            [{"question": text, "expert": personal} for text in ("Where is my order?", "Where is my parcel?")]
+        )
+        first, *others = about("returns", trained(team, approve=False))
+    with desk(model := chatty()) as shop:
+        assert "Quill" not in repr(shop.ask("Where is my order?")) + "".join(map(prompt_of, model.requests))
+        best = shop.review.suggest((waiting := shop.ask(first)).ticket)[0]
+        assert (best.text, best.widens, FACTS["returns"] in repr(waiting)) == (FACTS["returns"], True, False)
+        shop.answer(waiting, None, approved=best.id)
+        assert shop.answers.get(best.id).reach == "everyone"
+        assert shop.ask(others[0]).solution == FACTS["returns"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "When is the shop open? Also, how much is shipping?",
+        "how much is shipping and when is the shop open",
+        "What do you charge for shipping? Do you have any vacancies for drivers?",
+    ],
+)
+def test_a_message_with_two_requests_does_not_get_half_an_answer(message):
+    with Team("none", audit_rate=0) as team:
+        trained(team)
+        assert team.ask(message).status == "waiting"
+        team.inbox.answer(team.inbox.list()[0], f"{FACTS['hours']} {FACTS['shipping']}")
+        assert team.ask("Hey! What does shipping cost?").answer == FACTS["shipping"]
+        assert not team.answers.list(shown="contradicted")
+
+
+@pytest.mark.parametrize(
+    "reply", ["I don't have that information.", f"{FACTS['shipping']} Pallets cost £90."]
+)
+def test_the_students_choice_does_not_go_out_against_the_models(reply):
+    with Team("none") as team:
+        trained(team)
+    with Team(saying(reply), audit_rate=0) as team:
+        assert team.ask("roughly how much is shipping for a whole pallet?").answer != FACTS["shipping"]
+        assert team.ask("how much is shipping").answer == FACTS["shipping"]
 
 
 def test_what_a_scope_repeats_stays_in_it():
     with Team("none", scope="acme") as team:
-        left = trained(team)
+        left = trained(team, approve=False)
         assert team.ask(left[0]).solution == FACTS[TOPIC_OF[left[0]]]
         assert team.within("other").ask(left[1]).solution is None
 

@@ -78,6 +78,18 @@ def test_a_reviewer_who_has_seen_the_article_outranks_it(articles):
         assert shop.ask(left[1]).solution == OLD
 
 
+def test_an_outranked_answer_waits_for_a_reviewer_even_without_the_articles(articles):
+    with Team("none", knowledge=articles) as team:
+        left = about("returns", trained(team))
+        rewrite(team, articles, NEW)
+        team.ask(left[0])
+        [doubted] = team.answers.list(shown="contradicted")
+        assert team.answers.get(doubted.id).history[0].text == NEW
+        assert Team("none").ask(left[1]).solution is None
+        team.answers.keep(doubted.id)
+        assert team.ask(left[2]).solution == OLD
+
+
 def test_a_file_that_is_run_again_drafts_only_the_rows_whose_article_has_changed(articles):
     texts = [about(topic, messages())[0] for topic in FACTS]
     with Team(model := chatty({"returns": NEW}), knowledge=articles, expert="none") as team:

@@ -46,6 +46,7 @@ def list_(
         return print_json([asdict(answer) for answer in found])
     for each in found:
         state = f"until {each.last_day}" if each.state == "active" and each.last_day else each.state
+        state = "own scope only" if state == "active" and each.reach == "scope" else state
         say(f"{each.id:>4}  {state:<16} {each.uses:>6,} uses  {_line(each.text)}")
     return say(f"{len(found):,} listed.")
 
@@ -89,6 +90,23 @@ def edit(
     """Change its text. From now on only the new one goes out."""
     with open_home(**home_options(context, options)) as team:
         _show(team.answers.edit(id, _read(text), author, revision=revision), as_json)
+
+
+@app.command()
+@with_options(HOME)
+def approve(
+    context: Context,
+    ids: Annotated[list[int], Argument(metavar="ID...")],
+    author: Author = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Let answers that recur in one scope serve everyone."""
+    from handraise.cli.display import print_json, say
+
+    with open_home(**home_options(context, options)) as team:
+        done = [team.answers.approve(id, author) for id in ids]
+    print_json([*map(asdict, done)]) if as_json else say(f"Approved for everyone: {len(done):,}.")
 
 
 @app.command()
@@ -175,7 +193,7 @@ def _show(answer: "ApprovedAnswer", as_json: bool) -> None:
         return print_json(asdict(answer))
     rival = f" by answer {answer.rival}" if answer.rival and answer.state == "contradicted" else ""
     ends = f", last day {answer.last_day}" if answer.last_day else ""
-    scope = "" if answer.reach == "everyone" else f", for {answer.scope or 'this home'} ({answer.reach})"
+    scope = "" if answer.reach == "everyone" else f", for {answer.scope or 'this home'} alone"
     say(f"Approved answer {answer.id}: {answer.state}{rival}{ends}{scope}", "bold")
     say(f"{answer.text}\n")
     say(f"Uses: {answer.uses:,}. Last checked: {_time(answer.checked)}. Revision: {answer.revision}.")

@@ -84,10 +84,15 @@ def train(
         print_json(asdict(trained))
         return
     say(f"Imported {trained.imported:,} answers. The policy has {trained.lessons:,} graded questions.")
-    if trained.approved:
-        say(f"{trained.approved:,} answers are approved for reuse; `handraise answers` lists them.")
+    if trained.approved and general:
+        say(f"{trained.approved:,} answers are approved for everyone; `handraise answers` lists them.")
+    elif trained.approved:
+        say(
+            f"{trained.approved:,} answers recur, and are reused for files and `ask`. See `handraise "
+            "answers`: each reaches a service's callers once you `approve` it, or a reviewer picks it."
+        )
     if trained.one_off:
-        say(f"{trained.one_off:,} answers are not reused. If all are for everyone, train with --general.")
+        say(f"{trained.one_off:,} answers came once, and are not reused. A FAQ needs --general.")
     if trained.unreadable:
         say(
             f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",
@@ -125,6 +130,11 @@ def status(as_json: Json = False, **options: Any) -> None:
     say(
         f"Tickets     {now['asked']:,}, {now['open_tickets']:,} open; {now['held']:,} more questions are held"
     )
+    if now["contradicted"]:
+        say(
+            f"Answers     {now['contradicted']:,} approved ones are contradicted, and wait for a reviewer",
+            "yellow",
+        )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
     for run in now["runs"]:
         aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
@@ -198,6 +208,8 @@ def forget(
         print_json(asdict(forgotten))
     else:
         say(f"Questions forgotten: {forgotten.questions:,}. Versions retired: {len(forgotten.retired)}.")
+        if forgotten.approved:
+            say(f"Approved answers erased: {forgotten.approved:,}. `handraise answers add` puts one back.")
         if forgotten.shared:
             say(
                 f"Questions that stay: {forgotten.shared:,}, since other files, uploads or submissions have "

@@ -181,6 +181,15 @@ class ApprovedAnswers:
                 approved.note(connection, id, "edited", author, text)
         return self.get(id)
 
+    def approve(self, id: int, author: str | None = None) -> ApprovedAnswer:
+        """Let an answer that recurs in one scope serve everyone."""
+        author = _author(author)
+        with self._changing(id) as (connection, answer):
+            if answer.reach != "everyone":
+                approved.change(connection, id, reach="everyone", scope="")
+                approved.note(connection, id, "approved for everyone", author)
+        return self.get(id)
+
     def merge(self, id: int, into: int, author: str | None = None) -> ApprovedAnswer:
         """The other answer takes this one's place, with its questions, its uses and its history."""
         author = _author(author)

@@ -28,10 +28,13 @@ class Suggestion:
     text: str
     revision: str
     contradicted: bool
+    widens: bool = False
+    """It recurs in a scope above the ticket's, such as that of past tickets. A pick approves it for all."""
 
     @classmethod
-    def of(cls, answer: Approved) -> Self:
-        return cls(answer.id, answer.text, answer.wording, bool(answer.failures))
+    def of(cls, answer: Approved, scope: str | None = None) -> Self:
+        widens = scope is not None and not answer.serves(scope)
+        return cls(answer.id, answer.text, answer.wording, bool(answer.failures), widens)
 
 
 def suggestions(home: Home, question: Question, search: str = "", count: int = 5) -> list[Suggestion]:
@@ -39,14 +42,14 @@ def suggestions(home: Home, question: Question, search: str = "", count: int = 5
     if question.kind != "open" or question.task:
         return []
     library = home.learner.librarian.stored()
-    serving = [each for each in library.by_id.values() if each.is_live and each.serves(question.scope)]
+    serving = [each for each in library.by_id.values() if each.may_be_picked_for(question.scope)]
     if search.strip():
         serving = matching(home, serving, search)
     elif serving and home.embeddings.encoder:
         scores = _similarity(home, serving, home.embeddings.of([question])[question.key])
         scores -= [DOUBT * bool(each.failures) for each in serving]
         serving = [serving[i] for i in np.argsort(-scores, kind="stable")]
-    return [Suggestion.of(each) for each in serving[:count]]
+    return [Suggestion.of(each, question.scope) for each in serving[:count]]
 
 
 def alike(home: Home, answers: Sequence[Approved], text: str) -> list[Approved]:

@@ -144,7 +144,7 @@ class Review:
     ) -> Given:
         """Give an approved answer. With its `revision`, only if its text is still the one that was read."""
         found = self._home.learner.librarian.now().by_id.get(id)
-        if not (ticket.takes_approved and found and found.is_live and found.serves(ticket.question.scope)):
+        if not (ticket.takes_approved and found and found.may_be_picked_for(ticket.question.scope)):
             raise InputError(
                 f"no approved answer with the id {id} serves this ticket; it may have been retired"
             )
@@ -152,7 +152,8 @@ class Review:
             raise ConflictError(
                 f"the approved answer {id} has been edited since you read it; look at it again"
             )
-        return self.give(ticket, reviewer, found.text, "accept", general=general or found.reach == "everyone")
+        general = general or found.reach == "everyone" or not found.serves(ticket.question.scope)
+        return self.give(ticket, reviewer, found.text, "accept", general=general)
 
     def give(
         self,

@@ -88,7 +88,7 @@ class Learner:
     ) -> None:
         self._database, self._embeddings, self._own_kinds = database, embeddings, own_kinds
         self._judge, self._support = judge, support
-        self.librarian = Librarian(database, embeddings, own_kinds["open"])
+        self.librarian = Librarian(database, embeddings, support.kind)
         self._recent = RecentQuestions(database, embeddings)
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}

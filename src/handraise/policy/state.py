@@ -43,6 +43,8 @@ class Draft:
     """Its answer is an approved one, as written, whatever words its text has."""
     fitted: bool = False
     """Its text has been checked to say what that answer says and no more, so it may go out instead."""
+    wants_vote: bool = False
+    """The student's: the question has words that are new to its choice, so a model must confirm that."""
     offered: tuple[str, ...] = ()
     """The wordings of the approved answers that its writer could choose from."""
     cites: tuple[int, ...] = ()

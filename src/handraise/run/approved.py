@@ -1,15 +1,19 @@
 """Approved answers in an episode: the student's choice, and which of them a model's draft gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from handraise.kinds.open_details import details
+from handraise.knowledge.search import SYSTEM_PROMPT
+from handraise.learning.approved.librarian import Librarian
 from handraise.learning.approved.library import Approved
 from handraise.learning.learner import Snapshot
 from handraise.policy.state import Draft, State
 from handraise.questions.types import wording_of
+from handraise.run.episode import Episode
 
 if TYPE_CHECKING:
     from handraise.learning.memory.student import Guess
@@ -46,6 +50,33 @@ def withheld_wording(state: State) -> str | None:
     return wording_of(first.text) if first and first.text and first.answer is None else None
 
 
+def is_outvoted(episode: Episode) -> bool:
+    """Whether models have seen the student's choice, and none has given it."""
+    taken, state = episode.taken, episode.state
+    voters = [
+        draft
+        for draft in state.drafts
+        if episode.wording in draft.offered and not state.seats[draft.agent].free
+    ]
+    return bool(taken and voters) and all(draft.answer != (taken and taken.answer) for draft in voters)
+
+
+def hold_back_outranked(states: Iterable[State], snapshot: Snapshot, librarian: Librarian) -> None:
+    """An answer that an article has outranked waits for a reviewer, in every process."""
+    for state in states:
+        wording = withheld_wording(state)
+        if (
+            wording
+            and (answer := snapshot.library.find(wording, state.question.scope))
+            and not answer.failures
+        ):
+            articles = (each for each in state.passages or () if each.source != SYSTEM_PROMPT)
+            if against := [
+                p for p in articles if snapshot.support.outranks([p], answer.text, answer.read_with)
+            ]:
+                librarian.hold_back(answer, against)
+
+
 def quoted_in(state: State) -> set[str]:
     """The wordings of the approved answers that its drafts may repeat."""
     quoted = set[str]()
@@ -69,7 +100,8 @@ class DraftReader:
         draft, support = replace(draft, offered=tuple(map(wording_of, offered))), self.snapshot.support
         if (reply := draft.answer) is None:
             return draft
-        if given := self._given(reply, state, offered):
+        given = self._given(reply, state, offered)
+        if given and not _answers_more(reply, given, state):
             says_no_more = support.kind.states(given, reply, state.question, ask=self.fits)
             signals = {**draft.signals, "approved": 1.0, "adds_to_approved": float(not says_no_more)}
             draft = replace(
@@ -79,9 +111,11 @@ class DraftReader:
             return draft
         if state.question.kind != "open":
             return replace(draft, cites=tuple(range(len(state.passages))))
-        cues = {} if given else support.signals(reply, state.passages, state.question)
+        cues = {} if draft.approved else support.signals(reply, state.passages, state.question)
         return replace(
-            draft, cites=support.cited(given or reply, state.passages), signals={**draft.signals, **cues}
+            draft,
+            cites=support.cited(draft.answer or reply, state.passages),
+            signals={**draft.signals, **cues},
         )
 
     def _given(self, reply: str, state: State, offered: Sequence[str]) -> str | None:
@@ -118,8 +152,20 @@ def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> 
         return replace(blank, text=text, approved=True) if guess.confidence >= WORTH_REDRAFTING else blank
     cites = snapshot.support.cited(text, state.passages or ())
     return replace(
-        blank, text=text, answer=text, group=0, confidence=guess.confidence, approved=True, cites=cites
+        blank,
+        text=text,
+        answer=text,
+        group=0,
+        confidence=guess.confidence,
+        approved=True,
+        cites=cites,
+        wants_vote=guess.has_new_words,
     )
+
+
+def _answers_more(reply: str, approved: str, state: State) -> bool:
+    """Whether it has a figure or an address of its own, which the approved text would leave out."""
+    return not details(reply) <= details(f"{approved} {state.question.full_text}")
 
 
 def _regrouped(choice: Draft, others: Sequence[Draft]) -> tuple[Draft, ...]:
@@ -134,7 +180,11 @@ def _regrouped(choice: Draft, others: Sequence[Draft]) -> tuple[Draft, ...]:
 
 def _with_choice_in_view(draft: Draft, choice: Draft, state: State, snapshot: Snapshot) -> Draft:
     """A draft may have stated an answer before that was approved."""
-    if draft.approved or not (draft.answer and choice.answer):
+    if (
+        draft.approved
+        or not (draft.answer and choice.answer)
+        or _answers_more(draft.answer, choice.answer, state)
+    ):
         return draft
     agrees = snapshot.support.kind.states(draft.answer, choice.answer, state.question, ask=False)
     return (

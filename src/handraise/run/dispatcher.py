@@ -64,12 +64,12 @@ class Dispatcher:
 
         await some_at_a_time(in_turn(), at_once)
 
-    def with_fitting(self, state: State, plan: Plan) -> Plan:
-        """Under `--fit-answers`, a model words what the student has chosen, though its vote is not needed."""
-        is_unworded = len(state.drafts) == 1 and state.drafts[0].approved and state.drafts[0].answer
-        if self._pipeline.settings.fit_answers and is_unworded and not plan.moves:
-            return replace(plan, moves=state.create(state.undrafted[:1]))
-        return plan
+    def with_needed_draft(self, state: State, plan: Plan) -> Plan:
+        """However sure the student is of an approved answer, a model may have to confirm it, or to fit it."""
+        if plan.moves or len(state.drafts) != 1 or not (state.drafts[0].approved and state.drafts[0].answer):
+            return plan
+        is_needed = state.drafts[0].wants_vote or self._pipeline.settings.fit_answers
+        return replace(plan, moves=state.create(state.undrafted[:1])) if is_needed else plan
 
     def unconsulted(self) -> dict[str, Episode]:
         """By ticket, a waiting episode that has yet to be explored or put to the expert."""

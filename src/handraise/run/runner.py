@@ -16,6 +16,7 @@ from handraise.inbox.experts.base import is_person
 from handraise.learning.learner import Refit, Snapshot
 from handraise.run.admission import Admission
 from handraise.run.answer_feed import AnswerFeed
+from handraise.run.approved import hold_back_outranked
 from handraise.run.batch import Batch
 from handraise.run.concurrency import all_or_none
 from handraise.run.dispatcher import Dispatcher
@@ -134,8 +135,11 @@ class Runner:
         await self.batch.embed(self.batch.at(*stages), self._reporter.reading)
         undecided = self.batch.at(*stages)
         plans = await plan_again(undecided, snapshot, self._gate.price, self._pool)
+        if self._home.knowledge.articles:
+            states = [state for state, _ in plans]
+            await asyncio.to_thread(hold_back_outranked, states, snapshot, self._home.learner.librarian)
         for episode, (state, plan) in zip(undecided, plans, strict=True):
-            plan = self._dispatcher.with_fitting(state, plan) if self._dispatcher else plan
+            plan = self._dispatcher.with_needed_draft(state, plan) if self._dispatcher else plan
             if plan.moves and self._dispatcher:
                 self.batch.apply(episode.key, SentBack(state, plan))
             else:

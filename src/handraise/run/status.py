@@ -20,6 +20,7 @@ def status(home: Home) -> dict[str, Any]:
     database = home.database
     with suppress(DatabaseFailedError):  # on a full disk, it shows what is stored
         apply_news(home)
+    library = home.learner.librarian.stored()
     with database.read() as connection:
         spent = spending.by_day(connection)
         today = spent.get(clock.today())
@@ -27,6 +28,7 @@ def status(home: Home) -> dict[str, Any]:
         return {
             "home": str(database.home),
             "database": database.backend.name,
+            "contradicted": sum(each.is_live and not each.may_go_out for each in library.by_id.values()),
             "model": home_state.load(connection).models,
             "tasks": [asdict(task) for task in tasks.known(connection).values()],
             "questions": questions.count_all(connection),

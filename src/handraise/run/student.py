@@ -16,6 +16,7 @@ from handraise.policy.state import Draft, Move, Seat, State
 from handraise.questions.types import Question
 from handraise.run.agents import group_of
 from handraise.run.approved import with_choice
+from handraise.run.several_requests import checked_for_parts
 
 if TYPE_CHECKING:
     from handraise.learning.memory.student import Guess, Pool, Student
@@ -62,7 +63,11 @@ def guesses_of(
         guesses = student.guess_pool([pool.row_of[text] for text in texts])
     else:
         guesses = student.guess(texts, np.array([state.embedding for state in states]))
-    return _checked_against_openings(student, guesses, [state.question for state in states], snapshot)
+    asked = [state.question for state in states]
+    if asked[0].kind == "open":
+        pairs = zip(guesses, asked, strict=True)
+        guesses = [checked_for_parts(student, guess, each.text, snapshot.embeddings) for guess, each in pairs]
+    return _checked_against_openings(student, guesses, asked, snapshot)
 
 
 def _checked_against_openings(

@@ -96,6 +96,12 @@ def edit_answer(id: int, body: EditedAnswer, caller: Reviewer, answers: TheAnswe
     return answers.edit(id, body.text, caller.name, revision=body.revision)
 
 
+@router.post("/{id}/approve", responses=MISSING)
+def approve_answer(id: int, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
+    """Let an answer that recurs in one scope serve everyone."""
+    return answers.approve(id, caller.name)
+
+
 @router.post("/{id}/merge", responses=MISSING)
 def merge_answer(id: int, body: Merge, caller: Reviewer, answers: TheAnswers) -> ApprovedAnswer:
     """Another answer takes this one's place, with its questions, uses and history. Gives that other one."""

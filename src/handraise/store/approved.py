@@ -24,8 +24,8 @@ from handraise.store.backends.sql import Integer, Json, Text, insert_new, uninde
 from handraise.store.database import Stored, chunks
 from handraise.store.tables import answers, episodes, generals, home, metadata, question_column, tickets
 
-Reach = Literal["scope", "keys", "everyone"]
-"""Whom an approved answer serves: its own scope, also the keys and end users under that, or all."""
+Reach = Literal["scope", "everyone"]
+"""Whom an approved answer serves. Only a person's explicit approval takes one beyond its scope."""
 Status = Literal["active", "retired", "replaced"]
 
 approved = Table(
@@ -87,7 +87,6 @@ givings = Table(
     Column("wording", Text, nullable=False, index=True),
     Column("answer", Integer, nullable=False),
     Column("scope", Text, nullable=False),
-    Column("from_file", Boolean, nullable=False),
     Column("proposed", Text, index=True),  # the team's other wording, until the two have been compared
     Column("was_sure", Boolean, nullable=False),
 )
@@ -214,9 +213,9 @@ def set_giving(connection: Connection, question: str, values: Mapping[str, Any] 
 
 
 def another_giving(connection: Connection, question: str, wording: str, scope: str) -> Stored | None:
-    """Of the same wording in the same scope. One from a file comes first."""
+    """Of the same wording in the same scope."""
     same = (givings.c.wording == wording, givings.c.scope == scope, givings.c.question != question)
-    return connection.execute(select(givings).where(*same).order_by(~givings.c.from_file).limit(1)).first()
+    return connection.execute(select(givings).where(*same).order_by(givings.c.answer).limit(1)).first()
 
 
 def uncompared_givings(connection: Connection) -> Sequence[Stored]:
@@ -250,6 +249,10 @@ def given_instead(connection: Connection, id: int, count: int) -> Sequence[Store
     query = select(*answers.c["question", "text", "author"]).join(givings, answers.c.id == givings.c.answer)
     query = query.where(givings.c.answer > checked, givings.c.wording.not_in(own), in_mind | withheld)
     return connection.execute(query.order_by(givings.c.answer.desc()).limit(count)).all()
+
+
+def count_all(connection: Connection) -> int:
+    return connection.scalar(select(func.count(approved.c.id))) or 0
 
 
 def add_quotes(connection: Connection, pairs: Iterable[tuple[str, str]]) -> None:

@@ -24,6 +24,8 @@ class Forgotten:
     """The versions that had seen them."""
     shared: int = 0
     """A forgotten file's questions that stay, since another file, upload or submission has them too."""
+    approved: int = 0
+    """The approved answers that went with them, since no other question had been given them."""
 
 
 def choose(
@@ -54,7 +56,7 @@ def forget_file(connection: Connection, origin: str) -> Forgotten:
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
     keys = keys | follow_ups(connection, keys)
     news.add(connection, general.served_by(connection, keys))
-    given = approved.wordings_given(connection, keys)
+    given, approved_before = approved.wordings_given(connection, keys), approved.count_all(connection)
     for part in chunks(keys):
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
         uploads.enqueue_askers_of(connection, part)
@@ -78,7 +80,8 @@ def forget(connection: Connection, keys: set[str]) -> Forgotten:
     runs.drop_empty(connection)
     home_state.change(connection, scrub_due=True, forgot=clock.now())
     home_state.new_epoch(connection)
-    return Forgotten(len(keys), [version.id for version in retired])
+    erased = approved_before - approved.count_all(connection)
+    return Forgotten(len(keys), [version.id for version in retired], approved=erased)
 
 
 def _erase_drafts(connection: Connection, keys: list[str]) -> None:

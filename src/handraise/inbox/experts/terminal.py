@@ -134,7 +134,14 @@ class TerminalExpert:
     def _list(self, found: Sequence[Suggestion]) -> None:
         for each in found:
             self._listed[each.id] = each
-            self.console.print(inert(f"/use {each.id}" + " (contradicted)" * each.contradicted, "cyan"))
+            self.console.print(
+                inert(
+                    f"/use {each.id}"
+                    + " (contradicted)" * each.contradicted
+                    + " (this approves it for everyone)" * each.widens,
+                    "cyan",
+                )
+            )
             self.console.print(inert(each.text))
         if not found:
             self.console.print("No approved answer matches.", style="yellow")

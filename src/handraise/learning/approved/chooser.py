@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from handraise.kinds.open import Open
 from handraise.learning.approved.library import Library
 from handraise.learning.approved.near_misses import Precedent, common_words
 from handraise.learning.embeddings import Embeddings
@@ -29,9 +30,11 @@ class Chooser(Student):
         cases: Sequence[Case],
         labels: Sequence[str],
         answers: dict[str, str],
+        kind: Open,
         embeddings: Embeddings,
         pool: Pool | None,
     ) -> None:
+        self._kind = kind
         names = dict(zip(answers, embeddings.of_texts([*answers.values()]), strict=True))
         width = len(next(iter(names.values())))
         vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)
@@ -54,14 +57,20 @@ class Chooser(Student):
 
     def _doubted(self, guess: Guess, question: str) -> Guess:
         guess = replace(guess, confidence=guess.confidence * self._ceiling)
-        is_near_miss = guess.label != NONE_FITS and self._precedents[guess.label].is_near_miss(question)
-        return replace(guess, is_near_miss=True, margin=0.0) if is_near_miss else guess
+        if guess.label == NONE_FITS:
+            return guess
+        precedent = self._precedents[guess.label]
+        # A greeting makes no near miss. Finding one costs the encoder's time, so that comes second.
+        if precedent.is_near_miss(question) and precedent.is_near_miss(" ".join(self._kind.claims(question))):
+            return replace(guess, is_near_miss=True, margin=0.0)
+        return replace(guess, has_new_words=precedent.has_new_words(question))
 
 
 def teach_chooser(
     cases: Iterable[Case],
     library: Library,
     scopes: Sequence[str],
+    kind: Open,
     embeddings: Embeddings,
     pool: Pool | None,
 ) -> Chooser | None:
@@ -82,4 +91,4 @@ def teach_chooser(
         if not (found and found.status == "replaced"):
             taught.append(case)
             labels.append(str(found.id) if found and str(found.id) in answers else NONE_FITS)
-    return Chooser(taught, labels, answers, embeddings, pool)
+    return Chooser(taught, labels, answers, kind, embeddings, pool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handraise.kinds.base import Kind
+from handraise.kinds.open import Open
 from handraise.learning.approved.following import confirm
 from handraise.learning.approved.library import Approved, Library
 from handraise.learning.embeddings import Embeddings
@@ -27,7 +27,7 @@ EXAMPLES = 50
 class Comparer:
     database: Database
     embeddings: Embeddings
-    kind: Kind
+    kind: Open
 
     def compare_new(self, library: Library) -> None:
         """Each effect is written with the mark that it is done, so processes may do this side by side."""
@@ -75,10 +75,12 @@ class Comparer:
         with self.database.read() as connection:
             proposed, chosen = (_serving(connection, w, given.scope) for w in (given.proposed, given.wording))
             question = questions.load(connection, given.question)
-        agrees, similarity = False, 0.0
+        agrees, includes, similarity = False, False, 0.0
         if proposed and proposed.is_live and proposed != chosen:
             similarity = float(np.dot(*self._vectors([proposed.text, given.text])))
             agrees = chosen is None and self.kind.same(proposed.text, given.text.strip(), question)
+            # Joined to another answer it still stands, but a newer approved one may have added a condition.
+            includes = chosen is None and self.kind.states(given.text, proposed.text, question, ask=False)
 
         with self.database.write(durable=False) as connection:
             if not (approved.mark_compared(connection, given) and proposed and proposed.is_live):
@@ -91,7 +93,7 @@ class Comparer:
                 return
             # To choose an answer that people knew when they last gave this one only corrects the student.
             is_news = chosen is None or chosen.first_answer > now.checked_answer
-            if is_news and (given.was_sure or similarity >= ALIKE):
+            if is_news and not includes and (given.was_sure or similarity >= ALIKE):
                 _contradict(
                     connection, now, chosen.id if chosen and similarity >= RELATED else None, given.author
                 )

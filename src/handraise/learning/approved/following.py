@@ -10,8 +10,8 @@ from handraise.policy.trust import CONFIDENT
 from handraise.questions.types import Passage, Question, wording_of
 from handraise.store import approved, episodes, general, home_state, questions, tickets
 from handraise.store.database import Connection, Database, Stored
-from handraise.store.questions import FROM_FILES, RETRACTION, Answer
-from handraise.store.scopes import is_end_user
+from handraise.store.questions import RETRACTION, Answer
+from handraise.store.scopes import is_end_user, lies_under
 
 AT_ONCE = 500
 SHORTEST_REPEAT = 15
@@ -52,6 +52,8 @@ def confirm(connection: Connection, found: Approved, given: Answer, **changes: A
     ticket = tickets.existing(connection, [given.question]).get(given.question)
     seen = wordings_in([Passage(**each) for each in ticket.sources]) if ticket else []
     if given.id >= found.checked_answer:
+        if found.failures and found.status == "active":
+            approved.note(connection, found.id, "given again", given.author)
         changes |= approved.checked_now(connection) | {"checked": given.created, "checked_answer": given.id}
     read_with = list(dict.fromkeys([*seen, *found.read_with]))[:SENTENCES_KEPT]
     approved.change(connection, found.id, read_with=read_with, **changes)
@@ -64,10 +66,7 @@ def _take_up(connection: Connection, question: Question, given: Answer, is_newly
     elif before is None or before.answer != given.id:
         proposed, was_sure = (before.wording, True) if before else _proposal(connection, key)
         giving = {"wording": wording, "answer": given.id, "scope": given.scope, "was_sure": was_sure}
-        giving |= {
-            "from_file": given.author in FROM_FILES,
-            "proposed": None if proposed == wording else proposed,
-        }
+        giving["proposed"] = None if proposed == wording else proposed
         approved.set_giving(connection, key, giving)
     elif not is_newly_marked:
         return
@@ -88,17 +87,19 @@ def _proposal(connection: Connection, key: str) -> tuple[str | None, bool]:
 def _approve_or_confirm(connection: Connection, question: Question, given: Answer) -> None:
     is_general = general.is_general(connection, given.question)
     rows = approved.with_wording(connection, wording_of(given.text))
-    if is_general:  # a mark approves these very words, and no other text that agrees with them
-        rows = [row for row in rows if row.reach == "everyone" or row.wording == wording_of(given.text)]
-    known = next((row for row in rows if Approved.of(row).serves(given.scope)), None)
+    if is_general:  # a mark takes these very words to everyone, and no other text that agrees with them
+        own_words = (row for row in rows if row.wording == wording_of(given.text))
+        rows = [row for row in rows if row.reach == "everyone"] or [
+            row for row in own_words if lies_under(given.scope, row.scope)
+        ]
+    known = next((row for row in rows if is_general or Approved.of(row).serves(given.scope)), None)
     if known and not known.outdated:
         found = Approved.of(known)
         confirm(connection, found, given, **_revived(connection, found, given, is_general))
         return
     repeat = None if known or is_general else _repeat_of(connection, question, given)
     if is_general or repeat:
-        from_files = repeat and repeat.from_file and given.author in FROM_FILES
-        reach = "everyone" if is_general else "keys" if from_files else "scope"
+        reach = "everyone" if is_general else "scope"
         first = {"first_answer": repeat.answer if repeat else given.id, "checked_answer": given.id}
         scope, text = "" if is_general else given.scope, given.text.strip()
         id = approved.add(connection, text, given.author, scope=scope, reach=reach, by_hand=False, **first)
@@ -110,6 +111,8 @@ def _approve_or_confirm(connection: Connection, question: Question, given: Answe
 def _revived(connection: Connection, found: Approved, given: Answer, is_general: bool) -> dict[str, Any]:
     """What changes besides. Only a reviewer's mark brings back an answer that a reviewer has ended."""
     changes: dict[str, Any] = {"reach": "everyone", "scope": ""} if is_general else {}
+    if is_general and found.reach != "everyone":
+        approved.note(connection, found.id, "approved for everyone", given.author)
     is_later = given.id > found.checked_answer
     if is_later and (found.status == "replaced" or (is_general and not found.is_live)):
         approved.note(connection, found.id, "restored", given.author)

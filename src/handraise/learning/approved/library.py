@@ -51,14 +51,14 @@ class Approved:
         return self.is_live and not self.failures
 
     def serves(self, scope: str) -> bool:
-        if self.reach == "everyone":
-            return True
-        return lies_under(scope, self.scope) if self.reach == "keys" else scope == self.scope
+        return self.reach == "everyone" or scope == self.scope
+
+    def may_be_picked_for(self, scope: str) -> bool:
+        """A reviewer may also take it to the keys and end users under its scope."""
+        return self.is_live and (self.serves(scope) or lies_under(scope, self.scope))
 
     def reaches_as_far_as(self, other: "Approved") -> bool:
-        return self.serves(other.scope) and (
-            self.reach in ("everyone", other.reach) or other.reach == "scope"
-        )
+        return self.reach == "everyone" or (other.reach == "scope" and other.scope == self.scope)
 
 
 class Library:

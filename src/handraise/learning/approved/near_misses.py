@@ -13,6 +13,7 @@ from handraise.kinds.open_details import details
 _WORD = re.compile(r"\w+(?:['’]\w+)?")
 MOST_CHANGED = 2
 LATEST = 200
+NEARLY_ALL = 0.85
 _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 
 
@@ -44,6 +45,10 @@ class Precedent:
             or self._is_negated(words) not in self._polarities
         )
 
+    def has_new_words(self, question: str) -> bool:
+        """Whether it says something that none of them does, and which only a model or a person can weigh."""
+        return bool(_words(question) - self._vocabulary - self._common)
+
     def _has_other_detail(self, question: str) -> bool:
         """Another amount, where the answer or all of its questions name one."""
         answer, *asked = self._details
@@ -56,7 +61,7 @@ class Precedent:
         return bool(new) and any(len(words ^ other) <= MOST_CHANGED for other in self._worded)
 
     def _swaps_subject(self, words: frozenset[str], new: frozenset[str]) -> bool:
-        """A new word, in place of one that the answer shares with all of its questions."""
+        """A new word, in place of one that the answer shares with nearly all of its questions."""
         return bool(new) and not self._subject <= words
 
     @cached_property
@@ -70,7 +75,8 @@ class Precedent:
     @cached_property
     def _subject(self) -> frozenset[str]:
         names = _words(" ".join(_NAME.findall(self._answer)))
-        shared = _words(self._answer).intersection(*self._worded)
+        counts = Counter(word for words in self._worded for word in words & _words(self._answer))
+        shared = (word for word, count in counts.items() if count >= NEARLY_ALL * len(self._worded))
         return frozenset(
             word for word in shared if word in names or (len(word) > 1 and word not in self._common)
         )

@@ -13,6 +13,7 @@ import numpy as np
 
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
+from handraise.kinds.open import Open
 from handraise.learning.approved.library import Library
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.memory.cases import Case, Cases, Vector
@@ -109,9 +110,9 @@ class Memory:
         from handraise.learning.memory.student import Student
 
         cases = [case for key in sorted(keys) if (case := known.solved[key]).embedding is not None]
-        if not isinstance(known.kind, Label):
-            return teach_chooser(cases, library, self._sources.scopes, self._embeddings, pool)
-        if not known.kind.labels:
+        if isinstance(known.kind, Open):
+            return teach_chooser(cases, library, self._sources.scopes, known.kind, self._embeddings, pool)
+        if not (isinstance(known.kind, Label) and known.kind.labels):
             return None
         answers = {case.answer for case in cases}
         spelling = {answer: known.kind.extract(answer, Question("")) or answer for answer in answers}

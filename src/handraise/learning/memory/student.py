@@ -32,6 +32,8 @@ class Guess:
     """The likeliest labels, the best first."""
     is_near_miss: bool = False
     """The question may only resemble those of this label, so it takes a model or a person to say."""
+    has_new_words: bool = False
+    """It has words that those of this label lack."""
 
 
 def label_text(label: str) -> str:

@@ -12,10 +12,14 @@ from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
 from handraise.policy.trust import Earned, Neighbourhoods
 from handraise.questions.types import Reason
+from handraise.run.approved import is_outvoted
 from handraise.run.episode import Episode
 from handraise.run.events import Assessment, Held, Released
 from handraise.run.gates.base import Ask, Decision
 from handraise.store.database import Stored, chunks
+
+OUTVOTED = 0.3
+"""The share of the student's confidence that stands where no model that saw its choice has given it."""
 
 
 def rank(
@@ -50,6 +54,8 @@ def rank(
     local = Neighbourhoods(*(values * ~is_approved for values in local))
     parts_earned = zip(approved.trust.earned(local.support, answers), earned, strict=True)
     earned = Earned(*(np.where(is_approved, *pair) for pair in parts_earned))
+    outvoted = np.array([*map(is_outvoted, held), *[False] * len(earlier)], np.bool_)
+    earned = Earned(earned.share * np.where(outvoted, OUTVOTED, 1), earned.is_overturned | outvoted)
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
     return Ranking(verdicts, copies, calibration, dice, local, earned)
 

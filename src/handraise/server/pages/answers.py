@@ -20,6 +20,7 @@ router = APIRouter(prefix="/answers", include_in_schema=False)
 PAGE = 25
 DONE = {
     "add": "Approved. It can go out to anyone who asks.",
+    "approve": "Approved. It can go out to anyone who asks.",
     "edit": "Saved. From now on only this text goes out.",
     "merge": "Merged. This answer has taken over the other's questions and history.",
     "end": "The end date is saved.",
@@ -84,6 +85,8 @@ class AnswerPages:
                 id = answers.merge(id, number_in(target), author).id
             case "end":
                 answers.set_end(id, typed.ends.strip() or None, author)
+            case "approve":
+                answers.approve(id, author)
             case "retire":
                 answers.retire(id, author)
             case "keep":

@@ -85,7 +85,7 @@ def _approved_answers() -> None:
         _required("wording", Text, index=True),
         _required("answer", Integer),
         _required("scope", Text),
-        *(_required(name, sa.Boolean) for name in ("from_file", "was_sure")),
+        _required("was_sure", sa.Boolean),
         sa.Column("proposed", Text, index=True),
     )
     _create("quotes", _question(primary_key=True), _required("wording", Text, primary_key=True, index=True))
