@@ -17,6 +17,7 @@ from handraise.cli.options import (
     HOME,
     MODELS,
     SCOPE,
+    SOURCES,
     TEAM,
     Json,
     Limit,
@@ -27,7 +28,7 @@ from handraise.cli.options import (
 FAILURES_SHOWN = 3
 
 
-@with_options(HOME, SCOPE, MODELS, TEAM, ASKING)
+@with_options(HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
 def ask(
     question: Annotated[str, Argument(metavar="QUESTION")],
     choice: Annotated[list[str] | None, Option(help="One of the choices. Repeat it.", metavar="TEXT")] = None,
@@ -49,7 +50,7 @@ def ask(
     raise Exit(int(result.status == "failed"))
 
 
-@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, ASKING)
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
 def run(
     file: Annotated[Path, Argument(metavar="FILE")],
     out: Annotated[Path, Option(help="A .jsonl, .json, .csv or .xlsx file.", metavar="FILE")] = Path(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Context, Option, Typer
 
 import handraise
-from handraise.cli.options import HOME, TEAM, Json, home_options, open_home, with_options
+from handraise.cli.options import HOME, SOURCES, Json, home_options, open_home, with_options
 
 if TYPE_CHECKING:
     from handraise import ApprovedAnswer
@@ -156,7 +156,7 @@ def keep(context: Context, id: Id, author: Author = None, as_json: Json = False,
 
 
 @app.command()
-@with_options(HOME, {"knowledge": TEAM["knowledge"]})
+@with_options(HOME, {"knowledge": SOURCES["knowledge"]})
 def gaps(
     context: Context,
     limit: Annotated[int, Option(help="The most groups.", metavar="N", min=1)] = 20,

@@ -13,6 +13,7 @@ from handraise.cli.options import (
     HOME,
     MODELS,
     SCOPE,
+    SOURCES,
     TEAM,
     Json,
     Limit,
@@ -25,7 +26,7 @@ VERSIONS_SHOWN = 12
 UNLISTED_SHOWN = 20
 
 
-@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM)
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES)
 def train(
     file: Annotated[Path | None, Argument(metavar="[FILE]")] = None,
     general: Annotated[

@@ -7,10 +7,10 @@ from typer import Option
 
 import handraise
 from handraise import extras
-from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, serving_team, with_options
+from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, SOURCES, TEAM, serving_team, with_options
 
 
-@with_options(HOME, SCOPE, MODELS, TEAM, ASKING)
+@with_options(HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
 def mcp(
     catalog: Annotated[Path | None, Option(help="What advice may recommend.", metavar="FILE")] = None,
     wait: Annotated[

@@ -52,13 +52,15 @@ MODELS = {
 TEAM = {
     "kind": option(str, "number, math, choice, label, text, code, open, or module:object.", "KIND"),
     "labels": option(Path, "The allowed labels: one a line, or a table's column `label`.", "FILE"),
-    "knowledge": option(Path, "A folder of Markdown, text or HTML articles that answers rest on.", "PATH"),
-    "fit_answers": option(bool, "Let the model word an approved answer to fit.", None, "--fit-answers"),
     "policy": option(str, "value (default), margin, backbone, or module:object.", "POLICY"),
     "backbone": option(str, "The model that the backbone policy reads with. Default: the first.", "MODEL"),
     "agents": option(int, "The most agents. Default: 3.", "N"),
     "rounds": option(int, "The most rounds. Default: 3.", "N"),
     "defer_cost": option(float, "The price of one ask in wrong answers. Default: 0.3.", "COST"),
+}
+SOURCES = {
+    "knowledge": option(Path, "A folder of Markdown, text or HTML articles that answers rest on.", "PATH"),
+    "fit_answers": option(bool, "Let the model word an approved answer to fit.", None, "--fit-answers"),
 }
 ASKING = {
     "expert": option(str, "inbox (default), terminal, stored, none, or a model.", "EXPERT"),

@@ -3,7 +3,17 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from handraise.cli.options import ASKING, HOME, MODELS, SCOPE, TEAM, option, serving_team, with_options
+from handraise.cli.options import (
+    ASKING,
+    HOME,
+    MODELS,
+    SCOPE,
+    SOURCES,
+    TEAM,
+    option,
+    serving_team,
+    with_options,
+)
 
 SERVING = {
     "port": option(int, "Default: 8000. With 0, any free one.", "N"),
@@ -19,7 +29,7 @@ SERVING = {
 }
 
 
-@with_options(SERVING, HOME, SCOPE, MODELS, TEAM, ASKING)
+@with_options(SERVING, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
 def serve(**options: Any) -> None:
     """Start the review inbox, the dashboard and the APIs.
 

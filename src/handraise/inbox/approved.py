@@ -15,7 +15,7 @@ from handraise.inbox.ticket import Example, check_text
 from handraise.learning.approved.library import Approved
 from handraise.questions.names import check_name
 from handraise.questions.types import wording_of
-from handraise.store import approved, questions, tickets, uploads
+from handraise.store import approved, givings, questions, tickets, uploads
 from handraise.store.approved import Reach
 from handraise.store.database import Connection
 from handraise.store.tickets import ticket_id
@@ -131,10 +131,10 @@ class ApprovedAnswers:
                 HistoryEntry(r.action, r.author, r.text, r.created)
                 for r in approved.history_of(connection, id)
             ]
-            keys = [row.question for row in approved.examples(connection, QUESTIONS_SHOWN, id)]
+            keys = [row.question for row in givings.examples(connection, QUESTIONS_SHOWN, id)]
             examples = [Example(ticket_id(key), questions.load(connection, key).text) for key in keys]
             others = (
-                approved.given_instead(connection, id, OTHERS_SHOWN) if view.state == "contradicted" else ()
+                givings.given_instead(connection, id, OTHERS_SHOWN) if view.state == "contradicted" else ()
             )
             instead = [
                 OtherAnswer(

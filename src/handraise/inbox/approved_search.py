@@ -10,7 +10,7 @@ from handraise.home import Home
 from handraise.learning.approved.library import Approved
 from handraise.learning.memory.cases import Vector
 from handraise.questions.types import Question
-from handraise.store import approved
+from handraise.store import givings
 
 LEAST_SIMILARITY = 0.35
 EXAMPLES = 3_000
@@ -74,7 +74,7 @@ def _similarity(home: Home, answers: Sequence[Approved], vector: Vector) -> np.n
     scores = np.array(home.embeddings.of_texts([each.text for each in answers]), float) @ vector
     place = {each.id: i for i, each in enumerate(answers)}
     with home.database.read() as connection:
-        examples = [row for row in approved.examples(connection, EXAMPLES) if row.approved in place]
+        examples = [row for row in givings.examples(connection, EXAMPLES) if row.approved in place]
     stored = home.embeddings.stored(row.question for row in examples)
     if known := [row for row in examples if row.question in stored]:
         near = np.array([stored[row.question] for row in known]) @ vector

@@ -13,7 +13,7 @@ from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.policy.state import EXPERT, Draft, Move, State
 from handraise.questions.types import Question, digest
-from handraise.run.approved import DraftReader
+from handraise.run.draft_reading import DraftReader
 from handraise.run.prompts import Solved, note_for, solve_prompt
 
 TEMPERATURE = 0.7

@@ -1,18 +1,16 @@
-"""Approved answers in an episode: the student's choice, and which of them a model's draft gives."""
+"""Approved answers in an episode: the student's choice, and what it does to the other drafts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from handraise.kinds.open_details import details
 from handraise.knowledge.search import SYSTEM_PROMPT
 from handraise.learning.approved.librarian import Librarian
 from handraise.learning.approved.library import Approved
 from handraise.learning.learner import Snapshot
 from handraise.policy.state import Draft, State
 from handraise.questions.types import wording_of
+from handraise.run.draft_reading import answers_more
 from handraise.run.episode import Episode
 
 if TYPE_CHECKING:
@@ -22,7 +20,6 @@ LEAST_CONFIDENCE = 0.15
 """Below it, the student says that no approved answer fits."""
 WORTH_REDRAFTING = 0.5
 """Drafts that were written without a choice this likely in view are no evidence against it."""
-LIKE_THE_REPLY = 0.5
 
 
 def may_use(answer: Approved, state: State, snapshot: Snapshot) -> bool:
@@ -88,54 +85,6 @@ def quoted_in(state: State) -> set[str]:
     return quoted
 
 
-@dataclass(frozen=True, slots=True)
-class DraftReader:
-    """Finds what a model's draft rests on. It may call the judge."""
-
-    snapshot: Snapshot
-    fits: bool
-    """A draft's own wording of an approved answer may go out."""
-
-    def __call__(self, draft: Draft, state: State, offered: Sequence[str]) -> Draft:
-        draft, support = replace(draft, offered=tuple(map(wording_of, offered))), self.snapshot.support
-        if (reply := draft.answer) is None:
-            return draft
-        given = self._given(reply, state, offered)
-        if given and not _answers_more(reply, given, state):
-            says_no_more = support.kind.states(given, reply, state.question, ask=self.fits)
-            signals = {**draft.signals, "approved": 1.0, "adds_to_approved": float(not says_no_more)}
-            draft = replace(
-                draft, answer=given, approved=True, fitted=self.fits and says_no_more, signals=signals
-            )
-        if not state.passages:
-            return draft
-        if state.question.kind != "open":
-            return replace(draft, cites=tuple(range(len(state.passages))))
-        cues = {} if draft.approved else support.signals(reply, state.passages, state.question)
-        return replace(
-            draft,
-            cites=support.cited(draft.answer or reply, state.passages),
-            signals={**draft.signals, **cues},
-        )
-
-    def _given(self, reply: str, state: State, offered: Sequence[str]) -> str | None:
-        """The one approved answer that the reply states. One that combines several is the model's own."""
-        if not offered:
-            return None
-        kind, question = self.snapshot.support.kind, state.question
-        if stated := [each for each in offered if kind.states(reply, each, question, ask=False)]:
-            fullest = max(stated, key=len)
-            return (
-                fullest if all(kind.states(fullest, each, question, ask=False) for each in stated) else None
-            )
-        own, *vectors = self.snapshot.embeddings.of_texts([reply, *offered])
-        similarity = np.array(vectors) @ own
-        nearest = offered[int(similarity.argmax())]
-        return (
-            nearest if similarity.max() >= LIKE_THE_REPLY and kind.states(reply, nearest, question) else None
-        )
-
-
 def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> Draft:
     """Its `offered` is the shortlist from which the agents choose."""
     blank, by_id = Draft(0, state.seats[0].member, "", None, None), snapshot.library.by_id
@@ -163,11 +112,6 @@ def _students_draft(state: State, guess: "Guess | None", snapshot: Snapshot) -> 
     )
 
 
-def _answers_more(reply: str, approved: str, state: State) -> bool:
-    """Whether it has a figure or an address of its own, which the approved text would leave out."""
-    return not details(reply) <= details(f"{approved} {state.question.full_text}")
-
-
 def _regrouped(choice: Draft, others: Sequence[Draft]) -> tuple[Draft, ...]:
     """The drafts that give the student's choice share its group, and the rest keep theirs."""
     unused = max((draft.group or 0 for draft in others), default=-1) + 1
@@ -183,7 +127,7 @@ def _with_choice_in_view(draft: Draft, choice: Draft, state: State, snapshot: Sn
     if (
         draft.approved
         or not (draft.answer and choice.answer)
-        or _answers_more(draft.answer, choice.answer, state)
+        or answers_more(draft.answer, choice.answer, state)
     ):
         return draft
     agrees = snapshot.support.kind.states(draft.answer, choice.answer, state.question, ask=False)

@@ -11,7 +11,7 @@ from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.transitions import transition
-from handraise.store import approved, episodes, home_state, leases, questions, runs
+from handraise.store import episodes, givings, home_state, leases, questions, runs
 from handraise.store.database import Connection, chunks
 
 EMBEDDED_AT_ONCE = 512
@@ -20,7 +20,7 @@ EMBEDDED_AT_ONCE = 512
 def save_episodes(connection: Connection, changed: Collection[Episode]) -> None:
     episodes.save(connection, ({"of": episode.key, **columns_of(episode)} for episode in changed))
     questions.add_recalls(connection, ((e.question.key, key) for e in changed for key in e.recalled))
-    approved.add_quotes(connection, {(e.question.key, each) for e in changed for each in quoted_in(e.state)})
+    givings.add_quotes(connection, {(e.question.key, each) for e in changed for each in quoted_in(e.state)})
 
 
 def _with_stored_rows(connection: Connection, changed: Sequence[Episode]) -> list[Episode]:

@@ -10,8 +10,8 @@ from handraise.models.base import Model
 from handraise.policy.state import Seat, State
 from handraise.questions.types import Row, digest
 from handraise.run.agents import Agents
-from handraise.run.approved import DraftReader
 from handraise.run.config import RunConfig
+from handraise.run.draft_reading import DraftReader
 from handraise.run.overflow import FittingModel
 from handraise.run.recall import recall
 from handraise.run.roster import Roster

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from handraise import clock
 from handraise.errors import InputError
-from handraise.store import approved, general, home_state, news, origins, runs, uploads
+from handraise.store import approved, general, givings, home_state, news, origins, runs, uploads
 from handraise.store.advice import advice, follow_ups
 from handraise.store.database import chunks
 from handraise.store.questions import named
@@ -56,15 +56,15 @@ def forget_file(connection: Connection, origin: str) -> Forgotten:
 def forget(connection: Connection, keys: set[str]) -> Forgotten:
     keys = keys | follow_ups(connection, keys)
     news.add(connection, general.served_by(connection, keys))
-    given, approved_before = approved.wordings_given(connection, keys), approved.count_all(connection)
+    given, approved_before = givings.wordings_given(connection, keys), approved.count_all(connection)
     for part in chunks(keys):
         echoes = select(recalls.c.question).where(recalls.c.solved.in_(part))
         uploads.enqueue_askers_of(connection, part)
         _erase_drafts(connection, list(connection.scalars(echoes)))
         connection.execute(delete(questions).where(questions.c.key.in_(part)))
     for wording in sorted(given):
-        if approved.erase_copies(connection, wording):
-            _erase_drafts(connection, approved.quoting(connection, wording))
+        if givings.erase_copies(connection, wording):
+            _erase_drafts(connection, givings.quoting(connection, wording))
     seen = connection.execute(select(versions.c.id, versions.c.seen))
     retired = find(connection, versions.c.id.in_([id for id, saw in seen if not keys.isdisjoint(saw)]))
     for version in retired:

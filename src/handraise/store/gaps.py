@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from handraise.store.approved import givings
 from handraise.store.backends.sql import unindexed
 from handraise.store.database import Stored
+from handraise.store.givings import givings
 from handraise.store.tables import episodes, questions, tickets
 
 _ABOUT = questions.c["key", "scope", "created"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, delete, insert, select
 
-from handraise.store import approved, home_state, news, tickets
+from handraise.store import givings, home_state, news, tickets
 from handraise.store.database import chunks
 from handraise.store.tables import generals, questions
 
@@ -26,7 +26,7 @@ def make_private(connection: Connection, question: str) -> None:
     if is_general(connection, question):
         news.add(connection, served_by(connection, [question]))
         connection.execute(delete(generals).where(generals.c.question == question))
-        approved.take_back_approval(connection, question)
+        givings.take_back_approval(connection, question)
         home_state.new_epoch(connection)
 
 

@@ -10,7 +10,7 @@ from handraise.learning.approved.following import confirm
 from handraise.learning.approved.library import Approved, Library
 from handraise.learning.embeddings import Embeddings
 from handraise.questions.types import Question
-from handraise.store import approved, questions
+from handraise.store import approved, givings, questions
 from handraise.store.database import Connection, Database, Stored
 from handraise.store.questions import FROM_FILES
 
@@ -41,7 +41,7 @@ class Comparer:
                 older = place[each.id]
                 self._with_older(each, answers[:older], vectors[:older] @ vectors[older])
         with self.database.read() as connection:
-            waiting = approved.uncompared_givings(connection)
+            waiting = givings.uncompared_givings(connection)
         for given in waiting:
             self._with_proposal(given)
 
@@ -83,7 +83,7 @@ class Comparer:
             includes = chosen is None and self.kind.states(given.text, proposed.text, question, ask=False)
 
         with self.database.write(durable=False) as connection:
-            if not (approved.mark_compared(connection, given) and proposed and proposed.is_live):
+            if not (givings.mark_compared(connection, given) and proposed and proposed.is_live):
                 return
             if (now := _unchanged(connection, proposed)) is None or now.checked_answer >= given.answer:
                 return
@@ -109,7 +109,7 @@ class Comparer:
     def _serve_alike(self, first: Approved, second: Approved) -> bool:
         with self.database.read() as connection:
             keys = [
-                [row.question for row in approved.examples(connection, EXAMPLES, each.id)]
+                [row.question for row in givings.examples(connection, EXAMPLES, each.id)]
                 for each in (first, second)
             ]
             asked = [[questions.load(connection, key) for key in part] for part in keys]

@@ -8,7 +8,7 @@ from handraise.knowledge.support import wordings_in
 from handraise.learning.approved.library import Approved
 from handraise.policy.trust import CONFIDENT
 from handraise.questions.types import Passage, Question, wording_of
-from handraise.store import approved, episodes, general, home_state, questions, tickets
+from handraise.store import approved, episodes, general, givings, home_state, questions, tickets
 from handraise.store.database import Connection, Database, Stored
 from handraise.store.questions import RETRACTION, Answer
 from handraise.store.scopes import is_end_user, lies_under
@@ -60,18 +60,18 @@ def confirm(connection: Connection, found: Approved, given: Answer, **changes: A
 
 
 def _take_up(connection: Connection, question: Question, given: Answer, is_newly_marked: bool) -> None:
-    key, wording, before = given.question, wording_of(given.text), approved.giving(connection, given.question)
+    key, wording, before = given.question, wording_of(given.text), givings.giving(connection, given.question)
     if given.text == RETRACTION:
-        approved.set_giving(connection, key, None)
+        givings.set_giving(connection, key, None)
     elif before is None or before.answer != given.id:
         proposed, was_sure = (before.wording, True) if before else _proposal(connection, key)
         giving = {"wording": wording, "answer": given.id, "scope": given.scope, "was_sure": was_sure}
         giving["proposed"] = None if proposed == wording else proposed
-        approved.set_giving(connection, key, giving)
+        givings.set_giving(connection, key, giving)
     elif not is_newly_marked:
         return
     if before and before.wording != wording:
-        approved.erase_copies(connection, before.wording)
+        givings.erase_copies(connection, before.wording)
     if given.text != RETRACTION:
         _approve_or_confirm(connection, question, given)
 
@@ -124,7 +124,7 @@ def _repeat_of(connection: Connection, question: Question, given: Answer) -> Sto
     """Another question of the scope with the same answer, unless that is about one person."""
     if is_end_user(given.scope) or len(given.text.strip()) < SHORTEST_REPEAT:
         return None
-    other = approved.another_giving(connection, given.question, wording_of(given.text), given.scope)
+    other = givings.another_giving(connection, given.question, wording_of(given.text), given.scope)
     if other is None:
         return None
     earlier = questions.load(connection, other.question)

@@ -24,6 +24,8 @@ from handraise.run.status import RUNS_LISTED
 from handraise.store import episodes, questions, runs, tickets
 from handraise.store.database import Database
 
+PASSAGE_TOKENS = 400
+"""Of a question's passages, as a rule."""
 SAMPLE, LEAST_SAMPLE, ROWS_AT_ONCE = 400, 20, 1000
 USUAL_CALLS = 2.5
 """For a question, until the home has a history."""
@@ -137,6 +139,7 @@ class _Tally:
         reply = min(limit, self._habits.reply or _usual_reply(kind, question))
         messages = solve_prompt(question, kind, self._config.task(question).instructions)
         prompt = sum(estimate_tokens(message["content"]) + MESSAGE_TOKENS for message in messages)
+        prompt += PASSAGE_TOKENS if settings.knowledge else 0
         room = settings.memory_tokens if self._config.memory and self._config.embeds else 0
         case = estimate_tokens(question.full_text) + reply + 2 * MESSAGE_TOKENS
         half_full = min(room, MOST_CASES * case) / 2  # not all have neighbours

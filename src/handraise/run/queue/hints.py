@@ -24,7 +24,7 @@ from handraise.run.releasing import assess_alone, release, waiting_on
 from handraise.run.student import with_guesses
 from handraise.run.ticket_opener import shown_drafts
 from handraise.run.transitions import transition
-from handraise.store import approved, hints, questions, submissions, tickets
+from handraise.store import givings, hints, questions, submissions, tickets
 from handraise.store.database import Connection, Stored
 from handraise.store.tickets import ticket_id
 
@@ -88,7 +88,7 @@ def _deliver(lead: Episode, sure: bool, paper: bool, can_wait: bool, connection:
     drafts |= {draft["text"]: draft for draft in ticket.drafts if draft["text"] not in drafts}
     tickets.change(connection, ticket.id, drafts=list(drafts.values())[:MOST_DRAFTS])
     questions.add_recalls(connection, [(key, solved) for solved in lead.recalled])
-    approved.add_quotes(connection, [(key, wording) for wording in quoted_in(lead.state)])
+    givings.add_quotes(connection, [(key, wording) for wording in quoted_in(lead.state)])
 
     if waiting and not paper and lead.taken:
         costs = [lead.state.tokens, *[0] * (len(waiting) - 1)]  # the first pays
