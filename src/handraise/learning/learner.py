@@ -121,7 +121,7 @@ class Learner:
             if config.student and task.kind in STUDENT_KINDS:
                 memory = self.memory(_teachers(config), task)
                 is_idle = task.kind == "open" and not library.by_id
-                if config.stream and not (is_idle or config.frozen):
+                if config.stream and task.kind == "open" and not (is_idle or config.frozen):
                     pool = self._recent.pool(config.id, moment.epoch, renew=refit != "nothing")
                 syllabus = Syllabus(library, pool, through, config.stream)
                 if not is_idle and (student := memory.student(moment, syllabus, refit != "nothing")):

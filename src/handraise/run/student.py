@@ -65,8 +65,7 @@ def guesses_of(
         guesses = student.guess(texts, np.array([state.embedding for state in states]))
     asked = [state.question for state in states]
     if asked[0].kind == "open":
-        pairs = zip(guesses, asked, strict=True)
-        guesses = [checked_for_parts(student, guess, each.text, snapshot.embeddings) for guess, each in pairs]
+        guesses = checked_for_parts(student, guesses, [each.text for each in asked], snapshot.embeddings)
     return _checked_against_openings(student, guesses, asked, snapshot)
 
 

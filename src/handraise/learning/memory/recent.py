@@ -1,4 +1,7 @@
-"""A stream's latest questions as a pool, since the student learns from the unanswered ones too."""
+"""A free-text stream's latest questions as a pool, since the student learns from the unanswered ones too.
+
+A stream of labels has none: there it spares no asks, and costs some after a drift.
+"""
 
 from __future__ import annotations
 
