@@ -4,7 +4,8 @@
     python benchmarks/free_text.py DATA bank --model chatty    # through /v1, each from a new user
     python benchmarks/free_text.py DATA bank --change silent   # five replies change midway
     python benchmarks/free_text.py DATA shop            # through /v1 with no model; half get one-off answers
-    python benchmarks/free_text.py DATA bank --topics 8 --limit 200 --every 50 --at-once 10 --model local:HUB_ID
+    python benchmarks/free_text.py DATA bank --topics 8 --limit 200 --every 50 --at-once 10 \\
+        --model local:HUB_ID
 
 The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0) and HINT3's (Arora et al. 2020, ODbL), and
 their labels stand in for the reviewer, who answers each ticket at once. The replies are model-written.
@@ -194,7 +195,8 @@ def describe(messages, outcomes, part=slice(None)):
     pairs = list(zip(messages[part], outcomes[part], strict=True))
     asks, tokens = (sum(outcome[column] for _, outcome in pairs) for column in (0, 2))
     wrong = sum(message.reply not in (sent or "") for message, (_, sent, _) in pairs)
-    return f"{asks} asks and {wrong} wrong of {len(pairs)} ({1 - wrong / len(pairs):.1%} right), {tokens / len(pairs):.0f} tokens each"
+    right, each = 1 - wrong / len(pairs), tokens / len(pairs)
+    return f"{asks} asks and {wrong} wrong of {len(pairs)} ({right:.1%} right), {each:.0f} tokens each"
 
 
 def main():

@@ -2,7 +2,7 @@
 
     python benchmarks/free_text_speed.py DATA
 
-The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0), and the replies and articles are model-written.
+The messages are Banking77's (Casanueva et al. 2020, CC BY 4.0). The rest is model-written.
 Times are the process's processor time, with no model, and include embedding each new question.
 """
 

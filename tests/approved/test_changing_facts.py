@@ -80,7 +80,8 @@ def test_a_reviewer_settles_a_contradiction_either_way(left):
         shop.answer(shop.ask(texts[0]), "For you alone, Ada, we will take it back any time.")
         assert [each.id for each in shop.answers.list(shown="contradicted")] == [old.id]
         shop.answers.keep(old.id)
-        assert (waiting := shop.ask(texts[1])).provisional == OLD
+        waiting = shop.ask(texts[1])
+        assert waiting.provisional == OLD
         shop.answer(waiting, NEW, general=True)
         merged = shop.answers.merge(old.id, shop.answers.get(old.id).rival)
         assert len(merged.examples) == 10

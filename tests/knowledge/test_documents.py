@@ -73,7 +73,8 @@ def test_a_reviewer_who_has_seen_the_article_outranks_it(articles):
         left = about("returns", trained(team))
     with desk(knowledge=articles) as shop:
         rewrite(shop.served.team, articles, "Sale items can be returned within 7 days.")
-        assert (waiting := shop.ask(left[0])).solution is None
+        waiting = shop.ask(left[0])
+        assert waiting.solution is None
         shop.answer(waiting, OLD)
         assert shop.ask(left[1]).solution == OLD
 
