@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from handraise.models.thinking import visible_text
 from handraise.questions.types import Question
@@ -26,6 +26,10 @@ class Request:
     """The only valid replies. A back end that can restrict its output to them does."""
     score: bool = False
     """Wanted is `Reply.probabilities` over `allowed`, whose members then start with distinct tokens."""
+    schema: Mapping[str, Any] | None = None
+    """The JSON Schema of a valid reply. A back end that can restrict its output to it does."""
+    tools: Mapping[str, Any] = field(default_factory=dict)
+    """The caller's `tools`, with any `tool_choice` and `parallel_tool_calls`, in OpenAI's shapes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,8 @@ class Reply:
     """The member's own estimate that it is right, if it has one. The policy learns how far to trust it."""
     signals: Mapping[str, float] = field(default_factory=dict)
     """Any other evidence for the policy, on a scale of about 1."""
+    tool_calls: tuple[Mapping[str, Any], ...] = ()
+    """The calls that the model makes, in OpenAI's shape and as it gave them."""
 
     def __post_init__(self) -> None:
         if isinstance(self.text, str):  # a user's own model may give None
