@@ -10,7 +10,7 @@ from pathlib import Path
 from handraise.errors import UnavailableError
 
 MODULES = {
-    "local": ("torch", "transformers", "peft", "accelerate"),
+    "local": ("torch", "transformers", "peft", "accelerate", "llguidance"),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
     "ray": ("ray",),

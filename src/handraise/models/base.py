@@ -13,9 +13,13 @@ class Message(TypedDict):
     content: str
 
 
+ChatMessage = Mapping[str, Any]
+"""A plain `Message`, or any message of OpenAI's chat API as a caller sent it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
-    messages: tuple[Message, ...]
+    messages: tuple[ChatMessage, ...]
     question: Question
     """What the messages ask, for members that read no prompts."""
     max_tokens: int = 512
@@ -30,6 +34,10 @@ class Request:
     """The JSON Schema of a valid reply. A back end that can restrict its output to it does."""
     tools: Mapping[str, Any] = field(default_factory=dict)
     """The caller's `tools`, with any `tool_choice` and `parallel_tool_calls`, in OpenAI's shapes."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """More of the caller's body fields, such as `stop`. They win over ours. Local models ignore them."""
+    verbatim: bool = False
+    """The messages are a caller's own. They are not reworded to get past a server's refusal."""
 
 
 @dataclass(frozen=True, slots=True)

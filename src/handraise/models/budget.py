@@ -1,11 +1,12 @@
 """How a model that makes several calls for one reply keeps each of them under a cap."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from handraise.models.base import Message, Reply, Request
+from handraise.models.base import Reply, Request
+from handraise.models.messages import json_size, size_of
 
 
 class Need(NamedTuple):
@@ -41,5 +42,7 @@ async def unlimited(need: Callable[[], Need]) -> AsyncIterator[Reservation]:
     yield Reservation(need().most)
 
 
-def most_prompt_tokens(messages: Iterable[Message]) -> int:
-    return sum(len(message["content"].encode(errors="replace")) // 2 + 16 for message in messages)
+def most_prompt_tokens(request: Request) -> int:
+    """Of its text, tools and schema. Images and audio are not counted."""
+    described = json_size(dict(request.tools)) + json_size(dict(request.schema or {}))
+    return sum(size_of(message) // 2 + 16 for message in request.messages) + described // 2

@@ -17,7 +17,14 @@ from handraise.models.budget import Need, Reserve, most_prompt_tokens, unlimited
 from handraise.models.openai_cuts import CutDetector, padded
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.openai_faults import Cause, Fault
-from handraise.models.openai_quirks import REASONING_ROOM, TOO_LONG, Quirk, explain, limit_field, request_body
+from handraise.models.openai_quirks import (
+    REASONING_ROOM,
+    KnownQuirks,
+    Quirk,
+    explain,
+    limit_field,
+    request_body,
+)
 from handraise.models.openai_replies import Completion
 from handraise.models.recorded import estimate_tokens
 from handraise.models.thinking import closes_a_thought
@@ -83,7 +90,7 @@ class OpenAIModel:
         """Answers later requests. It is loaded whenever the server turns out to lack it."""
         self._model = model
         self._sessions: dict[asyncio.AbstractEventLoop, _Session] = {}
-        self._quirks: set[Quirk] = set()
+        self._quirks = KnownQuirks()
         self._cuts = CutDetector()
         self._template_known = False
         self._longest_reasoning = 0
@@ -140,13 +147,14 @@ class OpenAIModel:
         await self._check_read_whole(checks, request, completion.tokens[0])
         if completion.may_be_thought and not self._template_known:
             await self._learn_template(checks)
-        reply = completion.reply(request, self._quirks)
-        sent, better = request_body(request, quirks), request_body(request, quirks | self._quirks)
+        known = self._quirks.of(request)
+        reply = completion.reply(request, known)
+        sent, better = request_body(request, quirks), request_body(request, quirks | known)
         strayed = "structured_outputs" in better and reply.text not in request.allowed
         if sent == better or not (reply.cut_off or strayed):
             return reply
         completion, _ = await self._retrying(calls, request)
-        return completion.reply(request, self._quirks)
+        return completion.reply(request, self._quirks.of(request))
 
     async def _check_read_whole(self, calls: _Calls, request: Request, tokens: int) -> None:
         if not self._cuts.doubts(request, tokens):
@@ -154,7 +162,7 @@ class OpenAIModel:
         try:
             longer, _ = await self._retrying(calls, padded(request))
         except Fault as fault:
-            if _too_long(fault):  # a server that says so cuts nothing
+            if fault.too_long:  # a server that says so cuts nothing
                 return
             raise
         if longer.tokens[0] == tokens:
@@ -163,10 +171,10 @@ class OpenAIModel:
 
     async def _learn_template(self, calls: _Calls) -> None:
         """If the chat template opens a thought, even the simplest reply closes one, or does not end."""
-        if Quirk.TEMPLATE_OPENS_THOUGHT not in self._quirks:
+        if Quirk.TEMPLATE_OPENS_THOUGHT not in self._quirks.general:
             probe, _ = await self._retrying(calls, _PROBE_WITH_ROOM)
             if probe.may_be_thought or closes_a_thought(probe.content):
-                self._quirks |= {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
+                self._quirks.general |= {Quirk.REASONS, Quirk.TEMPLATE_OPENS_THOUGHT}
         self._template_known = True
 
     async def _retrying(self, calls: _Calls, request: Request) -> tuple[Completion, set[Quirk]]:
@@ -184,33 +192,31 @@ class OpenAIModel:
 
     async def _negotiate(self, calls: _Calls, request: Request) -> tuple[Completion, set[Quirk]]:
         """Change the request until it is accepted. A supposed quirk is kept only once it has worked."""
-        quirks = set(self._quirks)
+        quirks = self._quirks.of(request)
         while True:
             try:
                 completion = await self._reserving(calls, request, quirks)
                 break
             except Fault as fault:
-                refused = fault.cause is Cause.REFUSED
-                quirk = (
-                    explain(fault.detail, request, quirks) if refused or fault.cause is Cause.BROKEN else None
-                )
+                quirk = explain(fault, request, quirks)
                 if quirk is None and not self._has_replied and fault.detail.startswith("HTTP 403"):
                     quirk = Quirk.NO_LOGPROBS  # some forbid them without saying so
                 if quirk is None or quirk in quirks:
                     raise
                 quirks.add(quirk)
-        self._quirks |= (quirks | completion.quirks()) - {Quirk.LITTLE_ROOM}
+        self._quirks.general |= completion.quirks()
+        self._quirks.accepted(request, quirks)
         self._has_replied, self._failed_in_a_row = True, 0
         return completion, quirks
 
     async def _reserving(self, calls: _Calls, request: Request, quirks: Set[Quirk]) -> Completion:
         """One call, whose limit is lowered to what the day's caps leave."""
-        body, field = request_body(request, quirks), limit_field(quirks)
-        prompt, limit = most_prompt_tokens(request.messages), body[field]
+        body, field = request_body(request, quirks), limit_field(request, quirks)
+        prompt, limit = most_prompt_tokens(request), body[field]
 
         def need() -> Need:
             least = max(request.max_tokens, self._longest_reasoning)
-            may_reason = Quirk.REASONS in self._quirks or not self._has_replied
+            may_reason = Quirk.REASONS in self._quirks.of(request) or not self._has_replied
             return Need(prompt, least, max(least, limit, request.max_tokens + may_reason * REASONING_ROOM))
 
         async with calls.reserve(need) as reservation:
@@ -249,7 +255,7 @@ class OpenAIModel:
 
     async def _post(self, client: "ClientSession", model: str, body: dict[str, Any]) -> Completion:
         try:
-            sent = json.dumps({"model": model, **body}, ensure_ascii=False).encode()
+            sent = json.dumps({**body, "model": model}, ensure_ascii=False).encode()
             async with asyncio.timeout(self.timeout):
                 raw = await self._endpoint.post(client, "chat/completions", sent)
             completion = Completion.model_validate_json(raw)
@@ -263,7 +269,7 @@ class OpenAIModel:
 
     def _is_final(self, fault: Fault) -> bool:
         """Whether trying again is pointless, though such a fault usually passes."""
-        return self._never_up(fault) or _too_long(fault)
+        return self._never_up(fault) or fault.too_long
 
     def _never_up(self, fault: Fault) -> bool:
         keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
@@ -277,7 +283,7 @@ class OpenAIModel:
             return UnavailableError(f"{self.name}: the key is missing or wrong (HTTP 401); {key_advice}")
         if fault.cause is Cause.NO_CREDIT:
             return UnavailableError(f"{self.name}: the quota or credit is used up ({detail})")
-        if _too_long(fault):
+        if fault.too_long:
             return TooLongError(f"{self.name}: the prompt or the token limit is too long ({detail})")
         self._failed_in_a_row += 1
         may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
@@ -293,8 +299,3 @@ class OpenAIModel:
         except Fault as again:
             return (again.cause is Cause.REFUSED) == (fault.cause is Cause.REFUSED)
         return False
-
-
-def _too_long(fault: Fault) -> bool:
-    said_so = fault.detail.startswith("HTTP 413") or TOO_LONG.search(fault.detail) is not None
-    return said_so and fault.cause in (Cause.REFUSED, Cause.BROKEN)

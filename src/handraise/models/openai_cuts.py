@@ -6,7 +6,8 @@ counts more tokens once words are added, and one that it cut counts the same.
 
 from dataclasses import replace
 
-from handraise.models.base import Message, Request
+from handraise.models.base import Request
+from handraise.models.messages import is_system, size_of, with_text
 
 _SHORT = 1000
 """No context is smaller than so many tokens."""
@@ -33,10 +34,11 @@ class CutDetector:
 def padded(request: Request) -> Request:
     """With more words in its earliest turn, which is the first that a server drops."""
     messages = list(request.messages)
-    first = next((i for i, message in enumerate(messages) if message["role"] != "system"), 0)
-    messages[first] = Message(role=messages[first]["role"], content=messages[first]["content"] + _PADDING)
+    first = next((i for i, message in enumerate(messages) if not is_system(message)), 0)
+    messages[first] = with_text(messages[first], after=_PADDING)
     return replace(request, messages=tuple(messages), max_tokens=min(request.max_tokens, 16))
 
 
 def _size(request: Request) -> int:
-    return sum(len(message["content"].encode()) for message in request.messages)
+    """Without the tools, which each server writes out at its own length."""
+    return sum(map(size_of, request.messages))

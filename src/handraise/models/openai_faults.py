@@ -14,6 +14,13 @@ MAX_RETRY_AFTER = 60.0
 _NO_CREDIT = re.compile(
     r"insufficient.(quota|balance|credit)|credit balance|billing.(hard|not)", re.IGNORECASE
 )
+_TOO_LONG = re.compile(
+    r"context.(length|size|window|limit)|maximum model length|too long|too many (input )?tokens"
+    r"|input token count|max(_\w+)?_tokens.{0,60}(too large|less than|at most|range|exceed|<=)",
+    re.IGNORECASE,
+)
+_ABOUT_A_TOOL = re.compile(r"Invalid '[^']*tool")
+"""OpenAI also says "too long" of a tool's name, a call's id and the list of tools."""
 
 
 class Cause(Enum):
@@ -34,6 +41,13 @@ class Fault(Exception):
     detail: str
     """May hold the server's own words, so it is quoted before anyone sees it."""
     retry_after: float = 0.0
+
+    @property
+    def too_long(self) -> bool:
+        """The server says that the prompt or the token limit is."""
+        if self.cause not in (Cause.REFUSED, Cause.BROKEN) or _ABOUT_A_TOOL.search(self.detail):
+            return False
+        return self.detail.startswith("HTTP 413") or _TOO_LONG.search(self.detail) is not None
 
 
 def status_fault(status: int, reply: bytes, wait: str) -> Fault:

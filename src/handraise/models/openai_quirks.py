@@ -1,14 +1,20 @@
 """How OpenAI-compatible servers differ, and the request that suits each."""
 
+import json
 import re
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from enum import Enum, auto
 from typing import Any
 
-from handraise.models.base import Message, Request
+from handraise.models.base import ChatMessage, Request
+from handraise.models.messages import is_system, text_of, with_text
+from handraise.models.openai_faults import Cause, Fault
+from handraise.models.openai_schemas import is_strict
 
 REASONING_ROOM = 8192
 """Tokens for hidden reasoning, on top of the reply's own limit."""
+_MOST_FORMS = 256
+_ANY_OBJECT = {"type": "json_object"}
 
 
 class Quirk(Enum):
@@ -24,18 +30,48 @@ class Quirk(Enum):
     TAKES_CHOICES = auto()
     """It is vLLM, which can restrict a reply to the allowed ones."""
     NO_CHOICES = auto()
+    NO_STRICT = auto()
+    NO_JSON_SCHEMA = auto()
+    NO_JSON_OBJECT = auto()
     LITTLE_ROOM = auto()
     """This prompt leaves no space for all of `REASONING_ROOM`. It says nothing about the next one."""
 
 
-TOO_LONG = re.compile(
-    r"context.(length|size|window|limit)|maximum model length|too long|too many (input )?tokens"
-    r"|input token count|max(_\w+)?_tokens.{0,60}(too large|less than|at most|range|exceed|<=)",
-    re.IGNORECASE,
-)
+class KnownQuirks:
+    """What one server has shown so far.
+
+    A refusal may be about one schema, about tools or about a caller's options. So a quirk that got such a
+    request accepted holds only for requests of the same form.
+    """
+
+    def __init__(self) -> None:
+        self.general: set[Quirk] = set()
+        self._by_form: dict[str, Set[Quirk]] = {}
+
+    def of(self, request: Request) -> set[Quirk]:
+        return {*self.general, *self._by_form.get(_form(request), ())}
+
+    def accepted(self, request: Request, quirks: Set[Quirk]) -> None:
+        learned = self.of(request) | quirks - {Quirk.LITTLE_ROOM}
+        if not (form := _form(request)):
+            self.general = learned
+        elif learned != self.general:
+            self._by_form[form] = learned - self.general
+            if len(self._by_form) > _MOST_FORMS:
+                self._by_form.pop(next(iter(self._by_form)))
+
+
+def _form(request: Request) -> str:
+    """Empty for a plain request."""
+    parts = dict(request.schema or {}), dict(request.options), bool(request.tools)
+    return json.dumps(parts) if any(parts) or request.schema is not None else ""
+
+
+_LOOSER_FORMATS = (Quirk.NO_STRICT, Quirk.NO_JSON_SCHEMA, Quirk.NO_JSON_OBJECT)
 
 # What a refusal says, and the quirks to suppose for it, mildest first.
 _REFUSALS = {
+    r"response.?format|schema|grammar": _LOOSER_FORMATS,  # first, since it may name a field "temperature"
     r"structured.?output|grammar": (Quirk.NO_CHOICES,),
     r"top_?logprobs": (Quirk.FEW_TOP_LOGPROBS, Quirk.NO_TOP_LOGPROBS, Quirk.NO_LOGPROBS),
     r"log.?prob": (Quirk.NO_LOGPROBS,),
@@ -47,27 +83,37 @@ _REFUSALS = {
 }
 
 
-def explain(refusal: str, request: Request, quirks: Set[Quirk]) -> Quirk | None:
+def explain(fault: Fault, request: Request, quirks: Set[Quirk]) -> Quirk | None:
     """A further quirk that would account for a refusal and change the request."""
-    if TOO_LONG.search(refusal):
+    if fault.cause not in (Cause.REFUSED, Cause.BROKEN):
+        return None
+    if fault.too_long:
         suspects = [Quirk.LITTLE_ROOM]
     else:
-        said = (each for pattern, each in _REFUSALS.items() if re.search(pattern, refusal, re.IGNORECASE))
+        said = (each for pattern, each in _REFUSALS.items() if re.search(pattern, fault.detail, re.I))
         suspects = [quirk for each in said for quirk in each]
+        if fault.cause is Cause.REFUSED:  # a schema is refused in too many words to list
+            suspects += _LOOSER_FORMATS
+    if request.verbatim or request.tools:  # the fault may lie with the caller's messages
+        suspects = [quirk for quirk in suspects if quirk is not Quirk.NO_SYSTEM_ROLE]
     sent = request_body(request, quirks)
     return next((quirk for quirk in suspects if request_body(request, {*quirks, quirk}) != sent), None)
 
 
 def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     """One sample. `n` is never sent, since some servers ignore it and others copy one sample."""
+    body: dict[str, Any] = {}
+    if request.schema is not None and (response_format := _response_format(request.schema, quirks)):
+        body["response_format"] = response_format
     messages = list(request.messages)
-    body: dict[str, Any] = {
-        "messages": _all_from_user(messages) if Quirk.NO_SYSTEM_ROLE in quirks else messages
-    }
+    needs_word = body.get("response_format") == _ANY_OBJECT and "response_format" not in request.options
+    if needs_word and not request.verbatim and not any("json" in text_of(each).lower() for each in messages):
+        messages[-1] = with_text(messages[-1], after="\n\nReply in JSON.")  # or OpenAI refuses JSON mode
+    body["messages"] = _all_from_user(messages) if Quirk.NO_SYSTEM_ROLE in quirks else messages
     limit = request.max_tokens
     if quirks & {Quirk.REASONS, Quirk.NO_MAX_TOKENS}:
         limit += REASONING_ROOM // 8 if Quirk.LITTLE_ROOM in quirks else REASONING_ROOM
-    body[limit_field(quirks)] = limit
+    body[limit_field(request, quirks)] = limit
     if Quirk.NO_TEMPERATURE not in quirks:
         body["temperature"] = request.temperature
     if Quirk.NO_SEED not in quirks:
@@ -80,16 +126,29 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     # Unless vLLM has a parser for a model's reasoning, a choice would forbid it.
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}
-    return body
+    options = {name: value for name, value in request.options.items() if value is not None}
+    return {**body, **request.tools, **options}
 
 
-def limit_field(quirks: Set[Quirk]) -> str:
-    return "max_completion_tokens" if Quirk.NO_MAX_TOKENS in quirks else "max_tokens"
+def limit_field(request: Request, quirks: Set[Quirk]) -> str:
+    """The one that the caller set, if any, since a request may not hold both."""
+    usual, newer = "max_tokens", "max_completion_tokens"
+    own = (field for field in (newer, usual) if request.options.get(field) is not None)
+    return next(own, newer if Quirk.NO_MAX_TOKENS in quirks else usual)
 
 
-def _all_from_user(messages: list[Message]) -> list[Message]:
+def _response_format(schema: Mapping[str, Any], quirks: Set[Quirk]) -> Mapping[str, Any] | None:
+    if schema != {"type": "object"} and Quirk.NO_JSON_SCHEMA not in quirks:
+        strict = {"strict": True} if Quirk.NO_STRICT not in quirks and is_strict(schema) else {}
+        return {"type": "json_schema", "json_schema": {"name": "answer", "schema": dict(schema), **strict}}
+    return _ANY_OBJECT if schema.get("type") == "object" and Quirk.NO_JSON_OBJECT not in quirks else None
+
+
+def _all_from_user(messages: list[ChatMessage]) -> list[ChatMessage]:
     """The system message, moved to the head of the first turn."""
-    if len(messages) < 2 or messages[0]["role"] != "system":
+    if len(messages) < 2 or not is_system(messages[0]):
         return messages
     system, first, *rest = messages
-    return [Message(role="user", content=f"{system['content']}\n\n{first['content']}"), *rest]
+    if is_system(first) or first.get("role") == "user":
+        return _all_from_user([with_text(first, before=f"{text_of(system)}\n\n"), *rest])
+    return [{**system, "role": "user"}, first, *rest]

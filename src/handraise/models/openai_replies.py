@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence, Set
 from itertools import accumulate
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, OnErrorOmit
 
@@ -37,6 +37,8 @@ class _Message(BaseModel):
     content: str | list[_Part] | None = None
     reasoning_content: object = None
     reasoning: object = None
+    refusal: object = None
+    tool_calls: list[dict[str, Any]] | None = None
 
 
 class _Choice(BaseModel):
@@ -103,7 +105,8 @@ class Completion(BaseModel):
     @property
     def may_be_thought(self) -> bool:
         """It was cut off with no mark of reasoning, as a thought is that the chat template opened."""
-        return self.cut_off and not self._reasoning() and visible_text(self.content) == self.content
+        is_unmarked = not self._reasoning() and visible_text(self.content) == self.content
+        return self.cut_off and is_unmarked and not self._is_more_than_text
 
     def _reasoning(self) -> set[Quirk]:
         message = self.choices[0].message
@@ -114,14 +117,15 @@ class Completion(BaseModel):
             or message.reasoning
             or self._usage.reasoning
             or opens_a_thought(self.content)
-            or (self.cut_off and not self.content)
+            or (self.cut_off and not self.content and not self._is_more_than_text)
         )
         return {Quirk.REASONS} if reasons else set()
 
     def reply(self, request: Request, quirks: Set[Quirk]) -> Reply:
         choice = self.choices[0]
         opening = "<think>" if self.cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
-        text = "" if choice.finish_reason == "content_filter" else visible_text(opening + self.content)
+        declined = choice.finish_reason == "content_filter" or choice.message.refusal
+        text = "" if declined else visible_text(opening + self.content)
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
         if self._reasoning():
             tokens = _tokens_of(text, tokens)
@@ -132,7 +136,12 @@ class Completion(BaseModel):
             cut_off=self.cut_off,
             logprobs=tuple(min(token.logprob, 0.0) for token in tokens),
             probabilities=_probabilities(tokens, request.allowed) if request.score else None,
+            tool_calls=() if declined else tuple(choice.message.tool_calls or ()),
         )
+
+    @property
+    def _is_more_than_text(self) -> bool:
+        return bool(self.choices[0].message.tool_calls or self.choices[0].message.refusal)
 
     @property
     def _usage(self) -> _Usage:

@@ -101,7 +101,7 @@ class _Metered:
     async def reply(self, request: Request) -> Reply:
         if isinstance(self.model, ReservingModel):
             return await self.model.reply_within(request, self.meter.reserve)
-        need = Need(most_prompt_tokens(request.messages), request.max_tokens, request.max_tokens)
+        need = Need(most_prompt_tokens(request), request.max_tokens, request.max_tokens)
         async with self.meter.reserve(lambda: need) as reservation:
             reply = await self.model.reply(request)
             reservation.used = (reply.prompt_tokens, reply.completion_tokens)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, cast
 
-from handraise.models.base import Message
+from handraise.models.base import ChatMessage, Message
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SEAM = uuid.uuid4().hex
 
 
-def prompt_ids(tokenizer: Tokenizer, messages: Sequence[Message]) -> list[int]:
+def prompt_ids(tokenizer: Tokenizer, messages: Sequence[ChatMessage]) -> list[int]:
     """The chat, up to the point where the assistant's reply begins."""
     return _encode(tokenizer, _render(tokenizer, messages, open_reply=True))
 
@@ -54,7 +54,7 @@ def control_tokens(tokenizer: Tokenizer) -> dict[int, str]:
     }
 
 
-def _render(tokenizer: Tokenizer, messages: Sequence[Message], *, open_reply: bool) -> str:
+def _render(tokenizer: Tokenizer, messages: Sequence[ChatMessage], *, open_reply: bool) -> str:
     if not _keeps_system_role(tokenizer):
         messages = _fold_system(messages)
     safe = [Message(role=each["role"], content=_defuse(tokenizer, each["content"])) for each in messages]
@@ -82,12 +82,12 @@ def _keeps_system_role(tokenizer: Tokenizer) -> bool:
         return False
 
 
-def _fold_system(messages: Sequence[Message]) -> list[Message]:
+def _fold_system(messages: Sequence[ChatMessage]) -> list[Message]:
     """Give the system's words to the user, joining turns so that the roles still alternate."""
     folded: list[Message] = []
     for message in messages:
         if message["role"] == "assistant":
-            folded.append(message)
+            folded.append(Message(role="assistant", content=message["content"]))
         elif folded and folded[-1]["role"] == "user":
             folded[-1]["content"] += "\n\n" + message["content"]
         else:

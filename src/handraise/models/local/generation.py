@@ -14,8 +14,9 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from handraise.errors import QuestionError, TooLongError
 from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
+from handraise.models.local.grammar import Grammar, GrammarCompiler
 from handraise.models.local.lookup import Lookup
-from handraise.models.thinking import opening_of, visible_text
+from handraise.models.thinking import opening_of, opens_a_thought, visible_text
 
 
 class TokenTable:
@@ -26,11 +27,9 @@ class TokenTable:
         config = model.config.get_text_config(decoder=True)
         self.context: int = getattr(config, "max_position_embeddings", None) or sys.maxsize
         ends = model.generation_config.eos_token_id
-        self.ends = {
-            end_of_turn(tokenizer),
-            tokenizer.eos_token_id,
-            *(ends if isinstance(ends, list) else [ends]),
-        }
+        ends = [end_of_turn(tokenizer), tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self.ends: set[int] = {end for end in ends if end is not None}
+        self.grammars = GrammarCompiler(tokenizer, self.ends)
         special = (token.content for token in tokenizer.added_tokens_decoder.values() if token.special)
         self.special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self.spell = lru_cache(maxsize=16384)(self._spell)
@@ -64,6 +63,11 @@ class Generation:
         self._random = random.Random(f"{request.seed} {self.tokens}")
         self._options = {text: vocabulary.spell(text) for text in request.allowed}
         """The allowed replies that are still possible, each with the tokens that it has left."""
+        schema = None if request.allowed else request.schema
+        self._grammar = None if schema is None else vocabulary.grammars.start(schema)
+        self._opening = opening_of(vocabulary.text(self.tokens[-8:]))
+        self._thinking = bool(self._opening)
+        """The grammar waits for the thought to end. Kept up only where there is a grammar."""
 
         self._probabilities = dict.fromkeys(request.allowed, 1.0)  # stands only if there is just one
 
@@ -85,7 +89,10 @@ class Generation:
     def guess(self, most: int) -> list[int]:
         """Likely next tokens, which a runner may read along with the known ones."""
         count = min(most, self.max_length - len(self.tokens) - 1)
-        return self._lookup.guess(count) if count > 0 and not self._options else []
+        if count <= 0 or self._options:
+            return []
+        forced = self._grammar.forced() if self._grammar and not self._thinking else []
+        return forced[:count] or self._lookup.guess(count)
 
     def extend(self, forecast: NextToken) -> None:
         """Take tokens for as long as they are the guessed ones, and one more.
@@ -105,7 +112,7 @@ class Generation:
         if self._options:
             self._choose_option(logprobs)
             return
-        token = self._draw(logprobs)
+        token = self._draw_within(self._grammar, logprobs) if self._grammar else self._draw(logprobs)
         self.tokens.append(token)
         if token in self._vocabulary.ends:
             self._finish_text(cut_off=False)
@@ -121,6 +128,20 @@ class Generation:
             ((logprobs - logprobs.max()) / self._request.temperature).exp().cumsum(0, dtype=torch.float64)
         )
         return int(torch.searchsorted(cumulative, cumulative[-1] * self._random.random(), right=True))
+
+    def _draw_within(self, grammar: Grammar, logprobs: torch.Tensor) -> int:
+        """A thought is free, whether the template opens it or the model would most likely start with one."""
+        said = self.tokens[self.prompt_length :]
+        if self._thinking:
+            self._thinking = not visible_text(f"{self._opening}{self._vocabulary.text(said)}{{}}")
+        elif not said and opens_a_thought(self._vocabulary.text([likeliest := int(logprobs.argmax())])):
+            self._thinking = True
+            return likeliest
+        if self._thinking:
+            return self._draw(logprobs)
+        token = self._draw(grammar.mask(logprobs))
+        grammar.take(token)
+        return token
 
     def _choose_option(self, logprobs: torch.Tensor) -> None:
         branches = sorted({rest[0] for rest in self._options.values()})
@@ -156,7 +177,7 @@ class Generation:
     def _finish_text(self, *, cut_off: bool) -> None:
         decode = self._vocabulary.text
         said = self.tokens[self.prompt_length :][: len(self._logprobs)]
-        whole = opening_of(decode(self.tokens[: self.prompt_length][-8:])) + decode(said)
+        whole = self._opening + decode(said)
         text = visible_text(whole)
         hidden = 0
         if text != whole:  # keep the log-probabilities of the shortest tail that holds the text

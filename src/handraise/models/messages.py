@@ -1,0 +1,43 @@
+"""Reads and extends chat messages in any of OpenAI's shapes."""
+
+import json
+
+from handraise.models.base import ChatMessage
+
+
+def is_system(message: ChatMessage) -> bool:
+    return message.get("role") in ("system", "developer")
+
+
+def text_of(message: ChatMessage) -> str:
+    """Its content, without parts such as images."""
+    texts = (part.get("text") or part.get("refusal") for part in _parts(message))
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def is_all_text(message: ChatMessage) -> bool:
+    return all(part.get("type") in ("text", "refusal") for part in _parts(message))
+
+
+def size_of(message: ChatMessage) -> int:
+    """The bytes of its text and its tool calls."""
+    return len(text_of(message).encode(errors="replace")) + json_size(message.get("tool_calls"))
+
+
+def json_size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) if value else 0
+
+
+def with_text(message: ChatMessage, *, before: str = "", after: str = "") -> ChatMessage:
+    """A copy with more text around its content."""
+    content = message.get("content")
+    if not isinstance(content, list):
+        return {**message, "content": f"{before}{content or ''}{after}"}
+    head, tail = ([{"type": "text", "text": text}] if text else [] for text in (before, after))
+    return {**message, "content": [*head, *content, *tail]}
+
+
+def _parts(message: ChatMessage) -> list[ChatMessage]:
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [content]
+    return [part if isinstance(part, dict) else {"type": "text", "text": part} for part in parts]
