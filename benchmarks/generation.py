@@ -20,6 +20,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -39,6 +40,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from llama_server import find_program, quantize, serve_gguf, write_gguf
 
 WORKED = "Solve the problem step by step, and end with the number."
+SOLUTION = {
+    "type": "object",
+    "properties": {"steps": {"type": "string"}, "number": {"type": "number"}},
+    "required": ["steps", "number"],
+    "additionalProperties": False,
+}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "handraise-benchmarks"
 LLAMA_OPTIONS = "--parallel 12 --ctx-size 12288 --cache-ram 0 --device none --no-op-offload"
 
@@ -104,6 +111,14 @@ def measure(name, side, jobs):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def grammar_cost(model, requests):
+    """The same requests with and without a schema, in turns. The first turn also reads the prompts."""
+    shaped = [replace(each, schema=SOLUTION) for each in requests]
+    print("| | without a schema | with one |\n| --- | --- | --- |")
+    for turn in range(1, 5):
+        measure(f"turn {turn}", partial(ours, model), {"without": [requests], "with": [shaped]})
+
+
 @torch.inference_mode()
 def top_tokens(model, tokenizer, problems):
     """The likeliest next token at each place in people's worked solutions."""
@@ -129,6 +144,7 @@ def main():
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="ours; by default the fast one")
     parser.add_argument("--max-tokens", type=int, default=64)
     parser.add_argument("--graded", type=int, default=100, help="labels on which accuracy is compared")
+    parser.add_argument("--grammar", action="store_true", help="measure only the cost of a JSON Schema")
     args = parser.parse_args()
 
     with gzip.open(args.data / "benchmarks/gsm8k-test.jsonl.gz", "rt") as lines:
@@ -148,6 +164,9 @@ def main():
     local, start, threads = LocalModel(args.model, dtype=args.dtype), time.time(), torch.get_num_threads()
     ours(local, WARM_UP)
     print(f"{args.model}, {threads} threads. Handraise's first reply took {time.time() - start:.1f} s.\n")
+    if args.grammar:
+        grammar_cost(local, worked[3:15])
+        return
     print(f"| | {' | '.join(jobs)} |\n{'| --- ' * (len(jobs) + 1)}|")
     measure("Handraise", partial(ours, local), jobs)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

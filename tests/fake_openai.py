@@ -5,11 +5,13 @@
 
 A script is a function of the `Call`, a list (played in order, the last item repeating) or one item.
 An item is a string, `completion(...)`, `error(...)`, any other `Response`, `GARBAGE`, `SILENCE` or `HANG_UP`.
+`calling(tool_call("refund", amount=5))` is a completion that calls tools.
 """
 
 import asyncio
 import json
 import threading
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -24,7 +26,26 @@ class Call:
 
     @property
     def prompt(self):
-        return "\n".join(message["content"] for message in self.body["messages"])
+        """The text of all messages."""
+        return "\n".join(_text(message.get("content")) for message in self.body["messages"])
+
+    @property
+    def tools(self):
+        """The names of the tools on offer."""
+        return [tool[tool["type"]]["name"] for tool in self.body.get("tools") or []]
+
+    @property
+    def response_format(self):
+        """Its type, or None."""
+        return self.body.get("response_format", {}).get("type")
+
+    @property
+    def schema(self):
+        return self.body.get("response_format", {}).get("json_schema", {}).get("schema")
+
+
+def _text(content):
+    return "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
 
 
 @dataclass
@@ -54,6 +75,16 @@ def completion(text, *, finish_reason="stop", tokens=None, top=None, usage=None,
     }
     body = {"id": "fake", "object": "chat.completion", "created": 0, "model": "fake", "choices": [choice]}
     return Response(body | ({"usage": usage} if usage else {}), delay=delay)
+
+
+def tool_call(name, written=None, /, **arguments):
+    """With a fresh id. `written` stands for the arguments as it is, valid JSON or not."""
+    function = {"name": name, "arguments": json.dumps(arguments) if written is None else written}
+    return {"id": f"call_{uuid.uuid4().hex[:24]}", "type": "function", "function": function}
+
+
+def calling(*calls, text=None, finish_reason="tool_calls", **more):
+    return completion(text, finish_reason=finish_reason, tool_calls=list(calls), **more)
 
 
 def error(status, message="It failed.", *, code=None, headers=None):

@@ -1,9 +1,11 @@
 """The OpenAI back end against a real llama.cpp server and a real model."""
 
 import asyncio
+import json
 import math
 
 import pytest
+from fake_openai import tool_call
 from llama_server import find_program, llama_server
 
 from handraise.errors import QuestionError, UnavailableError
@@ -75,3 +77,47 @@ def test_a_wrong_path_stops_the_run(url):
 def test_too_long_a_prompt_fails_its_question(url):
     with pytest.raises(QuestionError, match="too long"):
         replies(url, request("Count the words. " * 400))
+
+
+CITY = {
+    "type": "object",
+    "properties": {"city": {"enum": ["Paris", "Oslo"]}},
+    "required": ["city"],
+    "additionalProperties": False,
+}
+
+
+def test_a_reply_keeps_to_its_schema(url):
+    schemas = CITY, {"type": "array", "items": CITY, "minItems": 1, "maxItems": 1}
+    one, listed = replies(
+        url, *(request(CAPITAL, schema=each, temperature=0, max_tokens=40) for each in schemas)
+    )
+    assert [json.loads(one.text)] == json.loads(listed.text) == [{"city": "Paris"}]
+    assert one.logprobs
+
+
+def test_a_schema_that_the_server_cannot_compile_still_gets_a_reply(url):
+    [reply] = replies(url, request(CAPITAL, schema={"$ref": "#/nowhere"}, temperature=0, max_tokens=12))
+    assert "Paris" in reply.text
+
+
+def test_tools_and_their_history_are_taken(url):
+    tools = {
+        "tools": [{"type": "function", "function": {"name": "weather", "parameters": CITY}}],
+        "tool_choice": "required",
+    }
+    call = tool_call("weather", city="Oslo")
+    messages = (
+        {"role": "user", "content": [{"type": "text", "text": "What is the weather in Oslo?"}]},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": "Rain"},
+        {"role": "user", "content": "And in Paris?"},
+    )
+    asked = Request(messages, Question("And in Paris?"), 1, tools=tools, verbatim=True)
+    whole, last = replies(url, asked, request("And in Paris?", max_tokens=1))
+    assert whole.prompt_tokens > last.prompt_tokens + 15  # SmolLM2's template shows it no tools to call
+
+
+def test_a_refused_tool_fails_its_question(url):
+    with pytest.raises(QuestionError, match="tool_choice"):
+        replies(url, request(CAPITAL, tools={"tools": [], "tool_choice": "sometimes"}))

@@ -108,7 +108,7 @@ class OpenAIModel:
             try:
                 reply = await self._sample(calls, request)
             except Fault as fault:
-                raise await self._verdict(calls, fault) from None
+                raise await self._verdict(calls, request, fault) from None
         return replace(reply, prompt_tokens=calls.prompt_tokens, completion_tokens=calls.completion_tokens)
 
     async def aclose(self) -> None:
@@ -185,7 +185,8 @@ class OpenAIModel:
             except Fault as fault:
                 failures[fault.cause] += 1
                 self._timeouts += fault.cause is Cause.SILENT
-                if failures[fault.cause] >= _TRIES.get(fault.cause, 1) or self._is_final(fault):
+                is_final = self._never_up(fault) or fault.too_long
+                if is_final or failures[fault.cause] >= _TRIES.get(fault.cause, 1):
                     raise
                 backoff = FIRST_BACKOFF * 2 ** min(failures.total() - 1, 6)
                 await asyncio.sleep(max(fault.retry_after, backoff * random.uniform(0.5, 1)))
@@ -267,21 +268,18 @@ class OpenAIModel:
             raise QuestionError(f"{self.name}: the prompt holds half of a character") from None
         return completion
 
-    def _is_final(self, fault: Fault) -> bool:
-        """Whether trying again is pointless, though such a fault usually passes."""
-        return self._never_up(fault) or fault.too_long
-
     def _never_up(self, fault: Fault) -> bool:
         keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
         return not self._has_replied and (fault.cause is Cause.UNREACHABLE or keeps_silent)
 
-    async def _verdict(self, calls: _Calls, fault: Fault) -> HandraiseError:
+    async def _verdict(self, calls: _Calls, request: Request, fault: Fault) -> HandraiseError:
         """Whether a call that is given up fails its own question or stops the run."""
         detail = self._endpoint.quote(fault.detail)
         key_advice = f"set its key in {self._endpoint.key_source}"
         if fault.cause is Cause.NO_KEY:
             return UnavailableError(f"{self.name}: the key is missing or wrong (HTTP 401); {key_advice}")
-        if fault.cause is Cause.NO_CREDIT:
+        may_quote = request.verbatim or request.tools  # a refusal can quote a caller's "insufficient balance"
+        if fault.cause is Cause.NO_CREDIT and (not may_quote or await self._fails_anything(calls, fault)):
             return UnavailableError(f"{self.name}: the quota or credit is used up ({detail})")
         if fault.too_long:
             return TooLongError(f"{self.name}: the prompt or the token limit is too long ({detail})")

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from handraise.models.base import Request
 from handraise.models.messages import is_system, size_of, with_text
+from handraise.models.openai_quirks import LIMIT_FIELDS
 
 _SHORT = 1000
 """No context is smaller than so many tokens."""
@@ -36,7 +37,8 @@ def padded(request: Request) -> Request:
     messages = list(request.messages)
     first = next((i for i, message in enumerate(messages) if not is_system(message)), 0)
     messages[first] = with_text(messages[first], after=_PADDING)
-    return replace(request, messages=tuple(messages), max_tokens=min(request.max_tokens, 16))
+    options = {name: value for name, value in request.options.items() if name not in LIMIT_FIELDS}
+    return replace(request, messages=tuple(messages), max_tokens=min(request.max_tokens, 16), options=options)
 
 
 def _size(request: Request) -> int:

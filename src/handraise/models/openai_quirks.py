@@ -13,6 +13,7 @@ from handraise.models.openai_schemas import is_strict
 
 REASONING_ROOM = 8192
 """Tokens for hidden reasoning, on top of the reply's own limit."""
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _MOST_FORMS = 256
 _ANY_OBJECT = {"type": "json_object"}
 
@@ -132,7 +133,7 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
 
 def limit_field(request: Request, quirks: Set[Quirk]) -> str:
     """The one that the caller set, if any, since a request may not hold both."""
-    usual, newer = "max_tokens", "max_completion_tokens"
+    usual, newer = LIMIT_FIELDS
     own = (field for field in (newer, usual) if request.options.get(field) is not None)
     return next(own, newer if Quirk.NO_MAX_TOKENS in quirks else usual)
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from handraise.models.base import ChatMessage, Message
+from handraise.models.local.tools import Tool, described, for_template, history_as_text
+from handraise.models.messages import with_text
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -17,9 +20,11 @@ if TYPE_CHECKING:
 _SEAM = uuid.uuid4().hex
 
 
-def prompt_ids(tokenizer: Tokenizer, messages: Sequence[ChatMessage]) -> list[int]:
+def prompt_ids(
+    tokenizer: Tokenizer, messages: Sequence[ChatMessage], tools: Sequence[Tool] = ()
+) -> list[int]:
     """The chat, up to the point where the assistant's reply begins."""
-    return _encode(tokenizer, _render(tokenizer, messages, open_reply=True))
+    return _encode(tokenizer, _render(tokenizer, messages, tools, open_reply=True))
 
 
 def reply_ids(tokenizer: Tokenizer, messages: Sequence[Message], reply: str) -> list[int]:
@@ -54,49 +59,89 @@ def control_tokens(tokenizer: Tokenizer) -> dict[int, str]:
     }
 
 
-def _render(tokenizer: Tokenizer, messages: Sequence[ChatMessage], *, open_reply: bool) -> str:
-    if not _keeps_system_role(tokenizer):
-        messages = _fold_system(messages)
-    safe = [Message(role=each["role"], content=_defuse(tokenizer, each["content"])) for each in messages]
-    return _apply_template(tokenizer, safe, open_reply=open_reply)
+def _render(
+    tokenizer: Tokenizer, messages: Sequence[ChatMessage], tools: Sequence[Tool] = (), *, open_reply: bool
+) -> str:
+    """Tools and their history go through the template where it takes them, and are written out otherwise."""
+    from jinja2 import TemplateError
+
+    chat = list(map(for_template, messages))
+    if tools and not _shows(tokenizer, "tools"):
+        chat, tools = described(chat, tools), ()
+    if not _shows(tokenizer, "system"):
+        chat = _fold_system(chat)
+    if any(each["role"] == "tool" or "tool_calls" in each for each in chat):
+        if _shows(tokenizer, "calls") and _shows(tokenizer, "results"):
+            with suppress(TemplateError, TypeError):  # some take only one call a turn, or ids of one length
+                return _apply_template(tokenizer, *_defuse(tokenizer, [chat, tools]), open_reply=open_reply)
+        chat = history_as_text(chat)
+    return _apply_template(tokenizer, *_defuse(tokenizer, [chat, tools]), open_reply=open_reply)
 
 
-def _apply_template(tokenizer: Tokenizer, messages: Sequence[Message], *, open_reply: bool) -> str:
-    chat = cast("list[dict[str, str]]", list(messages))
+def _apply_template(
+    tokenizer: Tokenizer, chat: Sequence[Any], tools: Sequence[Any] = (), *, open_reply: bool
+) -> str:
     # Where thinking is optional it is off: a label or a score has to be the first thing that is said.
     text = tokenizer.apply_chat_template(
-        chat, tokenize=False, add_generation_prompt=open_reply, enable_thinking=False
+        list(chat),
+        list(tools) or None,
+        tokenize=False,
+        add_generation_prompt=open_reply,
+        enable_thinking=False,
     )
     return cast(str, text)
 
 
-@lru_cache(maxsize=8)
-def _keeps_system_role(tokenizer: Tokenizer) -> bool:
-    """Some templates refuse a system message, and some drop it without a word."""
+@lru_cache(maxsize=32)
+def _shows(tokenizer: Tokenizer, part: Literal["system", "tools", "calls", "results"]) -> bool:
+    """Some templates refuse such a part of a chat, and some drop it without a word."""
     from jinja2 import TemplateError
 
-    chat = [Message(role="system", content=_SEAM), Message(role="user", content="Hello")]
+    def mark(place: str) -> str:
+        return _SEAM if place == part else "Hello"
+
+    parameters = {"type": "object", "properties": {"text": {"type": "string", "description": "Any"}}}
+    tool = {"name": "echo", "description": mark("tools"), "parameters": parameters}
+    call = {"name": "echo", "arguments": {"text": mark("calls")}}
+    user = {"role": "user", "content": "Hello"}
+    history = [
+        {
+            "role": "assistant",
+            "content": "",
+            "tool_calls": [{"id": "123456789", "type": "function", "function": call}],
+        },
+        {"role": "tool", "tool_call_id": "123456789", "name": "echo", "content": mark("results")},
+    ]
+    chat = {"system": [{"role": "system", "content": _SEAM}, user], "tools": [user]}.get(
+        part, [user, *history]
+    )
+    tools = [] if part == "system" else [{"type": "function", "function": tool}]
     try:
-        return _SEAM in _apply_template(tokenizer, chat, open_reply=True)
-    except TemplateError:
+        return _SEAM in _apply_template(tokenizer, chat, tools, open_reply=True)
+    except (TemplateError, TypeError):
         return False
 
 
-def _fold_system(messages: Sequence[ChatMessage]) -> list[Message]:
+def _fold_system(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     """Give the system's words to the user, joining turns so that the roles still alternate."""
-    folded: list[Message] = []
+    folded: list[ChatMessage] = []
     for message in messages:
-        if message["role"] == "assistant":
-            folded.append(Message(role="assistant", content=message["content"]))
+        if message["role"] not in ("system", "user"):
+            folded.append(message)
         elif folded and folded[-1]["role"] == "user":
-            folded[-1]["content"] += "\n\n" + message["content"]
+            folded[-1] = with_text(folded[-1], after=f"\n\n{message['content']}")
         else:
             folded.append(Message(role="user", content=message["content"]))
     return folded
 
 
-def _defuse(tokenizer: Tokenizer, text: str) -> str:
-    return _control_starts(tokenizer).sub(lambda start: start[0] + _SEAM, text)
+def _defuse(tokenizer: Tokenizer, value: Any) -> Any:
+    """Any JSON value, with a seam in each control token that its strings spell out."""
+    if isinstance(value, str):
+        return _control_starts(tokenizer).sub(lambda start: start[0] + _SEAM, value)
+    if isinstance(value, Mapping):
+        return {_defuse(tokenizer, key): _defuse(tokenizer, item) for key, item in value.items()}
+    return [_defuse(tokenizer, item) for item in value] if isinstance(value, list | tuple) else value
 
 
 @lru_cache(maxsize=8)

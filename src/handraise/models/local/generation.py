@@ -16,6 +16,8 @@ from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
 from handraise.models.local.grammar import Grammar, GrammarCompiler
 from handraise.models.local.lookup import Lookup
+from handraise.models.local.tool_calls import Said, read_by_template, read_json_calls
+from handraise.models.local.tools import may_call_several, offered, reply_schema
 from handraise.models.thinking import opening_of, opens_a_thought, visible_text
 
 
@@ -51,7 +53,8 @@ class NextToken(NamedTuple):
 
 class Generation:
     def __init__(self, request: Request, vocabulary: TokenTable) -> None:
-        self.tokens = prompt_ids(vocabulary.tokenizer, request.messages)
+        self._tools = offered(request)
+        self.tokens = prompt_ids(vocabulary.tokenizer, request.messages, self._tools)
         """The prompt, then the reply so far."""
         self.prompt_length = len(self.tokens)
         self.reply: Reply | None = None
@@ -63,7 +66,7 @@ class Generation:
         self._random = random.Random(f"{request.seed} {self.tokens}")
         self._options = {text: vocabulary.spell(text) for text in request.allowed}
         """The allowed replies that are still possible, each with the tokens that it has left."""
-        schema = None if request.allowed else request.schema
+        schema = None if request.allowed else reply_schema(request)
         self._grammar = None if schema is None else vocabulary.grammars.start(schema)
         self._opening = opening_of(vocabulary.text(self.tokens[-8:]))
         self._thinking = bool(self._opening)
@@ -172,7 +175,7 @@ class Generation:
         *logprobs, end = self._logprobs
         if logprobs:
             logprobs[-1] += end
-        self._finish(next(iter(self._options)), logprobs, cut_off=False)
+        self._finish(Said(next(iter(self._options))), logprobs, cut_off=False)
 
     def _finish_text(self, *, cut_off: bool) -> None:
         decode = self._vocabulary.text
@@ -183,16 +186,23 @@ class Generation:
         if text != whole:  # keep the log-probabilities of the shortest tail that holds the text
             hidden = bisect.bisect(range(len(said)), False, key=lambda n: text not in decode(said[n + 1 :]))
             hidden = hidden if text else len(said)
-        text = self._vocabulary.special.sub("", text)
-        self._finish(text, self._logprobs[hidden:], cut_off=cut_off)
+        self._finish(self._read(text), self._logprobs[hidden:], cut_off=cut_off)
 
-    def _finish(self, text: str, logprobs: list[float], *, cut_off: bool) -> None:
+    def _read(self, text: str) -> Said:
+        said = Said(text)
+        if self._tools:
+            said = read_by_template(self._vocabulary.tokenizer, text, self._tools) or read_json_calls(text)
+        calls = said.calls if may_call_several(self._request) else said.calls[:1]
+        return Said(self._vocabulary.special.sub("", said.text), calls)
+
+    def _finish(self, said: Said, logprobs: list[float], *, cut_off: bool) -> None:
         self.reply = Reply(
-            text=text,
+            text=said.text,
             prompt_tokens=self.prompt_length,
             completion_tokens=1 if self._request.score else len(self.tokens) - self.prompt_length,
             cut_off=cut_off,
             logprobs=tuple(logprobs),
             probabilities=self._probabilities if self._request.score else None,
             signals=self._signals,
+            tool_calls=tuple(said.calls),
         )
