@@ -71,6 +71,7 @@ class Trip(BaseModel):
         (Trip.model_json_schema() | {"additionalProperties": False}, False),
         (OPEN, False),
         (CLOSED | {"required": []}, False),
+        (CLOSED | {"required": True}, False),
         (CLOSED | {"properties": {"temperature": OPEN}}, False),
         (CLOSED | {"properties": {"temperature": True}}, False),
         (CLOSED | {"properties": {"temperature": {"oneOf": [CLOSED]}}}, False),

@@ -41,8 +41,8 @@ class Quirk(Enum):
 class KnownQuirks:
     """What one server has shown so far.
 
-    A refusal may be about one schema, about tools or about a caller's options. So a quirk that got such a
-    request accepted holds only for requests of the same form.
+    A refusal may be about one schema, about tools, or about a caller's messages or options. So a quirk that
+    got such a request accepted holds only for requests of the same form.
     """
 
     def __init__(self) -> None:
@@ -64,8 +64,8 @@ class KnownQuirks:
 
 def _form(request: Request) -> str:
     """Empty for a plain request."""
-    parts = dict(request.schema or {}), dict(request.options), bool(request.tools)
-    return json.dumps(parts) if any(parts) or request.schema is not None else ""
+    parts = dict(request.schema or {}), dict(request.options), bool(request.tools), request.verbatim
+    return json.dumps(parts) if any(parts) else ""
 
 
 _LOOSER_FORMATS = (Quirk.NO_STRICT, Quirk.NO_JSON_SCHEMA, Quirk.NO_JSON_OBJECT)
@@ -104,7 +104,7 @@ def explain(fault: Fault, request: Request, quirks: Set[Quirk]) -> Quirk | None:
 def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     """One sample. `n` is never sent, since some servers ignore it and others copy one sample."""
     body: dict[str, Any] = {}
-    if request.schema is not None and (response_format := _response_format(request.schema, quirks)):
+    if request.schema and (response_format := _response_format(request.schema, quirks)):
         body["response_format"] = response_format
     messages = list(request.messages)
     needs_word = body.get("response_format") == _ANY_OBJECT and "response_format" not in request.options

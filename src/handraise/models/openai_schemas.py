@@ -8,7 +8,10 @@ _NOT_IN_STRICT_MODE = {"allOf", "oneOf", "not", "if", "then", "else", "dependent
 
 def is_strict(schema: Mapping[str, Any]) -> bool:
     """The root is an object, and every object is closed and requires all of its properties."""
-    return schema.get("type") == "object" and "anyOf" not in schema and _is_strict(schema)
+    try:
+        return schema.get("type") == "object" and "anyOf" not in schema and _is_strict(schema)
+    except (TypeError, AttributeError):  # not a valid schema, which is for the server to say
+        return False
 
 
 def _is_strict(node: object) -> bool:
