@@ -106,6 +106,14 @@ def test_replicas_answer_as_the_local_model_does(team, source):
     assert isinstance(errors[0], QuestionError) and str(errors[0]) == str(errors[1])
 
 
+def test_replicas_keep_to_a_schema_and_call_tools(team):
+    tools = {"tools": [{"type": "function", "function": {"name": "clock"}}], "tool_choice": "required"}
+    forced = request("Now?", max_tokens=40, tools=tools | {"parallel_tool_calls": False})
+    shaped, called = ask(team.roster.members[0], request("Now?", schema={"enum": ["yes"]}), forced)
+    assert shaped.text == '"yes"'
+    assert [call["function"] for call in called.tool_calls] == [{"name": "clock", "arguments": "{}"}]
+
+
 def test_an_adapter_reaches_replicas_that_cannot_see_its_folder(team, source, adapter, cluster):
     hosted = team.roster.members[0]
     bare, adapted = choices(hosted), choices(LocalModel(source, adapter=adapter))
