@@ -2,7 +2,15 @@
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import Advice, Method, Wish
-from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
+from handraise.errors import (
+    HandraiseError,
+    InputError,
+    QuestionError,
+    RejectedError,
+    TooLongError,
+    UnavailableError,
+    WaitingError,
+)
 from handraise.evaluation.evaluation import Evaluation
 from handraise.inbox.approved import ApprovedAnswer
 from handraise.inbox.experts.base import Expert
@@ -43,6 +51,7 @@ __all__ = [
     "Question",
     "QuestionError",
     "Recipe",
+    "RejectedError",
     "Reply",
     "Request",
     "Result",
@@ -54,5 +63,6 @@ __all__ = [
     "Ticket",
     "TooLongError",
     "UnavailableError",
+    "WaitingError",
     "Wish",
 ]

@@ -1,6 +1,7 @@
 """Errors whose message is one line that a user can act on."""
 
 import logging
+from typing import Any
 
 log = logging.getLogger("handraise")
 
@@ -35,3 +36,19 @@ class UnavailableError(HandraiseError):
 
 class BacklogError(UnavailableError):
     """Too many of a caller's requests wait for the team."""
+
+
+class NotRunError(HandraiseError):
+    """A function under `@team.approval` has not run. `result` has the ticket."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class WaitingError(NotRunError):
+    """The call awaits a person. The same call, made again, takes their answer up."""
+
+
+class RejectedError(NotRunError):
+    """A person rejected the call. The message has their words."""

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from handraise.errors import InputError, UnavailableError
 from handraise.kinds.base import Kind
 from handraise.kinds.open import Open
+from handraise.kinds.tool import Tool
 from handraise.knowledge.search import Articles, Knowledge
 from handraise.knowledge.support import Support
 from handraise.learning import adapters
@@ -20,6 +21,7 @@ from handraise.models.detector import Detector
 from handraise.models.encoder import DEFAULT_ENCODER, Encoder
 from handraise.models.judge import ModelJudge
 from handraise.policy.state import State
+from handraise.questions.chat import TOOL
 from handraise.questions.types import Question
 from handraise.store import catalogues
 from handraise.store.backends.base import DatabaseFailedError
@@ -46,8 +48,8 @@ class Home:
         self.refusals = Detector(encode, files("handraise.learning") / "refusals.toml")
         self.judge = ModelJudge()
         self.open = Open(encode=encode, model=self.judge)
-        self.own_kinds: Mapping[str, Kind] = {"open": self.open, **own_kinds}
-        """Those that take the place of the registry's: this home's `open`, and the user's."""
+        self.own_kinds: Mapping[str, Kind] = {"open": self.open, TOOL: Tool(self.open), **own_kinds}
+        """Those that take the place of the registry's: this home's `open` and `tool`, and the user's."""
         self.knowledge = Knowledge(self._articles(knowledge), self.embeddings.of_texts)
         self.support = Support(self.open, self.embeddings.of_texts)
         self.learner = Learner(self.database, self.embeddings, self.own_kinds, self.judge, self.support)
@@ -59,7 +61,7 @@ class Home:
         for state in states:
             vector, passages = vectors[state.question.key], state.passages
             if passages is None and not state.drafts:
-                passages = self.knowledge.search(state.question, vector)
+                passages = () if state.question.chat else self.knowledge.search(state.question, vector)
             prepared.append(replace(state, embedding=vector, passages=passages))
         return prepared
 

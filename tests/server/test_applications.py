@@ -14,7 +14,7 @@ from serving import serving
 from waiting import until
 
 from handraise import Question, QuestionError, Team
-from handraise.models import conversation
+from handraise.questions import conversation
 
 
 async def script(request, n):

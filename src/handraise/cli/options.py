@@ -50,7 +50,10 @@ MODELS = {
     "output_price": option(float, "Of a million reply tokens.", "MONEY"),
 }
 TEAM = {
-    "kind": option(str, "number, math, choice, label, text, code, open, or module:object.", "KIND"),
+    "kind": option(
+        str, "number, math, choice, label, tags, json, text, code, open, or module:object.", "KIND"
+    ),
+    "schema": option(Path, "The JSON Schema of an answer. It implies --kind json.", "FILE"),
     "labels": option(Path, "The allowed labels: one a line, or a table's column `label`.", "FILE"),
     "policy": option(str, "value (default), margin, backbone, or module:object.", "POLICY"),
     "backbone": option(str, "The model that the backbone policy reads with. Default: the first.", "MODEL"),
@@ -69,6 +72,10 @@ ASKING = {
     "daily_asks": option(int, "The most asks in one UTC day.", "N"),
     "wave": option(int, "Tickets opened at a time. Default: 25, growing with the answers.", "N"),
     "audit_rate": option(float, "The share of sure answers to audit. Default: as needed.", "SHARE"),
+    "always_ask": option(
+        list[str], "A tool whose every call a person sees. Repeat it; * is a wildcard.", "TOOL"
+    ),
+    "never_ask": option(list[str], "A tool whose calls go out unseen. Repeat it; * is a wildcard.", "TOOL"),
     "protocol": option(str, "team (default), or paper for HILA's rounds and vote as published.", "NAME"),
     "frozen": option(bool, "Fit nothing and audit nothing. Answers are still stored.", None, "--frozen"),
 }
@@ -78,6 +85,8 @@ COLUMNS = {
     "gold_column": option(str, "The column of right answers, which only grade.", "NAME"),
     "expert_column": option(str, "The column of experts' answers.", "NAME"),
     "encoding": option(str, "Of a text file that is not Unicode, such as cp1252.", "NAME"),
+    "draft_column": option(str, "The column of your own answers, which are only checked.", "NAME"),
+    "confidence_column": option(str, "The column of your confidence in those.", "NAME"),
 }
 Json = Annotated[bool, Option("--json", help="Print JSON for scripts.")]
 Limit = Annotated[int | None, Option(help="Only the first N rows.", metavar="N")]
@@ -105,8 +114,8 @@ def with_options(*groups: dict[str, Any]) -> Callable[[Callable[..., None]], Cal
 
 
 def pop_columns(options: dict[str, Any]) -> Columns:
-    id, question, gold, expert, encoding = (options.pop(name) for name in COLUMNS)
-    return Columns(id, tuple(question or ()), gold, expert, encoding)
+    id, question, *others = (options.pop(name) for name in COLUMNS)
+    return Columns(id, tuple(question or ()), *others)
 
 
 def existing_home(**options: Any) -> "Settings":
@@ -139,6 +148,8 @@ def serving_team(**options: Any) -> Iterator["handraise.Team"]:
     with handraise.Team(**options) as team:
         if team.settings.expert == "terminal":
             raise handraise.InputError("a service cannot ask at the terminal; its people use the inbox")
+        if team.settings.shadow and team.has_model:
+            team.roster.first_member  # noqa: B018
         if team.has_model:
             for model in team.pipeline().roster.used.values():
                 if isinstance(model, LocalModel):

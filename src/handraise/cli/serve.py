@@ -28,8 +28,10 @@ SERVING = {
     "rate": option(int, "Requests a minute for each token. Default: 30,000.", "N"),
 }
 
+SHADOW = {"shadow": option(bool, "Pass the model's replies on, and only measure the gate.", None, "--shadow")}
 
-@with_options(SERVING, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
+
+@with_options(SERVING, SHADOW, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
 def serve(**options: Any) -> None:
     """Start the review inbox, the dashboard and the APIs.
 

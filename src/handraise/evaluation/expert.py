@@ -10,7 +10,7 @@ from handraise.evaluation.exam import Exam
 from handraise.evaluation.options import Setup
 from handraise.evaluation.work import Work
 from handraise.inbox.experts.base import Expert, is_person
-from handraise.inbox.ticket import Ticket
+from handraise.inbox.ticket import Ticket, as_text
 from handraise.models.base import Reply
 from handraise.questions.types import Row, digest
 
@@ -50,7 +50,7 @@ async def consult(expert: Expert | None, exam: Exam, row: Row, work: Work) -> tu
     if may_be_a_person and (kept := work.get(key)):
         return kept.decode(), 0
     reply = await expert.answer(ticket)
-    reply = reply if isinstance(reply, Reply) else Reply(reply or "")
+    reply = reply if isinstance(reply, Reply) else Reply(as_text(reply) or "")
     if may_be_a_person and reply.text:
         work.keep(key, reply.text.encode(errors="replace"))
     return reply.text or None, reply.prompt_tokens + reply.completion_tokens

@@ -83,7 +83,8 @@ class Work:
 
     async def reply(self, model: Model, version: str, request: Request) -> Reply:
         sampling = (request.max_tokens, request.temperature, request.seed, request.allowed, request.score)
-        key = digest(model.name, version, request.messages, sampling)
+        forms = filter(None, (request.schema, request.tools, request.options))
+        key = digest(model.name, version, request.messages, sampling, *forms)
         if (kept := self.get(key)) is None:
             began = self._tick(+1)
             try:

@@ -119,7 +119,7 @@ def conclude(database: Database, ticket: Ticket, review: Stored) -> Given:
     elif conflict and review.agrees is None:
         with database.read() as connection:
             other = ticket.kind.extract_trusted(questions.get_answer(connection, review.met).text, question)
-        conflict = other is None or not (other == answer or ticket.kind.same(other, answer, question))
+        conflict = other is None or not (other == answer or ticket.kind.confirms(other, answer, question))
         outcome = {"agrees": False} if conflict else {"agrees": True, "disputed": False}
         with suppress(DatabaseFailedError), database.write() as connection:  # or it stays disputed
             reviews.change(connection, [review], **outcome)

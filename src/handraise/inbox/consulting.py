@@ -10,7 +10,7 @@ from handraise.home import Home
 from handraise.inbox import answering
 from handraise.inbox.experts.base import Expert, is_person
 from handraise.inbox.experts.terminal import inert
-from handraise.inbox.ticket import Ticket, to_ticket
+from handraise.inbox.ticket import Ticket, as_text, to_ticket
 from handraise.kinds.base import Kind
 from handraise.models.base import Reply
 from handraise.questions.types import Question
@@ -91,7 +91,8 @@ def _take(
 async def _answer(expert: Expert, ticket: Ticket) -> str | Reply | None:
     """A model that has no room for the drafts goes without. With none for the question, people get it."""
     try:
-        return await expert.answer(ticket)
+        given = await expert.answer(ticket)
+        return given if isinstance(given, Reply | None) else as_text(given)
     except TooLongError:
         return await _answer(expert, replace(ticket, drafts=())) if ticket.drafts else Reply("")
 

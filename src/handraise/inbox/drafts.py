@@ -104,7 +104,7 @@ def accepted(ticket: Ticket, which: int | str) -> str:
         raise InputError("this ticket has no such draft with an answer; it may have changed, so look again")
     texts = (
         (draft.answer,)
-        if ticket.question.kind == "label"
+        if ticket.question.kind == "label" or ticket.kind.structured
         else (draft.text, draft.answer, f"({draft.answer})")
     )
     reads = (text for text in texts if ticket.kind.extract_trusted(text, ticket.question) == draft.answer)

@@ -5,6 +5,7 @@ Every method is safe to call twice, from any thread or process.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from handraise import clock
 from handraise.errors import ConflictError, InputError, NotFoundError
@@ -16,7 +17,7 @@ from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.figures import Agreement, agreement
 from handraise.inbox.lists import Listing, listing
 from handraise.inbox.similar import similar_cases
-from handraise.inbox.ticket import Ticket, objection_to, question_of, to_ticket
+from handraise.inbox.ticket import Ticket, as_text, check_may_be_general, objection_to, question_of, to_ticket
 from handraise.inbox.view import TicketView, view_of
 from handraise.learning.approved.following import follow_some
 from handraise.questions.types import Question
@@ -111,7 +112,7 @@ class Review:
         self,
         id: str,
         reviewer: str,
-        text: str | None = None,
+        text: Any = None,
         *,
         draft: int | str | None = None,
         approved: int | None = None,
@@ -137,7 +138,7 @@ class Review:
             if draft is None:
                 raise InputError("give the answer's text, or the draft to accept")
             text, new_label = drafts.accepted(ticket, draft), True
-        return self.give(ticket, reviewer, text, action, general=general, new_label=new_label)
+        return self.give(ticket, reviewer, as_text(text), action, general=general, new_label=new_label)
 
     def pick(
         self, ticket: Ticket, reviewer: str, id: int, revision: str | None = None, *, general: bool = False
@@ -166,6 +167,8 @@ class Review:
         new_label: bool = False,
     ) -> Given:
         """As `answer`, for a ticket in hand. It may stand for a question that the team answered."""
+        if general:
+            check_may_be_general(ticket.question)
         if (objection := objection_to(ticket, ticket.read(text))) and not new_label:
             raise InputError(f"{objection}; pick one, or add it as a new label")
         with self._database.write() as connection:
@@ -241,6 +244,7 @@ class Review:
             if not is_general:
                 general.make_private(connection, question.key)
             elif answering.standing(connection, question):
+                check_may_be_general(question)
                 general.make_general(connection, question.key)
             else:
                 raise InputError("only an answered ticket can be marked as general")
@@ -266,6 +270,8 @@ def _stored(connection: Connection, id: str) -> Stored:
 def _check_takes_hint(connection: Connection, stored: Stored) -> None:
     if answering.is_advice(question_of(stored)):
         raise InputError("a request for advice takes no hint; write the recommendation")
+    if question_of(stored).has_own_draft:
+        raise InputError("this answer is the caller's own, so the team cannot write it again; give yours")
     if stored.closed is not None:
         raise InputError(f"no open ticket has the id {stored.id!r}")
     if stored.reason == "audit":

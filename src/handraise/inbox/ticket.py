@@ -2,10 +2,15 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from handraise.errors import InputError
 from handraise.kinds.base import Kind
+from handraise.questions.chat import chat_of
+from handraise.questions.json_values import dump
+from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Question, Reason
 from handraise.store.database import Stored
 from handraise.store.questions import QUESTION
@@ -46,6 +51,11 @@ class Ticket:
     """What the documents said about the question when it was asked."""
 
     @property
+    def messages(self) -> Sequence[ChatMessage]:
+        """The conversation, if it has tools."""
+        return chat_of(self.question).messages
+
+    @property
     def takes_approved(self) -> bool:
         """Whether its answer can be an approved one: free text, and no recommendation."""
         return self.question.kind == "open" and not self.question.task
@@ -55,8 +65,21 @@ class Ticket:
         check_text(text)
         answer = self.kind.extract_trusted(text, self.question) if text.strip() else None
         if answer is None:
-            raise InputError(f"found no {self.kind.name} answer in {text.strip()[:60]!r}")
+            raise InputError(self.kind.explain(text, self.question))
         return answer
+
+
+def as_text(answer: Any) -> str:
+    """A person's answer, which a program may give as an object or a list."""
+    try:
+        return answer if isinstance(answer, str) else dump(answer)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the answer is neither text nor plain JSON: {error}") from None
+
+
+def check_may_be_general(question: Question) -> None:
+    if question.chat:
+        raise InputError("an approval is for one call, so it cannot be marked as general")
 
 
 def check_text(text: str) -> None:

@@ -154,7 +154,7 @@ def view_of(
         answer,
         history,
         not second and is_general(connection, key),
-        state == "open" and row.reason != "audit" and not advice,
+        state == "open" and row.reason != "audit" and not (advice or question.has_own_draft),
         episode.key if episode and not second else None,
         answering.revision(standing, earlier),
         () if blind else ticket.sources,

@@ -1,8 +1,10 @@
 """The protocol of an answer kind. Subclass it to inherit the defaults."""
 
-from typing import Protocol
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from handraise.errors import InputError
+from handraise.questions.json_values import parse
 from handraise.questions.types import Question
 
 
@@ -12,6 +14,8 @@ class Kind(Protocol):
     """The default limit of one reply."""
     slow: bool = False
     """Comparing answers may block, so it is done off the event loop."""
+    structured: bool = False
+    """Its answers are JSON, which results give as objects and lists."""
 
     def instruction(self, question: Question) -> str:
         """Tells a model how to write its answer."""
@@ -29,9 +33,29 @@ class Kind(Protocol):
         """Every valid answer, or nothing if they cannot be listed."""
         return ()
 
+    def explain(self, text: str, question: Question) -> str:
+        """Why `extract_trusted` finds no answer in a person's text."""
+        return f"found no {self.name} answer in {text.strip()[:60]!r}"
+
+    def schema(self, question: Question) -> Mapping[str, Any] | None:
+        """The JSON Schema of a model's reply, if that is JSON."""
+        return None
+
+    def field_names(self, answer: str) -> list[str]:
+        """Of a record: its schema's fields, and any others that it has."""
+        return []
+
+    def present(self, answer: str, question: Question) -> Any:
+        """An extracted answer, as a result gives it."""
+        return parse(answer) if self.structured else answer
+
     def same(self, first: str, second: str, question: Question) -> bool:
         """Whether two extracted answers agree."""
         return first == second
+
+    def confirms(self, expert: str, drafted: str, question: Question) -> bool:
+        """Whether an expert's answer shows a drafted one to be right."""
+        return self.same(expert, drafted, question)
 
     def grade(self, answer: str, gold: str, question: Question) -> bool:
         """Whether an extracted answer is right, given the gold as the file has it."""
@@ -45,4 +69,5 @@ class Kind(Protocol):
     def check(self, question: Question, gold: str | None) -> None:
         """Raise `InputError` if this kind cannot serve the row, before any token is spent."""
         if gold is not None and self.extract_trusted(gold, question) is None:
-            raise InputError(f"the gold answer {gold[:60]!r} holds no {self.name} answer")
+            cause = f": {self.explain(gold, question)}" * self.structured
+            raise InputError(f"the gold answer {gold[:60]!r} holds no {self.name} answer{cause}")

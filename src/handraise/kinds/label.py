@@ -80,11 +80,11 @@ class Label(Kind):
         return self.labels
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        if not cut_off and (known := self._known(text)):
+        if not cut_off and (known := self.known(text)):
             return known
         first_line, finished, _ = text.lstrip().partition("\n")
         found = find_answer(text, question, cut_off, stated=self._stated, unstated=self._unstated)
-        return found or (self._known(first_line) if finished and cut_off else None)
+        return found or (self.known(first_line) if finished and cut_off else None)
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A short line that is no known label is a new one, even if it contains one: "card arrival delay"."""
@@ -94,7 +94,7 @@ class Label(Kind):
         line = unwrapped(declared[0].text if declared else text)
         if len(line) > MAX_NEW_LABEL or len(line.splitlines()) != 1 or not _words(line):
             return None
-        if gives_up(line) or line.endswith("?") or self._known(line):
+        if gives_up(line) or line.endswith("?") or self.known(line):
             return None
         named = {label for label, _ in self._mentions(normalised(line))}
         is_name = not named or re.fullmatch(r"\w+", line)
@@ -104,18 +104,19 @@ class Label(Kind):
     def same(self, first: str, second: str, question: Question) -> bool:
         return first == second or _key(first) == _key(second)
 
-    def _known(self, text: str) -> str | None:
+    def known(self, text: str) -> str | None:
+        """The listed spelling, if the text is a label and no more."""
         if text in self._exact:
             return text
         return self._by_key.get(_key(text)) if len(text) <= MAX_ANSWER else None
 
     def _stated(self, text: str) -> str | None:
         sentence = first_sentence(text)
-        found = self._known(text) or self._known(sentence) or self._mentioned(sentence)
+        found = self.known(text) or self.known(sentence) or self._mentioned(sentence)
         return UNCLEAR if found is None and len(sentence.split()) == 1 else found
 
     def _unstated(self, reply: str) -> str | None:
-        lines = {label for line in reply.splitlines() if (label := self._known(line))}
+        lines = {label for line in reply.splitlines() if (label := self.known(line))}
         return lines.pop() if len(lines) == 1 else self._mentioned(reply)
 
     def _mentioned(self, text: str) -> str | None:

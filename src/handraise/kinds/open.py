@@ -6,10 +6,11 @@ from handraise.kinds.base import Kind
 from handraise.kinds.open_details import conflict, details, qualifies
 from handraise.kinds.open_prose import code, passage, sentences, spelling
 from handraise.kinds.small_talk import SmallTalk
-from handraise.models.conversation import brief
 from handraise.models.detector import Encode
 from handraise.models.judge import ModelJudge
 from handraise.models.thinking import visible_text
+from handraise.questions.conversation import brief
+from handraise.questions.json_values import comparable, find_json, is_mostly_json
 from handraise.questions.types import Question
 
 SURE = 0.8
@@ -41,7 +42,8 @@ class Open(Kind):
         return "Answer clearly and briefly."
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
-        return None if cut_off else visible_text(text).strip() or None
+        answer = visible_text(text).strip()
+        return None if cut_off or (is_mostly_json(answer) and _data(answer) is None) else answer or None
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         return text.strip() or None
@@ -59,6 +61,8 @@ class Open(Kind):
         return ask and self._ask(reply, answer, question) if checked is None else checked
 
     def same(self, first: str, second: str, question: Question) -> bool:
+        if (data := _data(first)) is not None:
+            return data == _data(second)
         # The shorter is the likelier to lack something, which spares the second call.
         shorter, longer = sorted((first.strip(), second.strip()), key=lambda text: (len(text), text))
         ways = [(shorter, longer), (longer, shorter)]
@@ -69,6 +73,8 @@ class Open(Kind):
 
     def _check(self, reply: str, answer: str, question: Question) -> bool | None:
         """What code can tell. None if it takes a judge."""
+        if (data := _data(answer)) is not None:
+            return data == _data(reply)
         if not set(code(answer)) <= set(code(reply)):
             return False
         if _spellings(reply) == _spellings(answer) or spelling(reply) == spelling(answer):
@@ -114,6 +120,14 @@ class Open(Kind):
         if self._judge:
             return self._judge(f"{asked} {reply}", f"{asked} {claimed}") >= SURE
         return self._model is not None and self._model.states(reply, claimed, asked)
+
+
+def _data(text: str) -> str | None:
+    """The value of a reply that is JSON, fenced or not, as a prompt may ask for."""
+    try:
+        return comparable(find_json(text)) if is_mostly_json(text) else None
+    except ValueError:
+        return None
 
 
 def _spellings(text: str) -> list[str]:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from handraise.errors import InputError, log
 from handraise.kinds.open_prose import sentences
-from handraise.models.conversation import unfold
 from handraise.models.detector import Encode
 from handraise.models.encoder import Encoder
+from handraise.questions.conversation import unfold
 from handraise.questions.types import Passage, Question, digest
 from handraise.store import passages
 from handraise.store.database import Database

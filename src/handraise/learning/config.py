@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from handraise.store.scopes import Sources, students_sources
 from handraise.store.tasks import Task
 
-STUDENT_KINDS = ("label", "open")
+STUDENT_KINDS = ("label", "tags", "open")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,6 +26,13 @@ class LearnerConfig:
     embeds: bool = False
     recalls: bool = False
     """Some agent is shown similar cases."""
+
+    @property
+    def teachers(self) -> Sources:
+        """Whose answers teach its student, and earn its tools their trust."""
+        if self.service_scope is None:
+            return Sources((self.scope,))
+        return students_sources(self.service_scope, self.scope)
 
     @property
     def approves(self) -> bool:

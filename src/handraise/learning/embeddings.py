@@ -11,16 +11,18 @@ from importlib.resources import files
 import numpy as np
 
 from handraise.learning.memory.cases import Vector
-from handraise.models.conversation import brief
 from handraise.models.detector import Detector
 from handraise.models.encoder import Encoder
 from handraise.policy.state import State
+from handraise.questions.chat import describe
+from handraise.questions.conversation import brief
+from handraise.questions.json_values import parse
 from handraise.questions.types import Question
 from handraise.store import questions
 from handraise.store.database import Database
 
 TEXTS_KEPT = 30_000
-WORDED_KINDS = ("open", "text", "label")
+WORDED_KINDS = ("open", "text", "label", "tags", "tool")
 """Their answers say what they are about, as a number or a letter does not."""
 
 
@@ -77,7 +79,9 @@ class Embeddings:
         """A unit vector for each embedded state with its answer. Two are close if both parts are."""
         vectors = np.array([state.embedding for state, _ in verdicts], np.float32)
         answers = {
-            i: answer for i, (s, answer) in enumerate(verdicts) if answer and s.question.kind in WORDED_KINDS
+            i: describe(parse(answer)) if s.question.chat else answer
+            for i, (s, answer) in enumerate(verdicts)
+            if answer and s.question.kind in WORDED_KINDS
         }
 
         second = vectors.copy()

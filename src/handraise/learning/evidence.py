@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from handraise.learning.config import LearnerConfig
 from handraise.learning.embeddings import Embeddings
+from handraise.learning.graded import Graded
 from handraise.learning.policy_trainer import Learned
 from handraise.policy import trust
 from handraise.policy.calibration import Calibration, Evidence, calibrate
+from handraise.policy.tools import ToolRecord, tool_records, tools_in
 from handraise.policy.trust import Trust
 from handraise.store.episodes import run_of
 
@@ -25,17 +27,43 @@ class Record(NamedTuple):
     trust: Trust
 
 
+Records = tuple[Record, Record | None, dict[str, ToolRecord]]
+
+
 def weigh_evidence(
     config: LearnerConfig, learned: Learned, through: int | None, embeddings: Embeddings
-) -> tuple[Record, Record | None]:
-    """Of the team's own answers and, apart, of the approved ones that it chose.
+) -> Records:
+    """Of the team's own answers and, apart, of the approved ones that it chose and of each tool.
 
     That it picks those well says nothing of what it makes up. A frozen team uses the answers up to `through`.
     """
     weigh = partial(_weigh, config, learned, through, embeddings)
     is_approved = np.array([each.took_approved for each in learned.graded], bool)
     own = weigh(~is_approved, of_student=config.student and not config.approves)
-    return own, weigh(is_approved, of_student=True) if config.approves else None
+    approved = weigh(is_approved, of_student=True) if config.approves else None
+    return own, approved, _of_tools(config, learned, through, own.calibration)
+
+
+def _tools_of(graded: Graded) -> tuple[str, ...]:
+    return tools_in(graded.lesson.state.question, graded.taken)
+
+
+def _of_tools(
+    config: LearnerConfig, learned: Learned, through: int | None, calibration: Calibration
+) -> dict[str, ToolRecord]:
+    """Another key's tool may have the same name, so its checks do not count."""
+    graded, teachers = learned.graded, config.teachers
+    calls = [
+        i
+        for i, each in enumerate(graded)
+        if _tools_of(each) and teachers.include(each.lesson.state.question.scope)
+        if through is None or each.answer <= through
+    ]
+    if not calls:
+        return {}
+    stated = learned.held_out.confidence if learned.held_out else np.array([each.estimate for each in graded])
+    checks = zip(calls, calibration.apply(stated[calls])[0].tolist(), strict=True)
+    return tool_records((_tools_of(graded[i]), confidence, graded[i].took_right) for i, confidence in checks)
 
 
 def _weigh(
@@ -76,7 +104,9 @@ def _weigh(
     # The student has learned from every check nearby, so its own confidence already holds what they say.
     has_neighbours = config.embeds and not of_student
     latest = (
-        [i for i, each in enumerate(lessons) if each.taken is not None][-trust.LESSONS :]
+        [i for i, each in enumerate(lessons) if each.taken is not None and not _tools_of(each)][
+            -trust.LESSONS :
+        ]
         if has_neighbours
         else []
     )
@@ -85,7 +115,7 @@ def _weigh(
     states = [s if s.embedding is not None else replace(s, embedding=vectors[s.question.key]) for s in states]
     verdicts = [(state, lessons[i].taken) for state, i in zip(states, latest, strict=True)]
     earned = Trust(
-        np.array([each.estimate for each in compress(graded, counted)]),
+        np.array([each.estimate for each in compress(graded, counted) if not _tools_of(each)]),
         embeddings.of_verdicts(verdicts) if verdicts else None,
         calibration.apply(confidence[latest])[0],
         right[latest].astype(float),

@@ -41,6 +41,8 @@ class Graded:
     took_approved: bool
     provisional: bool = False
     """A draft counts as wrong for want of a judge. It is graded again when there is one."""
+    expert: str = ""
+    """What the expert wrote, if any has."""
 
 
 class _Grades(NamedTuple):
@@ -104,6 +106,7 @@ def load_graded(
             taken,
             row.take is not None and state.drafts[row.take].approved,
             provisional,
+            given.text if given else "",
         )
         answer_id = 0 if row.by_gold else standard or 0
         found.append(Graded(name_of(row.id, standard), row.question, answer_id, lesson, *circumstances))

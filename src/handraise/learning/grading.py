@@ -15,7 +15,7 @@ def by_expert(state: State, answer: str, kind: Kind) -> tuple[bool, ...]:
         state = replace(
             state, drafts=tuple(d if d.group is None else speakers[d.group] for d in state.drafts)
         )
-    return _grades(state, lambda drafted: kind.same(answer, drafted, state.question))
+    return _grades(state, lambda drafted: kind.confirms(answer, drafted, state.question))
 
 
 def by_gold(state: State, gold: str, kind: Kind) -> tuple[bool, ...]:

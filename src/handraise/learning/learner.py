@@ -10,29 +10,32 @@ from typing import TYPE_CHECKING, Literal
 
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
+from handraise.kinds.record import Json
 from handraise.knowledge.support import Support
 from handraise.learning.approved.librarian import Librarian
 from handraise.learning.approved.library import Library
 from handraise.learning.config import STUDENT_KINDS, LearnerConfig
 from handraise.learning.embeddings import Embeddings
-from handraise.learning.evidence import Record, weigh_evidence
+from handraise.learning.evidence import Record, Records, weigh_evidence
+from handraise.learning.fields import FieldModel, FieldTrainer
 from handraise.learning.graded import KindReader
 from handraise.learning.memory.answers import Known, Memory, Syllabus, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.learning.memory.recent import RecentQuestions
 from handraise.learning.policy_trainer import Learned, PolicyTrainer
-from handraise.learning.tasks import kinds_with, listed_kind, task_of
+from handraise.learning.tasks import kind_names, listed_kind, task_of
 from handraise.models.judge import ModelJudge
+from handraise.policy.tools import ToolRecord
 from handraise.questions.types import Question
 from handraise.store import tasks
 from handraise.store.database import Database
 from handraise.store.home_state import Moment
-from handraise.store.scopes import GENERAL, Sources, students_sources
+from handraise.store.scopes import GENERAL, Sources
 from handraise.store.tasks import Task
 from handraise.store.versions import Version
 
 if TYPE_CHECKING:
-    from handraise.learning.memory.student import Pool, Student
+    from handraise.learning.memory.student import Pool, PoolStudent
 
 Refit = Literal["all", "student", "nothing"]
 
@@ -53,9 +56,11 @@ class Snapshot:
     learned: Learned
     own_record: Record
     approved_record: Record | None
-    """What the checks say of the team's own answers, and of the approved ones that it chose."""
-    students: Mapping[str, Student]
-    """By task."""
+    tools: Mapping[str, ToolRecord]
+    """What the checks say of the team's own answers, of the approved ones that it chose, and of each tool."""
+    students: Mapping[str, PoolStudent]
+    field_models: Mapping[str, FieldModel]
+    """Both by task."""
     library: Library
     embeddings: Embeddings
     support: Support
@@ -92,7 +97,8 @@ class Learner:
         self._recent = RecentQuestions(database, embeddings)
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
-        self._weighed: dict[str, tuple[object, tuple[Record, Record | None]]] = {}
+        self._weighed: dict[str, tuple[object, Records]] = {}
+        self._field_models = lru_cache(64)(self._new_field_trainer)
 
     def snapshot(
         self,
@@ -119,7 +125,7 @@ class Learner:
         learned, students = trainer.now(moment), {}
         for task in config.tasks:
             if config.student and task.kind in STUDENT_KINDS:
-                memory = self.memory(_teachers(config), task)
+                memory = self.memory(config.teachers, task)
                 is_idle = task.kind == "open" and not library.by_id
                 if config.stream and task.kind == "open" and not (is_idle or config.frozen):
                     pool = self._recent.pool(config.id, moment.epoch, renew=refit != "nothing")
@@ -132,9 +138,29 @@ class Learner:
             return {task.name: self.memory(sources, task).now(moment, embed=config.embeds) for task in shown}
 
         kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
-        cases, evidence = (known(Sources((scope,))), known(GENERAL)), self._evidence(config, learned, through)
+        own, general = known(Sources((scope,))), known(GENERAL)
+        record, approved, tools = self._evidence(config, learned, through)
+        fields = {
+            task.name: self._field_models(config.team, task).model(
+                learned.graded, moment, through, refit != "nothing"
+            )
+            for task in config.tasks
+            if isinstance(kinds[task.name], Json)
+        }
         return Snapshot(
-            moment, kinds, *cases, learned, *evidence, students, library, self._embeddings, self._support
+            moment,
+            kinds,
+            own,
+            general,
+            learned,
+            record,
+            approved,
+            tools,
+            students,
+            fields,
+            library,
+            self._embeddings,
+            self._support,
         )
 
     def fit_now(self, config: LearnerConfig) -> Version | None:
@@ -177,23 +203,18 @@ class Learner:
         return lambda question: find(task_of(question), question.kind or "open")
 
     def has_kind(self, name: str) -> bool:
-        return name in kinds_with((), self._own_kinds)
+        return name in kind_names(self._own_kinds)
+
+    def _new_field_trainer(self, team: str, task: Task) -> FieldTrainer:
+        return FieldTrainer(task.name, Json(task.schema))
 
     def _new_memory(self, sources: Sources, task: Task) -> Memory:
         return Memory(self._database, self._embeddings, sources, task, listed_kind(task, self._own_kinds))
 
-    def _evidence(
-        self, config: LearnerConfig, learned: Learned, through: int | None
-    ) -> tuple[Record, Record | None]:
+    def _evidence(self, config: LearnerConfig, learned: Learned, through: int | None) -> Records:
         inputs, last = (learned, through, config.earns_trust), self._weighed.get(config.id)
         if last is None or last[0] != inputs:
             last = (inputs, weigh_evidence(config, learned, through, self._embeddings))
             if config.stream and config.id:  # whose every question needs it
                 self._weighed[config.id] = last
         return last[1]
-
-
-def _teachers(config: LearnerConfig) -> Sources:
-    if config.service_scope is None:
-        return Sources((config.scope,))
-    return students_sources(config.service_scope, config.scope)

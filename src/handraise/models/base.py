@@ -5,16 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
 from handraise.models.thinking import visible_text
+from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Question
 
 
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
-
-
-ChatMessage = Mapping[str, Any]
-"""A plain `Message`, or any message of OpenAI's chat API as a caller sent it."""
 
 
 @dataclass(frozen=True, slots=True)

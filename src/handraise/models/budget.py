@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from handraise.models.base import Reply, Request
-from handraise.models.messages import json_size, size_of
+from handraise.questions.messages import json_size, size_of
 
 
 class Need(NamedTuple):

@@ -7,8 +7,8 @@ counts more tokens once words are added, and one that it cut counts the same.
 from dataclasses import replace
 
 from handraise.models.base import Request
-from handraise.models.messages import is_system, size_of, with_text
 from handraise.models.openai_quirks import LIMIT_FIELDS
+from handraise.questions.messages import is_system, size_of, with_text
 
 _SHORT = 1000
 """No context is smaller than so many tokens."""

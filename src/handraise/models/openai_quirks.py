@@ -6,10 +6,10 @@ from collections.abc import Mapping, Set
 from enum import Enum, auto
 from typing import Any
 
-from handraise.models.base import ChatMessage, Request
-from handraise.models.messages import is_system, text_of, with_text
+from handraise.models.base import Request
 from handraise.models.openai_faults import Cause, Fault
 from handraise.models.openai_schemas import is_strict
+from handraise.questions.messages import ChatMessage, is_system, text_of, with_text
 
 REASONING_ROOM = 8192
 """Tokens for hidden reasoning, on top of the reply's own limit."""

@@ -3,7 +3,7 @@
 import math
 
 from handraise.models.base import Reply, Request
-from handraise.questions.types import RecordedDraft
+from handraise.questions.types import CALLER, RecordedDraft
 
 
 def estimate_tokens(text: str) -> int:
@@ -18,5 +18,12 @@ class RecordedModel:
 
     async def reply(self, request: Request) -> Reply:
         draft = self._draft
-        tokens = estimate_tokens(request.question.full_text), estimate_tokens(draft.text)
-        return Reply(draft.text, *tokens, cut_off=draft.cut_off, logprobs=draft.logprobs)
+        tokens = estimate_tokens(request.question.full_text), estimate_tokens(draft.content)
+        return Reply(
+            draft.text,
+            *((0, 0) if draft.model == CALLER else tokens),
+            cut_off=draft.cut_off,
+            logprobs=draft.logprobs,
+            confidence=draft.confidence,
+            tool_calls=draft.tool_calls,
+        )

@@ -11,6 +11,7 @@ from handraise.policy.base import Plan
 from handraise.policy.calibration import Calibration, Floats, SideBySide, information
 from handraise.policy.ledger import Ledger
 from handraise.policy.rewards import Costs
+from handraise.policy.tools import MustAsk
 from handraise.policy.trust import Earned, Neighbourhoods, shifted
 
 Indexes = NDArray[np.intp]
@@ -70,8 +71,11 @@ class Ranking:
         dice: np.random.Generator,
         local: Neighbourhoods,
         earned: Earned,
+        must_ask: Sequence[MustAsk | None] = (),
     ) -> None:
-        """The gate rules by the share of each confidence that is `earned`."""
+        """The gate rules by the share of each confidence that is `earned`. What it `must_ask` comes first."""
+        self.must_ask = [*must_ask] or [None] * len(verdicts)
+        self.is_forced = np.array([*map(bool, self.must_ask)], bool)
         self.calibration, self.safety = calibration, calibration.safety
         self.copies = np.array(copies, float)
         self.local = local
@@ -81,8 +85,9 @@ class Ranking:
         self.if_trusted = shifted(calibrated, local.shift)
         self.confidence = self.if_trusted * earned.share
         self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
+        self.gain[self.is_forced] = np.inf
         is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
-        blank = (is_empty | earned.is_overturned) & (self.gain > 0)
+        blank = (is_empty | earned.is_overturned | self.is_forced) & (self.gain > 0)
         self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
         unfit = (blank | (self.confidence < HOPELESS)) & (self.gain > 0)
         self._least_asks = int(np.flatnonzero(unfit[self.order]).max(initial=-1)) + 1
@@ -105,7 +110,7 @@ class Ranking:
 
     def is_safe(self, accuracy: float) -> NDArray[np.bool_]:
         """Which verdicts are right that often even in their worst case."""
-        return self.worst_case() <= 1 - accuracy
+        return np.asarray((self.worst_case() <= 1 - accuracy) & ~self.is_forced)
 
     def asks_for(self, allowed: float, ledger: Ledger, safety: float, precision: Floats | None = None) -> int:
         """The fewest asks that keep all errors within `allowed`; failing that, every ask that gains."""

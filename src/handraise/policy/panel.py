@@ -9,11 +9,10 @@ import numpy as np
 from handraise.policy.features import evidence, stated_confidence
 from handraise.policy.state import EXPERT, State
 from handraise.policy.vocabulary import Array, Vocabulary, one_hot, standardise, tabulate
+from handraise.policy.voting import DISSENT, FieldTable, odds_by_vote
 
 DRAFT_ODDS = 3.0
 """Before any history, a draft that states no confidence is right three times in four."""
-DISSENT = 1.5
-"""How much more a vote against an answer weighs than a vote for it."""
 ABSTENTION = 0.5
 """The vote against every answer of a model that found none."""
 PROFILED = 4
@@ -47,6 +46,18 @@ class Panel:
         self.member = self.pad(one_hot([d.member for d in drafts], known.members), np.float32(0))
         cues = tabulate([cues for found in read for cues in found.drafts], known.draft_cues)
         self.cues = self.pad(standardise(cues, known.draft_scale), np.float32(0))
+
+        proposals = [state.proposal for state in states]
+        self.may_take = self.pad(
+            [
+                p is None or (p < len(s.drafts) and d.group == s.drafts[p].group)
+                for s, p in zip(states, proposals, strict=True)
+                for d in s.drafts
+            ],
+            False,
+        )
+        self.is_record = np.array([any(draft.fields for draft in state.drafts) for state in states])
+        self.fields = FieldTable(states, self.team.shape[1]) if self.is_record.any() else None
 
         self.problem = standardise(
             tabulate([e.problem for e in read], known.problem_cues), known.problem_scale
@@ -88,8 +99,12 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
     state, ayes, noes = states[view], pro.sum(axis=1), contra.sum(axis=1)
     stated = panel.stated[state]
     odds = np.where(np.isnan(stated), DRAFT_ODDS, np.exp(stated))
-    unanimity = np.where(noes == 0, (1 + np.maximum(ayes, 1)) / 2, 1)
-    prior = np.log((pro * odds).sum(axis=1) * unanimity / (1 + DISSENT * (contra * odds).sum(axis=1)))
+    prior = np.log(odds_by_vote(pro, contra, odds))
+    if panel.fields:  # a record is right if all of its fields are
+        answered = panel.group[state] >= 0
+        whole = panel.fields.chances(state, draft, (pro + contra) * answered).prod(axis=1)
+        by_field = logit(whole) - np.log1p(DISSENT * DRAFT_ODDS * (contra * ~answered).sum(axis=1))
+        prior = np.where(panel.is_record[state], by_field, prior)
 
     sides = np.stack([pro, contra], axis=1)
     voice = sides / np.sqrt(np.maximum(np.stack([ayes, noes], axis=1), 1))[:, :, None]
@@ -135,6 +150,7 @@ def _ballots(panel: Panel, states: Array, seen: Array) -> tuple[Array, Array, Ar
     failed = seen & (own_answers == 0) & ~panel.free[states] & ~panel.revision[states]
     votes = np.where(answered, 1 / np.maximum(own_answers, 1), failed * ABSTENTION).astype(np.float32)
     agree = (group[:, :, None] == group[:, None, :]) & answered[:, None, :]
-    view, draft = np.nonzero(answered & (agree.argmax(axis=2) == np.arange(group.shape[1])))
+    speaks = answered & (agree.argmax(axis=2) == np.arange(group.shape[1]))
+    view, draft = np.nonzero(speaks & panel.may_take[states])
     backing = agree[view, draft]
     return view, draft, votes[view] * backing, votes[view] * ~backing

@@ -22,6 +22,8 @@ class Seat:
     """How many drafts it can write for one question."""
     free: bool = False
     """It costs no tokens, so it drafts before the policy is consulted."""
+    proposes: bool = False
+    """It brings the answer that is to be checked. The other agents only vote on that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,8 @@ class Draft:
     """The wordings of the approved answers that its writer could choose from."""
     cites: tuple[int, ...] = ()
     """Those of the state's passages that it rests on."""
+    fields: Mapping[str, float] = field(default_factory=dict)
+    """For a record, the chance that each field is right, going by this draft alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +90,11 @@ class State:
     def standing(self) -> dict[int, int]:
         """The draft that each agent now stands behind."""
         return {m.agent: m.draft for step in self.history for m in step if m.draft is not None}
+
+    @property
+    def proposal(self) -> int | None:
+        """The place of the draft that is to be checked, which is the first that is not free."""
+        return next((agent for agent, seat in enumerate(self.seats[:2]) if seat.proposes), None)
 
     @property
     def round(self) -> int:

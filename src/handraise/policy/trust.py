@@ -118,11 +118,14 @@ class Trust:
         self.errors_cluster = explained > max(1.0, CLUSTERED * (misses[0.0] ** 2).sum())
 
     def _shift(self, weights: Floats, nearest: NDArray[np.intp], spread: float) -> Floats:
-        """One Newton step for an offset that the neighbours share, whose prior has this spread."""
-        expected = self._confidence[nearest]
-        surprise = (weights * (self._right[nearest] - expected)).sum(axis=1)
-        information = (weights * expected * (1 - expected)).sum(axis=1)
-        return np.asarray(np.clip(spread**2 * surprise / (1 + spread**2 * information), -6, 3))
+        return shift_by(weights, self._confidence[nearest], self._right[nearest], spread)
+
+
+def shift_by(weights: Floats, expected: Floats, right: Floats, spread: float) -> Floats:
+    """One Newton step for an offset shared by the checks along the last axis. Its prior has this spread."""
+    surprise = (weights * (right - expected)).sum(axis=-1)
+    information = (weights * expected * (1 - expected)).sum(axis=-1)
+    return np.asarray(np.clip(spread**2 * surprise / (1 + spread**2 * information), -6, 3))
 
 
 def overturned_labels(checks: Iterable[tuple[str | None, float, bool]]) -> dict[str, float]:

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from handraise.policy.panel import DISSENT, DRAFT_ODDS, logit, sigmoid
+from handraise.policy.panel import DRAFT_ODDS, logit, sigmoid
 from handraise.policy.vocabulary import Array, code
+from handraise.policy.voting import DISSENT
 
 KNOTS = np.linspace(-4, 6, 21)
 """The log-odds at which both axes of a table are sampled."""

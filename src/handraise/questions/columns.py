@@ -8,7 +8,7 @@ from handraise.errors import InputError
 from handraise.questions.tables import HEADER_ADVICE, Record
 from handraise.questions.types import Columns
 
-_SHOWN_TO_TEAM = ("kind", "choices", "context", "topic", "hint", "drafts")
+_SHOWN_TO_TEAM = ("kind", "choices", "context", "topic", "hint", "drafts", "messages", "tools", "options")
 _STANDARD = ("id", "gold", "expert", *_SHOWN_TO_TEAM)
 _QUESTION_SYNONYMS = ("text", "problem", "prompt", "message")
 
@@ -29,7 +29,14 @@ class ColumnMapping:
             columns = (
                 columns if _plain(columns.gold) == usual.expert else replace(columns, expert=usual.expert)
             )
-        named = {"id": columns.id, "gold": columns.gold, "expert": columns.expert}
+        named = {field: getattr(columns, field) for field in ("id", "gold", "expert", "draft", "confidence")}
+        if columns.confidence and not columns.draft:
+            raise InputError("--confidence-column needs --draft-column")
+        self.records = {
+            role: self._by_field(columns.fields, named[role] or role) for role in ("gold", "expert")
+        }
+        """For an answer that has a column for each of its fields, those columns by the fields' names."""
+        named = {field: name for field, name in named.items() if not self.records.get(field)}
         self.fields = {field: field for field in _STANDARD if field in self._spellings}
         if columns.id == "none" and "none" not in self._spellings:  # number the rows instead
             del named["id"]
@@ -37,7 +44,12 @@ class ColumnMapping:
         self.fields |= {field: self._find(name, field) for field, name in named.items() if name is not None}
         answers = {self.fields[field] for field in ("gold", "expert") if field in self.fields}
         self.question = [self._find(name, "question") for name in columns.question]
-        self.question = self.question or [self._obvious_question(answers)]
+        self.question = self.question or self._obvious_question(answers)
+        if not (self.records["expert"] or "expert" in self.fields):
+            taken = {*self.question, *answers, *(self.fields.get(each) for each in ("draft", "confidence"))}
+            found = self._by_field(columns.fields) | self._by_field(columns.fields, "answer")
+            self.records["expert"] = {name: column for name, column in found.items() if column not in taken}
+        answers |= {column for columns_of in self.records.values() for column in columns_of.values()}
         if leaked := answers.intersection(self.question):
             raise InputError(f"the column {self._list(leaked)} cannot be both the question and its answer")
         for field in _SHOWN_TO_TEAM:  # gold that is kept under "topic" must not reach the team
@@ -60,16 +72,27 @@ class ColumnMapping:
         advice = f"did you mean {self._list(close)}?" if close else HEADER_ADVICE
         raise InputError(f"--{field}-column {name!r} is not among {self._list(self._spellings)}; {advice}")
 
-    def _obvious_question(self, answers: set[str]) -> str:
+    def _by_field(self, fields: Iterable[str], prefix: str = "") -> dict[str, str]:
+        """The columns that are named as these fields, or with a prefix as `expert.city` is."""
+        columns = {column.replace("_", ""): column for column in self._spellings}
+        wanted = {name: _plain(f"{prefix}.{name}" if prefix else name) for name in fields}
+        found = {
+            name: title if title in self._spellings else columns.get(title.replace("_", ""))
+            for name, title in wanted.items()
+        }
+        return {name: column for name, column in found.items() if column}
+
+    def _obvious_question(self, answers: set[str]) -> list[str]:
+        """There is none in a table of conversations."""
         if "question" in self._spellings:
-            return "question"
+            return ["question"]
         obvious = [name for name in _QUESTION_SYNONYMS if name in self._spellings and name not in answers]
-        if len(obvious) != 1:
+        if len(obvious) != 1 and "messages" not in self._spellings:
             raise InputError(
                 f"none of the columns is called 'question' ({self._list(self._spellings)}); "
                 f"choose one with --question-column; {HEADER_ADVICE}"
             )
-        return obvious[0]
+        return obvious if len(obvious) == 1 else []
 
     def _list(self, columns: Iterable[str]) -> str:
         titles = [repr(str(self.title(column))[:40]) for column in columns]

@@ -1,7 +1,7 @@
 """The names that callers give: of authors, users, scopes and keys."""
 
 from handraise.errors import InputError
-from handraise.questions.reading import MAX_NAME_CHARS
+from handraise.questions.rows import MAX_NAME_CHARS
 
 
 def check_name(what: str, name: str | None, longest: int = MAX_NAME_CHARS) -> None:

@@ -11,7 +11,8 @@ from handraise.questions.tables import Record
 from handraise.questions.types import Result
 
 Cell = Formatted | bool | int | float | str | None
-RESULT_FIELDS = tuple(field.name for field in fields(Result) if field.name not in ("trace", "sources"))
+_OPTIONAL = ("trace", "sources", "fields")
+RESULT_FIELDS = tuple(field.name for field in fields(Result) if field.name not in _OPTIONAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +24,17 @@ class OwnRow:
     """Of the CSV or TSV file that it came from, where nothing tells a number from text."""
 
 
-def own_titles(names: Collection[str], id_is_shared: bool) -> dict[str, str]:
+def field_title(field: str) -> str:
+    """The column for a field of a `json` answer."""
+    return f"answer.{field}" if field in (*RESULT_FIELDS, *_OPTIONAL) else field
+
+
+def own_titles(
+    names: Collection[str], id_is_shared: bool, answer_fields: Collection[str] = ()
+) -> dict[str, str]:
     """Scripts rely on a result's names, so it is the user's `status` that becomes `status (input)`."""
     titles = {name: name for name in names}
-    for name in RESULT_FIELDS:
+    for name in (*RESULT_FIELDS, *map(field_title, answer_fields), *["fields"] * bool(answer_fields)):
         if name in titles and not (name == "id" and id_is_shared):
             while titles[name] in names:
                 titles[name] += " (input)"

@@ -1,7 +1,5 @@
 """Turns a file, or a caller's own objects, into rows. Anything malformed is refused whole."""
 
-import json
-import math
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,19 +13,22 @@ from typing import Any
 import numpy as np
 
 from handraise.errors import InputError
-from handraise.questions.cells import is_blank, is_spreadsheet_error, text_of
+from handraise.questions.cells import Formatted, is_spreadsheet_error, text_of
 from handraise.questions.columns import ColumnMapping
 from handraise.questions.files import format_of, read_lines
 from handraise.questions.own import OwnRow, own_row, own_titles
 from handraise.questions.published import is_published, read_mmlu, with_standard_fields
+from handraise.questions.rows import (
+    MAX_NAME_CHARS,
+    name_in,
+    row_from,
+    text_in_cell,
+)
 from handraise.questions.tables import FORMATS, STREAMED, Record, check_width, read_table
-from handraise.questions.types import Columns, Question, RecordedDraft, Row
+from handraise.questions.types import Columns, Question, Row
 
 File = str | PathLike[str]
 
-MAX_QUESTION_CHARS = 200_000
-MAX_NAME_CHARS = 200
-MAX_CHOICES = 26
 MAX_LABELS = 10_000
 
 _STANDARD_NAMES = Columns()
@@ -83,11 +84,12 @@ class QuestionFile:
 
     @property
     def has_gold(self) -> bool:
-        return "gold" in self._layout.fields
+        return bool("gold" in self._layout.fields or self._layout.records["gold"])
 
     def own_rows(self) -> Iterator[OwnRow]:
         """Each question's own cells, to be written beside its result."""
-        titles = own_titles(self._names, self._layout.fields.get("id") == "id" and not self._published)
+        id_is_shared = self._layout.fields.get("id") == "id" and not self._published
+        titles = own_titles(self._names, id_is_shared, self._columns.fields)
         return (own_row(record, titles) for record in self._records())
 
     def _records(self) -> Iterator[Record]:
@@ -108,7 +110,7 @@ class QuestionFile:
     def _placed(self) -> Iterator[tuple[str, Row]]:
         for position, record in enumerate(self._records(), 1):
             with _at(f"{self.path}, {record.place}"):
-                row = _row(_fields(self._completed(record), self._layout), position)
+                row = row_from(_fields(self._completed(record), self._layout), position)
             yield record.place, row
 
 
@@ -139,7 +141,7 @@ def rows_from(
     for position, (place, item) in enumerate(placed.items(), 1):
         with _at(place):
             if layout and place in records:
-                rows.append(_row(_fields(records[place], layout), position))
+                rows.append(row_from(_fields(records[place], layout), position))
             else:
                 rows.append(_checked(item, position))
     _check_ids(zip(placed, rows, strict=True))
@@ -165,7 +167,7 @@ def read_labels(path: File) -> list[str]:
     labels: dict[str, str] = {}
     for place, cell in _label_cells(Path(path)):
         with _at(f"{path}, {place}"):
-            label = _name("label", cell)
+            label = name_in("label", cell)
             if label and (earlier := labels.setdefault(label.casefold(), label)) != label:
                 raise InputError(f"the labels {earlier!r} and {label!r} differ only in case")
             if len(labels) > MAX_LABELS:
@@ -215,97 +217,35 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
                 f"the {field} answer {answer!r} may have a decimal comma; "
                 "write it with a point, or save the file as .xlsx"
             )
+    for role, columns in layout.records.items():
+        cells = {name: _value(name, layout.cell(record, column)) for name, column in columns.items()}
+        if any(cell is not None for cell in cells.values()):
+            fields[role] = cells
     parts = {layout.title(column): layout.cell(record, column) for column in layout.question}
     if len(parts) == 1:
         [fields["question"]] = parts.values()
     else:
-        texts = ((title, _text(repr(title), cell)) for title, cell in parts.items())
+        texts = ((title, text_in_cell(repr(title), cell)) for title, cell in parts.items())
         fields["question"] = "\n\n".join(f"{title}: {text}" for title, text in texts if text)
     return fields
 
 
+def _value(field: str, cell: object) -> object:
+    if isinstance(cell, Formatted) and not re.search("[dmyhs]", cell.format, re.I) and cell.text:
+        return cell.text if isinstance(cell.value, str) else text_of(cell.value)
+    return cell if isinstance(cell, list | dict) else text_in_cell(f"field {field!r}", cell)
+
+
 def _checked(item: object, position: int) -> Row:
     if isinstance(item, str):
-        return _row({"question": item}, position)
+        return row_from({"question": item}, position)
     if isinstance(item, Question):
         item = Row(str(position), item)
     if not isinstance(item, Row) or not isinstance(item.question, Question):
         raise InputError(f"must be a string, a mapping, a Question or a Row, not {type(item).__name__}")
-    row = _row({**asdict(item), **asdict(item.question), "question": item.question.text}, position)
-    return replace(row, question=replace(row.question, scope=item.question.scope, task=item.question.task))
-
-
-def _row(fields: Mapping[str, object], position: int) -> Row:
-    text = _text("question", fields["question"])
-    if text is None or isinstance(fields["question"], bool):
-        raise InputError("the question is missing")
-    question = Question(
-        text,
-        kind=_name("kind", fields.get("kind")),
-        choices=_choices(fields.get("choices")),
-        context=_text("context", fields.get("context")),
-        topic=_name("topic", fields.get("topic")),
-        hint=_text("hint", fields.get("hint")),
-    )
-    if len(question.full_text) + len(question.hint or "") > MAX_QUESTION_CHARS:
-        raise InputError(f"the question has more than {MAX_QUESTION_CHARS:,} characters")
-    return Row(
-        _name("id", fields.get("id")) or str(position),
-        question,
-        gold=_text("gold answer", fields.get("gold")),
-        expert=_text("expert answer", fields.get("expert")),
-        drafts=tuple(map(_draft, _list("drafts", fields.get("drafts")))),
-    )
-
-
-def _text(what: str, cell: object) -> str | None:
-    try:
-        return text_of(cell)
-    except ValueError as error:
-        raise InputError(f"the {what} {error}") from None
-
-
-def _name(what: str, cell: object) -> str | None:
-    name = (_text(what, cell) or "").strip()
-    if len(name) > MAX_NAME_CHARS:
-        raise InputError(f"the {what} has more than {MAX_NAME_CHARS} characters")
-    return name or None
-
-
-def _list(what: str, cell: object) -> list[object]:
-    if is_blank(cell):
-        return []
-    try:
-        items = json.loads(cell) if isinstance(cell, str) else cell
-    except (ValueError, RecursionError):
-        items = None
-    if not isinstance(items, Iterable) or isinstance(items, str | bytes | Mapping | set):
-        raise InputError(
-            f"the {what} must be a list; in a cell, write it as JSON, with [ ] and double quotes"
-        )
-    return list(items)
-
-
-def _choices(cell: object) -> tuple[str, ...]:
-    items = _list("choices", cell)
-    if len(items) > MAX_CHOICES:
-        raise InputError(f"there are {len(items)} choices, and at most {MAX_CHOICES} fit; use --labels")
-    choices = tuple(filter(None, (_text("choice", item) for item in items)))
-    if len(choices) < len(items):
-        raise InputError("one of the choices is blank")
-    return choices
-
-
-def _draft(item: object) -> RecordedDraft:
-    if isinstance(item, RecordedDraft):
-        item = asdict(item)
-    if isinstance(item, Mapping) and "text" in item and (model := _name("draft's model", item.get("model"))):
-        logprobs = tuple(_list("draft's logprobs", item.get("logprobs")))
-        numbers = tuple(x for x in logprobs if isinstance(x, int | float) and -math.inf < x <= 0)
-        if numbers != logprobs:
-            raise InputError("a draft's logprobs must be finite numbers, none above 0")
-        return RecordedDraft(model, _text("draft", item["text"]) or "", item.get("cut_off") is True, numbers)
-    raise InputError('each of the drafts must be an object with "model" and "text"')
+    asked, own = item.question, {"gold": item.gold, "expert": item.expert, "draft": item.draft}
+    row = row_from({**asdict(item), **asdict(asked), "question": asked.text, **own}, position)
+    return replace(row, question=replace(row.question, scope=asked.scope, task=asked.task, chat=asked.chat))
 
 
 def _check_ids(placed: Iterable[tuple[str, Row]], path: Path | None = None) -> None:

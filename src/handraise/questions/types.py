@@ -2,13 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["answered", "waiting", "failed"]
 Source = Literal["team", "expert", "memory"]
-Reason = Literal["sure", "unsure", "audit", "budget_spent", "no_expert"]
+Reason = Literal["sure", "unsure", "audit", "budget_spent", "no_expert", "never_ask", "shadow"]
+CALLER = "caller"
+"""The member that stands for whoever brings an answer of their own to be checked."""
+OWN_DRAFT = "draft "
+"""Begins the `proposal` of a question that came with such an answer."""
 
 
 def digest(*parts: object) -> str:
@@ -33,18 +37,25 @@ class Question:
     hint: str | None = None
     scope: str = ""
     task: str = ""
-    """Set by the team for label questions: the same message under other labels is another question."""
+    """Set by the team: the same message under other labels, or another schema, is another question."""
 
     proposal: str = ""
     """A hash of the drafts that came with it, if the team replays them. An approval is for those alone."""
     occasion: int = 0
     """How many earlier answers to these words have lapsed. After each, they are another question."""
+    chat: str = ""
+    """A conversation with tools, as `Chat.as_text` gives it."""
 
     @property
     def key(self) -> str:
         """Whose question it is and what it asks. Tickets and experts' answers are filed under it."""
         parts = (self.scope, self.task, self.text.strip(), self.choices, (self.context or "").strip())
-        return digest(*parts, *filter(None, (self.proposal, self.occasion)))
+        return digest(*parts, *filter(None, (self.proposal, self.occasion, self.chat)))
+
+    @property
+    def has_own_draft(self) -> bool:
+        """It came with an answer, and no other may go out unless a person gives it."""
+        return self.proposal.startswith(OWN_DRAFT)
 
     @property
     def full_text(self) -> str:
@@ -72,6 +83,13 @@ class RecordedDraft:
     text: str
     cut_off: bool = False
     logprobs: tuple[float, ...] = ()
+    confidence: float | None = None
+    tool_calls: tuple[Mapping[str, Any], ...] = ()
+
+    @property
+    def content(self) -> str:
+        """All that it says and calls."""
+        return self.text + (json.dumps(self.tool_calls) if self.tool_calls else "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +101,14 @@ class Row:
     gold: str | None = None
     expert: str | None = None
     drafts: tuple[RecordedDraft, ...] = ()
+    draft: RecordedDraft | None = None
+    """An answer that the caller already has."""
+    passed_on: bool = False
+    """In shadow mode, that answer has gone out already."""
+
+    @property
+    def is_checked(self) -> bool:
+        return self.draft is not None and self.draft.model == CALLER
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,14 +121,20 @@ class Columns:
     expert: str | None = None
     encoding: str | None = None
     """Of a text file that is not Unicode, such as cp1252."""
+    draft: str | None = None
+    confidence: str | None = None
+    """Of answers that are to be checked. These two have no standard names."""
+    fields: tuple[str, ...] = ()
+    """Set by the team: the fields of a `json` answer, which may each have a column."""
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
     id: str
     status: Status
-    answer: str | None = None
-    provisional: str | None = None
+    answer: Any = None
+    provisional: Any = None
+    """Both are text, but an object for `json`, a list for `tags`, and a message for a call of tools."""
     solution: str | None = None
     confidence: float | None = None
     source: Source | None = None
@@ -116,3 +148,5 @@ class Result:
     """Gives how the team decided, step by step. Files of results leave it out."""
     sources: tuple[Passage, ...] = ()
     """The passages of the documents that the team's answer or guess rests on."""
+    fields: Mapping[str, float] | None = None
+    """For `json`, the confidence in each field. Their product is the record's."""

@@ -18,7 +18,8 @@ from typing import IO, Any
 
 from handraise.errors import InputError
 from handraise.questions.cells import Formatted
-from handraise.questions.own import RESULT_FIELDS, OwnRow
+from handraise.questions.json_values import flatten
+from handraise.questions.own import RESULT_FIELDS, OwnRow, field_title
 from handraise.questions.types import Result
 
 Records = Iterable[Mapping[str, Any]]
@@ -33,10 +34,12 @@ _XLSX_CELL_LIMIT = 32_767
 
 
 def as_record(result: Result) -> dict[str, Any]:
-    """A result as files and scripts get it: no trace, and `correct` and `sources` only where it has them."""
+    """A result as files and scripts get it: no trace, and `correct`, `fields` and `sources` only if any."""
     record = {name: getattr(result, name) for name in RESULT_FIELDS}
     if result.correct is None:
         del record["correct"]
+    if result.fields:
+        record["fields"] = dict(result.fields)
     if result.sources:
         record["sources"] = [asdict(passage) for passage in result.sources]
     return record
@@ -54,9 +57,10 @@ def write_results(
     own: Iterable[OwnRow] = (),
     graded: bool | None = None,
     cited: bool = False,
+    fields: Sequence[str] = (),
 ) -> None:
     """In a table, each result follows its `own` row. `graded` says whether to make a column for `correct`,
-    and `cited` one for `sources`.
+    and `cited` one for `sources`. Each of the `fields` of a `json` answer gets a column too.
 
     With that known, JSONL and CSV are written a row at a time.
     """
@@ -69,7 +73,10 @@ def write_results(
     first = next(own := iter(own), None)
     sources = "sources (cited)" if first and "sources" in first.cells else "sources"
     header = [name for name in RESULT_FIELDS if graded or name != "correct"] + [sources] * cited
-    records = (_as_cells(result, sources) for result in results)
+    if fields:
+        place = header.index("answer")
+        header = [*header[:place], *map(field_title, fields), *header[place:], "fields"]
+    records = (_as_cells(result, sources) | _field_cells(result, fields) for result in results)
     if first is None:
         return write_records(path, records, header)
     joined = (record | row.cells for record, row in zip(records, chain([first], own), strict=True))
@@ -84,6 +91,14 @@ def _as_cells(result: Result, sources: str) -> dict[str, Any]:
         "confidence": _rounded(result.confidence)
     }
     return cells | ({sources: "; ".join(dict.fromkeys(map(str, result.sources)))} if result.sources else {})
+
+
+def _field_cells(result: Result, fields: Sequence[str]) -> dict[str, Any]:
+    if not (fields and result.fields):
+        return {}
+    values = {} if result.answer is None else flatten(result.answer)
+    confidences = {name: _rounded(confidence) for name, confidence in result.fields.items()}
+    return {field_title(name): values.get(name) for name in fields} | {"fields": confidences}
 
 
 def _rounded(confidence: float | None) -> float | None:

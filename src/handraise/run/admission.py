@@ -7,7 +7,7 @@ from itertools import islice
 
 from handraise.errors import UnavailableError
 from handraise.home import Home
-from handraise.questions.types import Row, digest
+from handraise.questions.types import OWN_DRAFT, Row, digest
 from handraise.run.batch import Batch, columns_of, save_episodes
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
@@ -22,27 +22,38 @@ from handraise.store.database import Connection, Database
 def item_of(row: Row) -> str:
     """A hash of the fields that affect the answer. Rows with the same hash share one episode."""
     question = row.question
-    drafts = [(draft.model, draft.text) for draft in row.drafts]
+    drafts: list[object] = [(draft.model, draft.content) for draft in row.drafts]
+    drafts += [row.draft.confidence] if row.draft else []
     return digest(question.key, question.kind, question.topic, question.hint, drafts)
 
 
 def as_asked(home: Home, rows: Iterable[Row], replays: bool, origin: str | None = None) -> Iterator[Row]:
     """The rows, as the questions that they are now. `origin` is their file, and None for a single one."""
-    return with_proposals(home.database, rows) if replays else on_this_occasion(home, rows, origin)
+    return on_this_occasion(home, with_proposals(home.database, rows, replays, origin), origin)
 
 
-def with_proposals(database: Database, rows: Iterable[Row]) -> Iterator[Row]:
-    """Rows whose drafts are replayed. The same words with other drafts become another question.
+def with_proposals(
+    database: Database, rows: Iterable[Row], replays: bool, origin: str | None
+) -> Iterator[Row]:
+    """The same words with other drafts become another question, and so does each row's call of a tool."""
+    for row in _with_replayed(database, rows) if replays else rows:
+        proposal = row.question.proposal
+        if row.question.chat and origin is not None:
+            proposal = digest(proposal, origin, row.id)
+        if row.draft:
+            proposal = OWN_DRAFT + digest(proposal, row.draft.content, row.passed_on and row.id)
+        yield replace(row, question=replace(row.question, proposal=proposal)) if proposal else row
 
-    A row that format 0001 stored without that distinction stays the question that it was.
-    """
+
+def _with_replayed(database: Database, rows: Iterable[Row]) -> Iterator[Row]:
+    """A row that format 0001 stored with no hash of its drafts stays the question that it was."""
     rows = iter(rows)
     while part := list(islice(rows, 1000)):
         with database.read() as connection:
             stored = episodes.items_of(connection, (row.question.key for row in part))
         for row in part:
             is_plain = not row.drafts or (stored and item_of(row) in stored)
-            proposal = "" if is_plain else digest(sorted({draft.text for draft in row.drafts}))
+            proposal = "" if is_plain else digest(sorted({draft.content for draft in row.drafts}))
             yield replace(row, question=replace(row.question, proposal=proposal))
 
 

@@ -11,7 +11,10 @@ from handraise.errors import QuestionError
 from handraise.kinds.base import Kind
 from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
+from handraise.models.passing_on import request_of, text_of_reply
 from handraise.policy.state import EXPERT, Draft, Move, State
+from handraise.questions.chat import chat_of
+from handraise.questions.json_values import is_mostly_json
 from handraise.questions.types import Question, digest
 from handraise.run.draft_reading import DraftReader
 from handraise.run.prompts import Solved, note_for, solve_prompt
@@ -62,23 +65,22 @@ class Agents:
             if isinstance(reply, BaseException):
                 raise reply
             written[agent] = reply
-        offered = [each.answer for each in solved if each.is_approved]
         with tallying() as judged:
-            after = await judge(self.kind, lambda: self._record(state, moves, written, expert, offered))
+            after = await judge(self.kind, lambda: self._record(state, moves, written, expert, solved))
         return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
     async def _write(self, state: State, agent: int, solved: Sequence[Solved]) -> Reply:
         question, fits = state.question, bool(self.reader and self.reader.fits)
         note, passages = note_for(state, agent), state.passages or ()
         sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
-        request = Request(
-            solve_prompt(question, self.kind, self.instructions, solved, note, passages, fits),
-            question,
-            self.max_tokens or self.kind.max_tokens,
-            TEMPERATURE,
-            seed=int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16),
-            allowed=self.kind.allowed(question),
-        )
+        seed = int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16)
+        limit, kind = self.max_tokens or self.kind.max_tokens, self.kind
+        if question.chat:
+            request = request_of(chat_of(question), question, limit, TEMPERATURE, seed)
+        else:
+            messages = solve_prompt(question, kind, self.instructions, solved, note, passages, fits)
+            allowed, schema = kind.allowed(question), kind.schema(question)
+            request = Request(messages, question, limit, TEMPERATURE, seed, allowed, schema=schema)
         return await self.members[agent].reply(request)
 
     def _record(
@@ -87,7 +89,7 @@ class Agents:
         moves: Sequence[Move],
         written: dict[int, Reply],
         expert: str | None,
-        offered: Sequence[str],
+        solved: Sequence[Solved],
     ) -> State:
         question, drafts, played = state.question, list(state.drafts), []
         for move in moves:
@@ -95,7 +97,7 @@ class Agents:
             if move.action == "create":
                 output = len(drafts)
                 draft = self._draft(state, move.agent, written[move.agent])
-                draft = self.reader(draft, state, offered) if self.reader else draft
+                draft = self.reader(draft, state, solved) if self.reader else draft
                 group = group_of(draft.answer, drafts, self.kind, question, is_approved=draft.approved)
                 drafts.append(replace(draft, group=group))
             elif move.action == "defer":
@@ -111,15 +113,15 @@ class Agents:
         return replace(state, drafts=tuple(drafts), history=(*state.history, tuple(played)), tokens=tokens)
 
     def _draft(self, state: State, agent: int, reply: Reply) -> Draft:
-        question = state.question
-        answer = self.kind.extract(reply.text, question, cut_off=reply.cut_off) if reply.text else None
-        if answer is not None and self._may_be_refusal(reply.text, answer) and self.is_refusal(reply.text):
+        question, text = state.question, text_of_reply(reply, state.question)
+        answer = self.kind.extract(text, question, cut_off=reply.cut_off) if text else None
+        if answer is not None and self._may_be_refusal(text, answer) and self.is_refusal(text):
             answer = None
         member = state.seats[agent].member
         return Draft(
             agent,
             f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
-            reply.text,
+            text,
             answer,
             None,
             revision=agent in state.standing,
@@ -132,6 +134,8 @@ class Agents:
 
     def _may_be_refusal(self, text: str, answer: str) -> bool:
         """Other kinds find no answer in a refusal, unless a short one happens to hold a number or a label."""
+        if self.kind.structured or is_mostly_json(text):
+            return False
         if self.kind.name in FREE_KINDS:
             return len(text) <= LONGEST_REFUSAL
         return len(text) <= LONGEST_REFUSAL // 3 and text.strip() != answer

@@ -34,14 +34,16 @@ def columns_of(episode: Episode) -> dict[str, Any]:
     """`confidence` and `doubt` are what it counts for in its run's estimate."""
     # Whoever reports errors chooses which, so a later correction does not improve the estimate.
     is_corrected = episode.source == "expert" and episode.ticket is None and episode.confidence is not None
-    verdict, by_team = episode.verdict, episode.source == "team" or is_corrected
+    verdict = None if episode.reason == "never_ask" else episode.verdict
+    by_team = episode.source == "team" or is_corrected
     return {
         "copies": episode.copies,
         "stage": episode.stage,
         "reason": episode.reason,
         "ticket": episode.ticket,
         "error": episode.error,
-        "has_guess": verdict is not None and episode.taken is not None,
+        "has_guess": verdict is not None and episode.taken is not None and not episode.must_ask,
+        "must_ask": episode.must_ask,
         "estimate": verdict and verdict.confidence,
         "gain": verdict and verdict.gain,
         "wording": episode.wording,

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from handraise.learning.config import LearnerConfig
 from handraise.learning.tasks import task_of
 from handraise.policy.gate import Aim
+from handraise.policy.tools import ToolRules
 from handraise.questions.types import Question
 from handraise.store import runs
 from handraise.store.database import Connection, Stored
@@ -31,6 +32,14 @@ class RunConfig(LearnerConfig):
     seed: int = 0
     parts: int = 1
     """A long file is worked in so many batches, which share its audits and its waves."""
+    always_ask: tuple[str, ...] = ()
+    never_ask: tuple[str, ...] = ()
+    shadow: bool = False
+    """Its replies have been passed on already, and are only measured."""
+
+    @property
+    def tool_rules(self) -> ToolRules:
+        return ToolRules(self.always_ask, self.never_ask)
 
     @property
     def caps(self) -> Caps:

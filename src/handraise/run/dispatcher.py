@@ -21,6 +21,7 @@ from handraise.run.drafting import draft, policy_for
 from handraise.run.episode import Episode
 from handraise.run.events import Drafted, Failed
 from handraise.run.exploring import explore
+from handraise.run.records import lacks_new_cases
 from handraise.run.ticket_opener import TicketOpener
 from handraise.run.transitions import transition
 from handraise.store.database import chunks
@@ -70,6 +71,13 @@ class Dispatcher:
             return plan
         is_needed = state.drafts[0].wants_vote or self._pipeline.settings.fit_answers
         return replace(plan, moves=state.create(state.undrafted[:1])) if is_needed else plan
+
+    def to_redraft(self, snapshot: Snapshot, price: float) -> list[Episode]:
+        """The held records that a model may now get right, having new cases to go by."""
+        if not (self._config.recalls and snapshot.field_models):
+            return []
+        tokens = self._pipeline.settings.memory_tokens
+        return [each for each in self._batch.at("held") if lacks_new_cases(each, snapshot, tokens, price)]
 
     def unconsulted(self) -> dict[str, Episode]:
         """By ticket, a waiting episode that has yet to be explored or put to the expert."""

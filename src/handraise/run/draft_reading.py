@@ -1,4 +1,4 @@
-"""What a model's draft rests on: an approved answer, or passages of the documents."""
+"""What a model's draft rests on: an approved answer, a remembered record, or passages of the documents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,8 +7,11 @@ import numpy as np
 
 from handraise.kinds.open_details import details
 from handraise.learning.learner import Snapshot
+from handraise.learning.tasks import task_of
 from handraise.policy.state import Draft, State
 from handraise.questions.types import wording_of
+from handraise.run.prompts import Solved
+from handraise.run.records import read_record
 
 LIKE_THE_REPLY = 0.5
 
@@ -21,7 +24,11 @@ class DraftReader:
     fits: bool
     """A draft's own wording of an approved answer may go out."""
 
-    def __call__(self, draft: Draft, state: State, offered: Sequence[str]) -> Draft:
+    def __call__(self, draft: Draft, state: State, solved: Sequence[Solved]) -> Draft:
+        if model := self.snapshot.field_models.get(task_of(state.question)):
+            draft = read_record(draft, state, () if state.seats[draft.agent].proposes else solved, model)
+        offered = [each.answer for each in solved if each.is_approved and state.proposal is None]
+        offered = offered if state.question.kind == "open" else []
         draft, support = replace(draft, offered=tuple(map(wording_of, offered))), self.snapshot.support
         if (reply := draft.answer) is None:
             return draft

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from handraise.errors import QuestionError
 from handraise.learning.learner import Snapshot
 from handraise.policy.base import Plan, Policy
+from handraise.policy.bounded import Bounded
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import State
 from handraise.policy.together import Together
@@ -16,6 +17,7 @@ from handraise.run.agents import Agents
 from handraise.run.config import RunConfig
 from handraise.run.episode import Episode
 from handraise.run.events import Drafted, Failed, Judged
+from handraise.run.records import with_field_chances
 from handraise.run.student import STUDENT, with_guesses
 from handraise.run.transitions import transition
 
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 def policy_for(config: RunConfig, snapshot: Snapshot, given: Policy | None) -> Policy:
     """The value policy is not `given`, since it is whatever has been learned."""
     policy = given or Together(ValuePolicy(snapshot.learned.model))
-    return PaperProtocol(policy, config.seed) if config.paper else policy
+    return PaperProtocol(policy, config.seed) if config.paper else Bounded(policy, config.tool_rules)
 
 
 async def draft(
@@ -57,13 +59,20 @@ async def drafted(
 
 
 async def plan_again(
-    episodes: Sequence[Episode], snapshot: Snapshot, price: float, pool: "Pool | None" = None
+    episodes: Sequence[Episode],
+    config: RunConfig,
+    snapshot: Snapshot,
+    price: float,
+    pool: "Pool | None" = None,
 ) -> list[tuple[State, Plan]]:
     """The student and the value policy cost nothing, so they look again whenever they have learned."""
     states = [episode.state for episode in episodes]
     if any(STUDENT in state.seats for state in states):
         states = await asyncio.to_thread(with_guesses, states, snapshot, pool)
-    return list(zip(states, await ValuePolicy(snapshot.learned.model).plan_all(states, price), strict=True))
+    if snapshot.field_models:
+        states = await asyncio.to_thread(with_field_chances, states, snapshot)
+    policy = Bounded(ValuePolicy(snapshot.learned.model), config.tool_rules)
+    return list(zip(states, await policy.plan_all(states, price), strict=True))
 
 
 async def _consult(policy: Policy, state: State, price: float) -> tuple[State, Plan]:

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from handraise.policy.base import Plan
 from handraise.policy.cues import CUE_GROUPS
 from handraise.policy.state import EXPERT, Draft, State
+from handraise.policy.tools import MustAsk
 from handraise.questions.types import Question, Reason, Source, wording_of
 
 Stage = Literal["drafting", "held", "waiting", "answered", "failed", "superseded"]
@@ -39,6 +40,8 @@ class Episode:
     ask_probability: float | None = None
     shift: float = 0.0
     support: float = 0.0
+    must_ask: MustAsk | None = None
+    """Why its call of a tool may not go out unseen, whatever the caps or the deadline."""
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""
@@ -118,7 +121,8 @@ class Episode:
             )
         if self.reason:
             ruling = {"reason": self.reason, "price": self.price, "ask_probability": self.ask_probability}
-            events.append({"event": "gate", **ruling, "ticket": self.ticket})
+            forced = {"must_ask": self.must_ask} if self.must_ask else {}
+            events.append({"event": "gate", **ruling, "ticket": self.ticket, **forced})
         return events
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from handraise.policy.base import Plan
 from handraise.policy.state import State
+from handraise.policy.tools import MustAsk
 from handraise.questions.types import Reason, Source
 from handraise.run.episode import Episode
 
@@ -21,6 +22,7 @@ class Assessment:
     shift: float = 0.0
     support: float = 0.0
     """What the checks of similar questions said, as in `Neighbourhoods`."""
+    must_ask: MustAsk | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +122,7 @@ class Answered:
 
 @dataclass(frozen=True, slots=True)
 class Outdated:
-    """Its drafts rest on an approved answer or an article that has changed."""
+    """Its drafts rest on an approved answer or an article that has changed, or lack newer cases."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,11 @@
-"""A free-text answer is true of its time. Once it has lapsed, the same words are a new question."""
+"""A free-text answer is true of its time, and an approval is for one call.
 
-from collections.abc import Iterable, Iterator
+Once either has lapsed, the same words are a new question.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 from handraise import clock
@@ -10,7 +14,8 @@ from handraise.home import Home
 from handraise.knowledge.search import SYSTEM_PROMPT
 from handraise.knowledge.support import wordings_in
 from handraise.learning.approved.library import Library, check_is_due
-from handraise.questions.types import Passage, Question, Row, wording_of
+from handraise.questions.types import Passage, Question, Result, Row, wording_of
+from handraise.run.episode import Episode
 from handraise.store import questions, submissions, tickets
 from handraise.store.database import Connection
 from handraise.store.questions import Answer
@@ -20,20 +25,50 @@ LIFETIME = 30 * DAY
 """Of an answer that nobody has approved for reuse."""
 FOR_ONE_PERSON, RETRY_SECONDS = 7 * DAY, 600
 """An end user has so long to fetch an answer. Once any caller has, it is repeated only to retries."""
+TAKEN = "the approval was for one call, and an identical request has received it; send this one again"
 
 
 def on_this_occasion(home: Home, rows: Iterable[Row], origin: str | None = None) -> Iterator[Row]:
     """The rows, each as the first of its questions whose answer has not lapsed. `origin` is their file."""
     rows = iter(rows)
     while part := list(islice(rows, 1000)):
-        open_ = [i for i, row in enumerate(part) if row.question.kind == "open" and not row.question.proposal]
-        check = _Check(home, home.learner.librarian.now(), origin) if open_ else None
-        while check and open_:
-            lapsed = check.lapsed([part[i].question for i in open_])
-            for i in (open_ := [i for i in open_ if part[i].question.key in lapsed]):
-                question = part[i].question
-                part[i] = replace(part[i], question=replace(question, occasion=question.occasion + 1))
+        texts = [i for i, row in enumerate(part) if row.question.kind == "open" and not row.question.proposal]
+        if texts:
+            _move_on(part, texts, _Check(home, home.learner.librarian.now(), origin).lapsed)
+        if origin is None:
+            _move_on(part, [i for i, row in enumerate(part) if row.question.chat], partial(_used_up, home))
         yield from part
+
+
+def _move_on(rows: list[Row], places: list[int], lapsed: Callable[[list[Question]], set[str]]) -> None:
+    while places:
+        keys = lapsed([rows[i].question for i in places])
+        for i in (places := [i for i in places if rows[i].question.key in keys]):
+            question = rows[i].question
+            rows[i] = replace(rows[i], question=replace(question, occasion=question.occasion + 1))
+
+
+def _used_up(home: Home, asked: list[Question]) -> set[str]:
+    """The calls whose answer someone has received, or nobody has come for in time."""
+    with home.database.read() as connection:
+        answers = questions.standing(connection, asked)
+        stale = {key for key, given in answers.items() if clock.now() > given.created + FOR_ONE_PERSON}
+        return stale | questions.collectors(connection, [question.key for question in asked]).keys()
+
+
+def collected(home: Home, episode: Episode, result: Result) -> Result:
+    """A single question's result. Of those that share a person's approval, only the first gets the call."""
+    has_waited = episode.ticket or episode.source == "memory"
+    if not (episode.question.chat and has_waited and result.source in ("expert", "memory")):
+        return result
+    with home.database.read() as connection:
+        collector = questions.collectors(connection, [key := episode.question.key]).get(key)
+    if collector is None:
+        with home.database.write() as connection:
+            collector = episode.key if questions.collect(connection, key, episode.key) else ""
+    if collector == episode.key or not result.answer.get("tool_calls"):
+        return replace(result, source="expert")
+    return Result(result.id, "failed", ticket=result.ticket, error=TAKEN, trace=result.trace)
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,8 @@ class FittingModel:
             return Reply("", signals={TOO_LONG: 1.0})
         if reply := await _if_it_fits(self.model, request):
             return reply
+        if request.verbatim:
+            return Reply("", signals={TOO_LONG: 1.0})
         question, tried = request.question, [request.messages]
         bare = solve_prompt(question, self.kind, self.instructions, note=note_for(State(question, (), 0), 0))
         for messages in ((*bare[:-1], request.messages[-1]), bare):

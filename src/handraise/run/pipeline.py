@@ -6,9 +6,11 @@ from functools import partial
 
 from handraise.home import Home
 from handraise.learning.learner import Snapshot
+from handraise.learning.tasks import LISTED_KINDS
 from handraise.models.base import Model
 from handraise.policy.state import Seat, State
-from handraise.questions.types import Row, digest
+from handraise.questions.chat import TOOL
+from handraise.questions.types import CALLER, Row, digest
 from handraise.run.agents import Agents
 from handraise.run.config import RunConfig
 from handraise.run.draft_reading import DraftReader
@@ -24,7 +26,9 @@ class Keys:
 
     def __init__(self, config: RunConfig, settings: str) -> None:
         self._config, self._settings = config, settings
-        self._aimed = digest(settings, repr(config.aim), config.frozen, config.has_expert)
+        more = {name: getattr(config, name) for name in ("always_ask", "never_ask", "shadow")}
+        stated = [item for item in more.items() if item[1]]
+        self._aimed = digest(settings, repr(config.aim), config.frozen, config.has_expert, *stated)
 
     def episode(self, item: str) -> str:
         return digest(self._aimed, item)
@@ -47,15 +51,26 @@ class Pipeline:
     """The version that each local model runs with."""
 
     def config(
-        self, tasks: Iterable[Task], scope: str, name: str = "", *, stream: bool = False, contents: str = ""
+        self,
+        tasks: Iterable[Task],
+        scope: str,
+        name: str = "",
+        *,
+        stream: bool = False,
+        contents: str = "",
+        checks: bool = False,
+        shadow: bool = False,
     ) -> RunConfig:
+        """With `checks`, callers bring their own answers, which earn their trust apart from the team's."""
         settings, roster, tasks = self.settings, self.roster, tuple(tasks)
         paper, encodes = settings.protocol == "paper", self.home.embeddings.encoder is not None
-        taught = any(map(self._has_student, (task.kind for task in tasks)))
+        taught = any(self._has_student(task.kind, checks or shadow) for task in tasks)
         student = taught and encodes and settings.remembers and roster.policy is None and not paper
-        recalls = encodes and settings.remembers and bool(roster.members)
-        members = sorted(f"{name} {self.adapters.get(name)}" for name in set(roster.names))
-        has_labels = student and any(task.kind == "label" for task in tasks)
+        has_prompts = bool(roster.members) and any(task.kind != TOOL for task in tasks)
+        recalls = encodes and settings.remembers and has_prompts
+        members = sorted(f"{name} {self.adapters.get(name)}" for name in {*roster.names, *[CALLER] * checks})
+        has_labels = student and any(task.kind in LISTED_KINDS for task in tasks)
+        uses_tools = any(task.kind == TOOL for task in tasks)
         config = RunConfig(
             name=name,
             contents=contents,
@@ -76,6 +91,9 @@ class Pipeline:
             wave=settings.wave,
             daily_asks=settings.daily_asks,
             seed=settings.seed,
+            always_ask=tuple(filter(None, settings.always_ask or ())) * uses_tools,
+            never_ask=tuple(filter(None, settings.never_ask or ())) * uses_tools,
+            shadow=shadow,
         )
         return replace(config, id=self.keys(config).run())
 
@@ -83,9 +101,10 @@ class Pipeline:
         """A change in any setting that shapes drafts gives new episodes."""
         limits = self.settings.model_dump(include={"agents", "rounds", "max_tokens", "seed", "memory_tokens"})
         backbone = self.roster.backbone.name if config.policy == "backbone" and self.roster.backbone else None
-        has_labels = config.student and any(task.kind == "label" for task in config.tasks)
+        has_labels = config.student and any(task.kind in LISTED_KINDS for task in config.tasks)
         how = (config.policy, backbone, config.paper, config.memory, has_labels)
         limits |= {"fit_answers": True} if self.settings.fit_answers else {}
+        limits |= {task.name: task.schema for task in config.tasks if task.schema}
         return Keys(config, digest(self.roster.names, limits, how, sorted(map(repr, config.tasks))))
 
     def first_state(self, config: RunConfig, row: Row) -> State:
@@ -117,10 +136,10 @@ class Pipeline:
         return max(64, 4 * self.settings.concurrency)
 
     def _seat(self, config: RunConfig, row: Row) -> tuple[tuple[Seat, ...], dict[int, Model]]:
-        return self.roster.seat(row, config.student and self._has_student(row.question.kind))
+        return self.roster.seat(row, config.student and self._has_student(row.question.kind, bool(row.draft)))
 
-    def _has_student(self, kind: str | None) -> bool:
+    def _has_student(self, kind: str | None, is_proposed: bool) -> bool:
         """Recorded free text is a proposal to approve, in whose place no other answer may go out."""
         if kind == "open":
-            return self.home.own_kinds[kind] is self.home.open and not self.roster.replays
-        return kind == "label" and kind not in self.home.own_kinds
+            return self.home.own_kinds[kind] is self.home.open and not (self.roster.replays or is_proposed)
+        return kind in LISTED_KINDS and kind not in self.home.own_kinds

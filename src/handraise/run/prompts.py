@@ -6,8 +6,9 @@ from typing import NamedTuple
 from handraise.kinds.base import Kind
 from handraise.knowledge.search import SYSTEM_PROMPT
 from handraise.models.base import Message
-from handraise.models.conversation import unfold
 from handraise.policy.state import State
+from handraise.questions.conversation import unfold
+from handraise.questions.messages import ChatMessage
 from handraise.questions.quoting import quoted
 from handraise.questions.types import Passage, Question
 
@@ -37,7 +38,7 @@ def solve_prompt(
     note: str = "",
     passages: Sequence[Passage] = (),
     fits: bool = False,
-) -> tuple[Message, ...]:
+) -> tuple[ChatMessage, ...]:
     """With no solved cases or passages and no note, this is the unaided prompt that demonstrations train."""
     standing, turns, last = unfold(question)
     remembered = (_examples([each for each in solved if not each.is_approved]), _approved(solved, fits))

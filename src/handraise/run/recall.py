@@ -15,16 +15,19 @@ from handraise.store.scopes import is_end_user
 def recall(snapshot: Snapshot, tokens: int, state: State) -> Sequence[Solved]:
     """The nearest comes last. Only the reviewer's words leave a scope, and never those of who asked."""
     question, kind = state.question, snapshot.kind(state.question)
+    if question.chat:  # which reaches the model unchanged
+        return ()
     cases = snapshot.similar(question, state.embedding, tokens)
     if question.kind == "open":
         return _for_free_text(snapshot, tokens, state, cases)
     # A bare label or letter says nothing without its question, so such a case stays in its scope.
+    is_bare = bool(kind.allowed(question)) or question.kind == "tags"
     return [
         Solved(case.question.key, case.question, case.reply(kind))
         if case.question.scope == question.scope
-        else Solved(case.question.key, None, case.solution)
+        else Solved(case.question.key, None, case.reply(kind))
         for case in cases
-        if case.question.scope == question.scope or not kind.allowed(question)
+        if case.question.scope == question.scope or not is_bare
     ]
 
 

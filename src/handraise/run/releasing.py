@@ -35,16 +35,16 @@ def assess_alone(
     config: RunConfig, snapshot: Snapshot, leads: Sequence[Episode], margin: float
 ) -> list[tuple[Episode, bool]]:
     """Each episode with its calibrated confidence, and whether it needs no person."""
-    ranking = rank(leads, snapshot, np.random.default_rng(0))
+    ranking = rank(leads, config, snapshot, np.random.default_rng(0))
     prices = np.array([min(config.aim.cost, episode.price or config.aim.cost) for episode in leads])
     sure = gate.sure_alone(config.aim, ranking, prices, margin) & np.array(
         [e.taken is not None for e in leads]
     )
-    assessed = zip(
-        leads, ranking.confidence.tolist(), ranking.doubts(np.flatnonzero(sure)).tolist(), strict=True
-    )
+    doubts = ranking.doubts(np.flatnonzero(sure)).tolist()
+    assessed = zip(leads, ranking.confidence.tolist(), doubts, ranking.must_ask, strict=True)
     calibrated = [
-        replace(lead, confidence=confidence, doubt=max(doubt, 0.0)) for lead, confidence, doubt in assessed
+        replace(lead, confidence=confidence, doubt=max(doubt, 0.0), must_ask=must_ask)
+        for lead, confidence, doubt, must_ask in assessed
     ]
     return list(zip(calibrated, sure.tolist(), strict=True))
 
@@ -84,7 +84,7 @@ def release_overdue(home: Home, deadline: float) -> list[str]:
             waiting = waiting_on(connection, lead.question)
             if waiting and key in stale:
                 save_episodes(connection, [transition(episode, Outdated()) for episode in waiting])
-            elif waiting and lead.taken:
+            elif waiting and lead.taken and not lead.must_ask:
                 release(connection, waiting, lead, "audit" if reasons[key] == "audit" else "unsure")
                 submissions.mark_overdue(connection, [episode.key for episode in waiting])
                 released.append(key)
@@ -119,7 +119,7 @@ async def _now_sure(home: Home, config: RunConfig, snapshot: Snapshot, keys: lis
         for lead, state in zip(leads, states, strict=True)
     ]
     if config.learns_policy:
-        plans = zip(leads, await plan_again(leads, snapshot, config.aim.cost), strict=True)
+        plans = zip(leads, await plan_again(leads, config, snapshot, config.aim.cost), strict=True)
         leads = [replace(lead, state=state, plan=replace(plan, moves=())) for lead, (state, plan) in plans]
     assessed = zip(assess_alone(config, snapshot, leads, SURER), before, strict=True)
     return [lead for (lead, sure), was in assessed if sure and (lead.confidence or 0) > (was.confidence or 0)]

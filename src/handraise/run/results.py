@@ -10,7 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from handraise.kinds.base import Kind
-from handraise.questions.types import Result, Row
+from handraise.policy.state import Draft
+from handraise.policy.voting import field_chances, scaled_to
+from handraise.questions.chat import describe
+from handraise.questions.json_values import parse
+from handraise.questions.types import Question, Result, Row
 from handraise.run.episode import EPISODE, Episode
 from handraise.run.files.spill import SpillList
 from handraise.run.outlook import Estimate
@@ -66,9 +70,8 @@ class Results(Sequence[Result]):
 
 def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat: bool) -> Result:
     """A `repeat` shares the episode of another row, which bears the costs."""
-    taken, question, passages = episode.delivered, row.question, episode.state.passages or ()
-    agreeing = [draft for draft in episode.state.drafts if taken and draft.group == taken.group]
-    sources = tuple(passages[i] for i in sorted({i for draft in agreeing for i in draft.cites}))
+    taken, question = episode.delivered, row.question
+    own = _own_parts(episode, taken) if taken else {}
     common = Result(
         row.id,
         "failed" if episode.error else "answered" if episode.stage == "answered" else "waiting",
@@ -82,32 +85,41 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
     if common.status != "answered":
         if taken is None or common.status == "failed":
             return common
-        return replace(
-            common,
-            provisional=taken.answer,
-            solution=taken.text,
-            confidence=episode.confidence,
-            sources=sources,
-        )
+        return replace(common, provisional=_shown(taken.answer, kind, question), **own)
     if episode.source == "team" or expert is None:
         assert taken
-        result = replace(
-            common,
-            answer=taken.answer,
-            solution=taken.text,
-            confidence=episode.confidence,
-            source="team",
-            sources=sources,
-        )
+        answer, result = taken.answer, replace(common, source="team", **own)
     else:
+        answer, sure = kind.extract_trusted(expert, question), episode.plan.expert if episode.plan else 1.0
         result = replace(
             common,
-            answer=kind.extract_trusted(expert, question),
-            solution=expert,
-            confidence=episode.plan.expert if episode.plan else 1.0,
+            solution=_solution(expert, answer, question),
+            confidence=sure,
             source="memory" if repeat else "expert" if episode.was_answered else episode.source,
+            fields=dict.fromkeys(kind.field_names(answer), sure) or None if answer else None,
         )
-    return replace(result, correct=is_right(result.answer, row, kind))
+    return replace(result, answer=_shown(answer, kind, question), correct=is_right(answer, row, kind))
+
+
+def _own_parts(episode: Episode, taken: Draft) -> dict[str, Any]:
+    """What a result says of the team's answer or guess."""
+    state, confidence = episode.state, episode.confidence
+    cited = {i for draft in state.drafts if draft.group == taken.group for i in draft.cites}
+    chances = field_chances(state, state.drafts.index(taken)) if taken.fields else None
+    return {
+        "solution": _solution(taken.text, taken.answer, episode.question),
+        "confidence": confidence,
+        "sources": tuple((state.passages or ())[i] for i in sorted(cited)),
+        "fields": scaled_to(chances, confidence) if chances and confidence is not None else chances,
+    }
+
+
+def _shown(answer: str | None, kind: Kind, question: Question) -> Any:
+    return None if answer is None else kind.present(answer, question)
+
+
+def _solution(text: str, answer: str | None, question: Question) -> str:
+    return describe(parse(answer)) if question.chat and answer else text
 
 
 def _trace(episode: bytes) -> list[dict[str, Any]]:

@@ -21,6 +21,7 @@ from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.base import Policy
 from handraise.policy.margin import MarginPolicy
 from handraise.policy.state import Seat
+from handraise.questions.chat import chat_of
 from handraise.questions.types import Row
 from handraise.run import overflow
 from handraise.run.student import STUDENT
@@ -28,6 +29,7 @@ from handraise.settings.team import Settings
 from handraise.store.tasks import Task
 
 MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
+NO_MODEL = f"name a model with --model: {MODEL_FORMS}, recorded or none"
 
 
 def load_object(name: str) -> Any:
@@ -79,6 +81,8 @@ class Roster:
         self._settings, self._metered = settings, metered
         self.used: dict[str, Model] = {}
         self._cluster = _cluster(settings, [*models, backbone, expert])
+        self.is_named = bool(models)
+        """Without that, it only checks answers that callers bring."""
         self.replays = "recorded" in models
         self.members = [self._model(model) for model in models if model not in ("recorded", "none")]
         self.backbone = self._model(backbone) if backbone else next(iter(self.members), None)
@@ -98,8 +102,15 @@ class Roster:
     def asks_a_model(self) -> bool:
         return hasattr(self._expert, "model")
 
+    def can_seat(self, row: Row) -> bool:
+        if row.draft or row.question.has_own_draft:
+            return row.draft is not None
+        return self.is_named and bool(row.drafts or not self.replays)
+
     def check(self, row: Row) -> Row:
-        if self.replays and not row.drafts:
+        if not (self.is_named or row.draft):
+            raise InputError(NO_MODEL)
+        if self.replays and not (row.drafts or row.draft):
             raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         return row
 
@@ -113,12 +124,22 @@ class Roster:
 
     def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
         """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
-        agents, rounds = self._settings.agents, self._settings.rounds
-        recorded = row.drafts[: agents - len(self.members)] if self.replays else ()
-        live = [self.members[i % len(self.members)] for i in range(agents - len(recorded)) if self.members]
-        seats = [Seat(draft.model, 1) for draft in recorded] + [Seat(member.name, rounds) for member in live]
-        models = [*map(RecordedModel, recorded), *map(self._metered, live)]
+        agents, question, own = self._settings.agents, row.question, [row.draft] if row.draft else []
+        # A call of a guarded function has no conversation from which a model could propose it.
+        members = self.members if not question.chat or chat_of(question).messages else []
+        replayed = row.drafts[: max(0, agents - len(own) - len(members))] if self.replays else ()
+        live = [members[i % len(members)] for i in range(len(own), agents - len(replayed)) if members]
+        tries = 1 if own or question.chat else self._settings.rounds  # neither is for the team to revise
+        seats = [Seat(draft.model, 1, proposes=draft is row.draft) for draft in (*own, *replayed)]
+        seats += [Seat(member.name, tries) for member in live]
+        models = [*map(RecordedModel, (*own, *replayed)), *map(self._metered, live)]
         return (*[STUDENT] * student, *seats), dict(enumerate(models, int(student)))
+
+    @property
+    def first_member(self) -> Model:
+        if not self.members:
+            raise InputError(f"--shadow needs a model whose replies it passes on: {MODEL_FORMS}")
+        return self._metered(self.members[0])
 
     def _model(self, spec: str | Model) -> Model:
         if not isinstance(spec, str):

@@ -22,7 +22,7 @@ from handraise.run.concurrency import all_or_none
 from handraise.run.dispatcher import Dispatcher
 from handraise.run.drafting import plan_again
 from handraise.run.episode import Stage
-from handraise.run.events import Judged, Outdated, SentBack
+from handraise.run.events import Assessment, Judged, Outdated, Released, SentBack
 from handraise.run.gates import gate_for
 from handraise.run.gates.base import Ask, Decisions, Situation
 from handraise.run.gates.file import outstanding
@@ -105,11 +105,13 @@ class Runner:
         if self._config.stream and not (self.batch.at("drafting", "held") or self._is_consulting):
             return False
         snapshot = await self._learn()
+        await self._redraft_records(snapshot)
         await self._judge(snapshot)
+        exempted = self._release_exempt()
         decided = await self._apply(await self._decide(snapshot), snapshot)
         self._reporter.report(now=True)
         worked = await self._draft_and_consult(snapshot)
-        return decided or worked
+        return exempted or decided or worked
 
     async def _learn(self) -> Snapshot:
         admitted = self.batch.episodes
@@ -125,6 +127,20 @@ class Runner:
             )
         return self._snapshot
 
+    async def _redraft_records(self, snapshot: Snapshot) -> None:
+        if self._dispatcher and snapshot.field_models and not (self._config.stream or self._config.paper):
+            await self.batch.embed(self.batch.at("held"))
+            for episode in await asyncio.to_thread(self._dispatcher.to_redraft, snapshot, self._gate.price):
+                self.batch.apply(episode.key, Outdated())
+
+    def _release_exempt(self) -> bool:
+        """Calls of tools that are never asked about pass by the gate. Returns whether there were any."""
+        rules = self._config.tool_rules
+        exempt = [e for e in self.batch.at("held") if rules.never and rules.never_asks(e.question, e.taken)]
+        for episode in exempt:
+            self.batch.apply(episode.key, Released("never_ask", Assessment(None)))
+        return bool(exempt)
+
     async def _judge(self, snapshot: Snapshot) -> None:
         """Look again at all that is undecided. The student may give a verdict before a model drafts."""
         if not self._config.learns_policy or self._config.paper:
@@ -134,7 +150,7 @@ class Runner:
         )
         await self.batch.embed(self.batch.at(*stages), self._reporter.reading)
         undecided = self.batch.at(*stages)
-        plans = await plan_again(undecided, snapshot, self._gate.price, self._pool)
+        plans = await plan_again(undecided, self._config, snapshot, self._gate.price, self._pool)
         if self._home.knowledge.articles:
             states = [state for state, _ in plans]
             await asyncio.to_thread(hold_back_outranked, states, snapshot, self._home.learner.librarian)

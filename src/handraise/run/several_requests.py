@@ -10,9 +10,10 @@ import numpy as np
 from handraise.kinds.open_prose import sentences
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.memory.cases import Vector
+from handraise.learning.memory.student import PoolStudent
 
 if TYPE_CHECKING:
-    from handraise.learning.memory.student import Guess, Student
+    from handraise.learning.memory.student import Guess
 
 SHORTEST_PART, MOST_PARTS = 3, 8
 SURE = 0.8
@@ -27,7 +28,7 @@ class _Part(NamedTuple):
 
 
 def checked_for_parts(
-    student: "Student", guesses: "Sequence[Guess]", messages: Sequence[str], embeddings: Embeddings
+    student: "PoolStudent", guesses: "Sequence[Guess]", messages: Sequence[str], embeddings: Embeddings
 ) -> "list[Guess]":
     """A guess becomes a near miss if its message holds several requests. All parts are read at once."""
     split = [

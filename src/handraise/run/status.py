@@ -9,6 +9,7 @@ from handraise.home import Home
 from handraise.run.answers import apply_news
 from handraise.run.config import RunConfig, config_of
 from handraise.run.outlook import outlook_of
+from handraise.run.shadow import shadow_report
 from handraise.store import episodes, home_state, questions, runs, spending, tasks, tickets, uploads, versions
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection
@@ -21,6 +22,7 @@ def status(home: Home) -> dict[str, Any]:
     with suppress(DatabaseFailedError):  # on a full disk, it shows what is stored
         apply_news(home)
     library = home.learner.librarian.stored()
+    shadows = shadow_reports(home)
     with database.read() as connection:
         spent = spending.by_day(connection)
         today = spent.get(clock.today())
@@ -44,7 +46,19 @@ def status(home: Home) -> dict[str, Any]:
             },
             "runs": [run for run in latest if run["questions"]],
             "versions": [asdict(version) for version in versions.find(connection)],
-        }
+        } | ({"shadow": shadows} if shadows else {})
+
+
+def shadow_reports(home: Home) -> list[dict[str, Any]]:
+    """For each of the latest streams in shadow mode, what each target would have cost and caught."""
+    with home.database.read() as connection:
+        configs = [config_of(run) for run in runs.latest(connection, RUNS_LISTED) if run.shadow]
+    return [
+        {"name": config.name or "single questions", "kind": config.tasks[0].kind}
+        | asdict(shadow_report(home, config))
+        for config in configs
+        if home.learner.has_kind(config.tasks[0].kind)
+    ]
 
 
 def describe_run(connection: Connection, config: RunConfig) -> dict[str, Any]:

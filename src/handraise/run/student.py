@@ -11,15 +11,15 @@ import numpy as np
 from handraise.kinds.base import Kind
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
-from handraise.models.conversation import brief
 from handraise.policy.state import Draft, Move, Seat, State
+from handraise.questions.conversation import brief
 from handraise.questions.types import Question
 from handraise.run.agents import group_of
 from handraise.run.approved import with_choice
 from handraise.run.several_requests import checked_for_parts
 
 if TYPE_CHECKING:
-    from handraise.learning.memory.student import Guess, Pool, Student
+    from handraise.learning.memory.student import Guess, Pool, PoolStudent
 
 STUDENT = Seat("student", tries=1, free=True)
 OPENING_WORDS = 4
@@ -54,7 +54,7 @@ def with_guesses(states: Sequence[State], snapshot: Snapshot, pool: "Pool | None
 
 
 def guesses_of(
-    student: "Student | None", states: Sequence[State], snapshot: Snapshot, pool: "Pool | None" = None
+    student: "PoolStudent | None", states: Sequence[State], snapshot: Snapshot, pool: "Pool | None" = None
 ) -> "Sequence[Guess | None]":
     if student is None:
         return [None] * len(states)
@@ -70,7 +70,7 @@ def guesses_of(
 
 
 def _checked_against_openings(
-    student: "Student", guesses: "Sequence[Guess]", asked: Sequence[Question], snapshot: Snapshot
+    student: "PoolStudent", guesses: "Sequence[Guess]", asked: Sequence[Question], snapshot: Snapshot
 ) -> "list[Guess]":
     """A long quotation or earlier turns can outweigh the new request, which a message begins with.
 

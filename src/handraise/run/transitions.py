@@ -51,7 +51,8 @@ def transition(episode: Episode, event: Event) -> Episode:
         case "held", Refused(reason):
             return replace(episode, stage="drafting", reason=reason, ask_probability=None)
         case "held" | "waiting", Released(reason, assessment):
-            return _assessed(episode, assessment, reason=reason, **_release(episode, reason))
+            episode = _assessed(episode, assessment, reason=reason)
+            return replace(episode, **_release(episode, reason))
         case "drafting" | "held", Asked(ticket, reason, assessment, opened):
             changes = {"ticket": ticket, "reason": reason, "asked": opened, "plan": _plan_to_keep(episode)}
             return _assessed(episode, assessment, stage="waiting", **changes)
@@ -62,7 +63,7 @@ def transition(episode: Episode, event: Event) -> Episode:
             return replace(episode, error=error)
         case "waiting", Followed(lead, tokens):
             state = replace(lead.state, tokens=episode.state.tokens + tokens)
-            verdict: dict[str, Any] = {"plan": lead.plan, "confidence": lead.confidence, "doubt": lead.doubt}
+            verdict = {name: getattr(lead, name) for name in ("plan", "confidence", "doubt", "must_ask")}
             return replace(episode, state=state, recalled=episode.recalled | lead.recalled, **verdict)
 
         case "waiting", Outdated():  # its ticket stands, with no guess to go out meanwhile
@@ -110,9 +111,11 @@ def _assessed(episode: Episode, assessment: Assessment | None, **changes: Any) -
 
 
 def _release(episode: Episode, reason: Reason) -> dict[str, Any]:
-    if (taken := episode.taken) is not None:
+    if (taken := episode.taken) is not None and (reason == "shadow" or not episode.must_ask):
         return {"stage": "answered", "source": "expert" if taken.member == EXPERT else "team", "error": None}
     cause = "the budget is spent" if reason == "budget_spent" else "no expert was asked"
+    if taken is not None:
+        return {"stage": "failed", "error": f"this call needs a person's approval, and {cause}"}
     lack = (
         "the question is too long for the model's context"
         if is_unread(episode.state)

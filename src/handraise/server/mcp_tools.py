@@ -14,6 +14,7 @@ from pydantic import Field
 
 from handraise.advice.types import Advice
 from handraise.errors import HandraiseError, NotFoundError
+from handraise.run.queue.submissions import Sender
 from handraise.server.advising import CallerAdvice
 from handraise.team.service import Service
 
@@ -32,6 +33,12 @@ Rows = Annotated[
     list[dict[str, Any]] | None, Field(description="The rows to choose among, if not the usual.")
 ]
 Record = dict[str, Any]
+KindName = Annotated[
+    str | None, Field(description="number, math, choice, label, tags, json, text, code or open")
+]
+AnswerSchema = Annotated[Record | None, Field(description="The JSON Schema of the answer.")]
+Messages = Annotated[list[Record] | None, Field(description="OpenAI chat messages, in place of `question`.")]
+ChatTools = Annotated[list[Record] | None, Field(description="OpenAI tools. The answer may then call them.")]
 
 
 class Tools:
@@ -42,19 +49,45 @@ class Tools:
 
     async def ask(
         self,
-        question: str,
+        question: str | None = None,
         context: str | None = None,
         choices: list[str] | None = None,
-        kind: Annotated[
-            str | None, Field(description="number, math, choice, label, text, code or open")
-        ] = None,
+        kind: KindName = None,
         hint: str | None = None,
+        schema: AnswerSchema = None,
+        messages: Messages = None,
+        tools: ChatTools = None,
         wait: Wait = None,
     ) -> Record:
         """Ask a question. The answer comes with the probability that it is right, or else a ticket does."""
-        fields: dict[str, Any] = {"context": context, "choices": choices, "kind": kind, "hint": hint}
+        asked = {"question": question, "context": context, "choices": choices, "kind": kind, "hint": hint}
+        return await self._submit(asked | {"schema": schema, "messages": messages, "tools": tools}, wait)
+
+    async def check(
+        self,
+        draft: Annotated[Any, Field(description="Your answer, or a call with its `name` and `arguments`.")],
+        question: str | None = None,
+        confidence: Annotated[float | None, Field(ge=0, le=1)] = None,
+        context: str | None = None,
+        kind: KindName = None,
+        schema: AnswerSchema = None,
+        messages: Messages = None,
+        tools: ChatTools = None,
+        wait: Wait = None,
+    ) -> Record:
+        """Have your own answer or call checked. Act only on the `answer`, which a person may have changed."""
+        asked = {
+            "question": question,
+            "context": context,
+            "kind": kind,
+            "draft": draft,
+            "confidence": confidence,
+        }
+        return await self._submit(asked | {"schema": schema, "messages": messages, "tools": tools}, wait)
+
+    async def _submit(self, fields: dict[str, Any], wait: float | None) -> Record:
         with _told():
-            id = await asyncio.to_thread(lambda: self._service.submit(question, one_party=True, **fields))
+            id = await self._service.asubmit(fields, Sender(one_party=True))
             return (await self._service.wait(id, self._seconds(wait))).as_record()
 
     async def check_ticket(
@@ -125,7 +158,7 @@ def create_server(service: Service) -> MCPServer[None]:
         log_level="WARNING",
     )
     tools = Tools(service)
-    for tool in (tools.ask, tools.check_ticket, tools.advise, tools.decide):
+    for tool in (tools.ask, tools.check, tools.check_ticket, tools.advise, tools.decide):
         hints = ToolAnnotations(read_only_hint=tool == tools.check_ticket, destructive_hint=False)
         server.add_tool(tool, annotations=hints)
     return server

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from handraise.errors import InputError
-from handraise.models import conversation
 from handraise.models.base import Message
+from handraise.questions import conversation
 from handraise.server.rest_bodies import Body, Texts, Wait
 
 IGNORED = frozenset(

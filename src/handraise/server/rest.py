@@ -1,17 +1,18 @@
 """The applications' REST API: questions, feedback and advice."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
 
 from handraise.run.queue.feedback import Receipt
+from handraise.run.queue.submissions import Sender
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.advising import CallerAdvice
 from handraise.server.rest_bodies import (
     LONGEST_WAIT,
     AdviceOut,
     AdviceRequest,
+    CheckIn,
     DecisionBody,
     Feedback,
     QuestionIn,
@@ -35,16 +36,14 @@ def reader(caller: Caller) -> str | None:
     return None if caller.role == "admin" else caller.name
 
 
-@router.post(
-    "/questions",
-    tags=["questions"],
-    response_model=ResultOut,
-    responses={
-        202: {"model": ResultOut, "description": "Stored, and waiting for the team or a person."},
-        409: {"description": "The idempotency key was used for another question."},
-        429: {"description": "Too many of the key's questions wait for the team."},
-    },
-)
+SUBMITTED: dict[int | str, dict[str, Any]] = {
+    202: {"model": ResultOut, "description": "Stored, and waiting for the team or a person."},
+    409: {"description": "The idempotency key was used for another question."},
+    429: {"description": "Too many of the key's questions wait for the team."},
+}
+
+
+@router.post("/questions", tags=["questions"], response_model=ResultOut, responses=SUBMITTED)
 async def submit(
     body: QuestionIn,
     caller: Application,
@@ -53,14 +52,26 @@ async def submit(
     idempotency_key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Submit a question. It is on disk before the reply is sent."""
-    fields = body.model_dump(exclude_none=True, exclude={"wait"})
-    if idempotency_key is not None:
-        fields["idempotency_key"] = idempotency_key
-    id = await asyncio.to_thread(service.submit, caller=owner(caller), one_party=caller.one_party, **fields)
-    outcome = await service.wait(id, body.wait)
+    fields = body.model_dump(exclude={"wait", "user", "idempotency_key"})
+    fields = {name: value for name, value in fields.items() if value is not None or name == "draft"}
+    once = body.idempotency_key if idempotency_key is None else idempotency_key
+    id = await service.asubmit(fields, Sender(owner(caller), body.user, once, one_party=caller.one_party))
+    outcome = await service.wait(id, body.wait, caller=owner(caller))
     response.status_code = 202 if outcome.status == "waiting" else 200
     response.headers["Location"] = f"/api/questions/{id}"
     return outcome.as_record()
+
+
+@router.post("/checks", tags=["questions"], response_model=ResultOut, responses=SUBMITTED)
+async def check(
+    body: CheckIn,
+    caller: Application,
+    service: TheService,
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> dict[str, Any]:
+    """Gate an answer that you already have. The result is that answer, or else a person's."""
+    return await submit(body, caller, service, response, idempotency_key)
 
 
 @router.get("/questions/{id}", tags=["questions"], response_model=ResultOut, responses=MISSING)

@@ -1,11 +1,11 @@
 """What applications send and get. These become the OpenAPI schemas."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from handraise.advice.types import Check, Option
-from handraise.questions.types import Passage, Reason, RecordedDraft, Source, Status
+from handraise.questions.types import Passage, Reason, Source, Status
 
 LONGEST_WAIT = 300
 Wait = Annotated[float, Field(ge=0, le=LONGEST_WAIT)]
@@ -19,14 +19,22 @@ class Body(BaseModel):
 
 
 class QuestionIn(Body):
-    question: str
+    question: str | None = None
+    messages: Rows | None = None
+    """A conversation in OpenAI's shapes, in place of `question`."""
+    tools: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
+    """With these, the answer is the assistant's next message, and its calls are gated."""
+    options: dict[str, Any] | None = None
+    """More fields of a chat request with tools, such as `tool_choice`."""
+    schema: dict[str, Any] | None = None  # type: ignore[assignment]
+    """The JSON Schema of the answer. It implies the kind json."""
     kind: str | None = None
-    """number, math, choice, label, text, code or open. By default the home's."""
+    """number, math, choice, label, tags, json, text, code or open. By default the home's."""
     choices: Texts | None = None
     context: str | None = None
     topic: str | None = None
     hint: str | None = None
-    drafts: Annotated[list[RecordedDraft], Field(fail_fast=True)] | None = None
+    drafts: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
     """Your own models' drafts, for a service whose model is `recorded`."""
     user: str | None = None
     """The end user. What reviewers answer for one is never given to another."""
@@ -35,15 +43,28 @@ class QuestionIn(Body):
     wait: Wait = 0
     """Seconds to wait for the answer before replying."""
 
+    @model_validator(mode="after")
+    def _asks_something(self) -> Self:
+        if self.question is None and self.messages is None:
+            raise ValueError("give a `question` or `messages`")
+        return self
+
+
+class CheckIn(QuestionIn):
+    draft: JsonValue
+    """Your own answer: text, an object for a schema, a list of tags, or a message with tool calls."""
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Your estimate that it is right. The gate learns how far to trust that."""
+
 
 class ResultOut(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     id: str
     status: Status
-    answer: str | None
-    """Null unless answered."""
-    provisional: str | None
+    answer: JsonValue
+    """Null unless answered. Text, but an object for json, a list for tags, and a message with tools."""
+    provisional: JsonValue
     """The team's guess while it waits."""
     solution: str | None
     """The full text that the answer or guess came from."""
@@ -57,6 +78,8 @@ class ResultOut(BaseModel):
     error: str | None
     sources: list[Passage] = []
     """The passages of the documents that the team's answer or guess rests on."""
+    fields: dict[str, float] | None = None
+    """For json, the confidence in each field."""
     working: bool
     """It waits for the team, and not yet for a person."""
     overdue: bool
@@ -67,7 +90,7 @@ class ResultOut(BaseModel):
 
 class Feedback(Body):
     correct: bool
-    answer: str | None = None
+    answer: JsonValue = None
     """What it should have been. A reviewer is shown it as a suggestion."""
     comment: str = ""
 

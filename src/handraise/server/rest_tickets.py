@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from handraise.inbox.answering import Given
 from handraise.inbox.approved_search import Suggestion
@@ -33,7 +33,7 @@ TheReview = Annotated[Review, Depends(_review)]
 class AnswerBody(Body):
     """A `text`, a `draft` to accept, both for an edit, or else an `approved` answer."""
 
-    text: str | None = None
+    text: JsonValue = Field(None, description="Text, or an object or a list where the answer is one.")
     draft: int | str | None = Field(None, description="Its `id`, or its number from 1.")
     approved: Id | None = Field(None, description="The `id` of an approved answer, to give that.")
     approved_revision: str | None = Field(

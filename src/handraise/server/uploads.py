@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from handraise.errors import NotFoundError
+from handraise.learning.tasks import fields_of
 from handraise.questions.types import Columns, Result, Row
 from handraise.questions.writing import write_results
 from handraise.run.answers import apply_news
@@ -82,7 +83,8 @@ class Uploads:
         rows = upload_results(self._home, upload.id)
         with TemporaryDirectory(prefix="handraise-") as folder:
             path = Path(folder) / f"results.{format}"
-            write_results(path, [result for _, _, result in rows], (own for _, own, _ in rows))
+            fields = fields_of(self._home.task_and_kind(rows[0][0].question)[0]) if rows else ()
+            write_results(path, [result for _, _, result in rows], (own for _, own, _ in rows), fields=fields)
             return path.read_bytes()
 
     def run_again(self, upload: Upload) -> None:

@@ -8,22 +8,25 @@ from handraise.store.database import Database
 
 AIM = (*AIMS, "budget")
 """Recalled as one. Naming any of them states a new aim, and so drops a budget that is not named again."""
+TOOL_RULES = ("always_ask", "never_ask")
 PRICES = ("input_price", "output_price")
 
 
 def recall(database: Database, settings: Settings, models: list[Any]) -> Settings:
-    """The settings with the remembered aim, and with the prices unless `models` names other models."""
+    """With the remembered aim and rules for tools, and the prices unless `models` names other models."""
     last, names = database.state(), list[str]()
     if settings.protocol != "paper" and not settings.names_aim:
         names += AIM
     if settings.model_fields_set.isdisjoint(PRICES) and last.priced_models == (models or last.models):
         names += PRICES
-    return settings.model_copy(update={name: getattr(last, name) for name in names})
+    rules = {name: tuple(getattr(last, name)) for name in TOOL_RULES if getattr(settings, name) is None}
+    return settings.model_copy(update={name: getattr(last, name) for name in names} | rules)
 
 
 def remember_run(database: Database, settings: Settings, models: list[str]) -> None:
     if settings.protocol != "paper":
-        database.remember(priced_models=models, **settings.model_dump(include={*AIM, *PRICES}))
+        rules = {name: [*filter(None, getattr(settings, name) or ())] for name in TOOL_RULES}
+        database.remember(priced_models=models, **settings.model_dump(include={*AIM, *PRICES}), **rules)
 
 
 def usual_columns(database: Database) -> Columns:

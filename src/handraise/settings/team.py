@@ -3,10 +3,12 @@
 import difflib
 import reprlib
 import tomllib
+import warnings
+from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -17,9 +19,13 @@ from pydantic_settings import (
 )
 
 from handraise.errors import InputError
+from handraise.kinds.schema import MAX_CHARACTERS, schema_from
 from handraise.policy.gate import Aim
 from handraise.policy.rewards import Costs
-from handraise.questions.reading import MAX_LABELS, MAX_NAME_CHARS, MAX_QUESTION_CHARS
+from handraise.questions.files import read_lines
+from handraise.questions.json_values import dump, parse
+from handraise.questions.reading import MAX_LABELS
+from handraise.questions.rows import MAX_NAME_CHARS, MAX_QUESTION_CHARS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Label = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
@@ -31,6 +37,9 @@ OF_SERVE = frozenset(
     | {"lease_seconds", "ticket_seconds", "max_body", "max_upload", "max_nesting", "max_open", "max_backlog"}
 )
 """The names in handraise.toml that `ServiceSettings` reads."""
+
+# Pydantic's models have a deprecated method of that name.
+warnings.filterwarnings("ignore", 'Field name "schema" in .* shadows an attribute', UserWarning)
 
 
 class Layered(BaseSettings):
@@ -75,6 +84,8 @@ class Settings(Layered):
     protocol: Literal["team", "paper"] = "team"
     kind: str | None = None
     labels: Annotated[tuple[Label, ...], Field(max_length=MAX_LABELS, fail_fast=True)] | Path | None = None
+    schema: str | None = None  # type: ignore[assignment]
+    """As JSON. It may be given as a file, a dict or a pydantic model."""
     instructions: Annotated[str, Field(max_length=MAX_QUESTION_CHARS)] | None = None
     scope: Annotated[str, Field(max_length=LONGEST_SCOPE)] = ""
     knowledge: Path | None = None
@@ -84,6 +95,9 @@ class Settings(Layered):
     target_accuracy: Annotated[float, Field(gt=0, le=1)] | None = None
     budget: Share | None = None
     audit_rate: Share | None = None
+    always_ask: Annotated[tuple[Label, ...] | None, NoDecode] = None
+    never_ask: Annotated[tuple[Label, ...] | None, NoDecode] = None
+    shadow: bool = False
     wave: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     daily_asks: Annotated[int, Field(ge=0)] | None = None
     daily_tokens: Annotated[int, Field(ge=0)] | None = None
@@ -107,7 +121,12 @@ class Settings(Layered):
     adapter_dir: str | None = None
     base_weights: str | None = None
 
-    @field_validator("model", mode="before")
+    @field_validator("schema", mode="before")
+    @classmethod
+    def _as_json(cls, value: object) -> str | None:
+        return None if value is None else schema_text(value)
+
+    @field_validator("model", "always_ask", "never_ask", mode="before")
     @classmethod
     def _one_or_more(cls, value: object) -> object:
         return value.split(",") if isinstance(value, str) else value
@@ -134,6 +153,24 @@ class Settings(Layered):
         return self.protocol != "paper" if self.memory is None else self.memory
 
 
+def schema_text(given: object) -> str:
+    """A JSON Schema, checked and in one line, from a file, its text, a dict or a pydantic model."""
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        given = given.model_json_schema()
+    is_file = isinstance(given, PathLike) or (isinstance(given, str) and not given.lstrip().startswith("{"))
+    source = f"{given}: " * is_file
+    if is_file:
+        given = "".join(read_lines(Path(str(given)), most=10 * MAX_CHARACTERS))
+    try:
+        text = dump(parse(given) if isinstance(given, str) else given)
+        schema_from(text)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}the schema is not JSON: {error}") from None
+    except InputError as error:
+        raise InputError(f"{source}{error}") from None
+    return text
+
+
 def load_settings(**options: Any) -> Settings:
     """Settings from these options, of which None means not given."""
     given = {name: value for name, value in options.items() if value is not None}
@@ -155,6 +192,8 @@ def load_settings(**options: Any) -> Settings:
         raise InputError(f"--{name.replace('_', '-')}{value}: {problem['msg'].lower()}") from None
     if settings.defer_cost is not None and settings.target_accuracy:
         raise InputError("give --defer-cost or --target-accuracy, not both")
+    if settings.protocol == "paper" and settings.shadow:
+        raise InputError("the paper's protocol has no shadow mode")
     if settings.protocol == "paper" and settings.target_accuracy:
         raise InputError("the paper's protocol has a cost and no target; use --defer-cost")
     if settings.daily_spend is not None and not (settings.input_price or settings.output_price):

@@ -27,7 +27,7 @@ _NEXT_HELD = select(func.min(episodes.c.batch)).where(
     episodes.c.stage == "held", episodes.c.batch > bindparam("after")
 )
 _VERDICTS = (
-    select(*episodes.c["estimate", "gain", "shift", "support", "wording"])
+    select(*episodes.c["question", "estimate", "gain", "shift", "support", "wording", "must_ask"])
     .where(episodes.c.batch == bindparam("batch"), episodes.c.gain.is_not(None), episodes.c.stage != "held")
     .order_by(episodes.c.id.desc())
     .limit(bindparam("count"))
@@ -259,7 +259,8 @@ def totals_of_latest(connection: Connection, count: int, batch: str | None = Non
 
 
 def _totals(connection: Connection, counted: ColumnElement[bool], audited: ColumnElement[bool]) -> Totals:
-    """An expert's answer counts before it comes."""
+    """An expert's answer counts before it comes. Calls that are never asked about do not count."""
+    counted &= episodes.c.reason.is_distinct_from("never_ask")
     copies, wrong = episodes.c.copies, 1 - episodes.c.confidence
     terms = (copies, copies * wrong, copies * episodes.c.doubt, copies * copies * wrong * (1 - wrong))
     decided = episodes.c.stage.in_(["answered", "waiting"])

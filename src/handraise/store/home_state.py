@@ -35,6 +35,8 @@ class HomeState:
     followed_answer: int
     followed_general: int
     """The last answer and the last mark that the approved answers have taken up."""
+    always_ask: list[str]
+    never_ask: list[str]
 
 
 class Moment(NamedTuple):

@@ -76,6 +76,13 @@ def audits_of(connection: Connection, questions: Iterable[str]) -> list[int]:
     ]
 
 
+def graded_in(connection: Connection, batch: str) -> dict[str, tuple[float, bool]]:
+    """By question, the chance that it had of being asked, and whether the team was right."""
+    query = select(*lessons.c["question", "probability", "took_right"]).where(lessons.c.batch == batch)
+    rows = connection.execute(query.where(lessons.c.took_right.is_not(None)))
+    return {question: (probability, right) for question, probability, right in rows}
+
+
 def ungrade(connection: Connection, question: str) -> None:
     """Its answer has been taken back."""
     by_expert = update(lessons).where(lessons.c.question == question, ~lessons.c.by_gold)

@@ -99,6 +99,19 @@ def came_with(connection: Connection, keys: Iterable[str], origin: str) -> set[s
     }
 
 
+def collect(connection: Connection, key: str, episode: str) -> bool:
+    """Give a question's answer to this episode alone. False if another has it."""
+    free = (questions.c.key == key, questions.c.collector.is_(None))
+    connection.execute(update(questions).where(*free).values(collector=episode))
+    return collectors(connection, [key]).get(key) == episode
+
+
+def collectors(connection: Connection, keys: Iterable[str]) -> dict[str, str]:
+    query = select(questions.c.key, questions.c.collector).where(questions.c.collector.is_not(None))
+    found = (connection.execute(query.where(questions.c.key.in_(part))) for part in chunks(keys))
+    return {key: episode for rows in found for key, episode in rows}
+
+
 def embeddings(connection: Connection, keys: Iterable[str], encoder: str) -> dict[str, bytes]:
     return {
         key: vector

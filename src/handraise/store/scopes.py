@@ -60,6 +60,9 @@ class Sources:
     users: str | None = None
     """Also those of the scopes that start with this, if they only pick a label that is known already."""
 
+    def include(self, scope: str) -> bool:
+        return scope in self.scopes or bool(self.users and scope.startswith(self.users))
+
 
 GENERAL = Sources(general=True)
 

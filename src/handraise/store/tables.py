@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     UniqueConstraint,
+    false,
 )
 
 from handraise.store.backends.sql import Integer, Json, OptionalJson, Text
@@ -21,6 +22,10 @@ metadata = MetaData()
 
 def _serial() -> Column[int]:
     return Column("id", Integer, primary_key=True)
+
+
+def _tool_rules() -> list[Column[Any]]:
+    return [Column(name, Json, nullable=False, server_default="[]") for name in ("always_ask", "never_ask")]
 
 
 def question_column(name: str = "question", **options: Any) -> Column[str]:
@@ -53,6 +58,7 @@ home = Table(
     Column("approved_revision", Integer, nullable=False, server_default="0"),
     Column("followed_answer", Integer, nullable=False, server_default="0"),
     Column("followed_general", Integer, nullable=False, server_default="0"),
+    *_tool_rules(),
 )
 
 tasks = Table(
@@ -64,6 +70,7 @@ tasks = Table(
     Column("instructions", Text, nullable=False),
     Column("retired", Json, nullable=False),
     Column("position", Integer, nullable=False),  # the highest is the home's default
+    Column("schema", Text, nullable=False, server_default=""),
 )
 
 # A file, or a stream of single questions, under one set of settings. `RunConfig` says what most columns mean.
@@ -100,6 +107,8 @@ runs = Table(
     Column("outstanding", Integer),  # the tickets that held the next wave back when a runner last stopped
     Column("open_tickets", Integer),  # those, and the skipped ones
     Column("stopped_day", Integer),
+    Column("shadow", Boolean, nullable=False, server_default=false()),
+    *_tool_rules(),
 )
 
 budgets = Table(
@@ -129,6 +138,7 @@ questions = Table(
     Column("encoder", Text),
     Column("embedding", LargeBinary),
     Column("content", Text, nullable=False, server_default="", index=True),  # its key, less its scope
+    Column("collector", Text),  # the one episode that has received a person's answer to a call of tools
 )
 
 # The ids that a question came under, for `forget`.
@@ -172,6 +182,7 @@ episodes = Table(
     Column("error", Text),
     Column("has_guess", Boolean),  # the team has an answer of its own
     Column("wording", Text),  # of the approved answer that it gives, or would
+    Column("must_ask", Text),  # why its call of a tool may not go out unseen
     Column("body", Text, nullable=False),
     Index("ix_episodes_batch", "batch", "id"),
     Index("ix_episodes_wording", "wording", "id"),

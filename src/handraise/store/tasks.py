@@ -1,6 +1,6 @@
-"""A task is a kind or, for labels, one list of labels. Nothing that one task teaches is shown to another."""
+"""A task is a kind, with its labels or its schema. Nothing that one task teaches is shown to another."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -17,12 +17,16 @@ class Task:
     instructions: str = ""
     retired: tuple[str, ...] = ()
     """Labels that an earlier list had and this one lacks. Answers with them teach nothing."""
+    schema: str = field(default="", repr=False)
+    """As JSON. Stored episodes' keys hold a task's `repr`, which therefore takes no new field."""
 
 
 def known(connection: Connection) -> dict[str, Task]:
     """By name. The last is the home's default."""
     return {
-        row.name: Task(row.name, row.kind, tuple(row.labels), row.instructions, tuple(row.retired))
+        row.name: Task(
+            row.name, row.kind, tuple(row.labels), row.instructions, tuple(row.retired), row.schema
+        )
         for row in connection.execute(_ALL)
     }
 

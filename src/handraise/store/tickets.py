@@ -35,7 +35,7 @@ _WITH_QUESTIONS = select(tickets, questions.c.body).join_from(tickets, questions
 _GET = _WITH_QUESTIONS.where(tickets.c.id == bindparam("id"))
 _CHANGE = update(tickets).where(tickets.c.id == bindparam("of"))
 _OF_QUESTIONS = select(tickets).where(tickets.c.question.in_(bindparam("keys")))
-_BLIND_KINDS = ("label", "choice")
+_BLIND_KINDS = ("label", "tags", "choice")
 IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from handraise.errors import InputError
 from handraise.questions.reading import QuestionFile, rows_from, rows_of
+from handraise.questions.rows import QUESTION_FIELDS, own_draft, single_row
 from handraise.questions.tables import MAX_ROWS, read_table
 from handraise.questions.types import Columns, Question, Result, Row
 from handraise.questions.writing import TABLES, check_output, write_results
@@ -19,15 +20,18 @@ from handraise.questions.writing import TABLES, check_output, write_results
 File = str | PathLike[str]
 Questions = File | Iterable[str | Mapping[str, Any] | Question | Row]
 STANDARD_COLUMNS = Columns()
-ROW_FIELDS = {"id", "kind", "choices", "context", "topic", "hint", "gold", "expert", "drafts"}
+ROW_FIELDS = {"id", "gold", "expert", *QUESTION_FIELDS}
 
 
-def one_row(question: str | Question, fields: Mapping[str, Any]) -> Row:
-    if fields and not isinstance(question, str):
+def one_row(question: str | Question | None, fields: Mapping[str, Any]) -> Row:
+    if isinstance(question, Question) and fields.keys() - {"draft", "confidence"}:
         raise InputError("give fields with a question's text, not with a Question")
     if unknown := fields.keys() - ROW_FIELDS:
         raise InputError(f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(ROW_FIELDS))}")
-    [row] = rows_from([{"question": question, **fields} if isinstance(question, str) else question])
+    if isinstance(question, Question):
+        row = replace(rows_from([question])[0], draft=own_draft(fields, bool(question.chat)))
+    else:
+        row = single_row({"question": question, **fields})
     return row if "id" in fields else replace(row, id=row.question.key[-12:])
 
 
@@ -37,6 +41,7 @@ class Source:
     def __init__(
         self, questions: Questions, columns: Columns, limit: int | None, usual: Columns | None = None
     ) -> None:
+        self._fields = columns.fields
         self.rows: QuestionFile | list[Row]
         """Has a length, and can be gone through again and again."""
         if isinstance(questions, str | PathLike):
@@ -56,9 +61,9 @@ class Source:
 
     def write(self, out: File, results: Iterable[Result], cited: bool = False) -> None:
         if isinstance(self.rows, QuestionFile):
-            write_results(out, results, self.rows.own_rows(), self.rows.has_gold, cited)
+            write_results(out, results, self.rows.own_rows(), self.rows.has_gold, cited, self._fields)
         else:
-            write_results(out, results)
+            write_results(out, results, fields=self._fields)
 
 
 def _bounded(items: Iterable[Any], limit: int | None) -> Iterable[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from handraise.errors import InputError, log
 from handraise.home import Home
@@ -12,7 +13,7 @@ from handraise.inbox import answering
 from handraise.inbox.answering import Given
 from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.review import Review
-from handraise.inbox.ticket import Ticket, question_of, to_ticket
+from handraise.inbox.ticket import Ticket, as_text, question_of, to_ticket
 from handraise.questions.names import check_name
 from handraise.questions.types import Question
 from handraise.run.answers import apply_news
@@ -82,7 +83,7 @@ class Inbox:
     def answer(
         self,
         ticket: str | Ticket,
-        text: str | None = None,
+        text: Any = None,
         author: str | None = None,
         *,
         new_label: bool = False,
@@ -104,7 +105,7 @@ class Inbox:
     def give(
         self,
         ticket: str | Ticket,
-        text: str | None = None,
+        text: Any = None,
         author: str | None = None,
         *,
         new_label: bool = False,
@@ -119,7 +120,7 @@ class Inbox:
             if standing and standing.author != author:
                 current = replace(current, replaces=ticket.replaces)
         if text is not None and approved is None:
-            return self._review.give(current, author, text, new_label=new_label, general=general)
+            return self._review.give(current, author, as_text(text), new_label=new_label, general=general)
         if text is not None or approved is None:
             raise InputError("give either the answer's text or an approved answer's id")
         id, revision = (approved, None) if isinstance(approved, int) else (approved.id, approved.revision)

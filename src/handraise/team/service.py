@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from operator import setitem
@@ -12,22 +12,26 @@ from typing import Any, TypeVar
 from handraise.errors import BacklogError
 from handraise.inbox.review import Review
 from handraise.learning.tasks import assign, remember_tasks
+from handraise.questions.chat import Chat
 from handraise.questions.names import check_name
 from handraise.questions.types import Question, Row
 from handraise.run.progress import Progress
 from handraise.run.queue.feedback import Receipt, take_feedback
 from handraise.run.queue.hints import work_on_hint
 from handraise.run.queue.results import SubmissionResult, submission_result
-from handraise.run.queue.submissions import Intake, work_on_submission
+from handraise.run.queue.submissions import Intake, Sender, work_on_submission
 from handraise.run.queue.trainer import BackgroundTrainer
 from handraise.run.queue.upkeep import Upkeep
 from handraise.run.queue.uploads import work_on_upload
 from handraise.run.queue.watchers import Watchers
 from handraise.run.queue.worker import Handlers, QueueWorker
+from handraise.run.shadow import pass_on
 from handraise.settings.service import ServiceSettings
 from handraise.store.database import Stored
 from handraise.store.jobs import SERVE, JobKind
 from handraise.store.scopes import scope_of
+from handraise.store.tasks import Task
+from handraise.team.blocking import run_blocking
 from handraise.team.team import Team
 
 T = TypeVar("T")
@@ -53,8 +57,7 @@ class Service:
         handlers: dict[JobKind, Callable[[Stored], Awaitable[None]]] = {}
         if queue == SERVE:
             handlers["hint"] = partial(work_on_hint, self.home, team.pipeline)
-        if team.has_model:
-            handlers["submission"] = self._work_on_submission
+        handlers["submission"] = self._work_on_submission
         at_once = max(64, 4 * team.settings.concurrency)
         self._questions = QueueWorker("questions", self.home, queue, handlers, at_once, self._turn_ended)
         # Ranking a long file takes seconds, which no single question should wait for.
@@ -90,7 +93,7 @@ class Service:
 
     def submit(
         self,
-        question: str,
+        question: str | None = None,
         *,
         caller: str = "",
         user: str | None = None,
@@ -99,20 +102,25 @@ class Service:
         one_party: bool = False,
         **fields: Any,
     ) -> str:
-        """Store a question, and return its id. `fields` are a row's: `choices`, `context`, `hint` and so on.
+        """Store a question, and return its id. `fields` are a row's, or a `schema`, or a `draft` to check.
 
         With no `user` it shares no text with any other call, unless `one_party` says that they are all one
         party's. A `patient` one yields to the others, and is tried for half an hour during an outage.
         """
-        intake = Intake(
-            self.home, self.team.settings, self.team.roster, self._queue, self.settings.max_backlog
-        )
-        self._remember_default_task()
-        id = intake.submit(
-            {"question": question, **fields}, caller, user, idempotency_key, patient, one_party
-        )
-        self._questions.thread.ring()
-        return id
+        sender = Sender(caller, user, idempotency_key, patient=patient, one_party=one_party)
+        fields["question"] = question
+        if self.team.settings.shadow:
+            return run_blocking(self.asubmit(fields, sender))
+        return self._store(*self._read(fields, sender), sender)
+
+    async def asubmit(self, fields: Mapping[str, Any], sender: Sender, chat: Chat | None = None) -> str:
+        """In shadow mode the model is called first, with the caller's own `chat` if there is one."""
+        if not self.team.settings.shadow:
+            return await asyncio.to_thread(lambda: self._store(*self._read(fields, sender), sender))
+        row, task = await asyncio.to_thread(self._read, fields, sender)
+        pipeline = await asyncio.to_thread(self.team.pipeline)
+        row = await self._questions.thread.call(partial(pass_on, pipeline, row, task, chat))
+        return await asyncio.to_thread(self._store, row, task, sender)
 
     def result(self, id: str, *, caller: str | None = None) -> SubmissionResult:
         """By its id or its ticket's. With a `caller`, another's question is not found."""
@@ -147,7 +155,7 @@ class Service:
         id: str,
         correct: bool,
         *,
-        answer: str | None = None,
+        answer: Any = None,
         comment: str = "",
         caller: str | None = None,
     ) -> Receipt:
@@ -197,6 +205,19 @@ class Service:
         """Let every `wait` return what it has, so that a shutdown need not outlast them."""
         self._stopping = True
         self._watchers.tell()
+
+    @property
+    def _intake(self) -> Intake:
+        return Intake(self.home, self.team.settings, self.team.roster, self._queue, self.settings.max_backlog)
+
+    def _read(self, fields: Mapping[str, Any], sender: Sender) -> tuple[Row, Task]:
+        self._remember_default_task()
+        return self._intake.read(fields, sender.caller, sender.user)
+
+    def _store(self, row: Row, task: Task, sender: Sender) -> str:
+        id = self._intake.submit(row, task, sender)
+        self._questions.thread.ring()
+        return id
 
     def _ring_workers(self) -> None:
         self._questions.thread.ring()

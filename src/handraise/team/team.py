@@ -2,14 +2,17 @@
 
 import asyncio
 import copy
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
+
+from pydantic import BaseModel
 
 from handraise.advice.adviser import Adviser, Constraints, listed
 from handraise.advice.readers import Catalog, Catalogues
@@ -21,7 +24,7 @@ from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.experts.base import Expert
 from handraise.kinds.base import Kind
 from handraise.learning import adapters
-from handraise.learning.tasks import Assigner, known_tasks, remember_tasks
+from handraise.learning.tasks import Assigner, known_tasks, remember_tasks, with_fields
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
@@ -38,13 +41,15 @@ from handraise.run.meter import Meter
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
 from handraise.run.results import Results
-from handraise.run.roster import MODEL_FORMS, Roster, chosen_kind
+from handraise.run.roster import NO_MODEL, Roster, chosen_kind
+from handraise.run.shadow import pass_on
 from handraise.run.status import status
 from handraise.settings.remembering import recall, remember_columns, remember_run, usual_columns
-from handraise.settings.team import LONGEST_SCOPE, load_settings
+from handraise.settings.team import LONGEST_SCOPE, load_settings, schema_text
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
+from handraise.team.approval import WAIT, Guard
 from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
 from handraise.team.inbox import Inbox
@@ -76,10 +81,13 @@ class Team:
         self._models = [*models] if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         self._parts = (expert or settings.expert, policy or settings.policy, backbone or settings.backbone)
         name, own = chosen_kind(kind or settings.kind)
+        if settings.schema and (settings.labels or name not in (None, "json")):
+            raise InputError("--schema is for the kind json, and goes with no other --kind and no --labels")
         self.settings = settings.model_copy(update={"kind": name})
         self._home = Home(settings.home, settings.encoder, own, settings.database, settings.knowledge)
         self.settings = recall(self._home.database, self.settings, self._models)
         self._meter = Meter(self._home.database, self.settings)
+        self._roster: Roster | None = None
         self._adapters: dict[str, int | None] = {}
         self._calls = Counter[asyncio.AbstractEventLoop]()
         self._catalogues = Catalogues(self._home.embeddings.encoder)
@@ -92,29 +100,57 @@ class Team:
     @property
     def has_model(self) -> bool:
         """Whether one is named or remembered, be it only `recorded` or `none`."""
-        return bool(self._models or "roster" in vars(self) or self._home.database.state().models)
+        return bool(
+            self._models or self._home.database.state().models or (self._roster and self._roster.is_named)
+        )
 
     def within(self, scope: str) -> Self:
         """The same team, models and home, working for someone else."""
         team = copy.copy(self)
-        team.settings, team.roster = self.settings.model_copy(update={"scope": scope}), self.roster
+        team.settings, team._roster = self.settings.model_copy(update={"scope": scope}), self.roster
         return team
 
     def pipeline(self) -> Pipeline:
-        """The team's parts as they stand. Raises `InputError` if no model is named or remembered."""
+        """The team's parts as they stand."""
         self._home.knowledge.check()
         return Pipeline(self._home, self.settings, self.roster, self._load_adapters())
 
-    def ask(self, question: str | Question, **fields: Any) -> Result:
-        """One question of a live stream. `fields` are a row's: `choices`, `context`, `hint` and so on."""
+    def ask(self, question: str | Question | None = None, **fields: Any) -> Result:
+        """One question of a live stream. `fields` are a row's: `choices`, `messages`, `tools` and so on."""
         return run_blocking(self.aask(question, **fields))
 
-    async def aask(self, question: str | Question, **fields: Any) -> Result:
-        assign = self._assigner()
+    async def aask(
+        self, question: str | Question | None = None, *, schema: Any = None, **fields: Any
+    ) -> Result:
+        assign = self._assigner(schema=None if schema is None else schema_text(schema))
         row = self.roster.check_single(assign(one_row(question, fields)))
-        parts = Parts(self._as_asked([row]), self._home.path)
         async with self._working(assign, stream=True) as (pipeline, config):
+            if config.shadow:
+                row = await pass_on(pipeline, replace(row, id=uuid.uuid4().hex), config.task(row.question))
+            parts = Parts(self._as_asked([row]), self._home.path)
             return (await answer_all(pipeline, config, parts, None))[0]
+
+    def check(
+        self, question: str | Question | None, draft: Any, confidence: float | None = None, **fields: Any
+    ) -> Result:
+        """Gate an answer that you already have. The result is that answer, or else a person's."""
+        return run_blocking(self.acheck(question, draft, confidence, **fields))
+
+    async def acheck(
+        self, question: str | Question | None, draft: Any, confidence: float | None = None, **fields: Any
+    ) -> Result:
+        draft = draft.model_dump(mode="json", exclude_unset=True) if isinstance(draft, BaseModel) else draft
+        return await self.aask(question, draft=draft, confidence=confidence, **fields)
+
+    def approval(self, function: Any = None, /, *, wait: float | None = WAIT, as_text: bool = False) -> Any:
+        """A decorator: the function runs only once the gate or a person has let that call through.
+
+        It waits `wait` seconds for a person, or with None for ever. Then it raises `WaitingError`, as it
+        raises `RejectedError` for a rejection. With `as_text` it returns their message instead, for an agent.
+        """
+        if function is None:
+            return partial(self.approval, wait=wait, as_text=as_text)
+        return Guard(function, self._home, self.acheck, wait).wrapped(as_text)
 
     def run(
         self,
@@ -137,9 +173,7 @@ class Team:
         limit: int | None = None,
         progress: OnProgress = None,
     ) -> Results:
-        source = Source(questions, columns, limit, usual_columns(self._home.database))
-        if out is not None:
-            source.check_output(out)
+        source = self._source(questions, out, columns, limit)
         assign = self._assigner(source.rows)
         parts = Parts(
             self._as_asked(map(self.roster.check, map(assign, source.rows)), source.name), self._home.path
@@ -162,9 +196,7 @@ class Team:
         limit: int | None = None,
     ) -> Forecast:
         """What `run` would cost. It checks all that `run` checks, calls no model and changes nothing."""
-        source = Source(questions, columns, limit, usual_columns(self._home.database))
-        if out is not None:
-            source.check_output(out)
+        source = self._source(questions, out, columns, limit)
         return forecast(self.pipeline(), source.rows, source.name)
 
     def advise(self, request: str, **options: Any) -> Advice:
@@ -237,9 +269,11 @@ class Team:
         usual = replace(
             usual_columns(self._home.database), expert="answer" if general else None
         )  # as in a FAQ
-        name, rows = named_rows(questions, columns, limit, usual)
+        name, rows = named_rows(
+            questions, with_fields(columns, self._home.database, self.settings), limit, usual
+        )
         rows = list(map(assign := self._assigner(rows), rows))
-        rows = list(with_proposals(self._home.database, rows)) if self.roster.replays else rows
+        rows = list(with_proposals(self._home.database, rows, self.roster.replays, name))
         async with self._working(assign, name) as (pipeline, config):
             remember_columns(self._home.database, columns)
             recipe = recipe or Recipe(seed=self.settings.seed)
@@ -294,7 +328,7 @@ class Team:
 
     def close(self) -> None:
         """Free local models and database connections. The team opens them again if it is used."""
-        for model in self.roster.used.values() if "roster" in vars(self) else ():
+        for model in self._roster.used.values() if self._roster else ():
             if isinstance(model, LocalModel):
                 model.close()
         self._home.database.close()
@@ -305,36 +339,52 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @cached_property
+    @property
     def roster(self) -> Roster:
-        models = self._models or self._home.database.state().models
-        if not models:
-            raise InputError(f"name a model with --model: {MODEL_FORMS}, recorded or none")
-        return Roster(self.settings, models, *self._parts, self._meter)
+        """Until a model is named or remembered, it can only check callers' own answers."""
+        if self._roster is None or not self._roster.is_named:
+            models = self._models or self._home.database.state().models
+            if self._roster is None or models:
+                self._roster = Roster(self.settings, models, *self._parts, self._meter)
+        return self._roster
+
+    def _source(self, questions: Questions, out: File | None, columns: Columns, limit: int | None) -> Source:
+        database = self._home.database
+        source = Source(
+            questions, with_fields(columns, database, self.settings), limit, usual_columns(database)
+        )
+        if out is not None:
+            source.check_output(out)
+        return source
 
     def _as_asked(self, rows: Iterable[Row], origin: str | None = None) -> Iterable[Row]:
         return as_asked(self._home, rows, self.roster.replays, origin)
 
-    def _assigner(self, table: Iterable[Row] = ()) -> Assigner:
-        return Assigner(self._home.database, self.settings, self._home.own_kinds, table)
+    def _assigner(self, table: Iterable[Row] = (), schema: str | None = None) -> Assigner:
+        return Assigner(self._home.database, self.settings, self._home.own_kinds, table, schema)
 
     @asynccontextmanager
     async def _working(
         self, assigned: Assigner, name: str = "", stream: bool = False, contents: str = ""
     ) -> AsyncIterator[tuple[Pipeline, RunConfig]]:
         database, pipeline = self._home.database, self.pipeline()
+        if not (self.roster.is_named or assigned.checks):
+            raise InputError(NO_MODEL)
         used = list(assigned.tasks.values()) or list(known_tasks(database).values())[-1:]
         if not used:
             raise InputError("this home has no history yet; give `train` a file")
         remember_tasks(database, used)
+        scope, shadow = assigned.scope or self.settings.scope, stream and self.settings.shadow
         config = pipeline.config(
-            used, assigned.scope or self.settings.scope, name, stream=stream, contents=contents
+            used, scope, name, stream=stream, contents=contents, checks=assigned.checks, shadow=shadow
         )
         async with self.using_models():
             yield pipeline, config
 
     @asynccontextmanager
     async def _advising(self) -> AsyncIterator[Adviser]:
+        if not self.roster.is_named:
+            raise InputError(NO_MODEL)
         self._load_adapters()
         async with self.using_models():
             yield Adviser(self._home, self.settings, self.roster, self._catalogues)

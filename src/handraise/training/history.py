@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from handraise.errors import InputError
 from handraise.home import Home
 from handraise.inbox.experts.stored import Unlisted, unlisted_answers
+from handraise.inbox.ticket import check_may_be_general
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
 from handraise.questions.types import Row, wording_of
@@ -45,12 +46,14 @@ def import_answers(
 
     Gives the rows that were not left out, too.
     """
+    for row in rows if as_general else ():
+        check_may_be_general(row.question)
     kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
     golds = [replace(row, expert=row.gold) for row in rows if row.gold not in (None, row.expert)]
     unlisted = tuple(
         answer
         for task in config.tasks
-        if task.labels
+        if task.kind == "label" and task.labels
         for answer in unlisted_answers(
             (r for r in (*rows, *golds) if task_of(r.question) == task.name), kinds[task.name]
         )
@@ -115,12 +118,12 @@ def _unstudied(pipeline: Pipeline, config: RunConfig, solved: Mapping[str, Row])
     """All rows with gold and a sample of the others (keys are hashes), less those already studied."""
     with pipeline.home.database.read() as connection:
         by_gold, by_expert = (lessons.studied(connection, config.team, gold) for gold in (True, False))
-    if not pipeline.roster.names and not config.student:
+    if not (pipeline.roster.names or config.student or any(row.draft for row in solved.values())):
         return []
     usable = {
         key: row
         for key, row in sorted(solved.items())
-        if key not in by_gold and (row.drafts or not pipeline.roster.replays)
+        if key not in by_gold and pipeline.roster.can_seat(row)
     }
     wanted = (PRACTICE_WITH_MODELS if pipeline.roster.members else PRACTICE_FOR_FREE) - len(by_expert)
     sample = [row for key, row in usable.items() if row.gold is None and key not in by_expert][

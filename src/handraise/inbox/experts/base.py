@@ -1,6 +1,6 @@
 """The protocol of an expert."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from handraise.inbox.ticket import Ticket
 from handraise.models.base import Reply
@@ -15,7 +15,7 @@ class Expert(Protocol):
     name: str
     """Recorded as the author of its answers."""
 
-    async def answer(self, ticket: Ticket) -> str | Reply | None:
+    async def answer(self, ticket: Ticket) -> str | dict[str, Any] | list[Any] | Reply | None:
         """The expert's answer, or None to leave the ticket in the inbox. A `Reply` also counts tokens."""
         ...
 

@@ -61,7 +61,7 @@ class StoredExpert:
     def __init__(self, rows: Iterable[Row], tasks: Iterable[Task] = ()) -> None:
         self._rows = [row for row in rows if row.expert is not None]
         self._answers = {row.question.key: row for row in self._rows}
-        self._with_list = {task.name for task in tasks if task.labels}
+        self._with_list = {task.name for task in tasks if task.kind == "label" and task.labels}
         self._reported: set[str | None] = set()
 
     async def answer(self, ticket: Ticket) -> str | None:

@@ -15,6 +15,7 @@ from handraise.errors import InputError
 from handraise.inbox.approved_search import Suggestion
 from handraise.inbox.drafts import member_name
 from handraise.inbox.ticket import Ticket, objection_to
+from handraise.questions.chat import readable
 
 WHY = {"unsure": "the team is unsure", "audit": "a random check of a confident answer"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -101,7 +102,7 @@ class TerminalExpert:
 
     def _show(self, ticket: Ticket, can_reuse: bool) -> None:
         self.console.rule(f"Ticket {ticket.id}: {WHY.get(ticket.reason, ticket.reason)}")
-        self.console.print(inert(ticket.question.full_text, "bold"))
+        self.console.print(inert(readable(ticket.question), "bold"))
         for passage in ticket.sources:
             self.console.print(inert(f"\nFrom {passage}", "green"))
             self.console.print(inert(passage.text, "dim"))

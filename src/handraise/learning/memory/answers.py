@@ -14,10 +14,12 @@ import numpy as np
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
 from handraise.kinds.open import Open
+from handraise.kinds.tags import Tags
 from handraise.learning.approved.library import Library
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.memory.cases import Case, Cases, Vector
-from handraise.models.conversation import brief
+from handraise.questions.conversation import brief
+from handraise.questions.json_values import parse
 from handraise.questions.types import Question
 from handraise.store import home_state, questions
 from handraise.store.database import Database
@@ -27,8 +29,9 @@ from handraise.store.scopes import Sources
 from handraise.store.tasks import Task
 
 if TYPE_CHECKING:  # scikit-learn is slow to import, so it loads only where the student has a seat
-    from handraise.learning.memory.student import Pool, Student
+    from handraise.learning.memory.student import Pool, PoolStudent
 
+LEAST_TO_TAG = 5
 STUDENT_PACE = 50
 """A stream's student is refitted once the answers have grown by one part in so many."""
 
@@ -56,7 +59,7 @@ class Syllabus(NamedTuple):
 
 
 class _StudentFit(NamedTuple):
-    student: Student | None
+    student: PoolStudent | None
     known: Known
     syllabus: Syllabus
 
@@ -85,7 +88,7 @@ class Memory:
             self._publish(dict(self._known.solved), vectors, self._known.corrections)
             return self._known
 
-    def student(self, moment: Moment, syllabus: Syllabus, refit: bool) -> Student | None:
+    def student(self, moment: Moment, syllabus: Syllabus, refit: bool) -> PoolStudent | None:
         """Without `refit` it is the last one fitted, so that no question waits for more than the first."""
         known = self.now(moment, embed=True)
         fits, (library, pool, through, slot) = self._students, syllabus
@@ -104,14 +107,22 @@ class Memory:
 
     def teach(
         self, known: Known, keys: Iterable[str], library: Library, pool: Pool | None = None
-    ) -> Student | None:
+    ) -> PoolStudent | None:
         """A new student of these cases. The order in which their answers came makes no difference."""
         from handraise.learning.approved.chooser import teach_chooser
         from handraise.learning.memory.student import Student
+        from handraise.learning.memory.tagger import Tagger
 
         cases = [case for key in sorted(keys) if (case := known.solved[key]).embedding is not None]
         if isinstance(known.kind, Open):
             return teach_chooser(cases, library, self._sources.scopes, known.kind, self._embeddings, pool)
+        texts = [case.question.full_text for case in cases]
+        if isinstance(known.kind, Tags) and len(cases) >= LEAST_TO_TAG:
+            vectors, tags = (
+                np.array([case.embedding for case in cases]),
+                [parse(case.answer) for case in cases],
+            )
+            return Tagger(texts, vectors, tags, known.kind.labels, self._embeddings.of_texts, pool)
         if not (isinstance(known.kind, Label) and known.kind.labels):
             return None
         answers = {case.answer for case in cases}
@@ -119,7 +130,6 @@ class Memory:
         names = self._embeddings.of_labels(known.kind.labels)
         width = len(next(iter(names.values())))
         vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)
-        texts = [case.question.full_text for case in cases]
         return Student(texts, vectors, [spelling[case.answer] for case in cases], names, pool)
 
     def _forget(self, moment: Moment) -> None:
@@ -164,7 +174,7 @@ class Memory:
         """An end user's answer may pick a label or an approved answer for the others, but lends no text."""
         is_private = self._sources.users is not None and question.scope.startswith(self._sources.users)
         is_retired = any(reader.same(label, answer, question) for label in self._task.retired)
-        only_picks = self._task.kind == "open" or answer in reader.allowed(question)
+        only_picks = self._task.kind in ("open", "tags") or answer in reader.allowed(question)
         return not is_retired and (not is_private or only_picks)
 
     def _publish(self, solved: dict[str, Case], vectors: Mapping[str, Vector], corrections: int) -> None:

@@ -27,7 +27,9 @@ class Case:
     embedding: Vector | None = None
 
     def reply(self, kind: Kind) -> str:
-        """What a model should learn to write: the solution or, where answers are listed, the bare answer."""
+        """What a model should learn to write: the solution or, for a label or JSON, the bare answer."""
+        if kind.structured:
+            return self.answer
         listed = kind.extract(self.answer, self.question) if kind.allowed(self.question) else None
         return listed or self.solution
 

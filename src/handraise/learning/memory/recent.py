@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from handraise.learning.embeddings import Embeddings
-from handraise.models.conversation import brief
+from handraise.questions.conversation import brief
 from handraise.store import episodes
 from handraise.store.database import Database
 from handraise.store.questions import QUESTION

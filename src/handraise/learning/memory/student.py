@@ -1,6 +1,7 @@
 """The team member that learns `label` questions from the expert's answers."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from handraise.learning.memory.order import pick_wave
 from handraise.learning.memory.pool import Pool
 from handraise.learning.memory.ridge import KernelRidge
 
-__all__ = ["Guess", "Pool", "Student", "label_text"]
+__all__ = ["Guess", "Pool", "PoolStudent", "Student", "label_text"]
 
 MOST_LABELS = 5_000
 
@@ -41,7 +42,45 @@ def label_text(label: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[_\-./:]+", " ", label).strip()
 
 
-class Student:
+class PoolStudent(ABC):
+    """What every student does with a file's questions."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._pool_guesses: dict[int, Guess] = {}
+
+    @abstractmethod
+    def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
+        """Guesses for any texts, in the pool or not."""
+
+    @abstractmethod
+    def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
+        """Unit vectors that are close where one text's answer would teach the other's."""
+
+    def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
+        """Guesses for the pool's texts at these positions. Each is computed once."""
+        rows: list[int] = self._pool.rows[list(indexes)].tolist()
+        new = sorted(set(rows) - self._pool_guesses.keys())
+        self._pool_guesses.update(zip(new, self.guess(*self._pool.at(new)), strict=True))
+        return [self._pool_guesses[row] for row in rows]
+
+    def most_instructive(self, indexes: Sequence[int], count: int) -> list[int]:
+        """The `count` of `indexes` to ask next, the best first. Repeats of a text come last of all."""
+        if count <= 0 or len(indexes) == 0:
+            return []
+        offered = np.array(indexes, np.intp)
+        rows, firsts = np.unique(self._pool.rows[offered], return_index=True)
+        guesses = self.guess_pool(offered[firsts].tolist())
+        margins = np.array([guess.margin for guess in guesses], np.float32)
+
+        def vectors_at(positions: Indexes) -> Matrix:
+            return self.place(*self._pool.at(rows[positions].tolist()))
+
+        picks = offered[firsts[pick_wave(margins, vectors_at, count)]]
+        return [int(index) for index in np.concatenate([picks, np.delete(offered, firsts)])[:count]]
+
+
+class Student(PoolStudent):
     """Fitted on construction from `texts`, their `embeddings` and the expert's `answers`.
 
     Each listed label's name counts as one example of it, so guessing starts before any answer.
@@ -65,8 +104,7 @@ class Student:
             raise InputError(
                 f"There are {len(self.labels):,} labels; at most {MOST_LABELS:,} can be learned."
             )
-        self._pool = pool or Pool([], embeddings[:0])
-        self._pool_guesses: dict[int, Guess] = {}
+        super().__init__(pool or Pool([], embeddings[:0]))
         examples = [*map(describe, label_embeddings), *texts]
         blend = self._pool.represents(texts)
         self._place = self._pool.place if blend else Features([*examples, *self._pool.texts]).of
@@ -80,7 +118,6 @@ class Student:
             self._ridge = KernelRidge(vectors, labels)
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
-        """Guesses for any texts, in the pool or not."""
         if self._ridge is None:
             return [Guess("", 0.0, 0.0) for _ in texts]
         guesses: list[Guess] = []
@@ -93,24 +130,5 @@ class Student:
             guesses += map(Guess, labels, confidences, margins, shortlists)
         return guesses
 
-    def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
-        """Guesses for the pool's texts at these positions. Each is computed once."""
-        rows: list[int] = self._pool.rows[list(indexes)].tolist()
-        new = sorted(set(rows) - self._pool_guesses.keys())
-        self._pool_guesses.update(zip(new, self.guess(*self._pool.at(new)), strict=True))
-        return [self._pool_guesses[row] for row in rows]
-
-    def most_instructive(self, indexes: Sequence[int], count: int) -> list[int]:
-        """The `count` of `indexes` to ask next, the best first. Repeats of a text come last of all."""
-        if count <= 0 or len(indexes) == 0:
-            return []
-        offered = np.array(indexes, np.intp)
-        rows, firsts = np.unique(self._pool.rows[offered], return_index=True)
-        guesses = self.guess_pool(offered[firsts].tolist())
-        margins = np.array([guess.margin for guess in guesses], np.float32)
-
-        def vectors_at(positions: Indexes) -> Matrix:
-            return self._place(*self._pool.at(rows[positions].tolist()))
-
-        picks = offered[firsts[pick_wave(margins, vectors_at, count)]]
-        return [int(index) for index in np.concatenate([picks, np.delete(offered, firsts)])[:count]]
+    def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
+        return self._place(texts, embeddings)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from handraise.errors import InputError
-from handraise.models.base import Message
+from handraise.questions.messages import ChatMessage
 
 Progress = Callable[[int, int], None]
 """Told the optimiser steps that are done, and their total."""
@@ -18,7 +18,7 @@ Progress = Callable[[int, int], None]
 class Group:
     """One state with all of its actions."""
 
-    messages: tuple[Message, ...]
+    messages: tuple[ChatMessage, ...]
     letters: tuple[str, ...]
     rewards: tuple[float, ...]
 
@@ -29,7 +29,7 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Demonstration:
-    messages: tuple[Message, ...]
+    messages: tuple[ChatMessage, ...]
     reply: str
 
 

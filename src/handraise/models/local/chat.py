@@ -9,9 +9,9 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, cast
 
-from handraise.models.base import ChatMessage, Message
+from handraise.models.base import Message
 from handraise.models.local.tools import Tool, described, for_template, history_as_text
-from handraise.models.messages import with_text
+from handraise.questions.messages import ChatMessage, with_text
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -27,7 +27,7 @@ def prompt_ids(
     return _encode(tokenizer, _render(tokenizer, messages, tools, open_reply=True))
 
 
-def reply_ids(tokenizer: Tokenizer, messages: Sequence[Message], reply: str) -> list[int]:
+def reply_ids(tokenizer: Tokenizer, messages: Sequence[ChatMessage], reply: str) -> list[int]:
     """What follows `prompt_ids` when the assistant gives this reply: its tokens and the end of the turn."""
     prompt = prompt_ids(tokenizer, messages)
     chat = [*messages, Message(role="assistant", content=reply)]

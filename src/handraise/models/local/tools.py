@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from handraise.errors import QuestionError
-from handraise.models.base import ChatMessage, Request
-from handraise.models.messages import is_all_text, is_system, text_of, with_text
+from handraise.models.base import Request
+from handraise.questions.messages import ChatMessage, is_all_text, is_system, text_of, with_text
 
 Tool = Mapping[str, Any]
 """In OpenAI's shape, which is also that of chat templates."""

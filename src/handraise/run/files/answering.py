@@ -11,12 +11,14 @@ from handraise.run.admission import Admission, Entry
 from handraise.run.config import RunConfig
 from handraise.run.files.parts import Parts
 from handraise.run.files.spill import SpillList
+from handraise.run.lapsing import collected
 from handraise.run.outlook import outlook_of
 from handraise.run.overflow import is_unread
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
 from handraise.run.results import Results, Tally, is_right, result_of
 from handraise.run.runner import work_on
+from handraise.run.shadow import as_passed_on
 
 
 async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progress: OnProgress) -> Results:
@@ -59,9 +61,12 @@ async def _answer_part(
         for key, (_, row) in zip(named, rows, strict=True):
             episode, kind = runner.batch.episodes[key], kinds[task_of(row.question)]
             expert = runner.answers.text_for(episode)
-            found.append(
-                result := result_of(row, episode, kind, expert, episode.row != (config.name, row.id))
-            )
+            result = result_of(row, episode, kind, expert, episode.row != (config.name, row.id))
+            if row.passed_on:
+                result = as_passed_on(row, result, kind)
+            elif config.stream:
+                result = collected(pipeline.home, episode, result)
+            found.append(result)
             tally.too_long += is_unread(episode.state)
             if result.source != "team" and episode.state.drafts and not config.paper:
                 tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
 
+from handraise.errors import InputError
 from handraise.inbox.experts.model import ROOM
 from handraise.kinds.base import Kind
 from handraise.learning.memory.cases import MOST_CASES
@@ -20,6 +21,7 @@ from handraise.run.config import RunConfig, config_of
 from handraise.run.episode import EPISODE
 from handraise.run.pipeline import Pipeline
 from handraise.run.prompts import solve_prompt
+from handraise.run.roster import NO_MODEL
 from handraise.run.status import RUNS_LISTED
 from handraise.store import episodes, questions, runs, tickets
 from handraise.store.database import Database
@@ -81,7 +83,9 @@ def forecast(pipeline: Pipeline, rows: Iterable[Row], origin: str) -> Forecast:
     """`rows` is gone through more than once."""
     assigner = Assigner(pipeline.home.database, pipeline.settings, pipeline.home.own_kinds, rows)
     [scope] = {assigner(row).question.scope for row in rows}
-    tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope))
+    if not (pipeline.roster.is_named or assigner.checks):
+        raise InputError(NO_MODEL)
+    tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope, checks=assigner.checks))
     assigned = as_asked(
         pipeline.home, (assigner(row, check=False) for row in rows), pipeline.roster.replays, origin
     )

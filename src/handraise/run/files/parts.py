@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from handraise.learning.tasks import LISTED_KINDS
 from handraise.questions.types import Row
 from handraise.run.admission import item_of
 from handraise.run.files.spill import SpillList
@@ -27,7 +28,7 @@ class Parts:
             lots.append(int(row.question.key[:8], 16))  # the rows that ask one question share a part
             contents.update(item.encode())
             self.has_drafts |= bool(row.drafts)
-            if row.question.kind == "label":
+            if row.question.kind in LISTED_KINDS:
                 size = FOR_LABELS * PART
         self.contents, self.count = contents.hexdigest(), max(1, round(len(lots) / size))
         self._part_of = np.array(lots) % self.count

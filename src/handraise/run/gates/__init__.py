@@ -12,6 +12,6 @@ def gate_for(batch: Batch, people: bool) -> Gate:
     config = batch.config
     if config.paper:
         return PaperGate(batch)
-    if not config.has_expert:
+    if not (config.has_expert or config.shadow):
         return UnaidedGate(batch)
     return StreamGate(batch) if config.stream else FileGate(batch, people)

@@ -10,9 +10,11 @@ from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
-from handraise.policy.trust import Earned, Neighbourhoods
+from handraise.policy.tools import MustAsk, ToolRecord, tools_in
+from handraise.policy.trust import UNEARNED, Earned, Neighbourhoods
 from handraise.questions.types import Reason
 from handraise.run.approved import is_outvoted
+from handraise.run.config import RunConfig
 from handraise.run.episode import Episode
 from handraise.run.events import Assessment, Held, Released
 from handraise.run.gates.base import Ask, Decision
@@ -23,7 +25,11 @@ OUTVOTED = 0.3
 
 
 def rank(
-    held: Sequence[Episode], snapshot: Snapshot, dice: np.random.Generator, earlier: Sequence[Stored] = ()
+    held: Sequence[Episode],
+    config: RunConfig,
+    snapshot: Snapshot,
+    dice: np.random.Generator,
+    earlier: Sequence[Stored] = (),
 ) -> Ranking:
     """A stream's ranking goes on with its `earlier` verdicts, as they are stored."""
     local, by_gold = Neighbourhoods.empty(len(held)), snapshot.learned.model.by_gold
@@ -47,17 +53,38 @@ def rank(
         *[None] * len(earlier),
     ]
     earned = own.trust.earned(local.support, answers)
+    must_ask = [
+        *(_must_ask(episode, config, snapshot) for episode in held),
+        *(row.must_ask for row in earlier),
+    ]
+    for i, episode in enumerate(
+        held
+    ):  # a tool's own record takes the place of the task's and its neighbours'
+        if names := tools_in(episode.question, answers[i]):
+            records = [snapshot.tools.get(name, ToolRecord()) for name in names]
+            local.shift[i], local.support[i] = min(r.shift for r in records), min(r.approved for r in records)
+            earned.share[i], earned.is_overturned[i] = 1 - UNEARNED * (must_ask[i] == "untrusted_tool"), False
     wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
     is_approved = np.array([*map(bool, wordings)], np.bool_)
     if approved is None or not is_approved.any():
-        return Ranking(verdicts, copies, own.calibration, dice, local, earned)
+        return Ranking(verdicts, copies, own.calibration, dice, local, earned, must_ask)
     local = Neighbourhoods(*(values * ~is_approved for values in local))
     parts_earned = zip(approved.trust.earned(local.support, answers), earned, strict=True)
     earned = Earned(*(np.where(is_approved, *pair) for pair in parts_earned))
     outvoted = np.array([*map(is_outvoted, held), *[False] * len(earlier)], np.bool_)
     earned = Earned(earned.share * np.where(outvoted, OUTVOTED, 1), earned.is_overturned | outvoted)
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
-    return Ranking(verdicts, copies, calibration, dice, local, earned)
+    return Ranking(verdicts, copies, calibration, dice, local, earned, must_ask)
+
+
+def _must_ask(episode: Episode, config: RunConfig, snapshot: Snapshot) -> MustAsk | None:
+    if not episode.question.chat or (taken := episode.taken) is None:
+        return None
+    if config.tool_rules.always_asks(episode.question, taken):
+        return "always_ask"
+    gated = config.tool_rules.gated(tools_in(episode.question, taken.answer))
+    is_trusted = all(snapshot.tools.get(name, ToolRecord()).is_trusted for name in gated)
+    return None if is_trusted else "untrusted_tool"
 
 
 def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
@@ -129,4 +156,5 @@ class DecisionBuilder:
     def _assess(self, i: int) -> Assessment:
         confidence, doubt = float(self.ranking.confidence[i]), float(self._doubts[i])
         shift, support = (float(values[i]) for values in self.ranking.local)
-        return Assessment(confidence, doubt, self.ruling.price, self._ask_probability[i], shift, support)
+        price, must_ask = self.ruling.price, self.ranking.must_ask[i]
+        return Assessment(confidence, doubt, price, self._ask_probability[i], shift, support, must_ask)

@@ -64,7 +64,7 @@ class FileGate(Gate):
             out = outstanding(episodes.open_tickets(connection, config.id), situation.passed_over)
             earlier_audits = episodes.count_earlier_audits(connection, config.id)
         dice = self._dice(ledger.count, len(held))
-        ranking = rank(held, snapshot, dice)
+        ranking = rank(held, config, snapshot, dice)
         planned, to_verify = self._audits_due(population, earlier_audits)
         ruling = gate.rule(self._aim, ranking, ledger, room - min(planned, room))
         # Where the budget cannot pay for both, asking what is unsure goes before verifying the rest.

@@ -1,7 +1,10 @@
 """A single question is decided at once, as one among the stream's latest."""
 
+import math
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from handraise.home import Home
 from handraise.policy import gate
@@ -37,11 +40,15 @@ class StreamGate(Gate):
                 self._ledger(connection, snapshot.moment),
             )
         dice = self._dice(ledger.count, snapshot.moment.lesson)
-        ranking = rank(situation.held, snapshot, dice, recent)
+        ranking = rank(situation.held, self._config, snapshot, dice, recent)
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
 
         decisions, this = DecisionBuilder(situation.held, ranking, ruling), [0]
-        if 0 in ruling.sure:
+        if self._config.shadow:
+            drawn = decisions.draw(np.array([self._graded_share(ledger.count)]), dice)
+            decisions.release(this, "shadow")
+            decisions.audit(drawn)
+        elif 0 in ruling.sure:
             share = self._aim.audit_share(ledger.count) if self._config.learns_from_answers else 0
             decisions.release_or_audit(this, share, snapshot, dice)
             decisions.check(self._due_for_check(situation, this))
@@ -50,6 +57,12 @@ class StreamGate(Gate):
             if 0 in ruling.wanted:
                 decisions.ask(this)
         return Decisions(decisions.made, round(20 * ruling.price) / 20)
+
+    def _graded_share(self, count: float) -> float:
+        """In shadow mode every reply has the same chance of a grade, whatever the team thinks of it."""
+        if self._aim.audit_rate is not None:
+            return self._aim.audit_rate
+        return min(0.5, max(0.02, 4 / math.sqrt(count + 1))) * self._config.has_expert
 
     def _ledger(self, connection: Connection, moment: Moment) -> Ledger:
         counted, last_episode = _LEDGERS.setdefault(self._batch.home, {}), episodes.last_id(connection)

@@ -12,7 +12,7 @@ class UnaidedGate(Gate):
 
     def decide(self, situation: Situation) -> Decisions:
         tolerated = 1 - self._aim.target_accuracy if self._aim.target_accuracy else self._aim.cost
-        ranking = rank(situation.held, situation.snapshot, self._dice())
+        ranking = rank(situation.held, self._config, situation.snapshot, self._dice())
         ruling = gate.rule(Aim(tolerated), ranking, Ledger(), room=0)
         decisions = DecisionBuilder(situation.held, ranking, ruling)
         decisions.release(ruling.refused, "no_expert")

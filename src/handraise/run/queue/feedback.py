@@ -9,7 +9,7 @@ from typing import Any
 
 from handraise.errors import InputError
 from handraise.home import Home
-from handraise.inbox.ticket import ShownDraft, Ticket
+from handraise.inbox.ticket import ShownDraft, Ticket, as_text
 from handraise.questions.types import Question
 from handraise.run.queue.results import SubmissionResult, find_submission
 from handraise.settings.team import Settings
@@ -32,7 +32,7 @@ class Receipt:
 
 
 def take_feedback(
-    home: Home, settings: Settings, outcome: SubmissionResult, correct: bool, answer: str | None, comment: str
+    home: Home, settings: Settings, outcome: SubmissionResult, correct: bool, answer: Any, comment: str
 ) -> Receipt:
     if outcome.status != "answered":
         raise InputError(f"this question has no answer to judge yet; its status is {outcome.status}")
@@ -45,8 +45,10 @@ def take_feedback(
         stored = find_submission(connection, outcome.id, None)
     question, who = ROW.validate_json(stored.body).question, stored.caller or "the application"
     disputed = f"disputed by {who}: {comment[:200]}" if comment else f"disputed by {who}"
-    drafts = [ShownDraft(disputed, outcome.solution or "", outcome.answer)]
+    given = None if outcome.answer is None else as_text(outcome.answer)
+    drafts = [ShownDraft(disputed, (given if question.chat else outcome.solution) or "", given)]
     if answer is not None:
+        answer = as_text(answer)
         reader = Ticket("", question, home.task_and_kind(question)[1], "unsure")
         drafts.append(ShownDraft(f"suggested by {who}", answer, reader.read(answer)))
     with database.write() as connection:

@@ -51,8 +51,8 @@ async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
         if ticket is None:
             return "The ticket is gone."
         question = with_hints(connection, question_of(ticket))
-    config, row = stream_config(pipeline, question, ""), Row("", question)
-    config = replace(config, scope=question.scope)
+    row = Row("", question)
+    config = replace(stream_config(pipeline, row, ""), scope=question.scope)
     snapshot = await asyncio.to_thread(home.learner.snapshot, config, refit="nothing")
     first = [pipeline.first_state(config, row)]
     first = await asyncio.to_thread(home.prepare, first) if config.embeds else first

@@ -8,7 +8,6 @@ from typing import Any
 from handraise.errors import NotFoundError
 from handraise.home import Home
 from handraise.inbox.lists import due
-from handraise.kinds.open import Open
 from handraise.policy.state import State
 from handraise.questions.types import Result, Row
 from handraise.questions.writing import as_record
@@ -16,8 +15,10 @@ from handraise.run.answers import NOTHING_YET, Standing, name_under_kind, standi
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
 from handraise.run.events import Failed, Followed, Outdated
+from handraise.run.lapsing import collected
 from handraise.run.outdated import gives_old_answer
 from handraise.run.results import result_of
+from handraise.run.shadow import as_passed_on
 from handraise.run.transitions import transition
 from handraise.store import episodes, jobs, questions, submissions
 from handraise.store.backends.base import DatabaseFailedError
@@ -37,6 +38,9 @@ class SubmissionResult(Result):
     """Its ticket passed the deadline."""
     created: float = 0.0
     question_key: str = ""
+    kind: str = ""
+    cut_off: bool = False
+    """In shadow mode, the token limit ended the reply that was passed on."""
 
     def as_record(self) -> dict[str, Any]:
         return as_record(self) | {"working": self.working, "overdue": self.overdue, "created": self.created}
@@ -80,8 +84,13 @@ def submission_result(home: Home, id: str, caller: str | None, deadline: float |
         result = Result(row.id, "waiting" if working else "failed", error=error, trace=episode.trace)
         result = replace(result, tokens=episode.state.tokens, reason=None if working else episode.reason)
     else:
-        kind = kind_of(row.question) if standing.given else Open()
-        result = result_of(row, replace(episode, error=None), kind, standing.text, repeat=False)
+        result = result_of(
+            row, replace(episode, error=None), kind_of(row.question), standing.text, repeat=False
+        )
+    if row.passed_on:
+        result, working = as_passed_on(row, result, kind_of(row.question)), False
+    elif caller is not None or not stored.caller:  # an admin who looks at a key's call does not use it up
+        result = collected(home, episode, result)
 
     ticket = standing.ticket
     is_late = ticket is not None and due(ticket, deadline)[1] and result.status == "waiting"
@@ -91,6 +100,8 @@ def submission_result(home: Home, id: str, caller: str | None, deadline: float |
         overdue=stored.overdue or is_late,
         created=stored.created,
         question_key=stored.question,
+        kind=row.question.kind or "",
+        cut_off=bool(row.passed_on and row.draft and row.draft.cut_off),
     )
 
 

@@ -3,13 +3,13 @@
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from handraise.errors import BacklogError, ConflictError, InputError
 from handraise.home import Home
 from handraise.learning.tasks import Assigner, known_tasks, task_of
 from handraise.questions.names import check_name
-from handraise.questions.reading import rows_from
+from handraise.questions.rows import QUESTION_FIELDS, single_row
 from handraise.questions.types import Question, Row, digest
 from handraise.run.admission import Admission, Entry, as_asked, item_of
 from handraise.run.config import RunConfig
@@ -17,14 +17,14 @@ from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
 from handraise.run.roster import Roster
 from handraise.run.runner import work_on
-from handraise.settings.team import Settings
+from handraise.settings.team import Settings, schema_text
 from handraise.store import hints, jobs, questions, submissions, tasks
 from handraise.store.database import Connection
 from handraise.store.questions import ROW
 from handraise.store.scopes import scope_of, stranger
 from handraise.store.tasks import Task
 
-FIELDS = {"kind", "choices", "context", "topic", "hint", "drafts"}
+FIELDS = QUESTION_FIELDS | {"schema"}
 """No `gold` and no `expert`: an application does not say what is right."""
 HEAD_START = 86_400
 """Seconds by which a question whose caller stays on the line goes before a backlog."""
@@ -35,6 +35,15 @@ def origin_of(caller: str) -> str:
     return f"questions from {caller}" if caller else ""
 
 
+class Sender(NamedTuple):
+    caller: str = ""
+    user: str | None = None
+    idempotency_key: str | None = None
+    resume: str | None = None
+    patient: bool = True
+    one_party: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class Intake:
     home: Home
@@ -43,20 +52,31 @@ class Intake:
     queue: str
     max_backlog: int
 
-    def submit(
-        self,
-        fields: Mapping[str, Any],
-        caller: str,
-        user: str | None,
-        idempotency_key: str | None,
-        patient: bool,
-        one_party: bool,
-    ) -> str:
+    def read(self, fields: Mapping[str, Any], caller: str, user: str | None) -> tuple[Row, Task]:
         if unknown := fields.keys() - FIELDS - {"question"}:
             raise InputError(f"a question has no field {min(unknown)!r}; it has {', '.join(sorted(FIELDS))}")
         check_name("user", user)
+        id, scope, row = uuid.uuid4().hex, scope_of(self.settings.scope, caller, user), single_row(fields)
+        if isinstance(schema := fields.get("schema"), str):  # which a setting would take for a file's name
+            raise InputError("the schema must be an object")
+        if schema is not None and row.question.chat:
+            raise InputError("with tools, give the schema as `response_format` in `options`")
+        schema = None if schema is None else schema_text(schema)
+        assign = Assigner(self.home.database, self.settings, self.home.own_kinds, schema=schema)
+        try:
+            row = assign(replace(row, id=id, question=replace(row.question, scope=scope)))
+        except InputError as error:
+            raise InputError(str(error).removeprefix(f"question {id}: ")) from None
+        if (named := fields.get("kind")) and named.strip().lower() != row.question.kind:
+            raise InputError(f"this service answers only questions of the kind {row.question.kind!r}")
+        if self.roster.replays and not (row.drafts or row.draft):
+            raise InputError("this home's model is `recorded`, so send `drafts`, or serve it with --model")
+        return self.roster.check_single(row), assign.tasks[task_of(row.question)]
+
+    def submit(self, row: Row, task: Task, sender: Sender) -> str:
+        caller, user, idempotency_key, resume, patient, one_party = sender
         check_name("idempotency key", idempotency_key)
-        row, task = self._row(fields, scope_of(self.settings.scope, caller, user))
+        check_name("id to resume", resume)
         sent = row
         if not (user or one_party):
             row = replace(
@@ -69,6 +89,9 @@ class Intake:
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
 
         with self.home.database.write() as connection:
+            waited = submissions.get(connection, resume) if resume else None
+            if waited and _is_resent(sent, ROW.validate_json(waited.body), self.settings.scope, caller):
+                return str(waited.id)
             if once and (earlier := submissions.sent_as(connection, once)):
                 if not _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller):
                     raise ConflictError("this idempotency key was used for another question or user")
@@ -86,35 +109,28 @@ class Intake:
             submissions.enqueue(connection, row.id, retries, head_start)
         return row.id
 
-    def _row(self, fields: Mapping[str, Any], scope: str) -> tuple[Row, Task]:
-        id, assign = uuid.uuid4().hex, Assigner(self.home.database, self.settings, self.home.own_kinds)
-        try:
-            [row] = rows_from([fields])
-            row = assign(Row(id, replace(row.question, scope=scope), drafts=row.drafts))
-        except InputError as error:
-            raise InputError(str(error).removeprefix("item 1: ").removeprefix(f"question {id}: ")) from None
-        if (named := fields.get("kind")) and named.strip().lower() != row.question.kind:
-            raise InputError(f"this service answers only questions of the kind {row.question.kind!r}")
-        if self.roster.replays and not row.drafts:
-            raise InputError("this home's model is `recorded`, so send `drafts`, or serve it with --model")
-        return self.roster.check_single(row), assign.tasks[task_of(row.question)]
-
 
 def _is_resent(sent: Row, earlier: Row, home_scope: str, caller: str) -> bool:
     """Apart from what the service added to the earlier one."""
     scope = earlier.question.scope
     if scope.startswith(scope_of(home_scope, caller, stranger(""))):
         scope = scope_of(home_scope, caller)
-    return (
-        replace(earlier, id=sent.id, question=replace(earlier.question, scope=scope, proposal="", occasion=0))
-        == sent
-    )
+    question = replace(earlier.question, scope=scope, proposal="", occasion=0)
+    draft = sent.draft if sent.passed_on else earlier.draft
+    return replace(earlier, id=sent.id, question=question, draft=draft) == sent
 
 
-def stream_config(pipeline: Pipeline, question: Question, caller: str) -> RunConfig:
+def stream_config(pipeline: Pipeline, row: Row, caller: str) -> RunConfig:
     """Each key has its own stream and student. Its end users share those, but no text."""
-    task, scope = known_tasks(pipeline.home.database)[task_of(question)], pipeline.settings.scope
-    config = pipeline.config([task], scope_of(scope, caller), origin_of(caller), stream=True)
+    task, scope = known_tasks(pipeline.home.database)[task_of(row.question)], pipeline.settings.scope
+    config = pipeline.config(
+        [task],
+        scope_of(scope, caller),
+        origin_of(caller),
+        stream=True,
+        checks=row.is_checked,
+        shadow=row.passed_on,
+    )
     return replace(config, service_scope=scope)
 
 
@@ -130,6 +146,6 @@ async def work_on_submission(pipeline: Pipeline, id: str, progress: OnProgress) 
             return
         row = ROW.validate_json(stored.body)
         row = replace(row, id=id, question=with_hints(connection, row.question))
-    config = stream_config(pipeline, row.question, stored.caller)
+    config = stream_config(pipeline, row, stored.caller)
     entries = {id: Entry(item_of(pipeline.roster.check(row)), [row])}
     await work_on(Admission(pipeline, config, entries, is_stored=True), progress, refit="nothing")

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from handraise.errors import InputError
 from handraise.home import Home
 from handraise.kinds.base import Kind
-from handraise.learning.tasks import assign, task_of
+from handraise.learning.tasks import assign, task_of, with_fields
 from handraise.questions.files import MAX_BYTES
 from handraise.questions.own import OwnRow
 from handraise.questions.reading import QuestionFile
@@ -26,6 +26,7 @@ from handraise.run.episode import EPISODE
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
 from handraise.run.results import result_of
+from handraise.run.roster import NO_MODEL
 from handraise.run.runner import work_on
 from handraise.settings.remembering import usual_columns
 from handraise.store import forgetting, questions, tasks, uploads
@@ -44,6 +45,7 @@ def add_upload(
     """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
     home, name, id = pipeline.home, safe_name(name), uuid.uuid4().hex[:12]
     with received(name, content) as path:
+        columns = with_fields(columns, home.database, pipeline.settings)
         file = QuestionFile(path, columns, MAX_ROWS + 1, usual=usual_columns(home.database), held=True)
         rows = list(file)
     if len(rows) > MAX_ROWS:
@@ -51,6 +53,8 @@ def add_upload(
     scope = scope_of(pipeline.settings.scope, caller)
     rows = [replace(row, question=replace(row.question, scope=scope)) for row in rows]
     rows, used = assign(home.database, pipeline.settings, rows, home.own_kinds)
+    if not pipeline.roster.is_named:
+        raise InputError(NO_MODEL)
     if pipeline.roster.replays and not all(row.drafts for row in rows):
         raise InputError("this home's model is `recorded`, so every row needs `drafts`")
     rows = list(as_asked(home, rows, pipeline.roster.replays, upload_origin(id)))

@@ -33,7 +33,17 @@ def upgrade() -> None:
     _holds_and_skips()
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     _approved_answers()
+    _schemas_and_tools()
     op.drop_table("facts")
+
+
+def _schemas_and_tools() -> None:
+    for table in ("home", "runs"):
+        _add(table, *(_required(name, Json, server_default="[]") for name in ("always_ask", "never_ask")))
+    _add("runs", _required("shadow", sa.Boolean, server_default=sa.false()))
+    _add("tasks", _required("schema", Text, server_default=""))
+    _add("questions", sa.Column("collector", Text))
+    _add("episodes", sa.Column("must_ask", Text))
 
 
 def _approved_answers() -> None:

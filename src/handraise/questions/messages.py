@@ -1,8 +1,11 @@
 """Reads and extends chat messages in any of OpenAI's shapes."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
-from handraise.models.base import ChatMessage
+ChatMessage = Mapping[str, Any]
+"""Any message of OpenAI's chat API, as a caller sent it."""
 
 
 def is_system(message: ChatMessage) -> bool:

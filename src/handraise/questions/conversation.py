@@ -7,20 +7,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from handraise.models.base import Message
+from handraise.questions.messages import ChatMessage, text_of
 from handraise.questions.types import Question
 
 TOPIC = "conversation"
 _TURN = re.compile(r"\*\*(System|User|Assistant)\*\*((?:\n> [^\n]*)+)")
 
 
-def fold(earlier: Sequence[Message]) -> str:
+def fold(earlier: Sequence[ChatMessage]) -> str:
     """The context of a question whose topic is `TOPIC`."""
-    quoted = ((message["role"], message["content"].strip().replace("\n", "\n> ")) for message in earlier)
+    quoted = (
+        (message["role"].replace("developer", "system"), text_of(message).strip().replace("\n", "\n> "))
+        for message in earlier
+    )
     return "\n\n".join(f"**{role.title()}**\n> {text}" for role, text in quoted if text)
 
 
-def unfold(question: Question) -> tuple[str, list[Message], str]:
+def unfold(question: Question) -> tuple[str, list[ChatMessage], str]:
     """The system messages as one text, the other earlier messages, and the last one."""
     earlier = _messages(question)
     if not earlier:
@@ -42,13 +45,13 @@ class _Brief(Question):
         return f"{fold(turns)}\n\n{last}".strip()
 
 
-def _messages(question: Question) -> list[Message]:
+def _messages(question: Question) -> list[ChatMessage]:
     if question.topic != TOPIC or not question.context:
         return []
     turns = [_TURN.fullmatch(part) for part in question.context.split("\n\n")]
     if not all(turns):
         return []
     return [
-        Message(role=turn[1].lower(), content=turn[2].replace("\n> ", "\n")[1:])  # type: ignore[typeddict-item]
+        {"role": turn[1].lower(), "content": turn[2].replace("\n> ", "\n")[1:]}
         for turn in filter(None, turns)
     ]

@@ -1,0 +1,124 @@
+"""The team member that learns `tags` questions from the expert's answers."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from handraise.learning.logistic import Logistic
+from handraise.learning.memory.features import LONGEST_TEXT, Matrix, blocks
+from handraise.learning.memory.student import Guess, Pool, PoolStudent, label_text
+from handraise.models.encoder import excerpt
+from handraise.policy.panel import sigmoid
+from handraise.questions.json_values import dump
+
+MOST_EXAMPLES, MOST_ANCHORS, MOST_PAIRS = 3_000, 1_000, 100_000
+RIDGE, SHARPNESS = 0.1, 4
+CUE_PENALTY = 0.1
+_WORD = re.compile(r"\w+")
+_NGRAMS = HashingVectorizer(
+    analyzer="char_wb", ngram_range=(2, 4), n_features=2**18, binary=True, norm=None, dtype=np.float32
+)
+
+Encode = Callable[[Sequence[str]], Sequence[Matrix]]
+Views = tuple[Matrix, sparse.csr_matrix, Matrix]
+
+
+class Tagger(PoolStudent):
+    """Kernel ridge regression scores every tag, by a text's meaning, its spelling and its single words.
+
+    One logistic regression for all tags turns a score, and the likeness of the tag's name, into a chance.
+    It is fitted on leave-one-out scores, so the product of those chances is that of the whole set.
+    """
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        embeddings: Matrix,
+        answers: Sequence[Sequence[str]],
+        labels: Sequence[str],
+        encode: Encode,
+        pool: Pool | None = None,
+    ) -> None:
+        super().__init__(pool or Pool([], embeddings[:0]))
+        texts, embeddings, answers = (
+            texts[:MOST_EXAMPLES],
+            embeddings[:MOST_EXAMPLES],
+            answers[:MOST_EXAMPLES],
+        )
+        self._labels, self._encode = labels, encode
+        self._names = np.array(encode([*map(label_text, labels)]))
+        common = Counter(word for text in texts for word in _words(text)).most_common(MOST_ANCHORS)
+        self._anchors = np.vstack([self._names, *encode([word for word, _ in common])])
+
+        targets = np.array([[label in tags for label in labels] for tags in map(set, answers)], np.float32)
+        self._uses = targets.sum(axis=0)
+        self._examples = views = self._views(texts, embeddings)
+        grams = [_gram(view, view) for view in views]
+        self._centres = [gram.mean(axis=0) for gram in grams]
+        centred = [_centred(gram, centre) for gram, centre in zip(grams, self._centres, strict=True)]
+        self._scales = [3 * max(float(np.diag(gram).mean()), 1e-6) for gram in centred]
+        inverse = linalg.inv(self._kernel(grams) + RIDGE * np.eye(len(texts), dtype=np.float32))
+        self._weights = inverse @ targets
+
+        left_out = targets - self._weights / np.diag(inverse)[:, None]
+        rows = slice(max(1, MOST_PAIRS // len(labels)))
+        cues = self._cues(left_out[rows], embeddings[rows], views[2][rows], self._uses - targets[rows])
+        columns, right = cues.reshape(-1, cues.shape[2]), targets[rows].ravel()
+        model = Logistic(columns, right, np.zeros(1), np.full(cues.shape[2], CUE_PENALTY))
+        self._blend = model.fit(np.ones(len(right)))
+
+    def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
+        guesses = []
+        for block in blocks(len(texts)):
+            views = self._views(texts[block], embeddings[block])
+            scores = self._kernel([*map(_gram, views, self._examples)]) @ self._weights
+            chances = sigmoid(self._cues(scores, embeddings[block], views[2], self._uses) @ self._blend)
+            for chosen, whole in zip(
+                chances > 0.5, np.maximum(chances, 1 - chances).prod(axis=1), strict=True
+            ):
+                tags = [self._labels[place] for place in np.flatnonzero(chosen).tolist()]
+                guesses.append(Guess(dump(tags), float(whole), float(whole) / 4))
+        return guesses
+
+    def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
+        return embeddings
+
+    def _views(self, texts: Sequence[str], embeddings: Matrix) -> Views:
+        """The last has, for each tag's name and each common word, the likeness of the text's nearest word."""
+        words = [_words(text) for text in texts]
+        place = {word: i for i, word in enumerate(dict.fromkeys(word for each in words for word in each))}
+        likeness = np.array(self._encode([*place])) @ self._anchors.T
+        nearest = np.array([likeness[[place[word] for word in each]].max(axis=0) for each in words])
+        ngrams = _NGRAMS.transform([excerpt(text, LONGEST_TEXT) for text in texts])
+        return embeddings, ngrams, np.exp(SHARPNESS * (nearest - 1))
+
+    def _kernel(self, grams: Sequence[Matrix]) -> Matrix:
+        parts = zip(grams, self._centres, self._scales, strict=True)
+        return np.asarray(sum(_centred(gram, centre) / scale for gram, centre, scale in parts) + RIDGE)
+
+    def _cues(self, scores: Matrix, embeddings: Matrix, words: Matrix, uses: Matrix) -> Matrix:
+        """By text, tag and cue."""
+        by_word = 1 + np.log(words[:, : len(self._labels)]) / SHARPNESS
+        known = np.broadcast_to(np.log1p(uses), scores.shape)
+        by_score = (scores, scores - scores.max(axis=1, keepdims=True), np.sqrt(scores.clip(min=0)))
+        by_name = (by_word, by_word**3, embeddings @ self._names.T)
+        by_uses = (np.ones_like(scores), known, known * scores, known * by_word)
+        return np.stack([*by_score, *by_name, *by_uses], axis=2, dtype=np.float32)
+
+
+def _words(text: str) -> list[str]:
+    return [*dict.fromkeys(_WORD.findall(excerpt(text, LONGEST_TEXT).casefold()))] or [""]
+
+
+def _gram(rows: Matrix | sparse.csr_matrix, examples: Matrix | sparse.csr_matrix) -> Matrix:
+    products = rows @ examples.T
+    return products if isinstance(products, np.ndarray) else np.asarray(products.toarray())
+
+
+def _centred(gram: Matrix, centre: Matrix) -> Matrix:
+    """The products as they would be with the examples' mean taken from every vector."""
+    return np.asarray(gram - gram.mean(axis=1, keepdims=True) - centre + centre.mean())
