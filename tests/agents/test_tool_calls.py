@@ -270,3 +270,13 @@ def test_recorded_messages_are_replayed():
 def test_a_bad_conversation_is_refused(fields, cause):
     with pytest.raises(InputError, match=cause):
         agent_team().ask(**fields)
+
+
+def test_answers_are_exported_with_their_conversation_and_tools(tmp_path):
+    team = agent_team(expert=Person(approving))
+    answer = turn(team, "refund 7").answer
+    team.export("chats.jsonl")
+    assert json.loads((tmp_path / "chats.jsonl").read_text()) == {
+        "messages": [*said("refund 7"), answer],
+        "tools": TOOLS,
+    }

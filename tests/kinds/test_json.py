@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 from scripted import Person, Scripted, prompt_of, saying
 
-from handraise import InputError, Question, Reply, Team
+from handraise import Evaluation, InputError, Question, Reply, Team
 from handraise.kinds.record import Json
 
 TRIP = {
@@ -245,3 +245,15 @@ def test_a_record_agrees_with_itself_in_any_layout_and_no_cut_of_it_is_read(reco
     laid_out = kind.extract(json.dumps(dict(reversed(record.items())), indent=2), question)
     assert kind.same(kind.extract(text, question), laid_out, question)
     assert kind.extract(text[: data.draw(st.integers(0, len(text) - 1))], question) is None
+
+
+def test_eval_compares_methods_on_records(tmp_path):
+    def script(request, n):
+        return json.dumps(
+            {"city": request.question.text.split()[-1] if len(request.question.text) % 3 else "?"}
+        )
+
+    towns = ["T" + "o" * n + "wn" for n in range(1, 31)]
+    rows = [{"question": f"To {town}", "gold": {"city": town}, "expert": {"city": town}} for town in towns]
+    report = Evaluation(Scripted(script), schema=TRIP, encoder="none").run(rows, tmp_path / "report")
+    assert "to reach 100.0% accuracy; the team alone reaches 66.7%" in report["headline"]

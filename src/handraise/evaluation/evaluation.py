@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from handraise.evaluation.figures import Figures, change_of, plain
 from handraise.evaluation.headline import flags
 from handraise.evaluation.options import Setup, Sweeps, label_of, read_sweeps
 from handraise.evaluation.work import Work
+from handraise.kinds.schema import schema_from
 from handraise.models.base import Model
 from handraise.questions.reading import rows_of
 from handraise.questions.types import Columns
@@ -56,6 +58,8 @@ class Evaluation:
         options, swept = setup.options, read_sweeps(sweeps)
         if "model" in swept and not setup.part("model"):
             setup = setup.varied("model", swept["model"][0])
+        if setup.settings.schema:
+            columns = replace(columns, fields=schema_from(setup.settings.schema).named_fields)
         if options.train is not None:
             setup = setup.varied("train", rows_of(options.train, columns, options.train_limit))
         advice = options.advice or options.catalog is not None

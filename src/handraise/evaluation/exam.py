@@ -6,12 +6,12 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache
 
+from handraise.errors import InputError
 from handraise.evaluation.options import Setup
 from handraise.evaluation.work import KeptEncoder, Work
 from handraise.kinds.base import Kind
 from handraise.kinds.open import Open
-from handraise.kinds.registry import builtin_kinds
-from handraise.learning.tasks import assign, task_of
+from handraise.learning.tasks import assign, listed_kind, task_of
 from handraise.models.encoder import DEFAULT_ENCODER
 from handraise.models.judge import ModelJudge
 from handraise.questions.types import Question, Row
@@ -52,10 +52,14 @@ class Exam:
         listed = setup.settings.labels or tuple(labels) or tuple(sorted(filter(None, used))) or None
         settings = setup.settings.model_copy(update={"kind": name, "labels": listed})
         rows, tasks = assign(work.database, settings, rows, own)
+        if any(row.question.chat or row.draft for row in rows):
+            raise InputError(
+                "`eval` compares ways to draft from a prompt, so it takes no tools and no --draft-column"
+            )
         encoder = settings.encoder or DEFAULT_ENCODER
         encode = None if encoder == "none" else KeptEncoder(encoder, work).encode
         given = {"open": Open(encode=encode, model=judge), **own}
-        kinds = {key: remembering((builtin_kinds(t.labels) | given)[t.kind]) for key, t in tasks.items()}
+        kinds = {key: remembering(listed_kind(t, given)) for key, t in tasks.items()}
         exam = cls(rows, tasks, kinds, settings, next(iter(own.values()), None), judge)
         hinted = [replace(row, question=exam._hinted(row, setup.options.hints)) for row in rows]
         return replace(exam, rows=hinted)

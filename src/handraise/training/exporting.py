@@ -9,6 +9,8 @@ from handraise.home import Home
 from handraise.learning import adapters
 from handraise.learning.tasks import known_tasks
 from handraise.learning.weights import export_merged
+from handraise.questions.chat import chat_of
+from handraise.questions.json_values import parse
 from handraise.questions.writing import write_records
 from handraise.run.prompts import solve_prompt
 from handraise.store import versions
@@ -22,6 +24,10 @@ def export_demonstrations(home: Home, scope: str, out: Path) -> int:
     for task in known_tasks(home.database).values():
         known = home.learner.memory(Sources((scope,)), task).now(home.database.moment())
         for case in known.solved.values():
+            if case.question.chat:
+                if messages := (chat := chat_of(case.question)).messages:
+                    chats.append({"messages": [*messages, parse(case.answer)], "tools": chat.tools})
+                continue
             prompt = solve_prompt(case.question, known.kind, task.instructions)
             reply = {"role": "assistant", "content": case.reply(known.kind)}
             chats.append({"messages": [*prompt, reply]})

@@ -21,6 +21,7 @@ from handraise.models.openai import OpenAIModel
 from handraise.policy.backbone import BackbonePolicy
 from handraise.policy.rewards import Costs
 from handraise.policy.state import STATE
+from handraise.questions.chat import TOOL
 from handraise.questions.types import Row
 from handraise.run.agents import judge
 from handraise.run.config import RunConfig
@@ -91,6 +92,10 @@ class WeightTraining:
             self._stopped = True
 
     async def _run(self, rows: Sequence[Row], worker: str) -> Version:
+        if any(task.kind == TOOL for task in self._config.tasks):
+            raise InputError(
+                "--weights does not train on tool calls; `export` gives them for another trainer"
+            )
         with self._database.read() as connection:
             epoch, parent = (
                 home_state.epoch(connection),
@@ -158,6 +163,7 @@ class WeightTraining:
         return (
             self._drafts
             and not self._pipeline.roster.replays
+            and task.kind != TOOL
             and self._pipeline.home.learner.has_kind(task.kind)
         )
 
@@ -167,7 +173,7 @@ class WeightTraining:
         solved = {
             key: row
             for key, row in solved_rows(practice.snapshot, rows).items()
-            if row.drafts or not self._pipeline.roster.replays
+            if self._pipeline.roster.can_seat(row)
         }
         unseen = [
             key for key in sorted(solved) if key not in seen and int(key[:4], 16) < HELD_OUT_SHARE * 0x10000

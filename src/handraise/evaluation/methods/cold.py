@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -13,8 +14,10 @@ from handraise.evaluation.methods.trained import has_student
 from handraise.evaluation.models import NOT_PASSED_ON
 from handraise.evaluation.outcome import MethodOutcome
 from handraise.evaluation.work import ModelUsage, counted
+from handraise.inbox.ticket import as_text
+from handraise.learning.tasks import LISTED_KINDS
 from handraise.models.recorded import estimate_tokens
-from handraise.questions.types import digest
+from handraise.questions.types import Result, digest
 
 NO_BEARING = ("concurrency", "timeout", "ray", "replicas", "replica_size", "adapter_dir", "base_weights")
 """Settings that change no result."""
@@ -73,13 +76,21 @@ async def first_day(context: EvalContext) -> MethodOutcome:
     )
 
 
+def _delivered(result: Result) -> Any:
+    return result.answer if result.ticket or result.answer is not None else result.provisional
+
+
 async def _run(context: EvalContext) -> _Run:
     exam, rows = context.exam, [replace(row, gold=None, expert=None) for row in context.rows]
     expert = SharedAnswers(
         "expert", {r.question.key: v.text for r, v in zip(rows, context.verdicts, strict=True)}
     )
     [first, *others] = exam.kinds.values()
-    kind = first if exam.own_kind or (not others and first.name != "label") else exam.settings.kind
+    kind = (
+        first
+        if exam.own_kind or (not others and first.name not in (*LISTED_KINDS, "json"))
+        else exam.settings.kind
+    )
     with (
         counted() as usage,
         context.models.new_team(exam.settings, expert=expert, kind=kind, **asdict(context.aim)) as team,
@@ -97,9 +108,7 @@ async def _run(context: EvalContext) -> _Run:
                     usage.completion_tokens += estimate_tokens(event["text"])
                     usage.calls += 1
     return _Run(
-        answers=[
-            result.answer if result.ticket else result.answer or result.provisional for result in results
-        ],
+        answers=[None if answer is None else as_text(answer) for answer in map(_delivered, results)],
         asked=[bool(result.expert_calls) for result in results],
         confidence=[result.confidence if result.source == "team" else None for result in results],
         errors={place: result.error for place, result in enumerate(results) if result.error},

@@ -32,8 +32,10 @@ async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progre
         reporter = report if parts.count > 1 else progress
         results.extend(await _answer_part(pipeline, config, number, rows, tally, reporter))
         del rows
-    with pipeline.home.database.read() as connection:
-        _, _, estimate, notes = outlook_of(connection, config, tally.reasons)
+    estimate, notes = None, tuple[str, ...]()
+    if not config.stream:  # a single question has no summary to put them in
+        with pipeline.home.database.read() as connection:
+            _, _, estimate, notes = outlook_of(connection, config, tally.reasons)
     if parts.has_drafts and not pipeline.roster.replays:
         notes += ("The file's `drafts` were not used: only the model `recorded` reads them.",)
     return Results(results, parts.order(), tally.summary(estimate, notes, time.monotonic() - began))

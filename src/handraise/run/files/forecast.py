@@ -143,6 +143,7 @@ class _Tally:
         reply = min(limit, self._habits.reply or _usual_reply(kind, question))
         messages = solve_prompt(question, kind, self._config.task(question).instructions)
         prompt = sum(estimate_tokens(message["content"]) + MESSAGE_TOKENS for message in messages)
+        prompt = estimate_tokens(question.chat) or prompt
         prompt += PASSAGE_TOKENS if settings.knowledge else 0
         room = settings.memory_tokens if self._config.memory and self._config.embeds else 0
         case = estimate_tokens(question.full_text) + reply + 2 * MESSAGE_TOKENS
