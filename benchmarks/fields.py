@@ -1,7 +1,7 @@
 """Asks for exact sets of tags and exact records, with the data's own labels standing in for the reviewer.
 
     python benchmarks/fields.py DATA tags [--seeds 3] [--rows 1000:]
-    python benchmarks/fields.py DATA weather --model MODEL [--rows :200]
+    python benchmarks/fields.py DATA weather --model MODEL [--train 300] [--rows 300:364]
 
 DATA/fields holds NLU++ (Casanueva et al. 2022, CC BY 4.0), and the weather and restaurant requests of
 sonos/nlu-benchmark (Coucke et al. 2018, CC0). The student of tags was designed on the first 1,000 rows.
@@ -29,9 +29,12 @@ def read(data, name, part):
         return [row | {"gold": row["expert"]} for row in map(json.loads, lines)][part]
 
 
-def run(rows, model, **options):
-    with tempfile.TemporaryDirectory() as home, Team(model, expert="stored", home=home, **options) as team:
-        return team.run(rows)
+def run(rows, model, past=(), **options):
+    with tempfile.TemporaryDirectory() as home:
+        if past:  # with no model, so that these are only remembered cases
+            Team("none", home=home, **options).train([row | {"gold": None} for row in past])
+        with Team(model, expert="stored", home=home, **options) as team:
+            return team.run(rows)
 
 
 def by_regression(features, truth, seed):
@@ -70,8 +73,8 @@ def tags(rows, seeds):
         )
 
 
-def records(rows, schema, model):
-    results = run(rows, model, schema=schema, target_accuracy=TARGET)
+def records(rows, past, schema, model):
+    results = run(rows, model, past, schema=schema)
     print(results.summary)
     marked, wrong = 0, 0
     for row, result in zip(rows, results, strict=True):
@@ -89,6 +92,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("study", choices=["tags", "weather", "restaurants"])
     parser.add_argument("--model")
+    parser.add_argument("--train", type=int, default=0, help="so many first rows are answered beforehand")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--rows", default=":", help="a slice, such as 1000:")
     given = parser.parse_args()
@@ -97,4 +101,5 @@ if __name__ == "__main__":
         tags(read(given.data, "banking-tags", part), given.seeds)
     else:
         schema = given.data / "fields" / f"{given.study}.schema.json"
-        records(read(given.data, given.study, part), schema, given.model)
+        past = read(given.data, given.study, slice(given.train))
+        records(read(given.data, given.study, part), past, schema, given.model)

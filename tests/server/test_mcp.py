@@ -26,7 +26,7 @@ def test_the_command_asks_and_checks_tickets_over_standard_io():
         command = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with Client(command) as client:
             tools = {tool.name for tool in (await client.list_tools()).tools}
-            assert tools == {"ask", "check_ticket", "advise", "decide"}
+            assert tools == {"ask", "check", "check_ticket", "advise", "decide"}
             assert (await call(client, "ask", question="easy", wait=50))["answer"] == "4"
             asked = await call(client, "ask", question="hard")
             while not asked["ticket"]:

@@ -9,7 +9,7 @@ from handraise.errors import InputError
 from handraise.kinds.schema import Schema, schema_from
 from handraise.questions.chat import Chat, is_function
 from handraise.questions.json_values import dump, parse
-from handraise.questions.messages import ChatMessage
+from handraise.questions.messages import ChatMessage, text_of
 
 
 class Call(NamedTuple):
@@ -21,6 +21,8 @@ def calls_in(message: ChatMessage) -> list[Call]:
     """Raises `ValueError` if some arguments are no JSON object."""
     calls = []
     for call in message.get("tool_calls") or ():
+        if not is_function(call):
+            raise ValueError("a call names no function")
         name, given = call["function"]["name"], call["function"].get("arguments") or "{}"
         try:
             arguments = parse(given) if isinstance(given, str) else given
@@ -53,7 +55,7 @@ def check_message(message: ChatMessage, chat: Chat) -> None:
             raise ValueError(f"{name[:60]!r} is not among the tools")
         if (parameters := parameters_of(functions[name])) and (problem := parameters.problem(arguments)):
             raise ValueError(f"the arguments do not fit {name}: {problem}")
-    if not (calls or (message["content"] or "").strip()):
+    if not (calls or text_of(message).strip()):
         raise ValueError("the reply is empty")
 
 

@@ -39,7 +39,9 @@ class Tool(Kind):
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
         """`text` is a message as JSON."""
         try:
-            check_message(message := parse(text), chat := chat_of(question))
+            if not isinstance(message := parse(text), dict):
+                return None
+            check_message(message, chat := chat_of(question))
         except ValueError:
             return None
         return text if obeys(message, chat) and not cut_off else None

@@ -19,7 +19,7 @@ class JsonText(str):
 
 def parse(text: str) -> Any:
     """Raises `ValueError` unless the whole text is JSON that any program can read."""
-    value = from_json(text, allow_inf_nan=False)
+    value = from_json(text.encode(), allow_inf_nan=False)
     dump(value)  # 1e999 is read as infinity
     return value
 

@@ -52,7 +52,7 @@ async def submit(
     idempotency_key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Submit a question. It is on disk before the reply is sent."""
-    fields = body.model_dump(exclude={"wait", "user", "idempotency_key"})
+    fields = body.model_dump(by_alias=True, exclude={"wait", "user", "idempotency_key"})
     fields = {name: value for name, value in fields.items() if value is not None or name == "draft"}
     once = body.idempotency_key if idempotency_key is None else idempotency_key
     id = await service.asubmit(fields, Sender(owner(caller), body.user, once, one_party=caller.one_party))

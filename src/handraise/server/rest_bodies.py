@@ -26,7 +26,7 @@ class QuestionIn(Body):
     """With these, the answer is the assistant's next message, and its calls are gated."""
     options: dict[str, Any] | None = None
     """More fields of a chat request with tools, such as `tool_choice`."""
-    schema: dict[str, Any] | None = None  # type: ignore[assignment]
+    answer_schema: dict[str, Any] | None = Field(None, alias="schema")
     """The JSON Schema of the answer. It implies the kind json."""
     kind: str | None = None
     """number, math, choice, label, tags, json, text, code or open. By default the home's."""
