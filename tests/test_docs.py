@@ -19,7 +19,9 @@ def examples(page, language):
 
 
 @pytest.mark.parametrize(
-    "example", [*examples("python.md", "python"), *examples("answers.md", "python")], ids=len
+    "example",
+    [each for page in ("python", "answers", "fields", "agents") for each in examples(f"{page}.md", "python")],
+    ids=len,
 )
 def test_the_python_examples_run(example):
     exec(example, {})

@@ -5,12 +5,12 @@ import threading
 from datetime import date
 
 import pytest
-from agent_world import approving
+from agent_world import TOOLS, approving, arguments_of, said
 from pydantic import BaseModel
 from scripted import Person, saying
 from serving import eventually, serving
 
-from handraise import Columns, InputError, RejectedError, Team, WaitingError
+from handraise import Columns, InputError, RejectedError, Service, Team, WaitingError
 
 
 def test_a_check_needs_no_model_and_its_ticket_shows_the_callers_answer():
@@ -148,10 +148,30 @@ def test_a_guarded_function_waits_for_a_late_answer_and_two_calls_need_two():
 def test_a_function_that_people_always_approve_comes_to_run_unasked():
     team = Team(encoder="none", expert=(person := Person(approving)), audit_rate=0)
 
-    @team.approval
-    async def look_up(lock: type(threading.Lock()), order):
+    @team.approval(hide=["secret"])
+    async def look_up(lock: type(threading.Lock()), order, secret="hunter2"):
         return order
 
     lock = threading.Lock()
     assert [asyncio.run(look_up(lock, {"id": n})) for n in range(20)] == [{"id": n} for n in range(20)]
-    assert len(person.tickets) == 10
+    assert len(person.tickets) == 10 and "hunter2" not in repr(person.tickets)
+
+
+def test_mcp_gives_records_and_checks_calls():
+    mcp = pytest.importorskip("mcp")
+    from handraise.server.mcp_tools import create_server
+
+    async def session():
+        team = Team(saying('{"city": "Oslo"}'), encoder="none", never_ask=["get_*"], frozen=True)
+        async with mcp.Client(create_server(Service(team))) as client:
+            record = await client.call_tool("ask", {"question": "To Oslo", "schema": {"type": "object"}})
+            chat = {"messages": said("Go."), "tools": TOOLS, "wait": 1}
+            look = await client.call_tool(
+                "check", chat | {"draft": {"name": "get_order", "arguments": {"order": 1}}}
+            )
+            drop = await client.call_tool("check", chat | {"draft": {"name": "drop_database"}})
+        return [each.structured_content for each in (record, look, drop)]
+
+    record, look, drop = asyncio.run(session())
+    assert (record["answer"], arguments_of(look["answer"])) == ({"city": "Oslo"}, [{"order": 1}])
+    assert (drop["status"], drop["answer"]) == ("waiting", None)

@@ -280,3 +280,13 @@ def test_answers_are_exported_with_their_conversation_and_tools(tmp_path):
         "messages": [*said("refund 7"), answer],
         "tools": TOOLS,
     }
+
+
+def test_trying_again_does_not_get_a_rejected_call_past_a_trusted_tool():
+    team = agent_team(expert=Person(approving), always_ask=["refund"])
+    for order in range(30):
+        turn(team, f"refund {order}")
+    team.inbox.answer(turn(agent_team(always_ask=["refund"]), "refund 99").ticket, "Not that one.")
+    team = agent_team(audit_rate=0)
+    assert turn(team, "refund 98").source == "team"
+    assert turn(team, "refund really 99").status == "waiting"

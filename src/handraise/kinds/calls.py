@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from handraise.errors import InputError
 from handraise.kinds.schema import Schema, schema_from
 from handraise.questions.chat import Chat, is_function
-from handraise.questions.json_values import dump, parse
+from handraise.questions.json_values import comparable, dump, parse
 from handraise.questions.messages import ChatMessage, text_of
+from handraise.questions.types import digest
 
 
 class Call(NamedTuple):
@@ -34,10 +35,15 @@ def calls_in(message: ChatMessage) -> list[Call]:
     return calls
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
+def calls_made(answer: str) -> tuple[tuple[str, str], ...]:
+    """The name and a hash of the arguments of each call in an extracted answer."""
+    return tuple((name, digest(comparable(arguments))) for name, arguments in calls_in(parse(answer)))
+
+
 def tools_called(answer: str) -> tuple[str, ...]:
-    """The distinct names in an extracted answer. There are none in a reply of text alone."""
-    return tuple(dict.fromkeys(call["function"]["name"] for call in parse(answer).get("tool_calls", ())))
+    """The distinct names. There are none in a reply of text alone."""
+    return tuple(dict(calls_made(answer)))
 
 
 def parameters_of(function: Mapping[str, Any]) -> Schema | None:

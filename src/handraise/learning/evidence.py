@@ -63,7 +63,7 @@ def _of_tools(
         return {}
     stated = learned.held_out.confidence if learned.held_out else np.array([each.estimate for each in graded])
     checks = zip(calls, calibration.apply(stated[calls])[0].tolist(), strict=True)
-    return tool_records((_tools_of(graded[i]), confidence, graded[i].took_right) for i, confidence in checks)
+    return tool_records((graded[i].taken or "", confidence, graded[i].took_right) for i, confidence in checks)
 
 
 def _weigh(

@@ -1,15 +1,14 @@
 """Which calls of tools need a person. The owner may say so; otherwise trust is earned tool by tool."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from handraise.kinds.calls import tools_called
-from handraise.policy.calibration import Floats
+from handraise.kinds.calls import calls_made, tools_called
 from handraise.policy.state import Draft
 from handraise.policy.trust import SPREADS, shift_by
 from handraise.questions.chat import TOOL
@@ -22,7 +21,7 @@ APPROVED_SHARE, DOUBT = 0.8, 0.1
 """A tool is trusted once its rate of approval is below the first with a chance below the second.
 That takes 10 approvals in a row, or 16 after one rejection."""
 
-MustAsk = Literal["always_ask", "untrusted_tool"]
+MustAsk = Literal["always_ask", "untrusted_tool", "rejected_before"]
 
 
 def tools_in(question: Question, answer: str | None) -> tuple[str, ...]:
@@ -42,9 +41,22 @@ class ToolRules:
 
     def never_asks(self, question: Question, draft: Draft | None) -> bool:
         names = _names(question, draft)
-        return bool(names) and not self.gated(names) and not self.always_asks(question, draft)
+        return bool(names) and not self._gated(names) and not self.always_asks(question, draft)
 
-    def gated(self, names: Iterable[str]) -> list[str]:
+    def must_ask(
+        self, question: Question, draft: Draft | None, records: Mapping[str, "ToolRecord"]
+    ) -> MustAsk | None:
+        if self.always_asks(question, draft):
+            return "always_ask"
+        calls = calls_made(draft.answer) if draft and draft.answer and question.kind == TOOL else ()
+        gated = [
+            (records.get(name, ToolRecord()), arguments) for name, arguments in calls if self._gated([name])
+        ]
+        if any(arguments in record.rejected for record, arguments in gated):
+            return "rejected_before"
+        return None if all(record.is_trusted for record, _ in gated) else "untrusted_tool"
+
+    def _gated(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if not _matches(name, self.never)]
 
 
@@ -64,23 +76,27 @@ class ToolRecord(NamedTuple):
     is_trusted: bool = False
     shift: float = 0.0
     """To add to the logit of the confidence in a call of it."""
+    rejected: frozenset[str] = frozenset()
+    """Hashes of the arguments that a person has last refused or changed. Trying again must not get them out."""
 
 
-def tool_records(checks: Iterable[tuple[Sequence[str], float, bool]]) -> dict[str, ToolRecord]:
-    """Each check is the tools that were called, the calibrated confidence, and whether a person agreed."""
-    by_tool = defaultdict[str, list[tuple[float, bool]]](list)
-    for names, confidence, right in checks:
-        for name in names:
-            by_tool[name].append((confidence, right))
-    return {
-        name: _record(*np.array(outcomes[-LATEST_CHECKS:], float).T) for name, outcomes in by_tool.items()
-    }
+def tool_records(checks: Iterable[tuple[str, float, bool]]) -> dict[str, ToolRecord]:
+    """Each check is an answer with calls, the calibrated confidence in it, and whether a person agreed."""
+    outcomes, last = defaultdict[str, list[tuple[float, bool]]](list), defaultdict[str, dict[str, bool]](dict)
+    for answer, confidence, right in checks:
+        for name in tools_called(answer):
+            outcomes[name].append((confidence, right))
+        for name, arguments in calls_made(answer):
+            last[name][arguments] = right
+    return {name: _record(outcomes[name][-LATEST_CHECKS:], last[name]) for name in outcomes}
 
 
-def _record(confidence: Floats, right: Floats) -> ToolRecord:
+def _record(outcomes: Sequence[tuple[float, bool]], last: Mapping[str, bool]) -> ToolRecord:
     from scipy.special import betainc
 
+    confidence, right = np.array(outcomes, float).T
     approved, checked = int(right.sum()), len(right)
     is_trusted = betainc(approved + 1, checked - approved + 1, APPROVED_SHARE) < DOUBT
     shift = shift_by(np.ones(checked), confidence, right, max(SPREADS))
-    return ToolRecord(approved, checked, bool(is_trusted), float(shift))
+    rejected = frozenset(arguments for arguments, was_right in last.items() if not was_right)
+    return ToolRecord(approved, checked, bool(is_trusted), float(shift), rejected)

@@ -42,7 +42,8 @@ def outlook_of(
     stored, totals = episodes.rows_by_reason(connection, config.id), totals_of(connection, config)
     reasons = stored if reasons is None else reasons
     live = versions.live(connection, "policy", config.team) if config.learns_policy else None
-    estimate = estimate_of(totals, live is not None and live.report["by_gold"])
+    # In shadow mode a reviewer's answer corrects nothing that went out. It has a report of its own.
+    estimate = None if config.shadow else estimate_of(totals, live is not None and live.report["by_gold"])
     aim, notes, refused = config.aim, [], reasons.get("budget_spent", 0)
 
     if refused and (aim.target_accuracy or aim.defer_cost is not None):

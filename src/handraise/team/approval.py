@@ -4,14 +4,14 @@ import asyncio
 import functools
 import inspect
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any, get_type_hints
 
 import jsonschema_rs
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from handraise.errors import QuestionError, RejectedError, WaitingError
+from handraise.errors import InputError, QuestionError, RejectedError, WaitingError
 from handraise.home import Home
 from handraise.kinds.calls import calls_in
 from handraise.questions.chat import SUMMARY_CHARACTERS, TOOL, Chat
@@ -30,9 +30,19 @@ Check = Callable[[Question, Any], Awaitable[Result]]
 class Guard:
     """One function as a tool. A reviewer sees its name, its docstring and the arguments of the call."""
 
-    def __init__(self, function: Callable[..., Any], home: Home, check: Check, wait: float | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        home: Home,
+        check: Check,
+        wait: float | None,
+        hide: Collection[str],
+    ) -> None:
         self._function, self._home, self._check, self._wait = function, home, check, wait
         self._name, self._signature = function.__name__, inspect.signature(function)
+        self._hidden = {hide} if isinstance(hide, str) else set(hide)
+        if unknown := self._hidden - self._signature.parameters.keys():
+            raise InputError(f"{self._name} has no parameter {min(unknown)!r} to hide")
 
     def wrapped(self, as_text: bool) -> Callable[..., Any]:
         """With `as_text`, a wait or a rejection is returned as its message, which an agent can read."""
@@ -59,7 +69,7 @@ class Guard:
     async def _approved(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         call = self._signature.bind(*args, **kwargs)
         call.apply_defaults()
-        shown = {name: _as_json(value) for name, value in call.arguments.items()}
+        shown = {name: _as_json(value) for name, value in call.arguments.items() if name not in self._hidden}
         result = await self._decided(self._question(shown), {"name": self._name, "arguments": shown})
         approved = calls_in(result.answer)
         if len(approved) != 1:
@@ -124,7 +134,10 @@ class Guard:
 
     @functools.cached_property
     def _readers(self) -> dict[str, TypeAdapter[Any] | None]:
-        hints = get_type_hints(self._function, include_extras=True)
+        try:
+            hints = get_type_hints(self._function, include_extras=True)
+        except NameError:  # a type that is imported only for type checkers
+            hints = {}
         collecting = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
         return {
             name: _reader(Any if parameter.kind in collecting else hints.get(name, Any))

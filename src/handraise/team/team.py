@@ -4,7 +4,7 @@ import asyncio
 import copy
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -142,15 +142,24 @@ class Team:
         draft = draft.model_dump(mode="json", exclude_unset=True) if isinstance(draft, BaseModel) else draft
         return await self.aask(question, draft=draft, confidence=confidence, **fields)
 
-    def approval(self, function: Any = None, /, *, wait: float | None = WAIT, as_text: bool = False) -> Any:
+    def approval(
+        self,
+        function: Any = None,
+        /,
+        *,
+        wait: float | None = WAIT,
+        as_text: bool = False,
+        hide: Collection[str] = (),
+    ) -> Any:
         """A decorator: the function runs only once the gate or a person has let that call through.
 
         It waits `wait` seconds for a person, or with None for ever. Then it raises `WaitingError`, as it
         raises `RejectedError` for a rejection. With `as_text` it returns their message instead, for an agent.
+        The parameters in `hide`, such as a framework's context, are neither stored nor shown.
         """
         if function is None:
-            return partial(self.approval, wait=wait, as_text=as_text)
-        return Guard(function, self._home, self.acheck, wait).wrapped(as_text)
+            return partial(self.approval, wait=wait, as_text=as_text, hide=hide)
+        return Guard(function, self._home, self.acheck, wait, hide).wrapped(as_text)
 
     def run(
         self,

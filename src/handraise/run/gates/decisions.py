@@ -10,7 +10,7 @@ from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
-from handraise.policy.tools import MustAsk, ToolRecord, tools_in
+from handraise.policy.tools import ToolRecord, tools_in
 from handraise.policy.trust import UNEARNED, Earned, Neighbourhoods
 from handraise.questions.types import Reason
 from handraise.run.approved import is_outvoted
@@ -54,7 +54,10 @@ def rank(
     ]
     earned = own.trust.earned(local.support, answers)
     must_ask = [
-        *(_must_ask(episode, config, snapshot) for episode in held),
+        *(
+            config.tool_rules.must_ask(e.question, e.taken, snapshot.tools) if e.question.chat else None
+            for e in held
+        ),
         *(row.must_ask for row in earlier),
     ]
     for i, episode in enumerate(
@@ -63,7 +66,10 @@ def rank(
         if names := tools_in(episode.question, answers[i]):
             records = [snapshot.tools.get(name, ToolRecord()) for name in names]
             local.shift[i], local.support[i] = min(r.shift for r in records), min(r.approved for r in records)
-            earned.share[i], earned.is_overturned[i] = 1 - UNEARNED * (must_ask[i] == "untrusted_tool"), False
+            earned.share[i], earned.is_overturned[i] = (
+                1 - UNEARNED * (must_ask[i] not in (None, "always_ask")),
+                False,
+            )
     wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
     is_approved = np.array([*map(bool, wordings)], np.bool_)
     if approved is None or not is_approved.any():
@@ -75,16 +81,6 @@ def rank(
     earned = Earned(earned.share * np.where(outvoted, OUTVOTED, 1), earned.is_overturned | outvoted)
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
     return Ranking(verdicts, copies, calibration, dice, local, earned, must_ask)
-
-
-def _must_ask(episode: Episode, config: RunConfig, snapshot: Snapshot) -> MustAsk | None:
-    if not episode.question.chat or (taken := episode.taken) is None:
-        return None
-    if config.tool_rules.always_asks(episode.question, taken):
-        return "always_ask"
-    gated = config.tool_rules.gated(tools_in(episode.question, taken.answer))
-    is_trusted = all(snapshot.tools.get(name, ToolRecord()).is_trusted for name in gated)
-    return None if is_trusted else "untrusted_tool"
 
 
 def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
