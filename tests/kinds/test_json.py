@@ -257,3 +257,24 @@ def test_eval_compares_methods_on_records(tmp_path):
     rows = [{"question": f"To {town}", "gold": {"city": town}, "expert": {"city": town}} for town in towns]
     report = Evaluation(Scripted(script), schema=TRIP, encoder="none").run(rows, tmp_path / "report")
     assert "to reach 100.0% accuracy; the team alone reaches 66.7%" in report["headline"]
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "value"),
+    [
+        *(("n", typed, 1200.5) for typed in ("1,200.5", "1.200,5", "1\xa0200,5", "$1200.50", "１２００．５")),
+        ("n", "1,200,000", 1_200_000),
+        ("n", "0,125", 0.125),
+        ("n", "-007", -7),
+        *(("n", typed, None) for typed in ("1,200", "about 5", "NaN", "inf", "#DIV/0!", "1,2,3")),
+        *(("d", typed, "2026-03-14") for typed in ("14/03/2026", "3/14/2026", "14 Mar 2026", "2026/03/14")),
+        ("d", "2026/03/04", "2026-03-04"),
+        *(("d", typed, None) for typed in ("3/4/2026", "March 2026", "14 March", "46095", "9" * 40)),
+    ],
+)
+def test_a_typed_number_or_date_is_read_unless_it_is_ambiguous(field, typed, value):
+    kind = Json(
+        json.dumps({"properties": {"n": {"type": "number"}, "d": {"type": "string", "format": "date"}}})
+    )
+    answer = kind.extract_trusted(json.dumps({field: typed}), Question("?"))
+    assert (answer and json.loads(answer)[field]) == value

@@ -1,7 +1,7 @@
 """A JSON Schema: what it allows, and the fields that a form or a table makes of it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,22 +9,21 @@ from itertools import islice
 from typing import Any
 
 import jsonschema_rs
-from pydantic import TypeAdapter
 
 from handraise.errors import InputError
-from handraise.questions.json_values import WHOLE, dump, is_empty, parse
+from handraise.kinds import typed_values
+from handraise.questions.json_values import WHOLE, is_empty, parse
 
 MAX_CHARACTERS = 100_000
 MAX_FIELDS = 500
 DEEPEST_FIELD = 4
 """An object that lies deeper is one field."""
-_READERS: dict[str, TypeAdapter[Any]] = {
-    "integer": TypeAdapter(int),
-    "number": TypeAdapter(float),
-    "boolean": TypeAdapter(bool),
+_READERS: dict[str, Callable[[str], Any]] = {
+    "integer": typed_values.number,
+    "number": typed_values.number,
+    "boolean": typed_values.boolean,
+    "date": typed_values.date,
 }
-_DECIMAL_COMMA = re.compile(r"-?\d+,(?!\d{3}$)\d+")
-"""With three digits after it, a comma may mark thousands."""
 
 Node = Mapping[str, Any]
 
@@ -39,6 +38,7 @@ class Field:
     options: tuple[Any, ...]
     """The values that are listed for it or, in a list, for its items."""
     description: str
+    format: str = ""
 
     @property
     def name(self) -> str:
@@ -56,13 +56,11 @@ class Field:
         if self.type == "array" and not text.startswith("["):
             items = filter(None, map(str.strip, re.split("[;\n]", text)))
             return [listed.get(item.casefold(), item) for item in items]
-        if text in self.options or (self.type == "string" and not self.options):
+        if text in self.options:
             return text
         with suppress(ValueError):
-            if self.type == "number" and _DECIMAL_COMMA.fullmatch(text):
-                return float(text.replace(",", "."))
-            if self.type in _READERS:
-                return parse(dump(_READERS[self.type].validate_python(text)))
+            if reader := _READERS.get("date" if self.format == "date" else self.type):
+                return reader(text)
             if text.casefold() not in listed and self.type != "string":
                 return parse(text)
         return listed.get(text.casefold(), text)
@@ -148,7 +146,8 @@ class Schema:
         listing = self._resolved(node["items"])[0] if isinstance(node.get("items"), dict) else node
         listed = listing.get("enum", [listing["const"]] if "const" in listing else [])
         options = tuple(option for option in listed if option is not None)
-        yield Field(path, node.get("type", ""), required, nullable, options, node.get("description", ""))
+        about = (node.get("description", ""), node.get("format", ""))
+        yield Field(path, node.get("type", ""), required, nullable, options, *about)
 
     def _resolved(self, node: Any) -> tuple[Node, bool]:
         """A part with its references followed and null set aside, and whether it allows null."""

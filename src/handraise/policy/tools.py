@@ -77,7 +77,7 @@ class ToolRecord(NamedTuple):
     shift: float = 0.0
     """To add to the logit of the confidence in a call of it."""
     rejected: frozenset[str] = frozenset()
-    """Hashes of the arguments that a person has last refused or changed. Trying again must not get them out."""
+    """Hashes of the arguments that a person last refused or changed. Trying again must not get them out."""
 
 
 def tool_records(checks: Iterable[tuple[str, float, bool]]) -> dict[str, ToolRecord]:

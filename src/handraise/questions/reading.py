@@ -207,11 +207,7 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
         answer = str(fields.get(field))[:60]
         if record.delimiter and is_spreadsheet_error(answer):  # or #DIV/0! would be the number 0
             fields[field] = None
-        if record.decimal_commas and _GROUPING_POINT.fullmatch(answer):
-            raise InputError(
-                f"the point in the {field} answer {answer!r} may mark thousands; "
-                "leave it out, add a 0 to a decimal, or save the file as .xlsx"
-            )
+        _check_point(record, f"{field} answer", answer)
         if record.decimal_commas and _DECIMAL_COMMA.fullmatch(answer):
             raise InputError(
                 f"the {field} answer {answer!r} may have a decimal comma; "
@@ -219,6 +215,8 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
             )
     for role, columns in layout.records.items():
         cells = {name: _value(name, layout.cell(record, column)) for name, column in columns.items()}
+        for name, cell in cells.items():
+            _check_point(record, f"field {name}", str(cell)[:60])
         if any(cell is not None for cell in cells.values()):
             fields[role] = cells
     parts = {layout.title(column): layout.cell(record, column) for column in layout.question}
@@ -228,6 +226,14 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
         texts = ((title, text_in_cell(repr(title), cell)) for title, cell in parts.items())
         fields["question"] = "\n\n".join(f"{title}: {text}" for title, text in texts if text)
     return fields
+
+
+def _check_point(record: Record, what: str, text: str) -> None:
+    if record.decimal_commas and _GROUPING_POINT.fullmatch(text):
+        raise InputError(
+            f"the point in the {what} {text!r} may mark thousands; "
+            "leave it out, add a 0 to a decimal, or save the file as .xlsx"
+        )
 
 
 def _value(field: str, cell: object) -> object:

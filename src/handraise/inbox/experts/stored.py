@@ -67,6 +67,13 @@ class StoredExpert:
     async def answer(self, ticket: Ticket) -> str | None:
         if (row := self._answers.get(ticket.question.key)) is None:
             return None
+        if (
+            row.expert
+            and ticket.kind.structured
+            and not ticket.kind.extract_trusted(row.expert, row.question)
+        ):
+            cause = ticket.kind.explain(row.expert, row.question)
+            log.warning("The stored answer of row %s is not used, so its ticket waits: %s", row.id, cause)
         if row.question.task not in self._with_list or not unlisted_answers([row], ticket.kind):
             return row.expert
         if row.expert not in self._reported:
