@@ -44,4 +44,4 @@ def date(text: str) -> str:
         raise ValueError(text) from None
     if len(readings) > 1 or not re.search(r"\d{4}", text) or text.isdigit():
         raise ValueError(text)
-    return readings.pop().isoformat()
+    return str(readings.pop())
