@@ -149,3 +149,14 @@ def test_a_file_keeps_its_answers_for_good_and_a_later_one_asks_anew(tmp_path, p
         pass_time(40 * DAY)
         for name in ("first", "later", "first", "later"):
             assert team.run(tmp_path / f"{name}.csv")[0].answer == f"On the {name} day we are."
+
+
+def test_an_export_has_the_answers_as_they_now_stand(left, tmp_path):
+    team = Team("none")
+    ids = {each.text: each.id for each in team.answers.list()}
+    retired = next(text for text in ids if text != OLD)
+    team.answers.edit(ids[OLD], NEW)
+    team.answers.retire(ids[retired])
+    team.export("chats.jsonl")
+    exported = (tmp_path / "chats.jsonl").read_text()
+    assert NEW in exported and OLD not in exported and retired not in exported

@@ -20,10 +20,10 @@ from handraise.store.scopes import Sources
 
 def export_demonstrations(home: Home, scope: str, out: Path) -> int:
     """One scope's answers as chat JSONL, each with the unaided prompt. Returns their number."""
-    chats = []
+    chats, library = [], home.learner.librarian.now()
     for task in known_tasks(home.database).values():
         known = home.learner.memory(Sources((scope,)), task).now(home.database.moment())
-        for case in known.solved.values():
+        for case in filter(None, map(library.as_it_stands, known.solved.values())):
             if case.question.chat:
                 if messages := (chat := chat_of(case.question)).messages:
                     chats.append({"messages": [*messages, parse(case.answer)], "tools": chat.tools})

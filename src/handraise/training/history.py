@@ -97,7 +97,8 @@ def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
     solved = {
         key: Row(key, case.question, expert=case.solution)
         for known in snapshot.own.values()
-        for key, case in known.solved.items()
+        for key, given in known.solved.items()
+        if (case := snapshot.library.as_it_stands(given))
     }
     for row in rows:
         if (key := row.question.key) in solved or row.gold is not None:

@@ -275,10 +275,11 @@ class WeightTraining:
 def _demonstration(course: Course, row: Row) -> Demonstration:
     """The question unaided: no drafts, hint or remembered cases."""
     question, practice = row.question, course.practice
-    kind, case = (
+    kind, given = (
         practice.snapshot.kind(question),
         practice.snapshot.own[task_of(question)].solved[question.key],
     )
+    case = practice.snapshot.library.as_it_stands(given) or given
     return Demonstration(
         solve_prompt(question, kind, practice.config.task(question).instructions), case.reply(kind)
     )

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 from handraise import clock
 from handraise.clock import DAY
+from handraise.learning.memory.cases import Case
 from handraise.questions.types import wording_of
 from handraise.store import approved
 from handraise.store.approved import Reach, Status
@@ -78,6 +79,17 @@ class Library:
         """Whether it is an approved answer that has since been edited, retired or ended."""
         found, outdated = self._find(wording_of(text), scope)
         return found is not None and (outdated or not found.is_live)
+
+    def as_it_stands(self, case: Case) -> Case | None:
+        """With the present text of its approved answer, if it has one. None if that may not go out."""
+        found = (
+            self.find(wording_of(case.solution), case.question.scope)
+            if case.question.kind == "open"
+            else None
+        )
+        if found is None:
+            return case
+        return replace(case, solution=found.text, answer=found.text) if found.may_go_out else None
 
     def may_go_out(self, wording: str, scope: str) -> bool:
         """As an approved answer, in these very words."""
