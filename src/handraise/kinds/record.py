@@ -40,13 +40,13 @@ class Json(Kind):
             record = self.shape.without_blanks(find_json(text))
         except ValueError:
             return None
-        return None if cut_off or self.shape.problem(record) else dump(record)
+        return None if cut_off or self.shape.problem(record) else dump(self.shape.in_order(record))
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A person's values may be typed as text, under names such as `address.city`."""
         with suppress(ValueError):
             record = self._as_meant(text)
-            return None if self.shape.problem(record) else dump(record)
+            return None if self.shape.problem(record) else dump(self.shape.in_order(record))
         return None
 
     def explain(self, text: str, question: Question) -> str:

@@ -59,9 +59,10 @@ class GrammarCompiler:
             return None
         try:
             # Keywords that it cannot enforce, such as uniqueItems, are left to the caller's validation.
-            grammar = LLMatcher.grammar_from_json_schema(
-                schema, overrides={"whitespace_flexible": False, "lenient": True, "coerce_one_of": True}
-            )
+            options = {"lenient": True, "coerce_one_of": True, "whitespace_flexible": False}
+            # A model that is denied its usual space after a colon writes the colon again, inside the value.
+            spaced = {"key_separator": ": ?", "item_separator": ", ?"}
+            grammar = LLMatcher.grammar_from_json_schema(schema, overrides=options | spaced)  # type: ignore[arg-type]
         except ValueError:
             return None
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
