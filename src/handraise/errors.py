@@ -34,6 +34,10 @@ class UnavailableError(HandraiseError):
     """Something that every question needs is missing, so the run stops: a key, a server, an extra."""
 
 
+class RefusedError(UnavailableError):
+    """No outage, so trying again soon cannot help: a wrong key or model name, or no credit."""
+
+
 class BacklogError(UnavailableError):
     """Too many of a caller's requests wait for the team."""
 

@@ -22,6 +22,7 @@ SERVING = {
     "catalog": option(Path, "The table of what advice may recommend.", "FILE"),
     "webhook": option(str, "Announce new and resolved tickets here.", "URL"),
     "wait": option(float, "For which a chat call waits for a person. Default: 20.", "SECONDS"),
+    "waiting_message": option(str, "What a waiting customer reads; may hold {ticket} and {id}.", "TEXT"),
     "deadline": option(float, "After which a ticket is overdue. Default: none.", "SECONDS"),
     "on_overdue": option(Literal["keep", "release"], "Keep waiting (default), or release the team's guess."),
     "second_review": option(float, "The share of tickets that a second person answers.", "SHARE"),

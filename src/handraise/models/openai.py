@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from handraise.errors import HandraiseError, InputError, QuestionError, TooLongError, UnavailableError
+from handraise.errors import (
+    HandraiseError,
+    InputError,
+    QuestionError,
+    RefusedError,
+    TooLongError,
+    UnavailableError,
+)
 from handraise.models.base import Reply, Request
 from handraise.models.budget import Need, Reserve, most_prompt_tokens, unlimited
 from handraise.models.openai_cuts import CutDetector, padded
@@ -277,17 +284,20 @@ class OpenAIModel:
         detail = self._endpoint.quote(fault.detail)
         key_advice = f"set its key in {self._endpoint.key_source}"
         if fault.cause is Cause.NO_KEY:
-            return UnavailableError(f"{self.name}: the key is missing or wrong (HTTP 401); {key_advice}")
+            return RefusedError(f"{self.name}: the key is missing or wrong (HTTP 401); {key_advice}")
         may_quote = request.verbatim or request.tools  # a refusal can quote a caller's "insufficient balance"
         if fault.cause is Cause.NO_CREDIT and (not may_quote or await self._fails_anything(calls, fault)):
-            return UnavailableError(f"{self.name}: the quota or credit is used up ({detail})")
+            return RefusedError(f"{self.name}: the quota or credit is used up ({detail})")
         if fault.too_long:
             return TooLongError(f"{self.name}: the prompt or the token limit is too long ({detail})")
         self._failed_in_a_row += 1
         may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
         if self._never_up(fault) or (may_be_outage and await self._fails_anything(calls, fault)):
-            advice = f"; check the model's name and URL, and {key_advice}" * (fault.cause is Cause.REFUSED)
-            return UnavailableError(f"{self.name}: {detail}{advice}")
+            if fault.cause is Cause.REFUSED:
+                return RefusedError(
+                    f"{self.name}: {detail}; check the model's name and URL, and {key_advice}"
+                )
+            return UnavailableError(f"{self.name}: {detail}")
         return QuestionError(f"{self.name}: {detail}")
 
     async def _fails_anything(self, calls: _Calls, fault: Fault) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from handraise.errors import InputError, UnavailableError
+from handraise.errors import InputError, RefusedError
 from handraise.models.openai_faults import Cause, Fault, status_fault
 
 if TYPE_CHECKING:
@@ -112,11 +112,11 @@ class Endpoint:
 
     def _check(self) -> None:
         if self._is_default and (os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/") != OPENAI_URL:
-            raise UnavailableError(
+            raise RefusedError(
                 "OPENAI_BASE_URL is set, but Handraise does not follow it; "
                 "name the server in the model, as openai:NAME@URL, or unset it"
             )
         if self._is_openai and not self._key:
-            raise UnavailableError(f"{self.url} needs a key; set {self.key_source}")
+            raise RefusedError(f"{self.url} needs a key; set {self.key_source}")
         if not re.fullmatch("[!-~]*", self._key):
-            raise UnavailableError(f"the key in {self.key_source} holds a space or an unusual character")
+            raise RefusedError(f"the key in {self.key_source} holds a space or an unusual character")

@@ -88,7 +88,7 @@ def _question(fields: Mapping[str, object]) -> Question:
         return question
     options = fields.get("options")
     (chat := Chat(messages, tools, options if isinstance(options, Mapping) else {})).check()
-    if chat.uses_tools:
+    if chat.uses_tools or question.kind == TOOL:
         return Question(chat.summary, TOOL, topic=question.topic, hint=question.hint, chat=chat.as_text())
     return _with_conversation(question, chat)
 

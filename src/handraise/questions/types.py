@@ -105,6 +105,8 @@ class Row:
     """An answer that the caller already has."""
     passed_on: bool = False
     """In shadow mode, that answer has gone out already."""
+    transcript: str = ""
+    """The messages that a later request may build on, as JSON."""
 
     @property
     def is_checked(self) -> bool:

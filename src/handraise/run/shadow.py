@@ -6,6 +6,7 @@ import numpy as np
 
 from handraise.home import Home
 from handraise.kinds.base import Kind
+from handraise.kinds.tool import Tool
 from handraise.learning.tasks import listed_kind
 from handraise.models.base import Request
 from handraise.models.passing_on import request_of
@@ -33,7 +34,8 @@ async def pass_on(pipeline: Pipeline, row: Row, task: Task, chat: Chat | None = 
     if row.draft:
         return replace(row, passed_on=True)
     question, kind = row.question, listed_kind(task, pipeline.home.own_kinds)
-    model, limit = pipeline.roster.first_member, pipeline.settings.max_tokens or kind.max_tokens
+    model = pipeline.roster.first_member
+    limit = pipeline.settings.max_tokens or (Tool if chat else kind).max_tokens  # a chat may ask for anything
     if chat or question.chat:
         request = request_of(chat or chat_of(question), question, limit, TEMPERATURE)
     else:

@@ -7,10 +7,11 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from handraise.server import health, openai_chat, rest, rest_answers, rest_tickets
+from handraise.server import health, rest, rest_answers, rest_tickets
 from handraise.server.catalogues import ServedCatalogues
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
+from handraise.server.openai import routes as openai_routes
 from handraise.server.pages import advice, answers, ask, dashboard, inbox, reference, sign_in, traces
 from handraise.server.reports.dashboard import Dashboard
 from handraise.server.tokens import Tokens
@@ -20,7 +21,7 @@ from handraise.team.service import Service
 
 ROUTERS = [
     rest.router,
-    openai_chat.router,
+    openai_routes.router,
     rest_tickets.router,
     rest_answers.router,
     sign_in.router,

@@ -17,6 +17,7 @@ from handraise.errors import (
     InputError,
     NotFoundError,
     QuestionError,
+    RefusedError,
 )
 from handraise.run.queue.thread import told
 from handraise.server.templating import page
@@ -25,16 +26,33 @@ from handraise.store.backends.base import DatabaseFailedError
 STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}
 HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}
 OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
+OPENAI_CODES = {
+    401: "invalid_api_key",
+    424: "question_failed",
+    425: "awaiting_review",
+    429: "rate_limit_exceeded",
+}
+FAILED_FOR_GOOD = 424
+"""Under /v1. Some clients retry every 5xx, whatever the headers say."""
+
+
+class ParameterError(InputError):
+    """One parameter of a request under /v1 cannot be used."""
+
+    def __init__(self, param: str, message: str, code: str = "unsupported_value") -> None:
+        super().__init__(message)
+        self.param, self.code = param.encode(errors="replace").decode(), code
 
 
 def openai_error(
     status: int, message: str | None, param: str | None = None, code: str | None = None
 ) -> dict[str, Any]:
     kind = OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    return {
-        "error": {"message": message, "type": kind, "param": param, "code": code or OPENAI_CODES.get(status)}
-    }
+    return {"message": message, "type": kind, "param": param, "code": code or OPENAI_CODES.get(status)}
+
+
+def retry_header(status: int) -> dict[str, str]:
+    return {"x-should-retry": "true" if status in (408, 429) or status >= 500 else "false"}
 
 
 def refusal(
@@ -43,10 +61,12 @@ def refusal(
     message: str,
     headers: Mapping[str, str] | None = None,
     param: str | None = None,
+    code: str | None = None,
 ) -> Response:
     path, message = request.scope["path"], message.encode(errors="replace").decode()
     if path.startswith("/v1/"):
-        return JSONResponse(openai_error(status, message, param), status, headers)
+        error = openai_error(status, message, param, code)
+        return JSONResponse({"error": error}, status, {**retry_header(status), **(headers or {})})
     if "text/html" not in request.headers.get("accept", ""):
         return JSONResponse({"detail": message}, status, headers)
     if status == 401:
@@ -69,7 +89,12 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HandraiseError)
     async def failed(request: Request, error: HandraiseError) -> Response:
-        status = status_of(error)
+        if isinstance(error, ParameterError):
+            return refusal(request, 400, str(error), param=error.param, code=error.code)
+        is_final = request.scope["path"].startswith("/v1/") and isinstance(
+            error, QuestionError | RefusedError
+        )
+        status = FAILED_FOR_GOOD if is_final else status_of(error)
         message = told(error) if isinstance(error, DatabaseFailedError) else str(error)
         return refusal(request, status, message, {"Retry-After": "10"} if status == 429 else None)
 

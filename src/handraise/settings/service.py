@@ -1,6 +1,7 @@
 """The settings of `serve`: arguments beat the environment, then handraise.toml, which takes no secrets."""
 
 import ipaddress
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -34,6 +35,8 @@ class ServiceSettings(Layered):
 
     wait: Annotated[float, Field(ge=0)] = 20
     """Seconds for which a chat call waits for a person."""
+    waiting_message: str = "Your question awaits review by a member of our team. Your reference is {ticket}."
+    """What a customer reads meanwhile."""
     deadline: Seconds | None = None
     on_overdue: Literal["keep", "release"] = "keep"
     second_review: Annotated[float, Field(ge=0, le=1)] = 0
@@ -83,6 +86,10 @@ def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettin
         raise InputError("--url takes a scheme, a host and a port, with no path")
     if settings.on_overdue == "release" and settings.deadline is None:
         raise InputError("--on-overdue release needs a --deadline")
+    if not settings.waiting_message.strip():
+        raise InputError("--waiting-message is blank")
+    if unknown := set(re.findall(r"\{\w*\}", settings.waiting_message)) - {"{ticket}", "{id}"}:
+        raise InputError(f"--waiting-message may hold {{ticket}} and {{id}}, but not {min(unknown)}")
     if http and settings.webhook and not settings.webhook_secret:
         raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
     is_weak = settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET

@@ -35,6 +35,7 @@ LONGEST_SCOPE = 1_000
 OF_SERVE = frozenset(
     {"host", "port", "url", "webhook", "catalog", "wait", "deadline", "on_overdue", "second_review", "rate"}
     | {"lease_seconds", "ticket_seconds", "max_body", "max_upload", "max_nesting", "max_open", "max_backlog"}
+    | {"waiting_message"}
 )
 """The names in handraise.toml that `ServiceSettings` reads."""
 

@@ -45,7 +45,7 @@ jobs = Table(
     Column("due", Float),  # null once it has failed for good
     Column("again", Boolean, nullable=False),  # it was asked for anew while a worker had it
     Column("lease", Text, index=True),
-    Column("retries", Integer),  # left, should the models be unavailable; null for no limit
+    Column("retries", Integer),  # left, should the models be unavailable; null for no limit, or if futile
     Column("error", Text),
     UniqueConstraint("subject", "kind", name="uq_jobs"),
     Index("ix_jobs_due", "queue", "kind", "due"),
@@ -105,14 +105,19 @@ def finish(connection: Connection, job: Stored) -> None:
         connection.execute(_CHANGE, {"of": job.id, "lease": None})
 
 
-def fail(connection: Connection, job: Stored, error: str, pause: float | None) -> None:
+def fail(connection: Connection, job: Stored, error: str, pause: float | None, is_outage: bool) -> None:
     """It is tried again after the `pause`, if there is one, or at once if it has been asked for anew."""
     due = None if pause is None else clock.now() + pause
-    retries = job.retries and job.retries - 1
+    retries = None if pause is None and not is_outage else job.retries and job.retries - 1
     connection.execute(
         _CHANGE.where(~jobs.c.again), {"of": job.id, "due": due, "error": error, "retries": retries}
     )
     connection.execute(_CHANGE, {"of": job.id, "lease": None})
+
+
+def failed_in_outage(job: Stored) -> bool:
+    """Whether it was given up only because its retries ran out."""
+    return job.due is None and job.retries is not None
 
 
 def abandoned(connection: Connection) -> list[str]:

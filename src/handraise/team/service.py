@@ -9,10 +9,10 @@ from functools import partial
 from operator import setitem
 from typing import Any, TypeVar
 
-from handraise.errors import BacklogError
+from handraise.errors import BacklogError, InputError
 from handraise.inbox.review import Review
 from handraise.learning.tasks import assign, remember_tasks
-from handraise.questions.chat import Chat
+from handraise.questions.chat import TOOL, Chat
 from handraise.questions.names import check_name
 from handraise.questions.types import Question, Row
 from handraise.run.progress import Progress
@@ -117,7 +117,13 @@ class Service:
         """In shadow mode the model is called first, with the caller's own `chat` if there is one."""
         if not self.team.settings.shadow:
             return await asyncio.to_thread(lambda: self._store(*self._read(fields, sender), sender))
-        row, task = await asyncio.to_thread(self._read, fields, sender)
+        try:
+            row, task = await asyncio.to_thread(self._read, fields, sender)
+        except InputError:
+            if chat is None:
+                raise
+            whole = {"messages": chat.messages, "tools": chat.tools, "kind": TOOL}  # which takes any chat
+            row, task = await asyncio.to_thread(self._read, whole, sender)
         pipeline = await asyncio.to_thread(self.team.pipeline)
         row = await self._questions.thread.call(partial(pass_on, pipeline, row, task, chat))
         return await asyncio.to_thread(self._store, row, task, sender)
@@ -125,6 +131,10 @@ class Service:
     def result(self, id: str, *, caller: str | None = None) -> SubmissionResult:
         """By its id or its ticket's. With a `caller`, another's question is not found."""
         return submission_result(self.home, id, caller, self.settings.deadline)
+
+    def transcript(self, id: str, *, caller: str, user: str | None) -> str:
+        """What its `Sender` gave as such. Another key's or another end user's is not found."""
+        return self._intake.transcript(id, caller, user)
 
     async def wait(
         self, id: str, seconds: float, *, caller: str | None = None, team: float = 0

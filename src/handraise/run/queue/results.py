@@ -41,6 +41,8 @@ class SubmissionResult(Result):
     kind: str = ""
     cut_off: bool = False
     """In shadow mode, the token limit ended the reply that was passed on."""
+    in_outage: bool = False
+    """It failed for a reason that may pass."""
 
     def as_record(self) -> dict[str, Any]:
         return as_record(self) | {"working": self.working, "overdue": self.overdue, "created": self.created}
@@ -102,6 +104,7 @@ def submission_result(home: Home, id: str, caller: str | None, deadline: float |
         question_key=stored.question,
         kind=row.question.kind or "",
         cut_off=bool(row.passed_on and row.draft and row.draft.cut_off),
+        in_outage=bool(job and jobs.failed_in_outage(job)),
     )
 
 

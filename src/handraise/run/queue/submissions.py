@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from handraise.errors import BacklogError, ConflictError, InputError
+from handraise.errors import BacklogError, ConflictError, InputError, NotFoundError
 from handraise.home import Home
 from handraise.learning.tasks import Assigner, known_tasks, task_of
 from handraise.questions.names import check_name
@@ -15,11 +15,12 @@ from handraise.run.admission import Admission, Entry, as_asked, item_of
 from handraise.run.config import RunConfig
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
+from handraise.run.queue.results import find_submission
 from handraise.run.roster import Roster
 from handraise.run.runner import work_on
 from handraise.settings.team import Settings, schema_text
 from handraise.store import hints, jobs, questions, submissions, tasks
-from handraise.store.database import Connection
+from handraise.store.database import Connection, Stored
 from handraise.store.questions import ROW
 from handraise.store.scopes import scope_of, stranger
 from handraise.store.tasks import Task
@@ -42,6 +43,7 @@ class Sender(NamedTuple):
     resume: str | None = None
     patient: bool = True
     one_party: bool = False
+    transcript: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +76,10 @@ class Intake:
         return self.roster.check_single(row), assign.tasks[task_of(row.question)]
 
     def submit(self, row: Row, task: Task, sender: Sender) -> str:
-        caller, user, idempotency_key, resume, patient, one_party = sender
+        caller, user, idempotency_key, resume, patient, one_party, transcript = sender
         check_name("idempotency key", idempotency_key)
         check_name("id to resume", resume)
-        sent = row
+        sent = row = replace(row, transcript=transcript)
         if not (user or one_party):
             row = replace(
                 row,
@@ -88,13 +90,16 @@ class Intake:
         once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
 
+        def is_resent(earlier: Stored) -> bool:
+            return _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller)
+
         with self.home.database.write() as connection:
-            waited = submissions.get(connection, resume) if resume else None
-            if waited and _is_resent(sent, ROW.validate_json(waited.body), self.settings.scope, caller):
-                return str(waited.id)
-            if once and (earlier := submissions.sent_as(connection, once)):
-                if not _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller):
+            earlier = submissions.get(connection, resume) if resume else None
+            if not (earlier and is_resent(earlier)):
+                earlier = submissions.sent_as(connection, once) if once else None
+                if earlier and not is_resent(earlier):
                     raise ConflictError("this idempotency key was used for another question or user")
+            if earlier:
                 job = jobs.get(connection, "submission", earlier.id)
                 if job.due is None if job else earlier.stage == "failed":
                     submissions.enqueue(connection, earlier.id, retries, head_start)
@@ -109,12 +114,23 @@ class Intake:
             submissions.enqueue(connection, row.id, retries, head_start)
         return row.id
 
+    def transcript(self, id: str, caller: str, user: str | None) -> str:
+        with self.home.database.read() as connection:
+            row = ROW.validate_json(find_submission(connection, id, caller).body)
+        if _scope_as_sent(row, self.settings.scope, caller) != scope_of(self.settings.scope, caller, user):
+            raise NotFoundError(f"no question of this user has the id {id!r}")
+        return row.transcript
+
+
+def _scope_as_sent(row: Row, home_scope: str, caller: str) -> str:
+    """A stranger's own scope is added by the service."""
+    is_strangers = row.question.scope.startswith(scope_of(home_scope, caller, stranger("")))
+    return scope_of(home_scope, caller) if is_strangers else row.question.scope
+
 
 def _is_resent(sent: Row, earlier: Row, home_scope: str, caller: str) -> bool:
     """Apart from what the service added to the earlier one."""
-    scope = earlier.question.scope
-    if scope.startswith(scope_of(home_scope, caller, stranger(""))):
-        scope = scope_of(home_scope, caller)
+    scope = _scope_as_sent(earlier, home_scope, caller)
     question = replace(earlier.question, scope=scope, proposal="", occasion=0)
     draft = sent.draft if sent.passed_on else earlier.draft
     return replace(earlier, id=sent.id, question=question, draft=draft) == sent

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing, suppress
 from functools import partial
 
-from handraise.errors import InputError, UnavailableError, log
+from handraise.errors import InputError, RefusedError, UnavailableError, log
 from handraise.home import Home
 from handraise.run.queue.thread import LoopThread, told
 from handraise.store import jobs, leases, submissions
@@ -78,7 +78,9 @@ class QueueWorker:
         try:
             await self._handlers[job.kind](job)
         except Exception as error:
-            ending = partial(jobs.fail, job=job, error=told(error), pause=_pause_after(error, job))
+            is_outage = isinstance(error, UnavailableError) and not isinstance(error, RefusedError)
+            pause = _pause_after(error, job)
+            ending = partial(jobs.fail, job=job, error=told(error), pause=pause, is_outage=is_outage)
 
         def record(connection: Connection) -> None:
             if not leases.is_lost(connection, worker):  # or else the job is taken up again
