@@ -11,13 +11,14 @@ import pydantic_ai
 from agent_world import TOOLS
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 agents.set_tracing_disabled(True)
 MODEL = "gpt-4o-mini"
-REFUND = TOOLS[1]
+DESCRIBED = TOOLS[:2]
 
 
 class Order(BaseModel):
@@ -32,9 +33,9 @@ def seen(output, id):
     return {"output": output.model_dump() if isinstance(output, Order) else output}
 
 
-async def openai_chat(client, job, refund):
-    messages = [{"role": "user", "content": job.prompt}]
-    asked = {"json": {"response_format": Order}, "tools": {"tools": [REFUND]}}.get(job.task, {})
+async def openai_chat(client, job, tools, kept):
+    messages = kept.setdefault("messages", [{"role": "user", "content": job.prompt}])
+    asked = {"json": {"response_format": Order}, "tools": {"tools": DESCRIBED}}.get(job.task, {})
     while True:
         if job.stream:
             async with client.chat.completions.stream(model=MODEL, messages=messages, **asked) as stream:
@@ -46,14 +47,14 @@ async def openai_chat(client, job, refund):
         if reply.choices[0].finish_reason != "tool_calls":
             return seen(message.parsed if job.task == "json" else message.content, reply.id)
         for call in message.tool_calls:
-            done = refund(**json.loads(call.function.arguments))
+            done = tools[call.function.name](**json.loads(call.function.arguments))
             messages.append({"role": "tool", "tool_call_id": call.id, "content": done})
 
 
-async def openai_responses(client, job, refund):
-    tools = [{"type": "function", **REFUND["function"]}]
-    asked = {"json": {"text_format": Order}, "tools": {"tools": tools}}.get(job.task, {})
-    asked |= {"model": MODEL, "input": job.prompt}
+async def openai_responses(client, job, tools, kept):
+    described = [{"type": "function", **tool["function"]} for tool in DESCRIBED]
+    asked = {"json": {"text_format": Order}, "tools": {"tools": described}}.get(job.task, {})
+    asked = kept.setdefault("asked", asked | {"model": MODEL, "input": job.prompt})
     while True:
         if job.stream:
             async with client.responses.stream(**asked) as stream:
@@ -62,36 +63,32 @@ async def openai_responses(client, job, refund):
             reply = await client.responses.parse(**asked)
         if not (calls := [item for item in reply.output if item.type == "function_call"]):
             return seen(reply.output_parsed or reply.output_text, reply.id)
-        asked["previous_response_id"] = reply.id
-        asked["input"] = [
-            {
-                "type": "function_call_output",
-                "call_id": c.call_id,
-                "output": refund(**json.loads(c.arguments)),
-            }
-            for c in calls
-        ]
+        asked |= {"previous_response_id": reply.id, "input": []}
+        for call in calls:
+            done = tools[call.name](**json.loads(call.arguments))
+            asked["input"].append({"type": "function_call_output", "call_id": call.call_id, "output": done})
 
 
-async def agents_sdk(model_class, client, job, refund):
+async def agents_sdk(model_class, client, job, tools, kept):
     agent = agents.Agent(
         "Shop",
         instructions="Be brief.",
         model=model_class(MODEL, client),
-        tools=[agents.function_tool(refund)] if job.task == "tools" else [],
+        tools=[*map(agents.function_tool, tools.values())],
         output_type=Order if job.task == "json" else None,
     )
+    input, session = [] if kept else job.prompt, kept.setdefault("session", agents.SQLiteSession("one"))
     if job.stream:
-        result = agents.Runner.run_streamed(agent, job.prompt)
+        result = agents.Runner.run_streamed(agent, input, session=session)
         async for _ in result.stream_events():
             pass
     else:
-        result = await agents.Runner.run(agent, job.prompt)
+        result = await agents.Runner.run(agent, input, session=session)
     message = result.new_items[-1].raw_item
     return seen(result.final_output, result.last_response_id or message.provider_data["response_id"])
 
 
-async def langchain(use_responses_api, client, job, refund):
+async def langchain(use_responses_api, client, job, tools, kept):
     model = ChatOpenAI(
         model=MODEL,
         base_url=job.url,
@@ -104,19 +101,20 @@ async def langchain(use_responses_api, client, job, refund):
     if job.task == "json":
         return seen(model.with_structured_output(Order).invoke(job.prompt), "")
     if job.task == "tools":
-        state = create_agent(model, [refund]).invoke({"messages": [job.prompt]})
-        return seen(state["messages"][-1].text, "")
+        input, saver = None if kept else {"messages": [job.prompt]}, kept.setdefault("saver", InMemorySaver())
+        agent = create_agent(model, [*tools.values()], checkpointer=saver)
+        return seen(agent.invoke(input, {"configurable": {"thread_id": "one"}})["messages"][-1].text, "")
     reply = model.invoke(job.prompt)
     if reply.response_metadata["model_name"] == "handraise-waiting":
         return {"waiting": reply.response_metadata["headers"]["handraise-id"]}
     return {"output": reply.text}
 
 
-async def pydantic_agent(model_class, client, job, refund):
+async def pydantic_agent(model_class, client, job, tools, kept):
     agent = pydantic_ai.Agent(
         model_class(MODEL, provider=OpenAIProvider(openai_client=client)),
         instructions="Be brief.",
-        tools=[refund] if job.task == "tools" else [],
+        tools=[*tools.values()],
         output_type=pydantic_ai.NativeOutput(Order) if job.task == "json" else str,
     )
 
@@ -124,7 +122,11 @@ async def pydantic_agent(model_class, client, job, refund):
         async for _ in events:
             pass
 
-    result = await agent.run(job.prompt, event_stream_handler=read if job.stream else None)
+    history, handler = kept.get("messages"), read if job.stream else None
+    with pydantic_ai.capture_run_messages() as kept["messages"]:
+        result = await agent.run(
+            None if history else job.prompt, message_history=history, event_stream_handler=handler
+        )
     return seen(result.output, result.response.provider_response_id)
 
 
@@ -144,7 +146,7 @@ APPLICATIONS = {
 def python_clients():
     """Gives `run(name, job)`."""
     with ExitStack() as stack:
-        runner = stack.enter_context(asyncio.Runner())
+        runner, stopped = stack.enter_context(asyncio.Runner()), {}
 
         @cache
         def connected(url, key):
@@ -153,7 +155,12 @@ def python_clients():
             return client
 
         def run(name, job):
-            ran = []
+            ran, kept = [], stopped.pop(job.prompt, {})
+
+            def get_order(order: int) -> str:
+                """Look an order up."""
+                ran.append([order])
+                return "lost"
 
             def refund(order: int, amount: float) -> str:
                 """Refund an order."""
@@ -161,9 +168,11 @@ def python_clients():
                 return f"refunded {amount:g}"
 
             client = connected(job.url, job.key).with_options(default_headers=job.headers)
+            tools = {"get_order": get_order, "refund": refund} if job.task == "tools" else {}
             try:
-                return runner.run(APPLICATIONS[name](client, job, refund)) | {"ran": ran}
+                return runner.run(APPLICATIONS[name](client, job, tools, kept)) | {"ran": ran}
             except (openai.APIError, pydantic_ai.ModelAPIError) as error:
+                stopped[job.prompt] = kept
                 return {"error": str(error), "status": getattr(error, "status_code", None), "ran": ran}
 
         yield run

@@ -80,7 +80,7 @@ def curl(line, served, **variables):
 
 def test_the_http_examples_run(monkeypatch):
     api, inbox = ROOT / "docs/api.md", ROOT / "docs/inbox.md"
-    [chat, embedded] = blocks(api, "python")
+    [embedded], chat = blocks(api, "python"), blocks(ROOT / "docs/clients.md", "python")[0]
     [submit], [take, answer] = ([each for each in shell_lines(p) if each[:4] == "curl"] for p in (api, inbox))
     with serving(plain_team(saying("#### 391", "#### 392")), wait=0) as served:
         key, reviewer = served.token("application"), served.token("reviewer")

@@ -1,21 +1,26 @@
 """The real client libraries against a real server. They are slow to import, so their tests share a file."""
 
+import asyncio
 import json
 import re
 import shutil
 import subprocess
 import threading
 import uuid
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+import pydantic_ai
 import pytest
-from client_world import ORDER, Job, shop_model
-from python_clients import APPLICATIONS, python_clients
-from scripted import plain_team
-from serving import serving
+from client_world import LABELS, ORDER, RULES, Job, served_shop, submissions
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+from python_clients import APPLICATIONS, Order, python_clients
+from serving import eventually
+
+from handraise import Team
 
 HERE = Path(__file__).parent
 JAVASCRIPT = ["js-chat", "js-responses", "vercel-default", "vercel-chat"]
@@ -28,21 +33,14 @@ def _no_tracing(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def served_with(folders, **options):
-    with chdir(folders.mktemp("clients")):
-        team = plain_team(shop_model(), **options)
-    with serving(team, wait=0) as served:
-        yield served
-
-
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    yield from served_with(tmp_path_factory, kind="text", always_ask=["refund"], never_ask=[":text"])
+    yield from served_shop(tmp_path_factory, **RULES)
 
 
 @pytest.fixture(scope="module")
 def router(tmp_path_factory):
-    yield from served_with(tmp_path_factory, kind="label", labels=["billing", "shipping", "other"])
+    yield from served_shop(tmp_path_factory, kind="label", labels=LABELS)
 
 
 @pytest.fixture(scope="module")
@@ -81,13 +79,8 @@ def ask(request, run):
 
 def wait_in(seen):
     """The id and the ticket, which reach an application through every client."""
-    assert "output" not in seen and not seen["ran"], seen
+    assert "output" not in seen, seen
     return re.search(r"awaiting_review: id (\w+), ticket (\w+)", seen["error"]).groups()
-
-
-def submissions(served):
-    with served.team.home.database.read() as connection:
-        return connection.exec_driver_sql("SELECT count(*) FROM submissions").scalar()
 
 
 @each_way
@@ -99,6 +92,7 @@ def test_a_wait_for_text_can_be_told_and_resumed(ask, shop, stream):
 
 
 @each_way
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")  # LangChain's, of any streamed JSON
 def test_json_is_parsed_and_a_wait_is_never_taken_for_it(ask, shop, stream):
     assert ask(shop, "json", "easy", stream) == {"output": ORDER, "ran": []}
     before = submissions(shop)
@@ -116,9 +110,10 @@ def test_a_wait_is_never_taken_for_a_label(ask, router, stream):
 
 
 @each_way
-def test_a_call_is_approved_edited_or_rejected(ask, shop, stream):
+def test_a_call_in_the_middle_of_a_loop_is_approved_edited_or_rejected(ask, shop, stream):
     def after(review):
-        id, ticket = wait_in(ask(shop, "tools", "Refund order 7.", stream))
+        id, ticket = wait_in(waiting := ask(shop, "tools", "Refund order 7.", stream))
+        assert waiting["ran"] == [[7]]
         shop.team.inbox.answer(ticket, review or shop.service.result(id).provisional)
         return ask(shop, "tools", "Refund order 7.", stream, resume=id)
 
@@ -141,4 +136,65 @@ def test_a_stream_that_has_begun_still_tells_answers_waits_and_failures(ask, sho
     assert ask(shop, "text", "easy", True)["output"] == "Hello"
     assert wait_in(ask(shop, "tools", "Refund order 7.", True))
     assert "the model refused" in ask(shop, "text", "broken", True)["error"]
-    assert submissions(shop) - before == 3
+    assert submissions(shop) - before == 4
+
+
+def test_pydantic_ais_output_tool_is_gated_like_any_other(shop):
+    """Its default way to ask for JSON."""
+    provider = OpenAIProvider(base_url=f"{shop.url}/v1", api_key=shop.token("application"))
+    agent = pydantic_ai.Agent(OpenAIChatModel("any", provider=provider), output_type=Order)
+
+    async def resumed():
+        async with agent:
+            with pytest.raises(pydantic_ai.ModelHTTPError) as waiting:
+                await agent.run("hard")
+            error = waiting.value.body
+            shop.team.inbox.answer(error["ticket"], {"name": "final_result", "arguments": ORDER})
+            return await agent.run(
+                "hard", model_settings={"extra_headers": {"Handraise-Resume": error["id"]}}
+            )
+
+    assert asyncio.run(resumed()).output == Order(**ORDER)
+
+
+def example(name):
+    page = (HERE.parents[1] / "docs/clients.md").read_text()
+    [code] = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if name in code]
+    return code
+
+
+@pytest.fixture(scope="module")
+def provider(tmp_path_factory):
+    """Lets every call through, and so stands for a provider of both APIs."""
+    yield from served_shop(tmp_path_factory, never_ask=["*", ":text"])
+
+
+@pytest.mark.parametrize("library", ["from langchain", "from agents"])
+@pytest.mark.parametrize(
+    ("review", "told"),
+    [
+        ({"name": "refund", "arguments": {"order": 7, "amount": 2}}, "Refunded 2.00 for order 7."),
+        ("Too late.", "A reviewer rejected this call of refund: Too late."),
+    ],
+    ids=["edited", "rejected"],
+)
+def test_the_documented_agents_wait_for_an_approval(library, review, told, provider, monkeypatch, capsys):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", provider.token("application"))
+    monkeypatch.setenv("HANDRAISE_ENCODER", "none")
+    exec(example("@team.approval"), names := {})
+    inbox = Team("none").inbox
+    reviewer = threading.Thread(target=lambda: inbox.answer(eventually(inbox.list)[0].id, review))
+    reviewer.start()
+    exec(example(library), names)
+    reviewer.join()
+    assert capsys.readouterr().out == f"Done: {told}\n"
+
+
+def test_the_documented_wait_is_resumed(shop, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{shop.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", shop.token("application"))
+    monkeypatch.setattr(shop.team.roster.members[0], "script", lambda *_: "{")
+    exec(example("Handraise-Resume"), names := {})
+    shop.team.inbox.answer(shop.service.result(names["waiting"]).ticket, {"order": 7, "reason": "broken"})
+    assert names["read_complaint"](resume=names["waiting"]).reason == "broken"

@@ -7,6 +7,7 @@ from contextlib import chdir
 import openai
 import pytest
 from advice_shop import LAPTOPS
+from agent_world import TOOLS
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Scripted, plain_team
@@ -151,7 +152,8 @@ def test_a_chat_that_goes_to_a_person_does_not_hang(served, client):
 
 
 def test_streaming(client, monkeypatch):
-    monkeypatch.setattr("handraise.server.openai_chat.HEARTBEAT", 0.05)
+    monkeypatch.setattr("handraise.server.openai.delivery.HOLD_SECONDS", 0.05)
+    monkeypatch.setattr("handraise.server.openai.delivery.HEARTBEAT", 0.05)
     *chunks, usage = chat(client, "slow stream", stream=True, stream_options={"include_usage": True})
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == f"{'Think. ' * 50}It is 4."
     assert (chunks[-1].choices[0].finish_reason, chunks[-1].handraise["answer"]) == ("stop", "4")
@@ -161,7 +163,7 @@ def test_streaming(client, monkeypatch):
 
 
 def test_failures_raise_the_clients_own_errors(client):
-    with pytest.raises(openai.InternalServerError, match="the model refused"):
+    with pytest.raises(openai.APIStatusError, match="the model refused"):
         chat(client, "broken")
     with pytest.raises(openai.APIError, match="the model refused"):
         list(chat(client, "broken", stream=True))
@@ -176,13 +178,23 @@ def test_failures_raise_the_clients_own_errors(client):
     [
         ({"n": 2}, "n"),
         ({"user": "ann", "safety_identifier": "bob"}, "safety_identifier"),
-        ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
-        ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tools[0]"),
+        ({"tools": [], "tool_choice": "required"}, "tool_choice"),
+        ({"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "f"}}}, "tool_choice"),
+        ({"tools": TOOLS, "tool_choice": "any"}, "tool_choice"),
+        ({"response_format": {"type": "json_schema"}}, "response_format"),
+        (
+            {"response_format": {"type": "json_schema", "json_schema": {"schema": {"type": 1}}}},
+            "response_format",
+        ),
+        ({"messages": [{"role": "assistant", "function_call": {"name": "f"}}]}, "messages[0].function_call"),
+        ({"extra_headers": {"Handraise-On-Wait": "never"}}, "handraise-on-wait"),
+        ({"extra_headers": {"Handraise-Wait": "nan"}}, "handraise-wait"),
         ({"logprobs": True}, "logprobs"),
         ({"stop": "\n"}, "stop"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "system", "content": "Only this."}]}, "messages"),
-        ({"messages": [{"role": "tool", "content": "1"}]}, "messages[0].role"),
+        ({"messages": [{"role": "robot", "content": "1"}]}, "messages[0].role"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "messages[0].content"),
         ({"extra_body": {"handraise": {"wait": -1}}}, "handraise.wait"),
     ],

@@ -65,7 +65,12 @@ def _status(reply: Reply) -> str:
 
 
 def _steps(response: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    begun: Item = response | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Item = response | {
+        "status": "in_progress",
+        "output": [],
+        "usage": None,
+        "incomplete_details": None,
+    }
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from handraise.run.queue.submissions import Sender
 from handraise.server.errors import ParameterError
@@ -26,6 +26,10 @@ IGNORED = ("include", "store", "metadata", "truncation", "stream_options", "max_
 ECHOED = {"instructions", "tools", "tool_choice", "parallel_tool_calls", "previous_response_id", "text"}
 
 
+def _as_items(given: object) -> object:
+    return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+
 class TextOptions(BaseModel):
     format: dict[str, Any] | None = None
     verbosity: str | None = None
@@ -36,7 +40,7 @@ class Reasoning(BaseModel):
 
 
 class ResponsesRequest(OpenAIRequest):
-    input: str | Objects = []  # noqa: RUF012
+    input: Annotated[Objects, BeforeValidator(_as_items, json_schema_input_type=str | Objects)] = []  # noqa: RUF012
     instructions: str | None = None
     previous_response_id: str | None = None
     text: TextOptions | None = None
@@ -61,8 +65,7 @@ class ResponsesRequest(OpenAIRequest):
     def _messages(self, history: History) -> list[Message]:
         """Without the instructions, which a later response does not inherit."""
         earlier = history.conversation(self.previous_response_id) if self.previous_response_id else []
-        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
-        if not (messages := earlier + messages_of(items, history)):
+        if not (messages := earlier + messages_of(self.input, history)):
             raise ParameterError("input", "input must hold a message.")
         return messages
 
