@@ -13,9 +13,9 @@ from client_world import LABELS, ORDER, RULES, served_shop, shop_model, submissi
 from fake_openai import FakeOpenAI, completion
 from scripted import Scripted, plain_team, saying
 from serving import eventually, serving
+from typer.testing import CliRunner
 
-from handraise import InputError, UnavailableError
-from handraise.settings.service import load_service_settings
+from handraise import InputError, UnavailableError, cli
 
 PATH = "/v1/chat/completions"
 REFUND = {"messages": said("Refund order 7."), "tools": [TOOLS[1]]}
@@ -108,7 +108,7 @@ def test_the_owner_sets_the_waiting_message():
     assert content_of(reply) == f"Gleich!\n{ticket} {id} {ticket} :-}} 😀"
     for wrong, cause in [(" ", "is blank"), ("See {tiket}", "but not {tiket}")]:
         with pytest.raises(InputError, match=cause):
-            load_service_settings(waiting_message=wrong)
+            CliRunner().invoke(cli.app, ["serve", "--waiting-message", wrong], catch_exceptions=False)
 
 
 def test_a_completion_is_retrieved_by_its_key_alone(shop):

@@ -138,6 +138,7 @@ def test_an_item_is_cited_once(send):
         ({"tools": [{"type": "function"}]}, "tools[0]"),
         ({"tools": FUNCTIONS, "tool_choice": {"type": "function", "name": "other"}}, "tool_choice"),
         ({"text": {"format": {"type": "json_schema", "name": "x"}}}, "text.format"),
+        ({"text": {"format": {"type": "text", "name": float("nan")}}}, "text"),
         ({"background": True}, "background"),
         ({"conversation": "conv_1"}, "conversation"),
         ({"previous_response_id": "resp_\ud800"}, "previous_response_id"),

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
+from handraise.questions.json_values import dump
 from handraise.run.queue.submissions import Sender
 from handraise.server.errors import ParameterError
 from handraise.server.openai.chat_request import ChatRequest, Objects, OpenAIRequest
@@ -49,7 +50,13 @@ class ResponsesRequest(OpenAIRequest):
 
     @property
     def echoed(self) -> dict[str, Any]:
-        return self.model_dump(include=ECHOED, exclude_none=True)
+        echoed = self.model_dump(include=ECHOED, exclude_none=True)
+        for name, value in echoed.items():
+            try:
+                dump(value).encode()
+            except ValueError as error:
+                raise ParameterError(name, f"{name} is not plain JSON: {error}") from None
+        return echoed
 
     async def submit(self, service: Service, sender: Sender) -> str:
         self.refuse_extras(but=(*AS_IN_CHAT, *IGNORED))

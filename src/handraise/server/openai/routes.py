@@ -1,8 +1,9 @@
 """/v1/chat/completions, /v1/responses and /v1/models."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from handraise.run.queue.submissions import Sender
 from handraise.server.access import Application, Caller, TheService
@@ -27,6 +28,36 @@ UNANSWERED: dict[int | str, dict[str, Any]] = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Call:
+    request: Request
+    service: Service
+    caller: Caller
+    headers: Options
+
+    async def create(
+        self, body: ChatRequest | ResponsesRequest, format: Format, once: str | None
+    ) -> Response:
+        options, name = self.headers.overridden_by(body.handraise), owner(self.caller)
+        resume = submission_id(options.resume or "") or None
+        sender = Sender(name, body.end_user, once, resume, patient=False, one_party=self.caller.one_party)
+        id = await body.submit(self.service, sender)
+        delivery = Delivery(self.request, self.service, name, options, format, bool(body.stream))
+        return await delivery.of(id, self.service.settings.wait, TEAM_SECONDS)
+
+    async def retrieve(self, id: str, format: Format, stream: bool = False) -> Response:
+        """Even an admin reads only its own here, since reading an approved call uses the approval up."""
+        delivery = Delivery(self.request, self.service, owner(self.caller), self.headers, format, stream)
+        return await delivery.of(submission_id(id), 0)
+
+
+async def _call(request: Request, service: TheService, caller: Application, headers: HeaderOptions) -> Call:
+    return Call(request, service, caller, headers)
+
+
+TheCall = Annotated[Call, Depends(_call)]
+
+
 @router.get("/models")
 async def models(_: Application) -> dict[str, Any]:
     return {"object": "list", "data": [LISTED_MODEL]}
@@ -41,68 +72,28 @@ async def model(name: str, _: Application) -> dict[str, Any]:
 
 @router.post("/chat/completions", responses=UNANSWERED)
 async def create_completion(
-    body: ChatRequest,
-    request: Request,
-    caller: Application,
-    service: TheService,
-    options: HeaderOptions,
-    idempotency_key: IdempotencyKey = None,
+    body: ChatRequest, call: TheCall, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """The assistant's next message. The reply's `handraise` field has its status, confidence and ticket."""
     format = ChatFormat(streams_usage=bool(body.stream_options and body.stream_options.include_usage))
-    return await _create(body, request, caller, service, options, idempotency_key, format)
+    return await call.create(body, format, idempotency_key)
 
 
 @router.post("/responses", responses=UNANSWERED)
 async def create_response(
-    body: ResponsesRequest,
-    request: Request,
-    caller: Application,
-    service: TheService,
-    options: HeaderOptions,
-    idempotency_key: IdempotencyKey = None,
+    body: ResponsesRequest, call: TheCall, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """The same as a chat completion, in the shapes of the Responses API."""
-    format = ResponsesFormat(body.echoed)
-    return await _create(body, request, caller, service, options, idempotency_key, format)
+    return await call.create(body, ResponsesFormat(body.echoed), idempotency_key)
 
 
 @router.get("/chat/completions/{id}", responses=MISSING | UNANSWERED)
-async def retrieve_completion(
-    id: str, request: Request, caller: Application, service: TheService, options: HeaderOptions
-) -> Response:
+async def retrieve_completion(id: str, call: TheCall) -> Response:
     """An earlier completion, as it stands now."""
-    return await Delivery(request, service, owner(caller), options, ChatFormat()).of(submission_id(id), 0)
+    return await call.retrieve(id, ChatFormat())
 
 
 @router.get("/responses/{id}", responses=MISSING | UNANSWERED)
-async def retrieve_response(
-    id: str,
-    request: Request,
-    caller: Application,
-    service: TheService,
-    options: HeaderOptions,
-    stream: bool = False,
-) -> Response:
+async def retrieve_response(id: str, call: TheCall, stream: bool = False) -> Response:
     """An earlier response, as it stands now."""
-    delivery = Delivery(request, service, owner(caller), options, ResponsesFormat(), stream)
-    return await delivery.of(submission_id(id), 0)
-
-
-async def _create(
-    body: ChatRequest | ResponsesRequest,
-    request: Request,
-    caller: Caller,
-    service: Service,
-    headers: Options,
-    idempotency_key: str | None,
-    format: Format,
-) -> Response:
-    options = headers.overridden_by(body.handraise)
-    resume = submission_id(options.resume or "") or None
-    sender = Sender(
-        owner(caller), body.end_user, idempotency_key, resume, patient=False, one_party=caller.one_party
-    )
-    id = await body.submit(service, sender)
-    delivery = Delivery(request, service, sender.caller, options, format, bool(body.stream))
-    return await delivery.of(id, service.settings.wait, TEAM_SECONDS)
+    return await call.retrieve(id, ResponsesFormat(), stream)
