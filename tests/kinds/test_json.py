@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 from scripted import Person, Scripted, prompt_of, saying
 
-from handraise import InputError, Question, Reply, Team
+from handraise import Evaluation, InputError, Question, Reply, Team
 from handraise.kinds.record import Json
 
 TRIP = {
@@ -245,3 +245,36 @@ def test_a_record_agrees_with_itself_in_any_layout_and_no_cut_of_it_is_read(reco
     laid_out = kind.extract(json.dumps(dict(reversed(record.items())), indent=2), question)
     assert kind.same(kind.extract(text, question), laid_out, question)
     assert kind.extract(text[: data.draw(st.integers(0, len(text) - 1))], question) is None
+
+
+def test_eval_compares_methods_on_records(tmp_path):
+    def script(request, n):
+        return json.dumps(
+            {"city": request.question.text.split()[-1] if len(request.question.text) % 3 else "?"}
+        )
+
+    towns = ["T" + "o" * n + "wn" for n in range(1, 31)]
+    rows = [{"question": f"To {town}", "gold": {"city": town}, "expert": {"city": town}} for town in towns]
+    report = Evaluation(Scripted(script), schema=TRIP, encoder="none").run(rows, tmp_path / "report")
+    assert "to reach 100.0% accuracy; the team alone reaches 66.7%" in report["headline"]
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "value"),
+    [
+        *(("n", typed, 1200.5) for typed in ("1,200.5", "1.200,5", "1\xa0200,5", "$1200.50", "１２００．５")),
+        ("n", "1,200,000", 1_200_000),
+        ("n", "0,125", 0.125),
+        ("n", "-007", -7),
+        *(("n", typed, None) for typed in ("1,200", "about 5", "NaN", "inf", "#DIV/0!", "1,2,3")),
+        *(("d", typed, "2026-03-14") for typed in ("14/03/2026", "3/14/2026", "14 Mar 2026", "2026/03/14")),
+        ("d", "2026/03/04", "2026-03-04"),
+        *(("d", typed, None) for typed in ("3/4/2026", "March 2026", "14 March", "46095", "9" * 40)),
+    ],
+)
+def test_a_typed_number_or_date_is_read_unless_it_is_ambiguous(field, typed, value):
+    kind = Json(
+        json.dumps({"properties": {"n": {"type": "number"}, "d": {"type": "string", "format": "date"}}})
+    )
+    answer = kind.extract_trusted(json.dumps({field: typed}), Question("?"))
+    assert (answer and json.loads(answer)[field]) == value
