@@ -179,7 +179,7 @@ class ChatStream(RestStream):
         messages = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": row["question"]}]
         body = {"model": "any", "messages": messages, "user": user, "handraise": {"wait": 0}}
         reply = self.life.client.post("/v1/chat/completions", json=body)
-        if reply.is_success:
+        if reply.status_code in (200, 425):
             return reply.json()["handraise"]["id"]
         may_fail = self.life.model.is_down or self.life.scenario.model in ("failing", "refusing")
         assert may_fail or "used up" in reply.text, reply.text
