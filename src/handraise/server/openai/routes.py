@@ -1,0 +1,99 @@
+"""/v1/chat/completions, /v1/responses and /v1/models."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+
+from handraise.run.queue.submissions import Sender
+from handraise.server.access import Application, Caller, TheService
+from handraise.server.openai.chat_format import ChatFormat
+from handraise.server.openai.chat_request import ChatRequest
+from handraise.server.openai.delivery import Delivery
+from handraise.server.openai.options import HeaderOptions, Options, submission_id
+from handraise.server.openai.reply import MODEL, Format
+from handraise.server.openai.responses_format import ResponsesFormat
+from handraise.server.openai.responses_request import ResponsesRequest
+from handraise.server.rest import MISSING, IdempotencyKey, owner
+from handraise.team.service import Service
+
+router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
+LISTED_MODEL = {"id": MODEL, "object": "model", "created": 0, "owned_by": "handraise"}
+TEAM_SECONDS = 300
+"""The team's own drafting is waited for like any model's, up to this limit."""
+UNANSWERED: dict[int | str, dict[str, Any]] = {
+    424: {"description": "The question failed, and would fail again."},
+    425: {"description": "It waits for a person. Resume it, or retrieve it by its id."},
+    502: {"description": "The model is unavailable for now."},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    request: Request
+    service: Service
+    caller: Caller
+    headers: Options
+
+    async def create(
+        self, body: ChatRequest | ResponsesRequest, format: Format, once: str | None
+    ) -> Response:
+        options, name = self.headers.overridden_by(body.handraise), owner(self.caller)
+        resume = submission_id(options.resume or "") or None
+        sender = Sender(name, body.end_user, once, resume, patient=False, one_party=self.caller.one_party)
+        id = await body.submit(self.service, sender)
+        delivery = Delivery(self.request, self.service, name, options, format, bool(body.stream))
+        return await delivery.of(id, self.service.settings.wait, TEAM_SECONDS)
+
+    async def retrieve(self, id: str, format: Format, stream: bool = False) -> Response:
+        """Even an admin reads only its own here, since reading an approved call uses the approval up."""
+        delivery = Delivery(self.request, self.service, owner(self.caller), self.headers, format, stream)
+        return await delivery.of(submission_id(id), 0)
+
+
+async def _call(request: Request, service: TheService, caller: Application, headers: HeaderOptions) -> Call:
+    return Call(request, service, caller, headers)
+
+
+TheCall = Annotated[Call, Depends(_call)]
+
+
+@router.get("/models")
+async def models(_: Application) -> dict[str, Any]:
+    return {"object": "list", "data": [LISTED_MODEL]}
+
+
+@router.get("/models/{name}")
+async def model(name: str, _: Application) -> dict[str, Any]:
+    if name != MODEL:
+        raise HTTPException(404, f"the only model is {MODEL!r}")
+    return LISTED_MODEL
+
+
+@router.post("/chat/completions", responses=UNANSWERED)
+async def create_completion(
+    body: ChatRequest, call: TheCall, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """The assistant's next message. The reply's `handraise` field has its status, confidence and ticket."""
+    format = ChatFormat(streams_usage=bool(body.stream_options and body.stream_options.include_usage))
+    return await call.create(body, format, idempotency_key)
+
+
+@router.post("/responses", responses=UNANSWERED)
+async def create_response(
+    body: ResponsesRequest, call: TheCall, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """The same as a chat completion, in the shapes of the Responses API."""
+    return await call.create(body, ResponsesFormat(body.echoed), idempotency_key)
+
+
+@router.get("/chat/completions/{id}", responses=MISSING | UNANSWERED)
+async def retrieve_completion(id: str, call: TheCall) -> Response:
+    """An earlier completion, as it stands now."""
+    return await call.retrieve(id, ChatFormat())
+
+
+@router.get("/responses/{id}", responses=MISSING | UNANSWERED)
+async def retrieve_response(id: str, call: TheCall, stream: bool = False) -> Response:
+    """An earlier response, as it stands now."""
+    return await call.retrieve(id, ResponsesFormat(), stream)
