@@ -8,14 +8,18 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
+from handraise.inbox.answer_text import answer_line, answer_text, value_text
 from handraise.inbox.drafts import describe_choice, is_students_choice
 from handraise.inbox.experts.terminal import inert
+from handraise.inbox.reasons import remark_on, rule_behind
 from handraise.policy.gate import Aim
+from handraise.questions.json_values import flatten
 from handraise.questions.types import Result
 from handraise.run.files.forecast import Forecast, Usage
 from handraise.run.outlook import Estimate
 from handraise.run.progress import Progress
 from handraise.run.results import Summary
+from handraise.run.shadow import LEAST_GRADED
 from handraise.settings.words import describe_aim, describe_money
 
 console = Console(highlight=False, soft_wrap=True)
@@ -116,7 +120,37 @@ def show_summary(summary: Summary, aim: Aim | None = None) -> None:
     _show(lines, s.notes)
 
 
+def show_shadow(report: Mapping[str, Any]) -> None:
+    say(f"\nShadow mode: {report['name']} ({report['kind']})", "bold")
+    say(
+        f"  {report['replies']:,} replies were passed on. People graded {report['graded']:,}, "
+        f"and found {report['wrong']:,} wrong."
+    )
+    if not report["targets"]:
+        say(f"  Once {LEAST_GRADED} are graded, this shows what each target would have cost and caught.")
+        return
+    say(f"  By those grades, about {report['accuracy']:.1%} were right as they went out.")
+    for each in report["targets"]:
+        say(
+            f"  A target of {each['target']:.0%} would have cost {each['asks']:,} asks, caught about "
+            f"{each['caught']:,.0f} wrong replies and missed {each['missed']:,.0f}: "
+            f"{each['accuracy']:.1%} right."
+        )
+
+
+def _show_answer(title: str, result: Result, answer: Any, style: str = "") -> None:
+    """A record has a line for each field, with the team's confidence in it."""
+    if not (isinstance(answer, dict) and (values := flatten(answer))):
+        say(f"{title}: {answer_text(answer)}", style)
+        return
+    say(f"{title}:", style)
+    for name, value in values.items():
+        chance = (result.fields or {}).get(name) if result.source in (None, "team") else None
+        say(f"  {name}: {value_text(value)}" + ("" if chance is None else f"  ({chance:.0%})"), style)
+
+
 def show_decision(result: Result) -> None:
+    is_json = not isinstance(result.provisional if result.answer is None else result.answer, str | None)
     for event in result.trace():
         if event["event"] == "move":
             who = f"Step {event['step']}, agent {event['agent'] + 1}"
@@ -128,26 +162,31 @@ def show_decision(result: Result) -> None:
                 if event["text"]:
                     say(event["text"], "dim")
                 continue
-            answer = " ".join((event["answer"] or "no answer found").split())[:70]
+            read = answer_line(event["answer"], "json") if is_json else event["answer"]
+            answer = " ".join((read or "no answer found").split())[: 200 if is_json else 70]
             say(
                 f"{who} {'defers' if event['action'] == 'defer' else 'drafts'} ({event['member']}): {answer}",
                 "cyan",
             )
-            if event["text"].strip() != answer:
+            if event["text"].strip() != answer and not (is_json and event["answer"]):
                 say(event["text"].strip(), "dim")
+            if remark := remark_on(event):
+                say(remark, "yellow")
         elif event["event"] == "verdict" and event["take"] is not None:
             say(f"Draft {event['take'] + 1} is the best. The gain from asking is {event['gain']:.2f}.")
         elif event["event"] == "gate" and result.source != "memory":
-            say(f"The team is {REASONS[event['reason']]}.")
+            rule = rule_behind(result.reason, event.get("must_ask"))
+            say(rule or f"The team is {REASONS[event['reason']]}.")
     if result.status == "failed":
         say(f"Failed: {result.error}", "red")
     elif result.status == "waiting":
         say(f"Waiting on ticket {result.ticket}; answer it with `handraise inbox`.", "yellow")
-        if result.provisional:
-            say(f"Provisional answer: {result.provisional}")
+        if result.provisional is not None:
+            _show_answer("Provisional answer", result, result.provisional)
     else:
-        say(f"\nAnswer: {result.answer}", "bold")
-        say(f"Source: {result.source}. Confidence: {result.confidence:.0%}. Tokens: {result.tokens:,}.")
+        _show_answer("\nAnswer", result, result.solution if result.answer is None else result.answer, "bold")
+        confidence = "" if result.confidence is None else f" Confidence: {result.confidence:.0%}."
+        say(f"Source: {result.source}.{confidence} Tokens: {result.tokens:,}.")
     for passage in result.sources:
         say(f"\nFrom {passage}", "cyan")
         say(passage.text, "dim")

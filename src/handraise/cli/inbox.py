@@ -29,13 +29,14 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
         return
     from handraise.cli.display import console, say
     from handraise.inbox.experts.terminal import TerminalExpert
+    from handraise.inbox.reasons import with_note
     from handraise.team.inbox import describe
 
     person, answered = TerminalExpert(console), 0
     with open_home(**home_options(context, options)) as team:
         for ticket in team.inbox.review(author):
-            if given := _work_on(team, person, ticket, author):
-                say(describe(given), "yellow" if given.conflict else "green")
+            if given := _work_on(team, person, with_note(team.home.database, ticket), author):
+                say(describe(given, ticket.question.kind), "yellow" if given.conflict else "green")
                 answered += 1
             if person.left:
                 break
@@ -87,29 +88,60 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
     with open_home(**home_options(context, options)) as team:
         tickets = team.inbox.list()
     if as_json:
-        print_json(
-            [
-                {
-                    "ticket": ticket.id,
-                    "id": ticket.id,
-                    "question": ticket.question.text,
-                    **{
-                        name: getattr(ticket.question, name)
-                        for name in ("kind", "choices", "context", "scope")
-                    },
-                    "allowed": ticket.kind.allowed(ticket.question),
-                    "reason": ticket.reason,
-                    "drafts": [asdict(draft) for draft in ticket.drafts],
-                    "sources": [asdict(passage) for passage in ticket.sources],
-                    "opened": ticket.opened,
-                }
-                for ticket in tickets
-            ]
-        )
+        print_json([*map(_as_record, tickets)])
         return
     for ticket in tickets:
-        say(f"{ticket.id}  {ticket.reason:<7} {' '.join(ticket.question.text.split())[:80]}")
+        tools = f"[{', '.join(_tools(ticket))}] " * bool(_tools(ticket))
+        say(f"{ticket.id}  {ticket.reason:<7} {' '.join(f'{tools}{ticket.question.text}'.split())[:80]}")
     say(f"{len(tickets)} open.")
+
+
+@app.command()
+@with_options(HOME)
+def show(
+    context: Context,
+    ticket: Annotated[str, Argument(metavar="TICKET")],
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Show one ticket, with its drafts and all of its conversation."""
+    from handraise.cli.display import console, print_json
+    from handraise.inbox.experts.terminal import TerminalExpert
+    from handraise.inbox.reasons import with_note
+
+    with open_home(**home_options(context, options)) as team:
+        found = with_note(team.home.database, team.inbox.get(ticket))
+    if as_json:
+        print_json(_as_record(found))
+    else:
+        TerminalExpert(console).show(found, whole=True)
+
+
+def _tools(ticket: "Ticket") -> tuple[str, ...]:
+    from handraise.policy.tools import tools_in
+
+    return tools_in(ticket.question, ticket.drafts[0].answer) if ticket.drafts else ()
+
+
+def _as_record(ticket: "Ticket") -> dict[str, Any]:
+    from handraise.inbox.ticket_text import numbered
+    from handraise.questions.chat import chat_of
+
+    question = ticket.question
+    record = {
+        "ticket": ticket.id,
+        "id": ticket.id,
+        "question": question.text,
+        **{name: getattr(question, name) for name in ("kind", "choices", "context", "scope")},
+        "allowed": ticket.listed,
+        "reason": ticket.reason,
+        "drafts": [asdict(draft) for draft in numbered(ticket).values()],
+        "sources": [asdict(passage) for passage in ticket.sources],
+        "opened": ticket.opened,
+    }
+    if question.chat:
+        return record | {"messages": ticket.messages, "tools": chat_of(question).tools}
+    return record | {"schema": ticket.kind.schema(question)} if question.kind == "json" else record
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # an answer such as -4 is no option
@@ -117,8 +149,18 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
 def answer(
     context: Context,
     ticket: Annotated[str, Argument(metavar="TICKET")],
-    text: Annotated[
-        str | None, Argument(metavar="[TEXT]", help="The answer, or - to read it from standard input.")
+    words: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[TEXT | FIELD=VALUE...]",
+            help="The answer, or - to read it from standard input, or changes to a record or a call.",
+        ),
+    ] = None,
+    draft: Annotated[
+        int | None, Option(help="Accept or approve this draft, with any changes.", metavar="N")
+    ] = None,
+    reject: Annotated[
+        str | None, Option(help="Give the agent this in place of its call.", metavar="MESSAGE")
     ] = None,
     author: Author = None,
     new_label: Annotated[bool, Option("--new-label", help="A label outside the list is meant.")] = False,
@@ -139,24 +181,60 @@ def answer(
     try:
         with open_home(**home_options(context, options)) as team:
             found = team.inbox.get(ticket)
-            piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if text == "-" else None
+            piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if words == ["-"] else None
+            text = _meant(team, found, words or [], draft, reject)
             given = team.inbox.give(
                 found,
                 text if piped is None else piped,
                 author,
-                new_label=new_label,
+                new_label=new_label or draft is not None,
                 general=general,
                 approved=approved,
             )
     except UnavailableError:
-        if text == "-" and (piped or not sys.stdin.isatty()):
+        if words == ["-"] and (piped or not sys.stdin.isatty()):
             hand_back(ticket, piped or sys.stdin.read(MAX_ANSWER_CHARACTERS))
         raise
 
     if as_json:
-        print_json({"ticket": found.id, "answer": given.answer, "stands": given.stands})
+        print_json(
+            {
+                "ticket": found.id,
+                "answer": found.kind.present(given.answer, found.question),
+                "stands": given.stands,
+            }
+        )
     else:
-        say(describe(given))
+        say(describe(given, found.question.kind))
+
+
+def _meant(
+    team: "Team", ticket: "Ticket", words: list[str], draft: int | None, reject: str | None
+) -> str | None:
+    """The answer that the arguments of `answer` make."""
+    from handraise.inbox.drafts import NO_SUCH_DRAFT, accepted, id_of
+    from handraise.inbox.editor import rejection
+    from handraise.inbox.starting import open_editor
+    from handraise.inbox.ticket_text import numbered
+    from handraise.inbox.typed import assignment, check_is_no_approval
+
+    if reject is not None:
+        if words or draft is not None:
+            raise InputError("give --reject alone, without a text or a draft")
+        return rejection(ticket, reject)
+    if draft is not None and draft not in numbered(ticket):
+        raise InputError(NO_SUCH_DRAFT)
+    which = None if draft is None else id_of(numbered(ticket)[draft])
+    changes = [change for word in words if (change := assignment(ticket, word))]
+    if changes and len(changes) == len(words):
+        editor = open_editor(team.home.database, ticket, which)
+        return editor.filled(editor.typed(dict(changes)))
+    if len(words) + (draft is not None) > 1:
+        raise InputError("give one TEXT in quotes, or --draft, or each change as FIELD=VALUE")
+    if not words:
+        return accepted(ticket, which) if which else None
+    check_is_no_approval(ticket, words[0], "give --draft 1")
+    return words[0]
 
 
 @app.command()

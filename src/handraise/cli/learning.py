@@ -113,7 +113,7 @@ def train(
 @with_options(HOME)
 def status(as_json: Json = False, **options: Any) -> None:
     """Show what waits, the accuracy and the versions."""
-    from handraise.cli.display import describe_estimate, print_json, say
+    from handraise.cli.display import describe_estimate, print_json, say, show_shadow
     from handraise.run.outlook import Estimate
 
     with open_home(**options) as team:
@@ -144,6 +144,8 @@ def status(as_json: Json = False, **options: Any) -> None:
             say(f"  {describe_estimate(Estimate(**run['estimate']))}")
         for note in run["notes"]:
             say(f"  {note}", "yellow")
+    for report in now.get("shadow", ()):
+        show_shadow(report)
     if now["versions"]:
         say("\nVersions", "bold")
     for version in now["versions"]:

@@ -7,9 +7,13 @@ from difflib import SequenceMatcher
 from typing import Any, Literal
 
 from handraise.errors import InputError
+from handraise.inbox.answer_text import answer_text
+from handraise.inbox.answering import Action
 from handraise.inbox.ticket import ShownDraft, Ticket
+from handraise.kinds.calls import tools_called
 from handraise.learning.approved.library import Library
 from handraise.policy.state import Draft
+from handraise.questions.chat import TOOL
 from handraise.questions.types import digest, wording_of
 from handraise.store import tickets
 
@@ -18,6 +22,7 @@ MOST_WORDS = 600
 LEAST_SHARED = 0.5
 AROUND = 5
 STUDENT = "student"
+NO_SUCH_DRAFT = "this ticket has no such draft with an answer; it may have changed, so look again"
 _WORD = re.compile(r"\s*(?:\d+(?:[.,]\d+)+|\w+|\S)")
 _BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,200})\*\*")
 
@@ -44,6 +49,8 @@ class DraftOption:
     """The id of the approved answer that it is."""
     in_doubt: bool = False
     """That answer has since been contradicted, changed or ended."""
+    copied: tuple[str, ...] = ()
+    """The fields that it took from a remembered case, for which it has no answer."""
 
 
 def is_blind(ticket: Ticket) -> bool:
@@ -78,10 +85,11 @@ def options(ticket: Ticket, written: Sequence[Draft], library: Library) -> list[
         voters = [member_name(ticket, member) for member in voters or (d.member for d in (first, *others))]
         wording, scope = wording_of(first.text), ticket.question.scope
         approved = library.find(wording, scope) if ticket.takes_approved else None
-        compared = first is not groups[0][0] and ticket.question.kind != "label"
+        compared = first is not groups[0][0] and ticket.question.kind != "label" and not ticket.has_form
+        copied = (name for d in written if d.text == first.text and d.answer is None for name in d.fields)
         found.append(
             DraftOption(
-                _id(first),
+                id_of(first),
                 first.answer,
                 first.text,
                 tuple(dict.fromkeys(voters)),
@@ -90,18 +98,30 @@ def options(ticket: Ticket, written: Sequence[Draft], library: Library) -> list[
                 changes(_compared(ticket, groups[0][0]), _compared(ticket, first)) if compared else (),
                 approved.id if approved else None,
                 approved is not None and not library.may_go_out(wording, scope),
+                tuple(dict.fromkeys(copied)),
             )
         )
     return found
 
 
+def distinct(ticket: Ticket) -> list[ShownDraft]:
+    """One for each answer, in the order of their numbers."""
+    return [group[0] for group in _groups(ticket)]
+
+
+def named(ticket: Ticket, which: int | str) -> ShownDraft:
+    """By its number or id."""
+    by_id = {id_of(draft): draft for group in _groups(ticket) for draft in group}
+    draft = dict(enumerate(distinct(ticket), 1)).get(which) if isinstance(which, int) else by_id.get(which)
+    if draft is None:
+        raise InputError(NO_SUCH_DRAFT)
+    return draft
+
+
 def accepted(ticket: Ticket, which: int | str) -> str:
     """What to store for a draft, by its number or id: a text that reads back as the answer shown."""
-    firsts = [group[0] for group in _groups(ticket)]
-    by_id = {_id(draft): draft for group in _groups(ticket) for draft in group}
-    draft = dict(enumerate(firsts, 1)).get(which) if isinstance(which, int) else by_id.get(which)
-    if draft is None or draft.answer is None:
-        raise InputError("this ticket has no such draft with an answer; it may have changed, so look again")
+    if (draft := named(ticket, which)).answer is None:
+        raise InputError(NO_SUCH_DRAFT)
     texts = (
         (draft.answer,)
         if ticket.question.kind == "label" or ticket.kind.structured
@@ -109,6 +129,12 @@ def accepted(ticket: Ticket, which: int | str) -> str:
     )
     reads = (text for text in texts if ticket.kind.extract_trusted(text, ticket.question) == draft.answer)
     return next(reads, draft.answer)
+
+
+def action_behind(ticket: Ticket, answer: str) -> Action:
+    """A form that is sent as a draft filled it has accepted that draft."""
+    drafted = [draft.answer for group in _groups(ticket) for draft in group]
+    return "accept" if answer in drafted else "edit" if drafted else "write"
 
 
 def changes(old: str, new: str) -> tuple[Change, ...]:
@@ -155,10 +181,14 @@ def _groups(ticket: Ticket) -> list[list[ShownDraft]]:
 
 
 def _agree(ticket: Ticket, first: str | None, second: str | None) -> bool:
+    if first and second and ticket.question.kind == TOOL:  # the same calls have other ids in each draft
+        if tools_called(first):
+            return ticket.kind.same(first, second, ticket.question)
+        return answer_text(first, TOOL) == answer_text(second, TOOL)
     if first is None or second is None or ticket.kind.slow:
         return first == second
     return ticket.kind.same(first, second, ticket.question)
 
 
-def _id(draft: ShownDraft) -> str:
+def id_of(draft: ShownDraft) -> str:
     return f"d{digest(draft.text)[:8]}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from handraise import clock
 from handraise.inbox.answering import is_advice
 from handraise.inbox.ticket import question_of
+from handraise.policy.tools import tools_in
 from handraise.questions.types import Reason
 from handraise.store import holds
 from handraise.store.database import Stored
@@ -30,6 +31,8 @@ class Line:
     overdue: bool
     held_by: str | None
     answered_by: str | None
+    tools: tuple[str, ...]
+    """Those that its best draft calls. No audit of a call is blind."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,4 +69,5 @@ def _line(ticket: Stored, deadline: float | None, held_by: str | None) -> Line:
         *due(ticket, deadline),
         held_by,
         ticket.author if ticket.closed else None,
+        tools_in(question, ticket.drafts[0]["answer"]) if ticket.drafts else (),
     )

@@ -3,7 +3,7 @@
 Every method is safe to call twice, from any thread or process.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +14,11 @@ from handraise.inbox import answering, drafts
 from handraise.inbox.answering import Given
 from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.approved_search import Suggestion, suggestions
+from handraise.inbox.editor import Editor, rejection
 from handraise.inbox.figures import Agreement, agreement
 from handraise.inbox.lists import Listing, listing
 from handraise.inbox.similar import similar_cases
+from handraise.inbox.starting import open_editor
 from handraise.inbox.ticket import Ticket, as_text, check_may_be_general, objection_to, question_of, to_ticket
 from handraise.inbox.view import TicketView, view_of
 from handraise.learning.approved.following import follow_some
@@ -86,14 +88,18 @@ class Review:
         task, kind = self._home.task_and_kind(question_of(stored))
         return to_ticket(stored, kind, task.instructions)
 
-    def show(self, id: str, reviewer: str) -> TicketView:
+    def show(self, id: str, reviewer: str, start: Any = None) -> TicketView:
+        """With `start`, its form begins from that answer."""
         ticket, library = self.ticket(id), self._home.learner.librarian.stored()
         # The nearest cases are what the team's own guess is made of, so they would give it away.
         similar = [] if drafts.is_blind(ticket) else similar_cases(self._home, ticket.question, reviewer)
         suggested = suggestions(self._home, ticket.question)
         with self._database.read() as connection:
             stored, deadline = _stored(connection, id), self.settings.deadline
-            return view_of(connection, stored, ticket, reviewer, deadline, similar, suggested, library)
+            return view_of(connection, stored, ticket, reviewer, deadline, similar, suggested, library, start)
+
+    def editor(self, ticket: Ticket, draft: int | str | None = None) -> Editor:
+        return open_editor(self._database, ticket, draft)
 
     def suggest(
         self, id: str, search: str = "", count: int = 5, *, reviewer: str | None = None
@@ -117,6 +123,9 @@ class Review:
         draft: int | str | None = None,
         approved: int | None = None,
         approved_revision: str | None = None,
+        fields: Mapping[str, Any] | None = None,
+        arguments: Any = None,
+        reject: str | None = None,
         replaces: int | None = None,
         revision: str | None = None,
         general: bool = False,
@@ -125,11 +134,24 @@ class Review:
         """Accept a `draft`, by its number or id; write a `text`; or, with both, edit the one into the other.
 
         `approved` picks an approved answer by its id instead, and `general` approves this one for reuse.
+        `fields` changes some of a record's fields or a call's arguments, `arguments` replaces all of a
+        call's, and `reject` sends the agent a message in place of the call.
         An answer takes the place of another's only if it names that in `replaces`, and if the ticket's
         `revision`, where one is given, is still the same.
         """
         ticket = replace(self.ticket(id), replaces=replaces, revision=revision)
         action: answering.Action = "write" if draft is None else "accept" if text is None else "edit"
+        if (fields, arguments, reject) != (None, None, None):
+            if sum(each is not None for each in (text, approved, fields, arguments, reject)) > 1:
+                raise InputError("give only one of text, approved, fields, arguments and reject")
+            if reject is not None:
+                return self.give(ticket, reviewer, rejection(ticket, reject), general=general)
+            editor = self.editor(ticket, draft)
+            if fields is None:
+                text = editor.with_arguments(arguments if isinstance(arguments, list) else [arguments])
+            else:
+                text = editor.filled(editor.typed(fields))
+            return self.give(ticket, reviewer, text, drafts.action_behind(ticket, text), general=general)
         if approved is not None:
             if (text, draft) != (None, None):
                 raise InputError("give an approved answer alone, without a text or a draft")

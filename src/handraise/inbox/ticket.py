@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from handraise.errors import InputError
+from handraise.inbox.answer_text import STRUCTURED
 from handraise.kinds.base import Kind
+from handraise.kinds.tags import Tags
 from handraise.questions.chat import chat_of
 from handraise.questions.json_values import dump
 from handraise.questions.messages import ChatMessage
@@ -49,11 +51,23 @@ class Ticket:
     """Of its answers and conflicts as they were read. If they have changed, a new answer corrects nothing."""
     sources: tuple[Passage, ...] = ()
     """What the documents said about the question when it was asked."""
+    note: str = ""
+    """For a terminal: the rule that it is asked by, if there is one."""
 
     @property
     def messages(self) -> Sequence[ChatMessage]:
         """The conversation, if it has tools."""
         return chat_of(self.question).messages
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        """The labels, choices or tags that an answer is picked from."""
+        return self.kind.labels if isinstance(self.kind, Tags) else self.kind.allowed(self.question)
+
+    @property
+    def has_form(self) -> bool:
+        """Whether its answer is a record, tags or an assistant's message, of which a part can be changed."""
+        return self.question.kind in STRUCTURED
 
     @property
     def takes_approved(self) -> bool:

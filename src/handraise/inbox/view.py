@@ -1,20 +1,25 @@
 """What one reviewer may see of one ticket. What must stay blind is left out here, for page and API alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from handraise.inbox import answering, drafts
 from handraise.inbox.answering import is_advice
 from handraise.inbox.approved_search import Suggestion
+from handraise.inbox.asker import latest_asker
 from handraise.inbox.drafts import DraftOption
+from handraise.inbox.editor import Editor
+from handraise.inbox.fields import CallView, Evidence, FieldView
 from handraise.inbox.lists import due
+from handraise.inbox.reasons import rule_behind
 from handraise.inbox.similar import Similar
+from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket
 from handraise.learning.approved.library import Approved, Library
-from handraise.policy.state import State
+from handraise.policy.tools import MustAsk
+from handraise.questions.chat import chat_of
+from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Reason
 from handraise.store import episodes, hints, holds, questions, reviews, submissions
 from handraise.store.database import Connection, Stored
@@ -93,14 +98,20 @@ class TicketView:
     """The likeliest approved answers."""
     withheld: Suggestion | None
     """An approved answer that seemed to fit, but was in doubt."""
-
-
-class _Asker(BaseModel):
-    """What a ticket shows of a stored episode that asked."""
-
-    key: str
-    state: State
-    confidence: float | None
+    takes_general: bool
+    shadow: bool
+    """The reply has gone out already, and an answer only grades it."""
+    must_ask: MustAsk | None
+    """Why a call may not go out unseen, whatever the team's confidence."""
+    start: Any
+    """The answer that `fields` and `calls` show: the one that stands, or else the best draft's."""
+    schema: Mapping[str, Any] | None
+    """Of a record."""
+    fields: list[FieldView]
+    """Of a record. Tags are one field."""
+    calls: list[CallView]
+    messages: Sequence[ChatMessage]
+    tools: Sequence[Mapping[str, Any]]
 
 
 def view_of(
@@ -112,21 +123,32 @@ def view_of(
     similar: list[Similar],
     suggestions: list[Suggestion],
     library: Library,
+    start: Any = None,
 ) -> TicketView:
+    """A form begins from `start`, if that is given."""
     question, key, blind = ticket.question, row.question, drafts.is_blind(ticket)
     earlier, sent = reviews.of(connection, key), hints.of(connection, key)
     second = answering.awaits_second(earlier, reviewer)
     standing = answering.standing(connection, question)
     history = [] if second else _history(connection, ticket, standing, earlier)
     answer = next((said for said in history if said.status == "stands"), None)
-    episode, hold = None if blind else _latest_drafted(connection, key), holds.holder(connection, key)
-    options = drafts.options(ticket, episode.state.drafts if episode else (), library)
+    episode, hold = None if blind else latest_asker(connection, key), holds.holder(connection, key)
+    written, must_ask = (episode.state.drafts, episode.must_ask) if episode else ((), None)
+    options = drafts.options(ticket, written, library)
     withheld = library.find(row.withheld, question.scope) if row.withheld else None
     feedback = [] if blind else [_complaint(each) for each in submissions.referrals(connection, key)]
     state: TicketState = "second" if second else "answered" if answer else "withdrawn"
     if row.closed is None:
         state = "hinted" if any(hint.outcome is None for hint in sent) else "open"
-    advice = is_advice(question)
+    advice, chat = is_advice(question), chat_of(question)
+    shadow = question.has_own_draft and episodes.is_shadowed(connection, key)
+    evidence = None
+    if ticket.has_form:
+        start = start_of(ticket, written, answer.text if answer else None) if start is None else start
+        answers = (
+            draft.answer for draft in (written if written and not feedback else drafts.distinct(ticket))
+        )
+        evidence = Evidence(Editor(ticket, start), answers, episode.state if episode else None)
     return TicketView(
         row.id,
         state,
@@ -139,7 +161,7 @@ def view_of(
         advice,
         question.scope,
         row.reason,
-        _why(ticket, options, advice, bool(feedback), withheld),
+        _why(ticket, options, bool(feedback), withheld, must_ask, shadow),
         blind,
         episode.confidence if episode and episode.state.leader is not None else None,
         episodes.rows_waiting_on(connection, key),
@@ -147,7 +169,7 @@ def view_of(
         *due(row, deadline),
         hold.reviewer if hold and not holds.is_own(hold, reviewer) else None,
         options,
-        ticket.kind.allowed(question),
+        ticket.listed,
         similar,
         [Hint(hint.text, hint.author, hint.created, hint.outcome) for hint in sent],
         feedback,
@@ -161,19 +183,32 @@ def view_of(
         ticket.takes_approved,
         [] if second else suggestions,
         Suggestion.of(withheld) if withheld and withheld.is_live else None,
+        not question.chat,
+        shadow,
+        must_ask,
+        start,
+        ticket.kind.schema(question) if question.kind == "json" else None,
+        evidence.fields() if evidence else [],
+        evidence.calls() if evidence else [],
+        chat.messages,
+        chat.tools,
     )
 
 
-def _latest_drafted(connection: Connection, key: str) -> _Asker | None:
-    askers = map(_Asker.model_validate_json, episodes.latest_asked(connection, key, 5))
-    return next((asker for asker in askers if asker.state.drafts), None)
-
-
 def _why(
-    ticket: Ticket, options: Sequence[DraftOption], advice: bool, reported: bool, withheld: Approved | None
+    ticket: Ticket,
+    options: Sequence[DraftOption],
+    reported: bool,
+    withheld: Approved | None,
+    must_ask: MustAsk | None,
+    shadow: bool,
 ) -> str:
     if drafts.is_blind(ticket):
         return "A random check of the team's accuracy. Its answer is hidden, so that yours is your own."
+    if shadow and not reported:
+        return "It is in the sample of replies that people grade, to measure what asking would have caught."
+    if must_ask and not reported:
+        return rule_behind(None, must_ask)
     if ticket.reason == "audit" and options and options[0].approved:
         return (
             f"A check that the approved answer {options[0].approved} still holds, and fits this question. "
@@ -183,11 +218,13 @@ def _why(
         return "A random check of an answer that the team was sure of."
     if reported:
         return "An application reported that the answer it was given is wrong."
-    if advice:
+    if is_advice(ticket.question):
         return "The team found no recommendation that is sure to meet the person's constraints."
     if withheld:
         return f"The approved answer {withheld.id} seemed to fit, but {_doubt_about(withheld, ticket)}."
     answers = [option for option in options if option.answer is not None]
+    if ticket.question.has_own_draft:
+        return "The caller brought an answer to be checked, and the team is not sure enough of it."
     if not answers:
         return "The team has no answer of its own."
     if len(answers) > 1 and ticket.kind.slow:  # their wordings differ, and perhaps no more
@@ -220,7 +257,8 @@ def _history(
     """Reviewers' answers and those from elsewhere (a model expert, an import), the newest first."""
 
     def said(id: int | None, review: int | None, text: str, *rest: Any) -> Said:
-        shown = text if ticket.kind.slow else ticket.kind.extract_trusted(text, ticket.question)
+        is_quick = ticket.has_form or not ticket.kind.slow
+        shown = ticket.kind.extract_trusted(text, ticket.question) if is_quick else text
         return Said(id, review, text, shown, *rest)
 
     def status(id: int | None) -> str:

@@ -1,7 +1,7 @@
 """A JSON Schema: what it allows, and the fields that a form or a table makes of it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -39,6 +39,8 @@ class Field:
     options: tuple[Any, ...]
     """The values that are listed for it or, in a list, for its items."""
     description: str
+    items: str = ""
+    """The type of a list's items."""
 
     @property
     def name(self) -> str:
@@ -95,6 +97,13 @@ class Schema:
         place = ".".join(map(str, error.instance_path))
         return f"{place}: {error.message[:200]}" if place else error.message[:200]
 
+    def problems(self, value: Any) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        """Each fault with its place. That of a missing field is the field's own."""
+        return _problems(self._validator.iter_errors(value))
+
+    def completed(self, record: Any) -> Any:
+        return self._completed(self.document, record, 0)
+
     def without_blanks(self, value: Any) -> Any:
         """Less the optional fields that say nothing. A null stays where the schema provides for it."""
         for field in self.fields.values():
@@ -117,7 +126,7 @@ class Schema:
         for name, field in self.fields.items():
             if name in values:
                 self._parent(field, record, create=True)[field.path[-1]] = values[name]
-        return self._completed(self.document, record, 0)
+        return self.completed(record)
 
     def _completed(self, node: Node, record: Any, depth: int) -> Any:
         """A blank cell of a required field means null, or an empty list."""
@@ -148,7 +157,10 @@ class Schema:
         listing = self._resolved(node["items"])[0] if isinstance(node.get("items"), dict) else node
         listed = listing.get("enum", [listing["const"]] if "const" in listing else [])
         options = tuple(option for option in listed if option is not None)
-        yield Field(path, node.get("type", ""), required, nullable, options, node.get("description", ""))
+        items = "" if listing is node else listing.get("type", "")
+        yield Field(
+            path, node.get("type", ""), required, nullable, options, node.get("description", ""), items
+        )
 
     def _resolved(self, node: Any) -> tuple[Node, bool]:
         """A part with its references followed and null set aside, and whether it allows null."""
@@ -174,6 +186,22 @@ class Schema:
         for name in reference.split("/")[1:]:
             node = node.get(name) if isinstance(node, Mapping) else None
         return node if isinstance(node, Mapping) else {}
+
+
+def _problems(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Of "this or null", the fault that matters is why the value is not this."""
+    kinds = jsonschema_rs.ValidationErrorKind
+    for error in errors:
+        path, kind = tuple(error.instance_path), error.kind
+        ways = kind.context if isinstance(kind, kinds.AnyOf) else []
+        if len(ways := [way for way in ways if not way[0].message.endswith('type "null"')]) == 1:
+            yield from _problems(ways[0])
+        elif isinstance(kind, kinds.Required):
+            yield (*path, kind.property), "a value is required"
+        elif isinstance(kind, kinds.AdditionalProperties):
+            yield from (((*path, name), "the schema does not allow it") for name in kind.unexpected)
+        else:
+            yield path, error.message[:200]
 
 
 schema_from = lru_cache(maxsize=256)(Schema)

@@ -31,7 +31,10 @@ TheReview = Annotated[Review, Depends(_review)]
 
 
 class AnswerBody(Body):
-    """A `text`, a `draft` to accept, both for an edit, or else an `approved` answer."""
+    """A `text`, a `draft` to accept, both for an edit, or else an `approved` answer.
+
+    `fields` and `arguments` change the `draft`, or the answer that this `replaces`, or else the best draft.
+    """
 
     text: JsonValue = Field(None, description="Text, or an object or a list where the answer is one.")
     draft: int | str | None = Field(None, description="Its `id`, or its number from 1.")
@@ -39,6 +42,13 @@ class AnswerBody(Body):
     approved_revision: str | None = Field(
         None, description="That answer's `revision` as you read it, so as to send no other text."
     )
+    fields: dict[str, JsonValue] | None = Field(
+        None, description="New values for some fields of a record or a call, by name. Null removes one."
+    )
+    arguments: dict[str, JsonValue] | list[dict[str, JsonValue] | None] | None = Field(
+        None, description="All of a call's arguments. For several calls a list, where null changes nothing."
+    )
+    reject: str | None = Field(None, description="A message that the agent receives in place of its call.")
     replaces: Id | None = Field(None, description="The `id` of the standing answer, to correct it.")
     revision: Revision = None
     general: bool = Field(False, description="Approve the answer for reuse, in every scope.")

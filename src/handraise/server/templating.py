@@ -13,8 +13,14 @@ from markupsafe import Markup
 
 from handraise import clock
 from handraise.errors import UnavailableError
+from handraise.inbox.answer_text import STRUCTURED, answer_line, answer_text
 from handraise.inbox.drafts import describe_choice, is_students_choice
+from handraise.inbox.reasons import ONLY_GRADED, describe_copy, remark_on, rule_behind
+from handraise.inbox.turns import LATEST, turns_of
+from handraise.questions.chat import chat_of
+from handraise.questions.json_values import flatten
 from handraise.questions.types import digest
+from handraise.server.marking import Marker
 from handraise.server.rendering import code, rich, written
 
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
@@ -53,12 +59,27 @@ templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
 templates.globals.update(
-    static=static, describe_choice=describe_choice, is_students_choice=is_students_choice
+    static=static,
+    describe_choice=describe_choice,
+    is_students_choice=is_students_choice,
+    remark_on=remark_on,
+    rule_behind=rule_behind,
+    describe_copy=describe_copy,
+    chat_of=chat_of,
+    turns_of=turns_of,
+    written=written,
+    Marker=Marker,
+    LATEST_TURNS=LATEST,
+    ONLY_GRADED=ONLY_GRADED,
+    STRUCTURED=STRUCTURED,
 )
 templates.filters.update(
     rich=rich,
     written=written,
     code=code,
+    flatten=flatten,
+    answer_text=answer_text,
+    answer_line=answer_line,
     when=when,
     duration=duration,
     thousands="{:,}".format,

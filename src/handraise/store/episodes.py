@@ -110,6 +110,12 @@ def latest_asked(connection: Connection, question: str, count: int) -> Sequence[
     return connection.scalars(query.order_by(episodes.c.id.desc()).limit(count)).all()
 
 
+def is_shadowed(connection: Connection, question: str) -> bool:
+    """Whether it was asked in shadow mode."""
+    in_shadow = exists().where(episodes.c.question == question, runs.c.id == episodes.c.batch, runs.c.shadow)
+    return bool(connection.scalar(select(in_shadow)))
+
+
 def latest_questions(connection: Connection, batch: str, count: int) -> Sequence[str]:
     """The bodies of the questions of a batch's latest episodes."""
     query = select(question_table.c.body).join_from(episodes, question_table).where(episodes.c.batch == batch)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, get_args
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, select
 
 from handraise import clock
+from handraise.questions.chat import TOOL
 from handraise.store import holds
 from handraise.store.backends.sql import unindexed
 from handraise.store.database import Stored
@@ -44,10 +45,11 @@ class TicketLists:
         return self.connection.scalar(select(func.count()).select_from(keys)) or 0
 
     def page(self, view: View, limit: int, offset: int = 0) -> list[Stored]:
-        """Tickets without their drafts, each with its question's `body` and its answer's `author`."""
+        """Tickets, each with its question's `body` and its answer's `author`. Only tools' have `drafts`."""
         keys = self.connection.scalars(self._keys(view).limit(limit).offset(offset)).all()
         query = select(
             *tickets.c["id", "question", "kind", "reason", "worth", "opened", "closed"],
+            case((tickets.c.kind == TOOL, tickets.c.drafts)).label("drafts"),
             questions.c.body,
             author_of(tickets.c.question).label("author"),
         ).join_from(tickets, questions)

@@ -10,10 +10,13 @@ from typing import Any
 from handraise.errors import InputError, log
 from handraise.home import Home
 from handraise.inbox import answering
+from handraise.inbox.answer_text import answer_line
 from handraise.inbox.answering import Given
 from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.review import Review
 from handraise.inbox.ticket import Ticket, as_text, question_of, to_ticket
+from handraise.kinds.calls import tools_called
+from handraise.questions.chat import TOOL
 from handraise.questions.names import check_name
 from handraise.questions.types import Question
 from handraise.run.answers import apply_news
@@ -26,14 +29,16 @@ from handraise.store.tickets import ticket_id
 from handraise.team.blocking import run_blocking
 
 
-def describe(given: Given) -> str:
+def describe(given: Given, kind: str | None = None) -> str:
     """What became of an answer, in words for its author."""
-    answer = given.answer[:80]
+    answer = answer_line(given.answer, kind)[:80]
     if given.conflict:
         return (
             f"Another answer came first, and stands. Yours ({answer}) is kept as a conflict; "
             f"`handraise inbox answer {given.ticket} TEXT` puts it in the other's place."
         )
+    if given.stands and kind == TOOL and not tools_called(given.answer):
+        return f"Stored, as a reply that calls no tool: {answer}"
     return f"Stored: {answer}" if given.stands else f"Another answer came first, and agrees: {answer}"
 
 

@@ -12,17 +12,26 @@ from rich.console import Console
 from rich.text import Text
 
 from handraise.errors import InputError
+from handraise.inbox.answer_text import answer_text
 from handraise.inbox.approved_search import Suggestion
-from handraise.inbox.drafts import member_name
+from handraise.inbox.editor import Editor, rejection
+from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket, objection_to
-from handraise.questions.chat import readable
+from handraise.inbox.ticket_text import numbered, ticket_lines, title_of
+from handraise.inbox.typed import assignment, check_is_no_approval
+from handraise.questions.chat import TOOL
 
-WHY = {"unsure": "the team is unsure", "audit": "a random check of a confident answer"}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 REUSE_HELP = (
     "It is for this person alone; put /reuse before it to approve it for reuse. "
     "? or ?WORDS lists approved answers, and /use ID gives one."
 )
+FORM_HELP = {
+    "json": "FIELD=VALUE changes one field of draft 1, and /edit 2 begins from draft 2.",
+    "tags": "Put commas between tags, or write none.",
+    TOOL: "ARGUMENT=VALUE changes one argument of draft 1, and /edit 2 begins from draft 2. "
+    "Other words, or /reject WORDS, go to the agent in place of the draft.",
+}
 Suggest = Callable[[str], Sequence[Suggestion]]
 """Gives a ticket's approved answers that match a search or, with none, the likeliest."""
 
@@ -43,13 +52,10 @@ def inert(text: str, style: str = "") -> Text:
 
 
 def _help(ticket: Ticket, can_reuse: bool) -> str:
-    keys = ["/1 to accept draft 1"] if ticket.drafts else []
-    keys.append(
-        "? or ?WORD to list answers" if ticket.kind.allowed(ticket.question) else "/more for several lines"
-    )
-    return (
-        f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop." + f"\n{REUSE_HELP}" * can_reuse
-    )
+    keys = [f"/1 to {'approve' if ticket.question.chat else 'accept'} draft 1"] if ticket.drafts else []
+    keys.append("? or ?WORD to list answers" if ticket.listed else "/more for several lines")
+    more = REUSE_HELP if can_reuse else FORM_HELP.get(ticket.question.kind or "", "")
+    return f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop.\n{more}".strip()
 
 
 class TerminalExpert:
@@ -88,7 +94,8 @@ class TerminalExpert:
         if self.left:
             return None
         suggest, self._listed = suggest if ticket.takes_approved else None, {}
-        self._show(ticket, suggest is not None)
+        self.show(ticket)
+        self.console.print(inert(f"\n{_help(ticket, suggest is not None)}", "dim"))
         while True:
             try:
                 entry = self._read(ticket, suggest)
@@ -100,37 +107,56 @@ class TerminalExpert:
                 self.left = True
                 return None
 
-    def _show(self, ticket: Ticket, can_reuse: bool) -> None:
-        self.console.rule(f"Ticket {ticket.id}: {WHY.get(ticket.reason, ticket.reason)}")
-        self.console.print(inert(readable(ticket.question), "bold"))
-        for passage in ticket.sources:
-            self.console.print(inert(f"\nFrom {passage}", "green"))
-            self.console.print(inert(passage.text, "dim"))
-        for number, draft in enumerate(ticket.drafts, 1):
-            self.console.print(
-                inert(
-                    f"\n/{number} {member_name(ticket, draft.member)}: {(draft.answer or 'no answer')[:80]}",
-                    "cyan",
-                )
-            )
-            if draft.text.strip() != draft.answer or len(draft.text) > 80:
-                self.console.print(inert(draft.text.strip(), "dim"))
-        self.console.print(inert(f"\n{_help(ticket, can_reuse)}", "dim"))
+    def show(self, ticket: Ticket, whole: bool = False) -> None:
+        self.console.rule(title_of(ticket))
+        for text, style in ticket_lines(ticket, whole):
+            self.console.print(inert(text, style))
 
     def _read(self, ticket: Ticket, suggest: Suggest | None) -> Entry:
         while (line := self.console.input("answer> ").strip()).startswith("?") and suggest:
             self._list(suggest(line[1:]))
         command, _, rest = line.partition(" ")
-        if line == "/help" or (line == "?" and not ticket.kind.allowed(ticket.question)) or line == "/reuse":
+        if line == "/help" or (line == "?" and not ticket.listed) or line == "/reuse":
             raise InputError(_help(ticket, suggest is not None))
         if command in ("/use", "/reuse") and suggest is None:
             raise InputError(f"{command} works for free-text tickets in `handraise inbox`")
+        if line == "/all":
+            self.show(ticket, whole=True)
+            raise InputError(_help(ticket, suggest is not None))
+        if command == "/reject":
+            return Entry(rejection(ticket, rest))
+        if command == "/edit" and ticket.has_form:
+            start = start_of(ticket, which=int(rest) if re.fullmatch(r"\d{1,3}", rest) else rest or None)
+            return Entry(self._edit(Editor(ticket, start), self.console.input("change> ").strip()))
+        if assignment(ticket, line):
+            return Entry(self._edit(Editor(ticket, start_of(ticket)), line))
         if command == "/use":
             if not (picked := {str(id): each for id, each in self._listed.items()}.get(rest.strip())):
                 raise InputError("/use takes the id of an approved answer that ? or ?WORDS has listed")
             return Entry(picked.text, approved=picked)
         general = command == "/reuse"
         return Entry(self._text(ticket, rest.strip() if general else line), general)
+
+    def _edit(self, editor: Editor, line: str) -> str:
+        """Takes `field=value` lines, until an empty one sends the answer that they make."""
+        ticket, typed = editor.ticket, dict[str, str]()
+        while line != "/cancel":
+            if line == "/quit":
+                raise EOFError
+            try:
+                if line and not (change := assignment(ticket, line)):
+                    raise InputError("write FIELD=VALUE, nothing to send the answer, or /cancel")
+                typed |= editor.typed(dict([change])) if line and change else {}
+                answer = editor.filled(typed)
+                ticket.read(answer)
+                if not line:
+                    return answer
+                self.console.print(inert(answer_text(answer, ticket.question.kind), "cyan"))
+                self.console.print("Enter sends this. Or change another field, or /cancel.", style="dim")
+            except InputError as error:
+                self.console.print(inert(str(error), "yellow"))
+            line = self.console.input("change> ").strip()
+        raise InputError("nothing was changed")
 
     def _list(self, found: Sequence[Suggestion]) -> None:
         for each in found:
@@ -154,13 +180,15 @@ class TerminalExpert:
             self.console.print("End with a line that holds only a full stop.", style="dim")
             return "\n".join(iter(self.console.input, "."))
         if accepted := re.fullmatch(r"/(\d{1,3})", line):
-            drafts = dict(enumerate(ticket.drafts, 1))
-            if (draft := drafts.get(int(accepted[1]))) is None or draft.answer is None:
+            if (draft := numbered(ticket).get(int(accepted[1]))) is None or draft.answer is None:
                 raise InputError(f"there is no draft {accepted[1]} with an answer")
-            return draft.text
-        if line.startswith("?") and (listed := ticket.kind.allowed(ticket.question)):
-            found = [answer for answer in listed if line[1:].strip().lower() in answer.lower()]
+            return draft.answer if ticket.has_form else draft.text
+        if line.startswith("?") and ticket.listed:
+            found = [answer for answer in ticket.listed if line[1:].strip().lower() in answer.lower()]
             raise InputError(", ".join(found) or "none of the answers has those letters")
+        check_is_no_approval(ticket, line, "type /1")
+        if line.startswith("/") and ticket.question.chat:  # a mistyped command must not reach the agent
+            raise InputError(_help(ticket, False))
         return line
 
     def _confirm(self, ticket: Ticket, answer: str) -> bool:

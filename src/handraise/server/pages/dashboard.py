@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from handraise.policy.gate import Aim
+from handraise.run.shadow import LEAST_GRADED
 from handraise.server.access import Admin, Reviewer, TheService
 from handraise.server.reports.served import REQUESTS
 from handraise.server.templating import page, templates
@@ -49,6 +50,8 @@ def dashboard(request: Request, service: TheService, _: Reviewer) -> Response:
         waiting=waiting,
         versions=[v for n, v in enumerate(learned) if n < VERSIONS_SHOWN or v.status == "live"],
         webhook=webhook,
+        in_shadow=service.team.settings.shadow,
+        least_graded=LEAST_GRADED,
         assumed_seconds=service.settings.ticket_seconds,
         most_requests=REQUESTS,
         compact=compact,

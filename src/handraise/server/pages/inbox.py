@@ -1,6 +1,8 @@
 """The inbox. Each action is a plain form, and its reply is the page that comes next."""
 
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
@@ -8,9 +10,18 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from handraise.errors import HandraiseError, InputError, NotFoundError
+from handraise.inbox.answer_text import STRUCTURED, answer_line, answer_text
 from handraise.inbox.answering import Given
+from handraise.inbox.drafts import NO_SUCH_DRAFT, action_behind
+from handraise.inbox.editor import Editor, rejection
+from handraise.inbox.form import FormError
 from handraise.inbox.review import CHANGED, Review
+from handraise.inbox.starting import blank_call, sent_back
+from handraise.inbox.ticket import Ticket
 from handraise.inbox.view import TicketView
+from handraise.kinds.calls import tools_called
+from handraise.questions.chat import TOOL
+from handraise.questions.json_values import dump
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
 from handraise.server.pages.forms import Lines, number_in
@@ -20,6 +31,15 @@ from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/inbox", include_in_schema=False)
 PAGE = 50
+BOX = re.compile(r"f\d+-\d+")
+_TEXT: dict[str, Any] = {"text": ""}
+_BOXES: dict[str, Any] = {"boxes": {}}
+DISCARDS = dict.fromkeys(("accept", "choose", "prefer", "pick"), _TEXT | _BOXES) | {
+    "answer": _TEXT,
+    "edit": _BOXES,
+    "call": _BOXES,
+}
+"""What each action leaves unsent of all that was typed. It asks first, if that is anything."""
 
 
 class Typed(BaseModel):
@@ -35,6 +55,10 @@ class Typed(BaseModel):
     revision: str | None = None
     general: bool = False
     new_label: bool = False
+    start: str = ""
+    """As JSON, the answer that the boxes of a record, tags or calls were filled from."""
+    boxes: dict[str, str] = {}
+    """Their texts, by their ids."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +71,7 @@ class Done:
     undo: str = ""
     """The `do` that takes it back."""
     stored: str = ""
-    """The field whose text is now on disk or discarded, so that the browser may drop its copy."""
+    """The fields whose texts are now on disk or discarded, so that the browser may drop its copies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +95,18 @@ class InboxPages:
 
     def ticket(self, id: str, typed: Typed | None = None, **context: Any) -> Response:
         """A form that comes back as `typed` corrects no more than it did when it was sent."""
-        ticket = self.review.show(id, self.reviewer)
+        start = None
+        if typed and typed.start:
+            with suppress(InputError):
+                start = sent_back(self.review.ticket(id), typed.start)
+        ticket = self.review.show(id, self.reviewer, start)
         has_seen = typed is None or (typed.replaces and typed.revision in (None, ticket.revision))
         search = typed.search.strip() if typed else ""
         return page(
             self.request,
-            "ticket.html",
+            "form_ticket.html" if ticket.kind in STRUCTURED else "ticket.html",
             ticket=ticket,
+            start=dump(ticket.start),
             suggestions=self.review.suggest(id, search, reviewer=self.reviewer)
             if search
             else ticket.suggestions,
@@ -97,8 +126,16 @@ class InboxPages:
         review, reviewer = self.review, self.reviewer
         action, _, target = typed.do.partition(":")
         match action:
-            case "accept" | "choose" | "prefer" | "pick" if self._has_unsent_text(id, typed):
+            case _ if self._would_lose_something(id, typed, action):
                 return self.ticket(id, typed, unsent=typed.do)
+            case "answer" if typed.start:
+                return self._send_form(id, typed)
+            case "reject":
+                return self._give(id, typed, rejection(review.ticket(id), typed.text))
+            case "take":
+                return self._take(id, typed, target)
+            case "edit" | "call" if typed.start:
+                return self._open(id, typed, action, target)
             case "answer" | "accept" | "choose" | "prefer":
                 return self._answer(id, typed, action, target)
             case "reuse":
@@ -107,10 +144,10 @@ class InboxPages:
                 return self._pick(id, typed, target)
             case "search":
                 return self.ticket(id, typed, searched=True)
-            case "discard" if target.startswith(("accept:", "choose:", "prefer:", "pick:")):
-                return self.act(id, typed.model_copy(update={"do": target, "text": ""}))
+            case "discard" if lost := DISCARDS.get(target.partition(":")[0]):
+                return self.act(id, typed.model_copy(update={"do": target, **lost}))
             case "edit":
-                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus=True)
+                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus="text")
             case "hint":
                 review.hint(id, reviewer, typed.hint)
                 return self.onward(Done(id, "Hint sent. The team is trying again.", stored="hint"))
@@ -121,15 +158,7 @@ class InboxPages:
                 review.skip(id, reviewer, False)
                 return self.ticket(id)
             case "undo":
-                text = review.undo(id, reviewer, number_in(target))
-                now = review.show(id, reviewer)
-                back = Typed(
-                    text="\n\n".join(dict.fromkeys(filter(None, (text, typed.text)))),
-                    hint=typed.hint,
-                    replaces=now.answer.id if now.answer else None,
-                )
-                words = f"Undone. The answer of {now.answer.author} stands." if now.answer else "Undone."
-                return self.ticket(id, back, done=Done(id, words))
+                return self._undo(id, typed, number_in(target))
             case "keep":
                 review.settle(id, reviewer, number_in(target), typed.revision)
                 return self.onward(Done(id, "Settled."))
@@ -141,13 +170,76 @@ class InboxPages:
                 return self.onward()
         raise InputError(f"there is no action {action[:40]!r}")
 
+    def _would_lose_something(self, id: str, typed: Typed, action: str) -> bool:
+        lost = DISCARDS.get(action, {})
+        if "boxes" in lost and typed.boxes and self._editor(id, typed).is_changed_by(typed.boxes):
+            return True
+        sends_text = action == "answer" and not typed.start
+        return "text" in lost and not sends_text and self._has_unsent_text(id, typed)
+
     def _has_unsent_text(self, id: str, typed: Typed) -> bool:
         """Words that are in no draft or stored answer. A label's field only holds a search."""
         if not (text := typed.text.strip()):
             return False
         ticket = self.review.show(id, self.reviewer)
         known = [*(draft.text for draft in ticket.drafts), *(said.text for said in ticket.history)]
-        return ticket.kind != "label" and text not in map(str.strip, known)
+        return ticket.kind != "label" and all(
+            text != answer_text(each, ticket.kind).strip() for each in known
+        )
+
+    def _editor(self, id: str, typed: Typed) -> Editor:
+        if not (ticket := self.review.ticket(id)).has_form:
+            raise InputError("this ticket has no fields")
+        return Editor(ticket, sent_back(ticket, typed.start))
+
+    def _send_form(self, id: str, typed: Typed) -> Response:
+        try:
+            return self._give(id, typed, self._editor(id, typed).filled(typed.boxes))
+        except FormError as error:
+            return self.ticket(id, typed, error=str(error), problems=error.problems, status_code=400)
+
+    def _give(self, id: str, typed: Typed, answer: str) -> Response:
+        ticket = replace(self.review.ticket(id), replaces=typed.replaces, revision=typed.revision)
+        given = self.review.give(
+            ticket, self.reviewer, answer, action_behind(ticket, answer), general=typed.general
+        )
+        return self._after(id, typed, given)
+
+    def _take(self, id: str, typed: Typed, target: str) -> Response:
+        """Put another draft's value in its box. The page's script does that without asking."""
+        box, _, number = target.partition(":")
+        ticket = self.review.show(id, self.reviewer, self._editor(id, typed).start)
+        fields = [*ticket.fields, *(field for call in ticket.calls for field in call.fields)]
+        others = {(f.id, n): other.text for f in fields for n, other in enumerate(f.others, 1)}
+        if (text := others.get((box, number_in(number)))) is None:
+            raise InputError(NO_SUCH_DRAFT)
+        return self.ticket(id, typed.model_copy(update={"boxes": typed.boxes | {box: text}}), focus=box)
+
+    def _open(self, id: str, typed: Typed, action: str, target: str) -> Response:
+        """Fill the form from another draft, or make it a blank one for another tool."""
+        ticket = self.review.ticket(id)
+        start = (
+            blank_call(ticket, number_in(target))
+            if action == "call"
+            else self.review.editor(ticket, target).start
+        )
+        if start is None:
+            raise InputError("nothing can be read from that draft")
+        opened = _holding(ticket, typed, dump(start))
+        return self.ticket(id, opened, focus="f1-1" if opened.text == typed.text else "text")
+
+    def _undo(self, id: str, typed: Typed, review: int) -> Response:
+        text, ticket = self.review.undo(id, self.reviewer, review), self.review.ticket(id)
+        stands = self.review.show(id, self.reviewer).answer
+        back = Typed(text=typed.text, hint=typed.hint, replaces=stands.id if stands else None)
+        if typed.boxes and self._editor(id, typed).is_changed_by(typed.boxes):
+            back = back.model_copy(update={"start": typed.start, "boxes": typed.boxes})
+        elif text and ticket.has_form:
+            back = _holding(ticket, back, ticket.read(text))
+        elif text:
+            back = back.model_copy(update={"text": _joined(text, typed.text)})
+        words = f"Undone. The answer of {stands.author} stands." if stands else "Undone."
+        return self.ticket(id, back, done=Done(id, words))
 
     def _answer(self, id: str, typed: Typed, action: str, target: str) -> Response:
         if action == "answer" and not typed.text.strip():
@@ -186,16 +278,28 @@ class InboxPages:
         return self._after(id, typed, given)
 
     def _after(self, id: str, typed: Typed, given: Given) -> Response:
-        undo = f"undo:{given.review}" * given.can_undo
+        undo, ticket = f"undo:{given.review}" * given.can_undo, self.review.ticket(id)
+        answer = answer_line(given.answer, ticket.question.kind) if ticket.has_form else given.answer
         if given.conflict:
             words = "Kept, but it differs from the answer that stands:"
-            return self.ticket(id, done=Done(id, words, given.answer, undo, "text"))
+            return self.ticket(id, done=Done(id, words, answer, undo, "text form"))
         words = {"first": "Answered:", "correction": "Corrected:"}.get(
             given.role, "You agree with the first answer:"
         )
-        if typed.general and given.stands and self.review.ticket(id).takes_approved:
+        if typed.general and given.stands and ticket.takes_approved:
             words = "Sent, and approved for reuse:"
-        return self.onward(Done(id, words, given.answer, undo, "text"))
+        return self.onward(Done(id, words, answer, undo, "text form"))
+
+
+def _holding(ticket: Ticket, typed: Typed, answer: str) -> Typed:
+    """With this answer in the form or, if it is a reply that calls no tool, in the text."""
+    if ticket.question.kind == TOOL and not tools_called(answer):
+        return typed.model_copy(update={"text": _joined(answer_text(answer, TOOL), typed.text), "boxes": {}})
+    return typed.model_copy(update={"start": answer, "boxes": {}})
+
+
+def _joined(*texts: str) -> str:
+    return "\n\n".join(dict.fromkeys(filter(None, texts)))
 
 
 def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:
@@ -209,6 +313,17 @@ def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:
 
 async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> InboxPages:
     return InboxPages(request, review, caller.name, service.can_draft)
+
+
+async def _typed(request: Request, typed: Annotated[Typed, Form()]) -> Typed:
+    """Ticks come as several values under one name."""
+    form = await request.form()
+    boxes = {
+        name: "\n".join(filter(None, map(str, form.getlist(name)))) for name in form if BOX.fullmatch(name)
+    }
+    return typed.model_copy(
+        update={"boxes": {name: text.replace("\r\n", "\n") for name, text in boxes.items()}}
+    )
 
 
 TheDesk = Annotated[InboxPages, Depends(_desk)]
@@ -238,7 +353,7 @@ def suggestions(id: str, desk: TheDesk, search: str = "") -> Response:
 
 
 @router.post("/{id}")
-def act(id: str, desk: TheDesk, typed: Annotated[Typed, Form()]) -> Response:
+def act(id: str, desk: TheDesk, typed: Annotated[Typed, Depends(_typed)]) -> Response:
     try:
         return desk.act(id, typed)
     except NotFoundError:

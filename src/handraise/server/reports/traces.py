@@ -40,6 +40,7 @@ class Trace:
     """None while a reviewer is to answer its question unaided."""
     answers: Sequence[Answer] = ()
     hints: Sequence[Stored] = ()
+    shadow: bool = False
 
 
 def search(database: Database, text: str = "", stage: str = "", before: int | None = None) -> Findings:
@@ -71,4 +72,5 @@ def trace(database: Database, id: str) -> Trace:
         about = (row.key, episode.question, row.created, tickets.existing(connection, [key]).get(key))
         if traces.is_veiled(connection, episode.question):
             return Trace(*about)
-        return Trace(*about, episode, questions.history(connection, key), hints.of(connection, key))
+        answers, sent = questions.history(connection, key), hints.of(connection, key)
+        return Trace(*about, episode, answers, sent, episodes.is_shadowed(connection, key))

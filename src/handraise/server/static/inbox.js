@@ -1,5 +1,7 @@
 // The inbox works without this file. It adds keys, the searches, leases, and a copy of what is typed.
 
+import { beginForm, changes, enter, fill, firstControl } from "./form.js";
+
 const SETTLE_MS = 250; // a key that bounces must not answer the next ticket unseen
 const SEARCH_MS = 150;
 const IDLE_MS = 5 * 60_000;
@@ -27,9 +29,19 @@ function keep(field) {
   storage.set(slot($("#ticket").dataset.id, field.id), text ? { text, at: Date.now() } : null);
 }
 
+// A form's changes are kept with the answer that they were made to.
+function keepForm() {
+  const texts = changes(), kept = { texts, start: $("[name=start]").value, at: Date.now() };
+  storage.set(slot($("#ticket").dataset.id, "form"), Object.keys(texts).length ? kept : null);
+}
+
 function restore() {
   const done = $("[data-done]")?.dataset;
-  if (done?.stored) storage.set(slot(done.done, done.stored), null);
+  for (const field of done?.stored.split(" ") ?? []) storage.set(slot(done.done, field), null);
+  if ($(".box")) {
+    const kept = storage.get(slot($("#ticket").dataset.id, "form"));
+    fill(kept?.start === $("[name=start]").value ? kept.texts : {});
+  }
   for (const field of FIELDS.map((id) => $(`#ticket #${id}`)).filter(Boolean)) {
     field.value ||= storage.get(slot($("#ticket").dataset.id, field.id))?.text ?? "";
     if (field.value) field.closest("details")?.setAttribute("open", "");
@@ -57,7 +69,7 @@ async function load(url, options) {
 async function send(form, button) {
   if (busy || performance.now() - shownAt < SETTLE_MS) return;
   const body = new URLSearchParams(new FormData(form, button));
-  const fields = $$("#text, #hint");
+  const fields = $$("#text, #hint, .box :is(input, textarea)");
   const setBusy = (is) => {
     busy = is;
     $("#desk").ariaBusy = is;
@@ -84,15 +96,15 @@ function show(page) {
   }
   $("#spoken").textContent = $(".toast p")?.textContent ?? "";
   begin();
-  ($("#error, #unsent") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+  ($("[aria-invalid][autofocus]") ?? $("#error, #unsent") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
   if (moved) shownAt = performance.now(); // last, since laying the page out takes a while on a slow machine
 }
 
 // With no draft to accept, typing is all there is to do. On a phone that would cover the question.
 function wantedField() {
-  const wish = $("#ticket")?.dataset.focus, field = $("#text");
-  if (wish === undefined || (wish === "keyboard" && matchMedia("(pointer: coarse)").matches)) return null;
-  field.setSelectionRange(field.value.length, field.value.length);
+  const box = $(".box [autofocus]"), field = box ?? $("#text"), wish = box ? "keyboard" : $("#ticket")?.dataset.focus;
+  if (wish === undefined || (wish === "keyboard" && matchMedia("(pointer: coarse)").matches)) return box?.blur();
+  if (field.matches("textarea, [type=text]")) field.setSelectionRange(field.value.length, field.value.length);
   return field;
 }
 
@@ -204,9 +216,17 @@ async function approvedKey(event) {
 // Keys. Each presses or focuses the element that names it.
 
 function press(event) {
-  const field = event.target.closest?.("textarea, input[type=text]");
+  const field = event.target.closest?.("textarea, select, input[type=text], .sieve");
   if (event.isComposing || $("#keys").open) return;
   if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && $(".box") && !event.target.matches("#text, #hint")) {
+    event.preventDefault();
+    return event.repeat || $("#send").click();
+  }
+  if (event.key === "Enter" && event.target.matches?.(".box :is(input, select)")) {
+    event.preventDefault();
+    return enter(event.target);
+  }
   if (event.target.matches?.("#search, #suggestions button")) approvedKey(event);
   if (event.target.id === "search") return;
   if (field) {
@@ -217,7 +237,7 @@ function press(event) {
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       const reuse = event.shiftKey && $("#send-reuse");
-      if (!event.repeat) (field.id === "hint" ? $("#send-hint") : reuse || $("#send")).click();
+      if (!event.repeat) (field.id === "hint" ? $("#send-hint") : reuse || $("#send-text") || $("#send")).click();
     }
     return;
   }
@@ -228,12 +248,12 @@ function press(event) {
     const rows = $$(".queue a");
     return rows[Math.max(0, rows.indexOf(document.activeElement) + (key === "j" ? 1 : -1))]?.focus();
   }
-  const target = $$("[data-key]").find((element) => element.dataset.key === key);
+  const target = $$("[data-key]").find((element) => element.dataset.key === key) ?? (["e", "w"].includes(key) && firstControl());
   if (!target || event.repeat) return;
   event.preventDefault();
   target.closest("details")?.setAttribute("open", "");
   if (target.type === "radio") $(`[name=${target.name}]:not(:checked)`).click();
-  else if (target.matches("textarea, input:not([type=checkbox])")) target.focus();
+  else if (target.matches("textarea, input:not([type=checkbox]), .box *")) target.focus();
   else target.click();
 }
 
@@ -243,6 +263,7 @@ function begin() {
   searchTimer = null;
   edited = false;
   restore();
+  beginForm();
   if ($("#labels")) filter();
   $("#show-source")?.setAttribute("aria-pressed", document.body.classList.contains("as-written"));
   // Soon, since after a reload the old page's release may arrive later than the new page's lease.
@@ -267,6 +288,7 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("input", ({ target }) => {
   edited = true;
   if (FIELDS.includes(target.id)) keep(target);
+  if (target.closest(".box")) keepForm();
   if (target.role === "combobox") filter();
   if (target.id === "search") {
     clearTimeout(searchTimer);

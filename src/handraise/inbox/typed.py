@@ -1,0 +1,26 @@
+"""What a line typed at a terminal means for a record or a call."""
+
+import re
+
+from handraise.errors import InputError
+from handraise.inbox import drafts
+from handraise.inbox.ticket import Ticket
+from handraise.policy.tools import tools_in
+from handraise.questions.chat import TOOL
+
+_ASSIGNMENT = re.compile(r"([^\s={\[\"][^=\n]{0,200}?) ?= ?(.*)", re.S)
+APPROVALS = ("y", "yes", "ok", "okay", "approve", "approved", "accept", "/approve", "1")
+
+
+def assignment(ticket: Ticket, line: str) -> tuple[str, str] | None:
+    """The two sides of `field=value`. Where words are an answer too, a name has no space in it."""
+    found, kind = _ASSIGNMENT.fullmatch(line), ticket.question.kind
+    is_meant = found and (kind == "json" or (kind == TOOL and " " not in found[1]))
+    return (found[1], found[2]) if found and is_meant else None
+
+
+def check_is_no_approval(ticket: Ticket, line: str, how: str) -> None:
+    """Words take the place of a call, so "yes" would reject it."""
+    is_call = any(tools_in(ticket.question, draft.answer) for draft in drafts.distinct(ticket)[:1])
+    if is_call and line.strip(" .!\n").casefold() in APPROVALS:
+        raise InputError(f"words reject the call, and the agent receives them; to approve it, {how}")
