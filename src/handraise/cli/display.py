@@ -132,9 +132,9 @@ def show_shadow(report: Mapping[str, Any]) -> None:
     say(f"  By those grades, about {report['accuracy']:.1%} were right as they went out.")
     for each in report["targets"]:
         say(
-            f"  A target of {each['target']:.0%} would have cost {each['asks']:,} asks, caught about "
-            f"{each['caught']:,.0f} wrong replies and missed {each['missed']:,.0f}: "
-            f"{each['accuracy']:.1%} right."
+            f"  A target of {each['target']:.0%} would have cost {each['asks']:,} asks. "
+            f"Of the wrong replies it would have caught about {each['caught']:,.0f} "
+            f"and missed {each['missed']:,.0f}, leaving {each['accuracy']:.1%} right."
         )
 
 

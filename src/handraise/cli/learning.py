@@ -137,7 +137,7 @@ def status(as_json: Json = False, **options: Any) -> None:
             "yellow",
         )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
-    for run in now["runs"]:
+    for run in (run for run in now["runs"] if not run.get("shadow")):
         aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
         say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} answered or asked", "bold")
         if run["estimate"]:

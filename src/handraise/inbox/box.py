@@ -66,8 +66,10 @@ class Box:
 
     def read(self, text: str) -> Any:
         """None for no value. What is unclear stays text, for the schema to refuse. Raises `ValueError`."""
-        control, field, text = self.control, self.field, text.strip()
-        if not text:
+        control, field = self.control, self.field
+        if control == "lines" and text.strip() not in ("", EMPTY_TEXT):
+            return text  # in a file's content, even the spaces at the ends matter
+        if not (text := text.strip()):
             return [] if field.type == "array" and not field.path else None
         if control == "json":
             try:
@@ -107,4 +109,4 @@ def _is_line(text: str) -> bool:
 
 def _as_sent(text: str) -> str:
     """A browser changes line ends and NULs, though nobody has typed."""
-    return re.sub("\r\n?", "\n", text).replace("\0", "\ufffd").strip()
+    return re.sub("\r\n?", "\n", text).replace("\0", "\ufffd")

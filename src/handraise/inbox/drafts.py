@@ -12,7 +12,7 @@ from handraise.inbox.answering import Action
 from handraise.inbox.ticket import ShownDraft, Ticket
 from handraise.kinds.calls import tools_called
 from handraise.learning.approved.library import Library
-from handraise.policy.state import Draft
+from handraise.policy.state import State
 from handraise.questions.chat import TOOL
 from handraise.questions.types import digest, wording_of
 from handraise.store import tickets
@@ -51,6 +51,10 @@ class DraftOption:
     """That answer has since been contradicted, changed or ended."""
     copied: tuple[str, ...] = ()
     """The fields that it took from a remembered case, for which it has no answer."""
+    proposed: bool = False
+    """It is the answer that was to be checked: the caller's own or, in shadow mode, the one that went out."""
+    value: Any = None
+    """Its answer as a result gives it, which for a record, tags or a message is no text."""
 
 
 def is_blind(ticket: Ticket) -> bool:
@@ -75,9 +79,11 @@ def describe_choice(move: Mapping[str, Any]) -> str:
     return "the student chooses an approved answer"
 
 
-def options(ticket: Ticket, written: Sequence[Draft], library: Library) -> list[DraftOption]:
-    """`written` has every draft of the episode, where the ticket has only the distinct texts."""
-    found = []
+def options(ticket: Ticket, state: State | None, library: Library) -> list[DraftOption]:
+    """The episode's `state` has every draft, where the ticket has only the distinct texts."""
+    found, written = [], state.drafts if state else ()
+    proposer = state.proposal if state and ticket.question.has_own_draft else None
+    proposed = {draft.text for draft in written if draft.agent == proposer}
     groups = _groups(ticket)
     for first, *others in groups:
         texts = {draft.text for draft in (first, *others)}
@@ -99,6 +105,8 @@ def options(ticket: Ticket, written: Sequence[Draft], library: Library) -> list[
                 approved.id if approved else None,
                 approved is not None and not library.may_go_out(wording, scope),
                 tuple(dict.fromkeys(copied)),
+                bool(proposed & texts),
+                None if first.answer is None else ticket.kind.present(first.answer, ticket.question),
             )
         )
     return found

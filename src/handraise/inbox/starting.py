@@ -70,12 +70,13 @@ def blank_call(ticket: Ticket, number: int) -> dict[str, Any]:
 
 
 def _read(ticket: Ticket, draft: ShownDraft, written: Sequence[Draft]) -> Any:
+    if ticket.question.kind == "tags":  # some may have left the list since
+        answer = ticket.kind.extract_trusted(draft.answer or "", ticket.question)
+        return None if answer is None else parse(answer)
     if draft.answer is not None:
         return parse(draft.answer)
     if ticket.question.kind == TOOL:
         return _salvaged_calls(ticket, draft.text)
-    if ticket.question.kind == "tags":
-        return None
     return _salvaged_record(ticket, draft.text, next((d for d in written if d.text == draft.text), None))
 
 

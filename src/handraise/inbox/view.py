@@ -17,6 +17,7 @@ from handraise.inbox.similar import Similar
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket
 from handraise.learning.approved.library import Approved, Library
+from handraise.policy.state import EXPERT
 from handraise.policy.tools import MustAsk
 from handraise.questions.chat import chat_of
 from handraise.questions.messages import ChatMessage
@@ -134,7 +135,7 @@ def view_of(
     answer = next((said for said in history if said.status == "stands"), None)
     episode, hold = None if blind else latest_asker(connection, key), holds.holder(connection, key)
     written, must_ask = (episode.state.drafts, episode.must_ask) if episode else ((), None)
-    options = drafts.options(ticket, written, library)
+    options = drafts.options(ticket, episode.state if episode else None, library)
     withheld = library.find(row.withheld, question.scope) if row.withheld else None
     feedback = [] if blind else [_complaint(each) for each in submissions.referrals(connection, key)]
     state: TicketState = "second" if second else "answered" if answer else "withdrawn"
@@ -145,9 +146,8 @@ def view_of(
     evidence = None
     if ticket.has_form:
         start = start_of(ticket, written, answer.text if answer else None) if start is None else start
-        answers = (
-            draft.answer for draft in (written if written and not feedback else drafts.distinct(ticket))
-        )
+        voters = [draft for draft in written if draft.member != EXPERT and not feedback]
+        answers = [draft.answer for draft in voters] or [option.answer for option in options]
         evidence = Evidence(Editor(ticket, start), answers, episode.state if episode else None)
     return TicketView(
         row.id,

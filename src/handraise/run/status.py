@@ -71,4 +71,4 @@ def describe_run(connection: Connection, config: RunConfig) -> dict[str, Any]:
         "aim": {name: value for name, value in asdict(config.aim).items() if value is not None},
         **outlook._asdict(),
         "estimate": outlook.estimate and asdict(outlook.estimate),
-    }
+    } | ({"shadow": True} if config.shadow else {})

@@ -1,13 +1,11 @@
 """The inbox. Each action is a plain form, and its reply is the page that comes next."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel
 
 from handraise.errors import HandraiseError, InputError, NotFoundError
 from handraise.inbox.answer_text import STRUCTURED, answer_line, answer_text
@@ -17,48 +15,17 @@ from handraise.inbox.editor import Editor, rejection
 from handraise.inbox.form import FormError
 from handraise.inbox.review import CHANGED, Review
 from handraise.inbox.starting import blank_call, sent_back
-from handraise.inbox.ticket import Ticket
-from handraise.inbox.view import TicketView
-from handraise.kinds.calls import tools_called
-from handraise.questions.chat import TOOL
 from handraise.questions.json_values import dump
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
-from handraise.server.pages.forms import Lines, number_in
-from handraise.server.rest_tickets import Id, TheReview
+from handraise.server.pages.forms import number_in
+from handraise.server.pages.ticket_form import DISCARDS, Sent, Typed, is_words
+from handraise.server.rest_tickets import TheReview
 from handraise.server.templating import page, templates
 from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/inbox", include_in_schema=False)
 PAGE = 50
-BOX = re.compile(r"f\d+-\d+")
-_TEXT: dict[str, Any] = {"text": ""}
-_BOXES: dict[str, Any] = {"boxes": {}}
-DISCARDS = dict.fromkeys(("accept", "choose", "prefer", "pick"), _TEXT | _BOXES) | {
-    "answer": _TEXT,
-    "edit": _BOXES,
-    "call": _BOXES,
-}
-"""What each action leaves unsent of all that was typed. It asks first, if that is anything."""
-
-
-class Typed(BaseModel):
-    """The ticket's form. `do` is the button that was pressed: an action, and perhaps `:` and its object."""
-
-    do: str = "answer"
-    text: Lines = ""
-    hint: Lines = ""
-    search: str = ""
-    edited: str = ""
-    """The draft that the text began as."""
-    replaces: Id | None = None
-    revision: str | None = None
-    general: bool = False
-    new_label: bool = False
-    start: str = ""
-    """As JSON, the answer that the boxes of a record, tags or calls were filled from."""
-    boxes: dict[str, str] = {}
-    """Their texts, by their ids."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,15 +106,15 @@ class InboxPages:
             case "answer" | "accept" | "choose" | "prefer":
                 return self._answer(id, typed, action, target)
             case "reuse":
-                return self.act(id, typed.model_copy(update={"do": "answer", "general": True}))
+                return self.act(id, typed.but(do="answer", general=True))
             case "pick":
                 return self._pick(id, typed, target)
             case "search":
                 return self.ticket(id, typed, searched=True)
             case "discard" if lost := DISCARDS.get(target.partition(":")[0]):
-                return self.act(id, typed.model_copy(update={"do": target, **lost}))
+                return self.act(id, typed.but(do=target, **lost))
             case "edit":
-                return self.ticket(id, _with_draft(review.show(id, reviewer), typed, target), focus="text")
+                return self.ticket(id, typed.with_draft(review.show(id, reviewer), target), focus="text")
             case "hint":
                 review.hint(id, reviewer, typed.hint)
                 return self.onward(Done(id, "Hint sent. The team is trying again.", stored="hint"))
@@ -213,7 +180,7 @@ class InboxPages:
         others = {(f.id, n): other.text for f in fields for n, other in enumerate(f.others, 1)}
         if (text := others.get((box, number_in(number)))) is None:
             raise InputError(NO_SUCH_DRAFT)
-        return self.ticket(id, typed.model_copy(update={"boxes": typed.boxes | {box: text}}), focus=box)
+        return self.ticket(id, typed.but(boxes=typed.boxes | {box: text}), focus=box)
 
     def _open(self, id: str, typed: Typed, action: str, target: str) -> Response:
         """Fill the form from another draft, or make it a blank one for another tool."""
@@ -225,19 +192,19 @@ class InboxPages:
         )
         if start is None:
             raise InputError("nothing can be read from that draft")
-        opened = _holding(ticket, typed, dump(start))
-        return self.ticket(id, opened, focus="f1-1" if opened.text == typed.text else "text")
+        if not self._has_unsent_text(id, typed):  # another draft's words make way
+            typed = typed.but(text="")
+        opened = typed.with_answer(ticket, answer := dump(start))
+        return self.ticket(id, opened, focus="text" if is_words(ticket, answer) else "f1-1")
 
     def _undo(self, id: str, typed: Typed, review: int) -> Response:
         text, ticket = self.review.undo(id, self.reviewer, review), self.review.ticket(id)
         stands = self.review.show(id, self.reviewer).answer
         back = Typed(text=typed.text, hint=typed.hint, replaces=stands.id if stands else None)
         if typed.boxes and self._editor(id, typed).is_changed_by(typed.boxes):
-            back = back.model_copy(update={"start": typed.start, "boxes": typed.boxes})
-        elif text and ticket.has_form:
-            back = _holding(ticket, back, ticket.read(text))
+            back = back.but(start=typed.start, boxes=typed.boxes)
         elif text:
-            back = back.model_copy(update={"text": _joined(text, typed.text)})
+            back = back.with_answer(ticket, ticket.read(text) if ticket.has_form else text)
         words = f"Undone. The answer of {stands.author} stands." if stands else "Undone."
         return self.ticket(id, back, done=Done(id, words))
 
@@ -291,39 +258,8 @@ class InboxPages:
         return self.onward(Done(id, words, answer, undo, "text form"))
 
 
-def _holding(ticket: Ticket, typed: Typed, answer: str) -> Typed:
-    """With this answer in the form or, if it is a reply that calls no tool, in the text."""
-    if ticket.question.kind == TOOL and not tools_called(answer):
-        return typed.model_copy(update={"text": _joined(answer_text(answer, TOOL), typed.text), "boxes": {}})
-    return typed.model_copy(update={"start": answer, "boxes": {}})
-
-
-def _joined(*texts: str) -> str:
-    return "\n\n".join(dict.fromkeys(filter(None, texts)))
-
-
-def _with_draft(ticket: TicketView, typed: Typed, id: str) -> Typed:
-    """Another draft makes way for this one, but the reviewer's own words stay."""
-    texts = {draft.id: draft.text.strip() for draft in ticket.drafts}
-    if id not in texts:
-        raise InputError("that draft is gone; look at the ticket again")
-    own = "" if typed.text.strip() in texts.values() else typed.text
-    return typed.model_copy(update={"text": f"{own}\n\n{texts[id]}".strip(), "edited": id})
-
-
 async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> InboxPages:
     return InboxPages(request, review, caller.name, service.can_draft)
-
-
-async def _typed(request: Request, typed: Annotated[Typed, Form()]) -> Typed:
-    """Ticks come as several values under one name."""
-    form = await request.form()
-    boxes = {
-        name: "\n".join(filter(None, map(str, form.getlist(name)))) for name in form if BOX.fullmatch(name)
-    }
-    return typed.model_copy(
-        update={"boxes": {name: text.replace("\r\n", "\n") for name, text in boxes.items()}}
-    )
 
 
 TheDesk = Annotated[InboxPages, Depends(_desk)]
@@ -353,7 +289,7 @@ def suggestions(id: str, desk: TheDesk, search: str = "") -> Response:
 
 
 @router.post("/{id}")
-def act(id: str, desk: TheDesk, typed: Annotated[Typed, Depends(_typed)]) -> Response:
+def act(id: str, desk: TheDesk, typed: Sent) -> Response:
     try:
         return desk.act(id, typed)
     except NotFoundError:

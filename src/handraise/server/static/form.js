@@ -9,7 +9,7 @@ function textOf(box) {
 }
 
 function holds(box, text) {
-  const lines = (each) => each.trim().split(/\r\n?|\n/);
+  const lines = (each) => each.split(/\r\n?|\n/);
   const plain = (each) => (isTicks(box) ? lines(each).sort() : lines(each)).join("\n");
   return plain(textOf(box)) === plain(text);
 }
@@ -81,8 +81,6 @@ export function firstControl() {
 }
 
 export function beginForm() {
-  const pane = document.querySelector(".quoted.latest");
-  if (pane) pane.scrollTop = pane.scrollHeight;
   light(document.activeElement.closest(".box"));
 }
 

@@ -29,9 +29,11 @@ function keep(field) {
   storage.set(slot($("#ticket").dataset.id, field.id), text ? { text, at: Date.now() } : null);
 }
 
-// A form's changes are kept with the answer that they were made to.
+// Changes to arguments are kept with the names of their tools, since they mean nothing for others.
+const tools = () => $$(".proposed legend").map((legend) => legend.textContent).join();
+
 function keepForm() {
-  const texts = changes(), kept = { texts, start: $("[name=start]").value, at: Date.now() };
+  const texts = changes(), kept = { texts, tools: tools(), at: Date.now() };
   storage.set(slot($("#ticket").dataset.id, "form"), Object.keys(texts).length ? kept : null);
 }
 
@@ -40,7 +42,7 @@ function restore() {
   for (const field of done?.stored.split(" ") ?? []) storage.set(slot(done.done, field), null);
   if ($(".box")) {
     const kept = storage.get(slot($("#ticket").dataset.id, "form"));
-    fill(kept?.start === $("[name=start]").value ? kept.texts : {});
+    fill(kept?.tools === tools() ? kept.texts : {});
   }
   for (const field of FIELDS.map((id) => $(`#ticket #${id}`)).filter(Boolean)) {
     field.value ||= storage.get(slot($("#ticket").dataset.id, field.id))?.text ?? "";
@@ -82,6 +84,7 @@ async function send(form, button) {
   setBusy(false);
   if ($("#new-label")) $("#new-label input").checked = false;
   trouble(problem ? `${problem} What you typed is kept.` : "");
+  if (page && /^discard:(edit|call)/.test(button?.value)) storage.set(slot(form.dataset.id, "form"), null);
   if (page) show(page);
 }
 
@@ -219,7 +222,7 @@ function press(event) {
   const field = event.target.closest?.("textarea, select, input[type=text], .sieve");
   if (event.isComposing || $("#keys").open) return;
   if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && $(".box") && !event.target.matches("#text, #hint")) {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && $(".form #send") && !event.target.matches("#text, #hint")) {
     event.preventDefault();
     return event.repeat || $("#send").click();
   }
@@ -231,7 +234,7 @@ function press(event) {
   if (event.target.id === "search") return;
   if (field) {
     if (event.key === "Escape") $("h1").focus({ preventScroll: true });
-    else if (event.key === "z" && (event.ctrlKey || event.metaKey) && !field.value && !edited) $(".toast button")?.click();
+    else if (event.key === "z" && (event.ctrlKey || event.metaKey) && (!field.value || field.closest(".box")) && !edited) $(".toast button")?.click();
     else if (field.role === "combobox" && event.key === "/" && !field.value) event.preventDefault(); // it has the focus already
     else if (field.role === "combobox") searchKey(event);
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
