@@ -16,6 +16,7 @@ ONLY_GRADED = (
 RULINGS = {
     "always_ask": "An --always-ask rule covers this, so a person must approve it.",
     "untrusted_tool": "The tool is not yet trusted: people have approved too few of its latest calls.",
+    "rejected_before": "A person has rejected or changed this very call before.",
     "never_ask": "A --never-ask rule covers this, so it went out with no vote and no review.",
     "shadow": "In shadow mode the first reply goes out at once, and the team's verdict is only measured.",
 }
