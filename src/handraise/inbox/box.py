@@ -89,8 +89,6 @@ class Box:
     def _read_one(self, field: Field, text: str) -> Any:
         if text in self.options:
             return self.options[text]
-        if field.type == "number" and re.fullmatch(r"-?\d{1,99}", text):
-            return int(text)
         return "" if text == EMPTY_TEXT else field.from_text(text)
 
     def _is_item(self, item: Any) -> bool:
