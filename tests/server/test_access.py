@@ -17,7 +17,7 @@ WHO_MAY = {
     r"/(|sign-out|metrics|openapi\.json|api/openapi\.json|api/docs)": ANYONE,
     r"/dashboard/rollback|/ask/uploads/[^/]+/forget": {"admin"},
     r"/(inbox|api/tickets|answers|api/answers|dashboard|traces)(/.*)?": {"reviewer", "admin"},
-    r"/(ask|advice|v1|api/questions|api/advice)(/.*)?": {"application", "admin"},
+    r"/(ask|advice|v1|api/questions|api/checks|api/advice)(/.*)?": {"application", "admin"},
 }
 """The first match counts. A route that none matches fails the tests until it is given its roles here."""
 

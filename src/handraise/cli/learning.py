@@ -113,7 +113,7 @@ def train(
 @with_options(HOME)
 def status(as_json: Json = False, **options: Any) -> None:
     """Show what waits, the accuracy and the versions."""
-    from handraise.cli.display import describe_estimate, print_json, say
+    from handraise.cli.display import describe_estimate, print_json, say, show_shadow
     from handraise.run.outlook import Estimate
 
     with open_home(**options) as team:
@@ -137,13 +137,15 @@ def status(as_json: Json = False, **options: Any) -> None:
             "yellow",
         )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
-    for run in now["runs"]:
+    for run in (run for run in now["runs"] if not run.get("shadow")):
         aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
         say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} answered or asked", "bold")
         if run["estimate"]:
             say(f"  {describe_estimate(Estimate(**run['estimate']))}")
         for note in run["notes"]:
             say(f"  {note}", "yellow")
+    for report in now.get("shadow", ()):
+        show_shadow(report)
     if now["versions"]:
         say("\nVersions", "bold")
     for version in now["versions"]:
