@@ -225,6 +225,7 @@ def test_shadow_mode_passes_any_request_on_and_returns_the_reply_unchanged():
             assert (choice["message"]["content"], choice["finish_reason"]) == (text, "length")
             sent = next(each.body for each in provider.calls if each.body["messages"] == body["messages"])
             assert sent | body == sent and sent["max_tokens"] == body.get("max_tokens", 4096)
+            assert sent.keys() & {"seed", "temperature"} <= body.keys()
         assert served.client().post(PATH, json=bodies[0] | {"n": 2}).json()["error"]["param"] == "n"
         cut = served.client().post("/v1/responses", json={"input": "Seven", "max_output_tokens": 20}).json()
         assert (cut["status"], cut["incomplete_details"]) == ("incomplete", {"reason": "max_output_tokens"})

@@ -1,5 +1,6 @@
 """Local replies that are held to a JSON Schema."""
 
+import itertools
 import json
 
 import pytest
@@ -19,7 +20,8 @@ WEATHER = {
     "additionalProperties": False,
 }
 WEATHERS = {
-    f'{{"sky_this_morning":"{sky}","windy":{windy}}}'
+    f'{{"sky_this_morning":{a}"{sky}",{b}"windy":{c}{windy}}}'
+    for a, b, c in itertools.product(("", " "), repeat=3)
     for sky in ("clear", "grey")
     for windy in ("true", "false")
 }
@@ -50,6 +52,18 @@ def test_schemas_and_free_text_share_a_batch(model):
     assert not any(reply.cut_off for reply in weathers)
     assert [each in (1, 2) for each in json.loads(digits.text)] == [True, True]
     assert free.text == ask(model, request("Report"))[0].text
+
+
+def test_optional_properties_come_in_any_order(model):
+    schema = {
+        "properties": {"a.1": {"const": 1}, "b": {"const": 2}},
+        "type": "object",
+        "additionalProperties": False,
+    }
+    replies = ask(model, *(shaped(schema, seed) for seed in range(24)))
+    records = [json.loads(reply.text) for reply in replies if not reply.cut_off]
+    assert all(record.items() <= {"a.1": 1, "b": 2}.items() for record in records)
+    assert ["b", "a.1"] in [[*record] for record in records]
 
 
 def test_a_model_that_cannot_be_packed_keeps_to_the_schema(tmp_path):

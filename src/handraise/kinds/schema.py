@@ -112,16 +112,16 @@ class Schema:
         return value
 
     def in_order(self, value: Any) -> Any:
-        """With its fields in the schema's order. A grammar allows no other, so the cases should show that one."""
+        """With its fields in the schema's order. Most grammars allow no other, so cases show that one."""
         return self._ordered(self.document, value, 0)
 
     def _ordered(self, node: Node, value: Any, depth: int) -> Any:
         if not isinstance(value, dict) or depth == DEEPEST_FIELD:
             return value
         parts = self._resolved(node)[0].get("properties", {})
-        return {name: self._ordered(parts[name], value[name], depth + 1) for name in parts if name in value} | {
-            name: part for name, part in value.items() if name not in parts
-        }
+        return {
+            name: self._ordered(parts[name], value[name], depth + 1) for name in parts if name in value
+        } | {name: part for name, part in value.items() if name not in parts}
 
     def from_cells(self, cells: Mapping[str, Any]) -> Any:
         """A record from values under their fields' names, any of which may be typed as text."""

@@ -128,6 +128,8 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}
     options = {name: value for name, value in request.options.items() if value is not None}
+    for name in {"temperature", "seed"} & request.options.keys():  # None leaves it to the server
+        body.pop(name, None)
     return {**body, **request.tools, **options}
 
 

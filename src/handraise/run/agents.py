@@ -80,7 +80,11 @@ class Agents:
         else:
             messages = solve_prompt(question, kind, self.instructions, solved, note, passages, fits)
             allowed, schema = kind.allowed(question), kind.schema(question)
-            request = Request(messages, question, limit, TEMPERATURE, seed, allowed, schema=schema)
+            # Sampling garbles values that are copied, so one draft of a record is the model's likeliest.
+            is_greedy = kind.name == "json" and not (sampler or state.outputs(agent))
+            request = Request(
+                messages, question, limit, 0 if is_greedy else TEMPERATURE, seed, allowed, schema=schema
+            )
         return await self.members[agent].reply(request)
 
     def _record(

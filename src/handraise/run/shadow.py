@@ -38,6 +38,7 @@ async def pass_on(pipeline: Pipeline, row: Row, task: Task, chat: Chat | None = 
     limit = pipeline.settings.max_tokens or (Tool if chat else kind).max_tokens  # a chat may ask for anything
     if chat or question.chat:
         request = request_of(chat or chat_of(question), question, limit, TEMPERATURE)
+        request = replace(request, options={"temperature": None, "seed": None, **request.options})
     else:
         messages = solve_prompt(question, kind, task.instructions)
         request = Request(

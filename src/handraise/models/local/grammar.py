@@ -1,6 +1,7 @@
 """Restricts a reply to a JSON Schema, token by token, with llguidance."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
@@ -44,7 +45,9 @@ class GrammarCompiler:
 
     def start(self, schema: Mapping[str, Any]) -> Grammar | None:
         """None if the schema, or this tokenizer, is beyond the library."""
-        matcher = self._compiled(json.dumps(dict(schema)))
+        matcher = self._compiled(json.dumps(_in_any_order(schema))) or self._compiled(
+            json.dumps(dict(schema))
+        )
         return Grammar(matcher.deep_copy()) if matcher else None
 
     @cached_property
@@ -67,3 +70,16 @@ class GrammarCompiler:
             return None
         matcher = LLMatcher(self._vocabulary, grammar, log_level=0)
         return None if matcher.is_error() else matcher
+
+
+def _in_any_order(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema with its optional properties as patterns, which the library lets come in any order.
+
+    A model extracts in the order of the text. Held to the schema's, it loses the fields that it has passed.
+    """
+    properties, required = schema.get("properties", {}), schema.get("required", ())
+    optional = {f"^{re.escape(name)}$": part for name, part in properties.items() if name not in required}
+    if len(optional) < 2 or "patternProperties" in schema:
+        return dict(schema)
+    listed = {name: part for name, part in properties.items() if name in required}
+    return {**schema, "properties": listed, "patternProperties": optional}
