@@ -184,7 +184,7 @@ def whole(data):
     now, counts = {}, Counter()
 
     def provider(call):
-        now["received"].append(call.body)
+        now["checks" if call.body["max_tokens"] == 16 else "received"].append(call.body)
         message = dict(now["message"])
         usage = {"prompt_tokens": len(json.dumps(call.body)) // 4, "completion_tokens": 1}
         return completion(message.pop("content"), usage=usage, **message)
@@ -199,12 +199,13 @@ def whole(data):
             time.perf_counter(),
         )
         for _, messages, message, _ in turns:
-            now |= {"message": message, "received": []}
+            now |= {"message": message, "received": [], "checks": []}
             got = client.chat.completions.create(model="any", messages=messages, tools=tools).to_dict()
             got = got["choices"][0]["message"]
             counts.update(
                 turns=1,
                 model_calls=len(now["received"]),
+                checks_for_a_cut=len(now["checks"]),
                 requests_unchanged=all(
                     (b["messages"], b["tools"]) == (messages, tools) for b in now["received"]
                 ),

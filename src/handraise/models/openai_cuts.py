@@ -19,13 +19,16 @@ class CutDetector:
     def __init__(self) -> None:
         self._bytes_a_token = 4.5
         """The most in a prompt that was read whole. At first, that of English."""
+        self._longest = 0
+        """The most tokens that the server has counted. Its context is no smaller."""
 
     def doubts(self, request: Request, tokens: int) -> bool:
         """Whether the count is low for the text, or is as round as a context or half of one."""
         size, may_drop_turns = _size(request), len(request.messages) > 2 and _size(request) > 4 * _SHORT
+        self._longest = max(self._longest, tokens)
         if not 0 < tokens < size or (tokens < _SHORT and not may_drop_turns):
             return False
-        is_round = any((tokens + 4) % step <= 8 for step in (500, 512))
+        is_round = any((tokens + 4) % step <= 8 for step in (500, 512)) and 2 * (tokens + 8) >= self._longest
         return (is_round and tokens >= _SHORT) or size > 1.1 * self._bytes_a_token * tokens
 
     def read_whole(self, request: Request, tokens: int) -> None:
