@@ -1,16 +1,21 @@
 import asyncio
 import csv
+import json
+import math
 import random
 import threading
 from datetime import date
 
+import numpy as np
 import pytest
 from agent_world import TOOLS, approving, arguments_of, said
 from pydantic import BaseModel
 from scripted import Person, saying
 from serving import eventually, serving
+from typer.testing import CliRunner
 
 from handraise import Columns, InputError, RejectedError, Service, Team, WaitingError
+from handraise.cli import app
 
 
 def test_a_check_needs_no_model_and_its_ticket_shows_the_callers_answer():
@@ -80,16 +85,16 @@ def test_records_and_tags_are_checked():
 
 def test_the_rest_route_checks_in_a_service_without_a_model():
     with serving(Team(encoder="none")) as served:
-        app = served.client("application")
-        sent = app.post("/api/checks", json={"question": "Open?", "draft": "Yes.", "confidence": 0.9})
+        client = served.client("application")
+        sent = client.post("/api/checks", json={"question": "Open?", "draft": "Yes.", "confidence": 0.9})
         served.drain()
-        result = app.get(sent.headers["location"]).json()
+        result = client.get(sent.headers["location"]).json()
         assert (result["status"], result["provisional"]) == ("waiting", "Yes.")
         hint = served.client().post(f"/api/tickets/{result['ticket']}/hint", json={"text": "Again."})
         assert "caller's own" in hint.json()["detail"]
         served.client().post(f"/api/tickets/{result['ticket']}/answer", json={"draft": 1})
-        assert app.get(sent.headers["location"]).json()["answer"] == "Yes."
-        assert app.post("/api/checks", json={"question": "Open?"}).status_code == 422
+        assert client.get(sent.headers["location"]).json()["answer"] == "Yes."
+        assert client.post("/api/checks", json={"question": "Open?"}).status_code == 422
 
 
 def guarded(team, **options):
@@ -175,3 +180,50 @@ def test_mcp_gives_records_and_checks_calls():
     record, look, drop = asyncio.run(session())
     assert (record["answer"], arguments_of(look["answer"])) == ({"city": "Oslo"}, [{"order": 1}])
     assert (drop["status"], drop["answer"]) == ("waiting", None)
+
+
+def test_a_reworded_answer_that_a_person_has_just_corrected_is_asked_again():
+    team = Team(expert=Person(approving), encoder="none", audit_rate=0, kind="number")
+    for n in range(25):
+        team.check(f"When does shop {n} open?", "10", 0.95)
+    team.inbox.answer(
+        Team(encoder="none", defer_cost=0).check("When does shop 77 open?", "4", 0.95).ticket, "12"
+    )
+    team = Team(encoder="none", audit_rate=0)
+    drafts = ["At 4.", "10", "At 12."]
+    assert [team.check("When does shop 77 open?", d, 0.95).status for d in drafts] == [
+        "waiting",
+        "waiting",
+        "answered",
+    ]
+
+
+@pytest.mark.parametrize("user", [None, lambda call: call["ctx"]["user"]])
+def test_an_approval_is_for_all_that_the_call_was_given(user):
+    team = Team(encoder="none")
+
+    @team.approval(wait=0, hide=["ctx"], user=user)
+    def drop(ctx, rows, share=math.nan):
+        return ctx["user"]
+
+    rows, other = np.arange(2000), np.r_[np.arange(1000), -1, np.arange(1001, 2000)]
+    with pytest.raises(WaitingError) as waited:
+        drop({"user": "ann"}, rows)
+    team.inbox.answer(waited.value.result.ticket, waited.value.result.provisional)
+    for arguments in [({"user": "bob"}, rows), ({"user": "ann"}, other)]:
+        with pytest.raises(WaitingError):
+            drop(*arguments)
+    assert drop({"user": "ann", **({"turn": 2} if user else {})}, rows.copy()) == "ann"
+
+
+def test_the_command_remembers_the_column_of_drafts(tmp_path):
+    (tmp_path / "q.csv").write_text("text,bot\nWhere is it?,In Oslo\nWhen?,\n")
+
+    def run(*flags):
+        assert CliRunner().invoke(app, ["run", "q.csv", *flags], catch_exceptions=False).exit_code == 0
+        return [json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]
+
+    first, blank = run("--draft-column", "bot")
+    assert (first["provisional"], blank["status"]) == ("In Oslo", "waiting")
+    Team().inbox.answer(first["ticket"], "In Oslo")
+    assert [row["answer"] for row in run()] == ["In Oslo", None]

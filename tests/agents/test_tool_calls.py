@@ -290,3 +290,9 @@ def test_trying_again_does_not_get_a_rejected_call_past_a_trusted_tool():
     team = agent_team(audit_rate=0)
     assert turn(team, "refund 98").source == "team"
     assert turn(team, "refund really 99").status == "waiting"
+
+
+def test_a_trusted_tool_is_asked_about_an_argument_that_stands_nowhere():
+    trusted_team(audit_rate=0)
+    team = agent_team(saying(calling(call("get_order", order=4100))), audit_rate=0)
+    assert [turn(team, f"Where is order {order}?").status for order in (4100, 41)] == ["answered", "waiting"]

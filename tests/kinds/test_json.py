@@ -2,6 +2,7 @@ import csv
 import json
 import math
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 import pytest
@@ -278,3 +279,21 @@ def test_a_typed_number_or_date_is_read_unless_it_is_ambiguous(field, typed, val
     )
     answer = kind.extract_trusted(json.dumps({field: typed}), Question("?"))
     assert (answer and json.loads(answer)[field]) == value
+
+
+def test_an_invented_value_is_asked_about_where_values_stand_in_their_questions():
+    model = Scripted(
+        lambda request, n: json.dumps({"city": request.question.text.split()[-1].replace("Delft", "Paris")})
+    )
+    team = json_team(model, expert=Person(lambda ticket: {"city": ticket.question.text.split()[-1]}))
+    assert [team.ask(f"To Town{n}").source for n in range(30)][-5:].count("team") >= 4
+    result = json_team(model).ask("To Delft")
+    assert result.status == "waiting" and result.fields["city"] < 0.5 < 0.9 < result.fields["nights"]
+
+
+def test_the_teams_own_results_teach_nothing():
+    team = json_team(saying('{"city": "Oslo"}'), expert="none")
+    team.train([{"question": "To Rome", "expert": {"city": "Rome"}}])
+    Path("q.csv").write_text("question\nTo Rome\nTo Bergen\n")
+    team.run("q.csv", "out.csv")
+    assert json_team("none", home="other").train("out.csv").imported == 1

@@ -25,7 +25,7 @@ def tags_team(model, **options):
         ('{"tags": ["angry", "refund", "angry"]}', ["refund", "angry"]),
         ('```json\n["Late delivery"]\n```', ["late_delivery"]),
         ("refund, ANGRY", ["refund", "angry"]),
-        ("card, lost; refund", ["refund", "Card, lost"]),
+        ("card, lost, refund", ["refund", "Card, lost"]),
         ("[]", []),
         ("None.", []),
         ('["refund", "happy"]', None),

@@ -216,7 +216,7 @@ def _meant(
     from handraise.inbox.editor import rejection
     from handraise.inbox.starting import open_editor
     from handraise.inbox.ticket_text import numbered
-    from handraise.inbox.typed import assignment, check_is_no_approval
+    from handraise.inbox.typed import assignment, check_takes_words
 
     if reject is not None:
         if words or draft is not None:
@@ -233,7 +233,7 @@ def _meant(
         raise InputError("give one TEXT in quotes, or --draft, or each change as FIELD=VALUE")
     if not words:
         return accepted(ticket, which) if which else None
-    check_is_no_approval(ticket, words[0], "give --draft 1")
+    check_takes_words(ticket, words[0], "give --draft 1", "give --reject and your words")
     return words[0]
 
 

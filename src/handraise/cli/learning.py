@@ -96,7 +96,8 @@ def train(
         say(f"{trained.one_off:,} answers came once, and are not reused. A FAQ needs --general.")
     if trained.unreadable:
         say(
-            f"No answer found in {len(trained.unreadable):,} experts' texts, first {trained.unreadable[0]}.",
+            f"No answer found in {len(trained.unreadable):,} experts' texts, "
+            f"first in row {trained.unreadable[0]}: {trained.cause}.",
             "yellow",
         )
     if trained.unlisted:

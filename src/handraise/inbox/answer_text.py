@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from handraise.questions.chat import TOOL
-from handraise.questions.json_values import dump, flatten, parse
+from handraise.questions.json_values import dump, flatten, parse, scalars
 from handraise.questions.messages import ChatMessage, text_of
 
 STRUCTURED = ("json", "tags", TOOL)
@@ -22,7 +22,11 @@ def answer_text(answer: Any, kind: str | None = None) -> str:
     if isinstance(answer, Mapping):
         lines = (f"{name}: {value_text(value)}" for name, value in flatten(answer).items())
         return "\n".join(line.replace("\n", "\n  ") for line in lines) or "(no fields)"
-    return "" if answer is None else value_text(answer)
+    return (
+        ""
+        if answer is None
+        else value_text(answer, "; " if "," in "".join(map(str, scalars(answer))) else ", ")
+    )
 
 
 def answer_line(answer: Any, kind: str | None = None) -> str:
@@ -30,9 +34,10 @@ def answer_line(answer: Any, kind: str | None = None) -> str:
     return " · ".join(filter(None, map(str.strip, answer_text(answer, kind).splitlines())))
 
 
-def value_text(value: Any) -> str:
+def value_text(value: Any, separator: str = "; ") -> str:
+    """A field's list has semicolons, as it must when it is typed."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return ("; " if any("," in item for item in value) else ", ").join(value) or "(none)"
+        return separator.join(value) or "(none)"
     return value if isinstance(value, str) else dump(value)
 
 

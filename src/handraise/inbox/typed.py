@@ -9,7 +9,6 @@ from handraise.policy.tools import tools_in
 from handraise.questions.chat import TOOL
 
 _ASSIGNMENT = re.compile(r"([^\s={\[\"][^=\n]{0,200}?) ?= ?(.*)", re.S)
-APPROVALS = ("y", "yes", "ok", "okay", "approve", "approved", "accept", "/approve", "1")
 
 
 def assignment(ticket: Ticket, line: str) -> tuple[str, str] | None:
@@ -19,8 +18,8 @@ def assignment(ticket: Ticket, line: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found and is_meant else None
 
 
-def check_is_no_approval(ticket: Ticket, line: str, how: str) -> None:
-    """Words take the place of a call, so "yes" would reject it."""
+def check_takes_words(ticket: Ticket, line: str, approving: str, rejecting: str) -> None:
+    """Words take the place of a call, so "yes" would reject it. A reviewer must say which they mean."""
     is_call = any(tools_in(ticket.question, draft.answer) for draft in drafts.distinct(ticket)[:1])
-    if is_call and line.strip(" .!\n").casefold() in APPROVALS:
-        raise InputError(f"words reject the call, and the agent receives them; to approve it, {how}")
+    if is_call and line.strip() and not line.lstrip().startswith(("{", "[")):
+        raise InputError(f"to approve the call, {approving}; to reject it, {rejecting}")

@@ -60,3 +60,8 @@ def _readings(digits: str) -> list[float]:
     if len(last) != 3:
         return [decimal]
     return [decimal, whole] if digits[-4] == "." else [whole, decimal]
+
+
+def is_usually_quoted(given: int, unquoted: int) -> bool:
+    """Whether so many right values have stood in their source that one which does not is suspect."""
+    return 10 * (unquoted + 0.5) <= given + 1

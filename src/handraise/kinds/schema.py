@@ -24,6 +24,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "boolean": typed_values.boolean,
     "date": typed_values.date,
 }
+_FORMS = {"integer": "1200", "number": "1200 or 1.2", "date": "2026-03-14"}
 
 Node = Mapping[str, Any]
 
@@ -93,7 +94,10 @@ class Schema:
         if (error := next(self._validator.iter_errors(value), None)) is None:
             return None
         place = ".".join(map(str, error.instance_path))
-        return f"{place}: {error.message[:200]}" if place else error.message[:200]
+        field, message = self.fields.get(place), error.message[:200]
+        if field and isinstance(error.instance, str) and (form := _FORMS.get(field.format or field.type)):
+            message += f"; write it so that it can be read in one way only, as {form}"
+        return f"{place}: {message}" if place else message
 
     def problems(self, value: Any) -> Iterator[tuple[tuple[str | int, ...], str]]:
         """Each fault with its place. That of a missing field is the field's own."""

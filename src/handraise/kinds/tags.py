@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from handraise.errors import InputError
@@ -12,6 +12,7 @@ from handraise.questions.json_values import dump, find_json
 from handraise.questions.types import Question
 
 NO_TAGS = "none"
+MOST_COMMAS = 3
 
 
 class Tags(Kind):
@@ -68,10 +69,13 @@ class Tags(Kind):
             return [text]
         if text.strip(" .\n").casefold() == NO_TAGS:
             return []
-        names = [name.strip() for name in re.split("[;|\n]", text)]
-        return [
-            p.strip()
-            for name in names
-            for p in ([name] if self._ever.known(name) else name.split(","))
-            if p.strip()
-        ]
+        return [name for part in re.split("[;|\n]", text) for name in self._between_commas(part)]
+
+    def _between_commas(self, text: str) -> Iterator[str]:
+        """A label may hold a comma itself, so the longest known one is taken first."""
+        pieces, start = [piece.strip() for piece in text.split(",") if piece.strip()], 0
+        while start < len(pieces):
+            ends = range(min(start + MOST_COMMAS + 1, len(pieces)), start, -1)
+            end = next((end for end in ends if self._ever.known(", ".join(pieces[start:end]))), start + 1)
+            yield ", ".join(pieces[start:end])
+            start = end

@@ -15,6 +15,8 @@ from handraise.questions.json_values import comparable, dump, find_json, parse, 
 from handraise.questions.types import Question
 
 _WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]{3,}")
+UNQUOTED = "unquoted_required"
+"""A signal: the share of the required arguments that stand nowhere in the conversation."""
 STEM = 5
 """Words are compared by so many letters."""
 
@@ -144,7 +146,7 @@ def _doubts(call: Call, chat: Chat, source: SourceText) -> dict[str, float]:
     }
     given = SourceText(dump(call.arguments))
     return {
-        "unquoted_required": len(unquoted & required) / max(1, len(required)),
+        UNQUOTED: len(unquoted & required) / max(1, len(required)),
         "unquoted_optional": bool(unquoted - required),
         "undeclared": bool(call.arguments.keys() - declared.keys()),
         "left_out": bool(declared.keys() - call.arguments.keys()),

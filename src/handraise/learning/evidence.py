@@ -14,7 +14,8 @@ from handraise.learning.graded import Graded
 from handraise.learning.policy_trainer import Learned
 from handraise.policy import trust
 from handraise.policy.calibration import Calibration, Evidence, calibrate
-from handraise.policy.tools import ToolRecord, tool_records, tools_in
+from handraise.policy.state import Draft
+from handraise.policy.tools import Check, ToolRecord, tool_records, tools_in
 from handraise.policy.trust import Trust
 from handraise.store.episodes import run_of
 
@@ -63,7 +64,13 @@ def _of_tools(
         return {}
     stated = learned.held_out.confidence if learned.held_out else np.array([each.estimate for each in graded])
     checks = zip(calls, calibration.apply(stated[calls])[0].tolist(), strict=True)
-    return tool_records((graded[i].taken or "", confidence, graded[i].took_right) for i, confidence in checks)
+    return tool_records(
+        Check(_taken(graded[i]), confidence, graded[i].took_right) for i, confidence in checks
+    )
+
+
+def _taken(graded: Graded) -> Draft:
+    return next(draft for draft in graded.lesson.state.drafts if draft.answer == graded.taken)
 
 
 def _weigh(

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from handraise.kinds.quoting import SourceText
+from handraise.kinds.quoting import SourceText, is_usually_quoted
 from handraise.kinds.record import Json
 from handraise.learning.graded import Graded
 from handraise.learning.logistic import Logistic
 from handraise.learning.tasks import task_of
 from handraise.policy.panel import DRAFT_ODDS, logit, sigmoid
-from handraise.policy.state import EXPERT, Draft, State
+from handraise.policy.state import AMISS, CONTRADICTED, EXPERT, Draft, State
 from handraise.policy.vocabulary import Array
 from handraise.questions.json_values import WHOLE, comparable, flatten, parse, scalars
 from handraise.store.home_state import Moment
@@ -32,6 +32,8 @@ CATEGORY = 5
 
 ABSENT, QUOTED, UNQUOTED = 0.25, 1.0, 2.0
 """Before any lesson, a field's share in the doubt about its record."""
+INVENTED = 0.2
+"""The highest chance of a value that is not in its question, where its field's values nearly always are."""
 CUES, CUE_PENALTY, FIELD_PENALTY = 16, 1.0, 2.0
 _WORD = re.compile(r"\w+")
 
@@ -76,6 +78,10 @@ class FieldModel:
                     self._roles[word][name] += 1
         self._given = Counter(name for truth in truths for name in truth.values)
         self._count = len(truths)
+        unquoted = Counter(name for truth in truths for name in truth.unquoted)
+        self._quoted = {
+            name for name, given in self._given.items() if is_usually_quoted(given, unquoted[name])
+        }
         self._unquoted = Counter(
             (name, value) for t in truths for name in t.unquoted for value in set(scalars(t.values[name]))
         )
@@ -89,9 +95,13 @@ class FieldModel:
     def assessed(self, draft: Draft, state: State) -> Draft:
         if draft.answer is None:
             return draft
-        names, columns, prior = self._rows(draft, _Reading(state.question.full_text, draft.answer), None)
-        chances = np.clip(sigmoid(prior + columns @ self._weights), 0.001, 0.9995).round(4)
-        return replace(draft, fields=dict(zip(names, chances.tolist(), strict=True)))
+        reading = _Reading(state.question.full_text, draft.answer)
+        names, columns, prior = self._rows(draft, reading, None)
+        invented = reading.unquoted & self._quoted
+        highest = [INVENTED if name in invented else 0.9995 for name in names]
+        chances = np.clip(sigmoid(prior + columns @ self._weights), 0.001, highest).round(4)
+        signals = {**draft.signals, AMISS: float(bool(invented or draft.signals.get(CONTRADICTED)))}
+        return replace(draft, fields=dict(zip(names, chances.tolist(), strict=True)), signals=signals)
 
     def _fit(self, states: Sequence[State], truths: Sequence[_Reading]) -> Array:
         penalty = np.r_[[CUE_PENALTY] * CUES, [FIELD_PENALTY] * 2 * len(self._names)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
@@ -67,6 +67,14 @@ class Snapshot:
 
     def kind(self, question: Question) -> Kind:
         return self.kinds[task_of(question)]
+
+    def answer_to_another_draft(self, question: Question) -> str | None:
+        """What a person last said when the same asker brought this question with some other answer."""
+        for graded in reversed(self.learned.graded):
+            other = graded.lesson.state.question
+            if other.text == question.text and replace(other, proposal=question.proposal).key == question.key:
+                return graded.expert or None
+        return None
 
     def similar(self, question: Question, embedding: Vector | None, tokens: int) -> list[Case]:
         task = task_of(question)

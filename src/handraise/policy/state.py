@@ -11,6 +11,9 @@ from handraise.questions.types import Passage, Question
 
 Action = Literal["eval", "create", "defer"]
 EXPERT = "expert"
+AMISS = "amiss"
+"""A draft's signal: code can tell that something is wrong with it, however many drafts agree."""
+CONTRADICTED = "a_person_answered_otherwise"
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from handraise.kinds.calls import calls_made, tools_called
+from handraise.kinds.quoting import is_usually_quoted
+from handraise.kinds.tool import UNQUOTED
 from handraise.policy.state import Draft
 from handraise.policy.trust import SPREADS, shift_by
 from handraise.questions.chat import TOOL
@@ -78,25 +80,47 @@ class ToolRecord(NamedTuple):
     """To add to the logit of the confidence in a call of it."""
     rejected: frozenset[str] = frozenset()
     """Hashes of the arguments that a person last refused or changed. Trying again must not get them out."""
+    quotes: bool = False
+    """The required arguments of its approved calls nearly always stand in the conversation."""
 
 
-def tool_records(checks: Iterable[tuple[str, float, bool]]) -> dict[str, ToolRecord]:
-    """Each check is an answer with calls, the calibrated confidence in it, and whether a person agreed."""
-    outcomes, last = defaultdict[str, list[tuple[float, bool]]](list), defaultdict[str, dict[str, bool]](dict)
-    for answer, confidence, right in checks:
-        for name in tools_called(answer):
-            outcomes[name].append((confidence, right))
-        for name, arguments in calls_made(answer):
-            last[name][arguments] = right
-    return {name: _record(outcomes[name][-LATEST_CHECKS:], last[name]) for name in outcomes}
+class Check(NamedTuple):
+    """A person's verdict on a draft with calls."""
+
+    draft: Draft
+    confidence: float
+    """After calibration."""
+    right: bool
 
 
-def _record(outcomes: Sequence[tuple[float, bool]], last: Mapping[str, bool]) -> ToolRecord:
+def tool_records(checks: Iterable[Check]) -> dict[str, ToolRecord]:
+    by_tool = defaultdict[str, list[Check]](list)
+    for check in checks:
+        for name in tools_called(check.draft.answer or ""):
+            by_tool[name].append(check)
+    return {name: _record(name, own) for name, own in by_tool.items()}
+
+
+def _record(name: str, checks: Sequence[Check]) -> ToolRecord:
     from scipy.special import betainc
 
-    confidence, right = np.array(outcomes, float).T
-    approved, checked = int(right.sum()), len(right)
-    is_trusted = betainc(approved + 1, checked - approved + 1, APPROVED_SHARE) < DOUBT
-    shift = shift_by(np.ones(checked), confidence, right, max(SPREADS))
-    rejected = frozenset(arguments for arguments, was_right in last.items() if not was_right)
-    return ToolRecord(approved, checked, bool(is_trusted), float(shift), rejected)
+    last_verdicts = {
+        arguments: check.right
+        for check in checks
+        for called, arguments in calls_made(check.draft.answer or "")
+        if called == name
+    }
+    checks = checks[-LATEST_CHECKS:]
+    confidence, right = np.array([(check.confidence, check.right) for check in checks], float).T
+    approved, unquoted = (
+        int(right.sum()),
+        sum(c.right and c.draft.signals.get(UNQUOTED, 0) > 0 for c in checks),
+    )
+    return ToolRecord(
+        approved,
+        len(checks),
+        bool(betainc(approved + 1, len(checks) - approved + 1, APPROVED_SHARE) < DOUBT),
+        float(shift_by(np.ones(len(checks)), confidence, right, max(SPREADS))),
+        frozenset(arguments for arguments, was_right in last_verdicts.items() if not was_right),
+        is_usually_quoted(approved, unquoted),
+    )

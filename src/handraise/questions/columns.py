@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import replace
 
-from handraise.errors import InputError
+from handraise.errors import InputError, log
 from handraise.questions.tables import HEADER_ADVICE, Record
 from handraise.questions.types import Columns
 
@@ -29,6 +29,12 @@ class ColumnMapping:
             columns = (
                 columns if _plain(columns.gold) == usual.expert else replace(columns, expert=usual.expert)
             )
+        if usual and not columns.draft and _plain(usual.draft) in self._spellings.keys() - {"none"}:
+            confidence = usual.confidence if _plain(usual.confidence) in self._spellings else None
+            columns = replace(columns, draft=usual.draft, confidence=columns.confidence or confidence)
+        if columns.draft == "none" and "none" not in self._spellings:
+            columns = replace(columns, draft=None)
+        self._has_warned = False
         named = {field: getattr(columns, field) for field in ("id", "gold", "expert", "draft", "confidence")}
         if columns.confidence and not columns.draft:
             raise InputError("--confidence-column needs --draft-column")
@@ -64,6 +70,16 @@ class ColumnMapping:
         if len(names) > 1:
             raise InputError(f"the columns {names[0]!r} and {names[1]!r} have the same name; rename one")
         return record.cells[names[0]] if names else None
+
+    def is_teams_own(self, record: Record) -> bool:
+        """In a table of results, whether the row's fields are the team's guess and no person's answer."""
+        is_own = "provisional" in record.cells and record.cells.get("source") == "team"
+        if is_own and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "Rows whose `source` is team are not read as experts' answers. Change it in those that are."
+            )
+        return is_own
 
     def _find(self, name: str, field: str) -> str:
         if _plain(name) in self._spellings:

@@ -214,6 +214,8 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
                 "write it with a point, or save the file as .xlsx"
             )
     for role, columns in layout.records.items():
+        if role == "expert" and columns and layout.is_teams_own(record):
+            continue
         cells = {name: _value(name, layout.cell(record, column)) for name, column in columns.items()}
         for name, cell in cells.items():
             _check_point(record, f"field {name}", str(cell)[:60])
@@ -251,7 +253,16 @@ def _checked(item: object, position: int) -> Row:
         raise InputError(f"must be a string, a mapping, a Question or a Row, not {type(item).__name__}")
     asked, own = item.question, {"gold": item.gold, "expert": item.expert, "draft": item.draft}
     row = row_from({**asdict(item), **asdict(asked), "question": asked.text, **own}, position)
-    return replace(row, question=replace(row.question, scope=asked.scope, task=asked.task, chat=asked.chat))
+    return replace(
+        row,
+        question=replace(
+            row.question,
+            scope=asked.scope,
+            task=asked.task,
+            chat=asked.chat,
+            proposal=asked.proposal * bool(asked.chat),
+        ),
+    )
 
 
 def _check_ids(placed: Iterable[tuple[str, Row]], path: Path | None = None) -> None:

@@ -12,7 +12,7 @@ from handraise.kinds.base import Kind
 from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.models.passing_on import request_of, text_of_reply
-from handraise.policy.state import EXPERT, Draft, Move, State
+from handraise.policy.state import AMISS, EXPERT, Draft, Move, State
 from handraise.questions.chat import chat_of
 from handraise.questions.json_values import is_mostly_json
 from handraise.questions.types import Question, digest
@@ -119,8 +119,12 @@ class Agents:
     def _draft(self, state: State, agent: int, reply: Reply) -> Draft:
         question, text = state.question, text_of_reply(reply, state.question)
         answer = self.kind.extract(text, question, cut_off=reply.cut_off) if text else None
+        signals = {**reply.signals}
         if answer is not None and self._may_be_refusal(text, answer) and self.is_refusal(text):
-            answer = None
+            # A caller's own answer is kept, for a person to approve.
+            answer, signals = (
+                (answer, signals | {AMISS: 1.0}) if state.seats[agent].proposes else (None, signals)
+            )
         member = state.seats[agent].member
         return Draft(
             agent,
@@ -133,7 +137,7 @@ class Agents:
             tokens=reply.prompt_tokens + reply.completion_tokens,
             logprobs=tuple(round(logprob, 3) for logprob in reply.logprobs),
             confidence=reply.confidence,
-            signals={**reply.signals, **({} if answer is None else self.kind.signals(answer, question))},
+            signals=signals | ({} if answer is None else self.kind.signals(answer, question)),
         )
 
     def _may_be_refusal(self, text: str, answer: str) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from handraise.kinds.open_details import details
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
-from handraise.policy.state import Draft, State
-from handraise.questions.types import wording_of
+from handraise.policy.state import AMISS, CONTRADICTED, Draft, State
+from handraise.questions.types import Question, wording_of
 from handraise.run.prompts import Solved
 from handraise.run.records import read_record
 
@@ -25,6 +25,8 @@ class DraftReader:
     """A draft's own wording of an approved answer may go out."""
 
     def __call__(self, draft: Draft, state: State, solved: Sequence[Solved]) -> Draft:
+        if state.seats[draft.agent].proposes and self._is_contradicted(draft, state.question):
+            draft = replace(draft, signals={**draft.signals, CONTRADICTED: 1.0, AMISS: 1.0})
         if model := self.snapshot.field_models.get(task_of(state.question)):
             draft = read_record(draft, state, () if state.seats[draft.agent].proposes else solved, model)
         offered = [each.answer for each in solved if each.is_approved and state.proposal is None]
@@ -49,6 +51,17 @@ class DraftReader:
             cites=support.cited(draft.answer or reply, state.passages),
             signals={**draft.signals, **cues},
         )
+
+    def _is_contradicted(self, draft: Draft, question: Question) -> bool:
+        if (
+            draft.answer is None
+            or question.chat
+            or not (said := self.snapshot.answer_to_another_draft(question))
+        ):
+            return False
+        kind = self.snapshot.kind(question)
+        answer = kind.extract_trusted(said, question)
+        return answer is not None and not kind.confirms(answer, draft.answer, question)
 
     def _given(self, reply: str, state: State, offered: Sequence[str]) -> str | None:
         """The one approved answer that the reply states. One that combines several is the model's own."""

@@ -20,6 +20,7 @@ from handraise.store import questions, submissions, tickets
 from handraise.store.database import Connection
 from handraise.store.questions import Answer
 from handraise.store.scopes import is_end_user
+from handraise.store.tickets import ticket_id
 
 LIFETIME = 30 * DAY
 """Of an answer that nobody has approved for reuse."""
@@ -67,7 +68,12 @@ def collected(home: Home, episode: Episode, result: Result) -> Result:
         with home.database.write() as connection:
             collector = episode.key if questions.collect(connection, key, episode.key) else ""
     if collector == episode.key or not result.answer.get("tool_calls"):
-        return replace(result, source="expert")
+        return replace(
+            result,
+            source="expert",
+            ticket=ticket_id(key),
+            reason=episode.reason if episode.ticket else "unsure",
+        )
     return Result(result.id, "failed", ticket=result.ticket, error=TAKEN, trace=result.trace)
 
 

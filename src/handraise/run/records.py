@@ -14,8 +14,8 @@ from handraise.run.prompts import Solved
 
 COPIED = "copied_from_a_case"
 """A draft's signal, which its trace shows."""
-NEW_CASES = 3
-"""An unsure record is drafted again once so many of its nearest cases are new."""
+LEAST_LESSONS, NEW_CASES = 10, 3
+"""An unsure record is drafted again once the team has so many lessons, and so many nearest cases are new."""
 
 
 def read_record(draft: Draft, state: State, solved: Sequence[Solved], model: FieldModel) -> Draft:
@@ -62,7 +62,8 @@ def lacks_new_cases(episode: Episode, snapshot: Snapshot, tokens: int, price: fl
     question, state = episode.question, episode.state
     if task_of(question) not in snapshot.field_models or state.proposal is not None:
         return False
-    if episode.confidence is not None and 1 - episode.confidence <= price:
+    is_sure = episode.confidence is not None and 1 - episode.confidence <= price
+    if is_sure or len(snapshot.learned.graded) < LEAST_LESSONS:
         return False
     nearest = {case.question.key for case in snapshot.similar(question, state.embedding, tokens)}
     return len(nearest - episode.recalled) >= (NEW_CASES if episode.recalled else 1)

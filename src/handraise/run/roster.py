@@ -108,14 +108,14 @@ class Roster:
         return self.is_named and bool(row.drafts or not self.replays)
 
     def check(self, row: Row) -> Row:
-        if not (self.is_named or row.draft):
-            raise InputError(NO_MODEL)
         if self.replays and not (row.drafts or row.draft):
             raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         return row
 
     def check_single(self, row: Row) -> Row:
         """A file may hold drafts for another run. One question's would be dropped in silence."""
+        if not (self.is_named or row.draft):
+            raise InputError(NO_MODEL)
         if row.drafts and not self.replays:
             raise InputError(
                 "`drafts` are read only by the model `recorded`; add --model recorded, or leave them out"

@@ -73,7 +73,7 @@ def _greet(team: Team, settings: ServiceSettings, tokens: Tokens) -> None:
             f"Model: {', '.join(team.roster.names) or 'none'}. Aim: {describe_aim(team.settings.aim)}."
         )
     else:
-        lines.append("It has no model, so it can only review. Name one with --model.")
+        lines.append("It has no model, so it can only review and check. Name one with --model.")
     if not is_loopback(settings.host) and not settings.address.startswith("https:"):
         lines.append("Warning: beyond loopback, tokens travel unencrypted. Put a TLS proxy in front.")
     # The link is a secret, so a log gets it only if there is no admin's token and it works on loopback alone.

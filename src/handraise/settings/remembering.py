@@ -31,10 +31,16 @@ def remember_run(database: Database, settings: Settings, models: list[str]) -> N
 
 def usual_columns(database: Database) -> Columns:
     last = database.state()
-    return Columns(last.id_column, tuple(last.question_columns))
+    return Columns(
+        last.id_column,
+        tuple(last.question_columns),
+        draft=last.draft_column,
+        confidence=last.confidence_column,
+    )
 
 
 def remember_columns(database: Database, columns: Columns) -> None:
-    """Never those of answers: in another export, the same column may hold what nobody has checked."""
+    """Never those of experts' answers: in another export, they may hold what nobody has checked."""
     named = {"id_column": columns.id != "none" and columns.id, "question_columns": list(columns.question)}
+    named |= {"draft_column": columns.draft or "", "confidence_column": columns.confidence or ""}
     database.remember(**{field: name for field, name in named.items() if name})

@@ -37,6 +37,8 @@ class HomeState:
     """The last answer and the last mark that the approved answers have taken up."""
     always_ask: list[str]
     never_ask: list[str]
+    draft_column: str | None
+    confidence_column: str | None
 
 
 class Moment(NamedTuple):

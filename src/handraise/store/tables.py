@@ -58,6 +58,8 @@ home = Table(
     Column("approved_revision", Integer, nullable=False, server_default="0"),
     Column("followed_answer", Integer, nullable=False, server_default="0"),
     Column("followed_general", Integer, nullable=False, server_default="0"),
+    Column("draft_column", Text),
+    Column("confidence_column", Text),
     *_tool_rules(),
 )
 

@@ -2,27 +2,31 @@
 
 import asyncio
 import functools
+import hashlib
 import inspect
+import pickle
 import time
-from collections.abc import Awaitable, Callable, Collection
+import uuid
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from typing import Any, get_type_hints
 
 import jsonschema_rs
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 from handraise.errors import InputError, QuestionError, RejectedError, WaitingError
 from handraise.home import Home
 from handraise.kinds.calls import calls_in
 from handraise.questions.chat import SUMMARY_CHARACTERS, TOOL, Chat
-from handraise.questions.json_values import dump
-from handraise.questions.types import Question, Result
+from handraise.questions.json_values import dump, parse
+from handraise.questions.types import Question, Result, digest
 from handraise.run.lapsing import TAKEN
 from handraise.store import tickets
 from handraise.team.blocking import run_blocking
 
 WAIT = 20.0
 LOOK_AGAIN = 0.2
+PROCESS = uuid.uuid4().hex
 
 Check = Callable[[Question, Any], Awaitable[Result]]
 
@@ -37,9 +41,11 @@ class Guard:
         check: Check,
         wait: float | None,
         hide: Collection[str],
+        user: Callable[[dict[str, Any]], object] | None,
     ) -> None:
         self._function, self._home, self._check, self._wait = function, home, check, wait
         self._name, self._signature = function.__name__, inspect.signature(function)
+        self._user = user
         self._hidden = {hide} if isinstance(hide, str) else set(hide)
         if unknown := self._hidden - self._signature.parameters.keys():
             raise InputError(f"{self._name} has no parameter {min(unknown)!r} to hide")
@@ -70,7 +76,8 @@ class Guard:
         call = self._signature.bind(*args, **kwargs)
         call.apply_defaults()
         shown = {name: _as_json(value) for name, value in call.arguments.items() if name not in self._hidden}
-        result = await self._decided(self._question(shown), {"name": self._name, "arguments": shown})
+        question = self._question(shown, call.arguments)
+        result = await self._decided(question, {"name": self._name, "arguments": shown})
         approved = calls_in(result.answer)
         if len(approved) != 1:
             raise RejectedError(f"A reviewer rejected this call of {self._name}: {result.solution}", result)
@@ -97,7 +104,8 @@ class Guard:
         with self._home.database.read() as connection:
             return (stored := tickets.get(connection, ticket)) is not None and stored.closed is None
 
-    def _question(self, shown: dict[str, Any]) -> Question:
+    def _question(self, shown: dict[str, Any], arguments: dict[str, Any]) -> Question:
+        """An approval is for all that a call was given, shown or not. A `user` stands for what is hidden."""
         properties = {name: self._schema(name, value) for name, value in shown.items()}
         parameters = {
             "type": "object",
@@ -112,7 +120,12 @@ class Guard:
         }
         chat = Chat(tools=[{"type": "function", "function": function}])
         text = f"{self._name}({', '.join(f'{name}={dump(value)}' for name, value in shown.items())})"
-        return Question(text[:SUMMARY_CHARACTERS], TOOL, chat=chat.as_text())
+        user = str(self._user(arguments)) if self._user else None
+        counted = {name: arguments[name] for name in shown} if self._user else arguments
+        counted = {name: _fingerprint(v) if isinstance(v, Iterator) else v for name, v in counted.items()}
+        identity = digest(user, to_jsonable_python(counted, fallback=_fingerprint, bytes_mode="base64"))
+        text = text if user is None else f"For {user}: {text}"
+        return Question(text[:SUMMARY_CHARACTERS], TOOL, proposal=identity, chat=chat.as_text())
 
     def _schema(self, name: str, value: Any) -> dict[str, Any]:
         """Its annotation's, if this call keeps to that. A value that is no data cannot be edited."""
@@ -154,4 +167,14 @@ def _reader(annotation: Any) -> TypeAdapter[Any] | None:
 
 
 def _as_json(value: Any) -> Any:
-    return to_jsonable_python(value, fallback=repr, inf_nan_mode="strings", bytes_mode="base64")
+    if isinstance(value, Iterator):  # which reading would use up
+        return repr(value)
+    return parse(to_json(value, fallback=repr, inf_nan_mode="strings", bytes_mode="base64").decode())
+
+
+def _fingerprint(value: object) -> str:
+    """Of an object that is no data: its whole state or, if that cannot be had, this very object."""
+    try:
+        return hashlib.sha256(pickle.dumps(value)).hexdigest()
+    except Exception:  # an object may refuse in any way
+        return f"{PROCESS} {id(value)} {value!r}"

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -150,16 +150,18 @@ class Team:
         wait: float | None = WAIT,
         as_text: bool = False,
         hide: Collection[str] = (),
+        user: Callable[[dict[str, Any]], object] | None = None,
     ) -> Any:
         """A decorator: the function runs only once the gate or a person has let that call through.
 
         It waits `wait` seconds for a person, or with None for ever. Then it raises `WaitingError`, as it
         raises `RejectedError` for a rejection. With `as_text` it returns their message instead, for an agent.
         The parameters in `hide`, such as a framework's context, are neither stored nor shown.
+        `user` gives whose call it is, from the arguments by name. An approval is then for that user.
         """
         if function is None:
-            return partial(self.approval, wait=wait, as_text=as_text, hide=hide)
-        return Guard(function, self._home, self.acheck, wait, hide).wrapped(as_text)
+            return partial(self.approval, wait=wait, as_text=as_text, hide=hide, user=user)
+        return Guard(function, self._home, self.acheck, wait, hide, user).wrapped(as_text)
 
     def run(
         self,
@@ -275,9 +277,8 @@ class Team:
         """
         if self.settings.frozen:
             raise InputError("a frozen team does not train")
-        usual = replace(
-            usual_columns(self._home.database), expert="answer" if general else None
-        )  # as in a FAQ
+        expert = "answer" if general else None  # as in a FAQ
+        usual = replace(usual_columns(self._home.database), expert=expert, draft=None, confidence=None)
         name, rows = named_rows(
             questions, with_fields(columns, self._home.database, self.settings), limit, usual
         )

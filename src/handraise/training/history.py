@@ -37,6 +37,8 @@ class Trained:
     approved: int = 0
     one_off: int = 0
     """Of the distinct free-text answers, how many are approved for reuse, and how many are not."""
+    cause: str = ""
+    """Why the first unreadable text holds no answer."""
 
 
 def import_answers(
@@ -59,18 +61,19 @@ def import_answers(
         )
     )
     left_out = {id for answer in unlisted for id in answer.rows}
-    readable, unreadable = [], []
+    readable, unreadable, cause = [], [], ""
     for row in rows:
         if row.expert is None or row.id in left_out:
             continue
         if kinds[task_of(row.question)].extract_trusted(row.expert, row.question) is None:
             unreadable.append(row.id)
+            cause = cause or kinds[task_of(row.question)].explain(row.expert, row.question)
         else:
             readable.append((row.question, row.expert))
     if not readable and all(row.gold is None for row in rows):
         if unlisted:
             raise InputError(f"no expert's answer is among the labels; {unlisted[0]}")
-        raise InputError(f"no row has gold or an expert's answer; {ADVICE}")
+        raise InputError(f"no row has gold or an expert's answer; {cause or ADVICE}")
     with home.database.write() as connection:
         questions.add_questions(connection, rows, config.name)
         standing = questions.standing(connection, (question for question, _ in readable))
@@ -84,7 +87,7 @@ def import_answers(
         questions.add_answers(connection, list(new.values()), IMPORTED)
         for key in dict.fromkeys(q.key for q, _ in readable if as_general and q.key not in kept):
             general.make_general(connection, key)
-    trained = Trained(len(new), tuple(unreadable), unlisted=unlisted)
+    trained = Trained(len(new), tuple(unreadable), unlisted=unlisted, cause=cause)
     if free_texts := {wording_of(text) for question, text in readable if question.kind == "open"}:
         library = home.learner.librarian.now()
         reused = sum(library.find(wording, config.scope) is not None for wording in free_texts)

@@ -23,7 +23,10 @@ class ModelExpert:
         question, kind = ticket.question, ticket.kind
         limit = ROOM * kind.max_tokens
         if question.chat:
-            request = request_of(chat_of(question), question, limit, temperature=0)
+            chat = chat_of(question)
+            asked = f"Make this call if it should be allowed, or else say why not:\n{_quoted(question.text)}"
+            chat = chat if chat.messages else replace(chat, messages=[{"role": "user", "content": asked}])
+            request = request_of(chat, question, limit, temperature=0)
         else:
             allowed, schema = kind.allowed(question), kind.schema(question)
             request = Request(_prompt(ticket), question, limit, temperature=0, allowed=allowed, schema=schema)

@@ -18,7 +18,7 @@ from handraise.inbox.editor import Editor, rejection
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket, objection_to
 from handraise.inbox.ticket_text import numbered, ticket_lines, title_of
-from handraise.inbox.typed import assignment, check_is_no_approval
+from handraise.inbox.typed import assignment, check_takes_words
 from handraise.questions.chat import TOOL
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -186,7 +186,7 @@ class TerminalExpert:
         if line.startswith("?") and ticket.listed:
             found = [answer for answer in ticket.listed if line[1:].strip().lower() in answer.lower()]
             raise InputError(", ".join(found) or "none of the answers has those letters")
-        check_is_no_approval(ticket, line, "type /1")
+        check_takes_words(ticket, line, "type /1", "type /reject and your words")
         if line.startswith("/") and ticket.question.chat:  # a mistyped command must not reach the agent
             raise InputError(_help(ticket, False))
         return line

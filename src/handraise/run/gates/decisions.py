@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from handraise.kinds.tool import UNQUOTED
 from handraise.learning.learner import Snapshot
 from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats, SideBySide
 from handraise.policy.gate import Ranking, Ruling
-from handraise.policy.tools import ToolRecord, tools_in
+from handraise.policy.state import AMISS
+from handraise.policy.tools import MustAsk, ToolRecord, tools_in
 from handraise.policy.trust import UNEARNED, Earned, Neighbourhoods
 from handraise.questions.types import Reason
 from handraise.run.approved import is_outvoted
@@ -21,7 +23,7 @@ from handraise.run.gates.base import Ask, Decision
 from handraise.store.database import Stored, chunks
 
 OUTVOTED = 0.3
-"""The share of the student's confidence that stands where no model that saw its choice has given it."""
+"""The share of a confidence that stands where a draft is amiss, or no model gave the student's choice."""
 
 
 def rank(
@@ -54,22 +56,12 @@ def rank(
     ]
     earned = own.trust.earned(local.support, answers)
     must_ask = [
-        *(
-            config.tool_rules.must_ask(e.question, e.taken, snapshot.tools) if e.question.chat else None
-            for e in held
-        ),
+        *_apply_tool_records(held, config, snapshot, local, earned),
         *(row.must_ask for row in earlier),
     ]
-    for i, episode in enumerate(
-        held
-    ):  # a tool's own record takes the place of the task's and its neighbours'
-        if names := tools_in(episode.question, answers[i]):
-            records = [snapshot.tools.get(name, ToolRecord()) for name in names]
-            local.shift[i], local.support[i] = min(r.shift for r in records), min(r.approved for r in records)
-            earned.share[i], earned.is_overturned[i] = (
-                1 - UNEARNED * (must_ask[i] not in (None, "always_ask")),
-                False,
-            )
+    for i, episode in enumerate(held):
+        if _is_amiss(episode, snapshot):
+            earned.share[i], earned.is_overturned[i] = earned.share[i] * OUTVOTED, True
     wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
     is_approved = np.array([*map(bool, wordings)], np.bool_)
     if approved is None or not is_approved.any():
@@ -81,6 +73,35 @@ def rank(
     earned = Earned(earned.share * np.where(outvoted, OUTVOTED, 1), earned.is_overturned | outvoted)
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
     return Ranking(verdicts, copies, calibration, dice, local, earned, must_ask)
+
+
+def _apply_tool_records(
+    held: Sequence[Episode], config: RunConfig, snapshot: Snapshot, local: Neighbourhoods, earned: Earned
+) -> list[MustAsk | None]:
+    """For a call, its tool's record takes the place of the task's and the neighbours', in these arrays."""
+    must_ask: list[MustAsk | None] = [None] * len(held)
+    for i, episode in enumerate(held):
+        if episode.question.chat and (taken := episode.taken):
+            must_ask[i] = config.tool_rules.must_ask(episode.question, taken, snapshot.tools)
+            if records := [
+                snapshot.tools.get(name, ToolRecord()) for name in tools_in(episode.question, taken.answer)
+            ]:
+                local.shift[i], local.support[i] = (
+                    min(r.shift for r in records),
+                    min(r.approved for r in records),
+                )
+                earned.share[i] = 1 if must_ask[i] in (None, "always_ask") else 1 - UNEARNED
+                earned.is_overturned[i] = False
+    return must_ask
+
+
+def _is_amiss(episode: Episode, snapshot: Snapshot) -> bool:
+    if (taken := episode.taken) is None:
+        return False
+    if taken.signals.get(UNQUOTED):
+        names = tools_in(episode.question, taken.answer)
+        return any(snapshot.tools.get(name, ToolRecord()).quotes for name in names)
+    return bool(taken.signals.get(AMISS))
 
 
 def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:

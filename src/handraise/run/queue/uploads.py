@@ -53,7 +53,7 @@ def add_upload(
     scope = scope_of(pipeline.settings.scope, caller)
     rows = [replace(row, question=replace(row.question, scope=scope)) for row in rows]
     rows, used = assign(home.database, pipeline.settings, rows, home.own_kinds)
-    if not pipeline.roster.is_named:
+    if not (pipeline.roster.is_named or any(row.draft for row in rows)):
         raise InputError(NO_MODEL)
     if pipeline.roster.replays and not all(row.drafts for row in rows):
         raise InputError("this home's model is `recorded`, so every row needs `drafts`")
@@ -81,7 +81,10 @@ async def work_on_upload(pipeline: Pipeline, id: str, progress: OnProgress) -> N
         return
     rows = [ROW.validate_json(each.body) for each in stored]
     used = [known[name] for name in dict.fromkeys(task_of(row.question) for row in rows)]
-    config = replace(pipeline.config(used, rows[0].question.scope, upload_origin(id)), id=upload.run)
+    checks = any(row.is_checked for row in rows)
+    config = replace(
+        pipeline.config(used, rows[0].question.scope, upload_origin(id), checks=checks), id=upload.run
+    )
 
     keys, entries, moved = pipeline.keys(config), dict[str, Entry](), {}
     for each, row in zip(stored, rows, strict=True):

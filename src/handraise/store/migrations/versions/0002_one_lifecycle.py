@@ -40,6 +40,7 @@ def upgrade() -> None:
 def _schemas_and_tools() -> None:
     for table in ("home", "runs"):
         _add(table, *(_required(name, Json, server_default="[]") for name in ("always_ask", "never_ask")))
+    _add("home", sa.Column("draft_column", Text), sa.Column("confidence_column", Text))
     _add("runs", _required("shadow", sa.Boolean, server_default=sa.false()))
     _add("tasks", _required("schema", Text, server_default=""))
     _add("questions", sa.Column("collector", Text))
