@@ -1,7 +1,7 @@
 """Asks for exact sets of tags and exact records, with the data's own labels standing in for the reviewer.
 
     python benchmarks/fields.py DATA tags [--seeds 3] [--rows 1000:]
-    python benchmarks/fields.py DATA weather --model MODEL [--train 300] [--rows 300:364]
+    python benchmarks/fields.py DATA weather --model MODEL [--train 300] [--rows 500:548]
 
 DATA/fields holds NLU++ (Casanueva et al. 2022, CC BY 4.0), and the weather and restaurant requests of
 sonos/nlu-benchmark (Coucke et al. 2018, CC0). The student of tags was designed on the first 1,000 rows.
