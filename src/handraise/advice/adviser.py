@@ -9,15 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from handraise.advice import clarifying, written
 from handraise.advice.case import AdviceCase
-from handraise.advice.constraints import structured
+from handraise.advice.catalogue.cache import Catalog, Catalogues, source_of
+from handraise.advice.catalogue.search import Search
 from handraise.advice.history import ADVICE, WISH, FiledRequest, History, find, record_decision
 from handraise.advice.memory import Note
-from handraise.advice.readers import Catalog, Catalogues, source_of
-from handraise.advice.reading.reader import Reader, stated
+from handraise.advice.reading.parts import Reading
 from handraise.advice.referral import Referrals
 from handraise.advice.roles import Roles
-from handraise.advice.types import METHODS, Advice, Method, Rejection, Wish
+from handraise.advice.types import METHODS, Advice, Method, Rejection, Wish, check_text
 from handraise.advice.wishes import Wishes, read_wishes
 from handraise.errors import InputError, QuestionError
 from handraise.home import Home
@@ -50,7 +51,7 @@ class Adviser:
     catalogues: Catalogues
 
     async def advise(self, wish: Wish, catalog: Catalog | None, method: str | Method) -> Advice:
-        run = AdviceRun(self, await self._reader(catalog), method)
+        run = AdviceRun(self, await self._search(catalog), method)
         return await run.one(run.entry(wish, uuid.uuid4().hex[:12]))
 
     async def advise_all(
@@ -68,7 +69,7 @@ class Adviser:
         """`require` and `prefer` are added to every request's own."""
         origin = str(Path(requests).resolve()) if isinstance(requests, str | PathLike) else ""
         wishes = read_wishes(requests, self.settings.seed, limit)
-        run = AdviceRun(self, await self._reader(catalog), method)
+        run = AdviceRun(self, await self._search(catalog), method)
         if out is not None:
             if str(Path(out).resolve()) in (origin, run.source):
                 raise InputError(f"{out} is being read; write the advice elsewhere")
@@ -88,51 +89,78 @@ class Adviser:
         if (advice := ADVICE.validate_python(row.body)).status != "waiting":
             return advice
         run = await self._run_of(row, catalog)
-        return await run.one(run.entry(WISH.validate_python(row.wish), row.id))
+        return await run.one(
+            run.entry(replace(WISH.validate_python(row.wish), reading=advice.reading), row.id)
+        )
 
     async def decide(self, id: str, accepted: bool, reason: str, catalog: Catalog | None) -> Advice:
         row = find(self.home, self.settings.scope, id)
         advice, wish = ADVICE.validate_python(row.body), WISH.validate_python(row.wish)
         reason = reason.strip() if row.reason is None else row.reason
         rejection = Rejection(advice.recommendation or "", reason, advice.item)
-        enriched = replace(wish, id=None, rejections=(*wish.rejections, rejection))
-        run = None if accepted else await self._run_of(row, catalog)
-        record_decision(self.home, row, accepted, reason)
-        return await run.one(run.entry(enriched, digest(row.id)[:12], row.id)) if run else advice
+        enriched = replace(wish, id=None, rejections=(*wish.rejections, rejection), reading=advice.reading)
+        record_decision(
+            self.home, row, accepted, reason
+        )  # first, so that it outlasts a catalogue that is gone
+        if accepted:
+            return advice
+        run = await self._run_of(row, catalog)
+        return await run.one(run.entry(enriched, digest(row.id)[:12], row.id))
 
-    async def _reader(self, catalog: Catalog | None) -> Reader | None:
+    async def clarify(self, id: str, answer: str | int, catalog: Catalog | None) -> Advice:
+        row = find(self.home, self.settings.scope, id)
+        advice, wish = ADVICE.validate_python(row.body), WISH.validate_python(row.wish)
+        if not (advice.reading and advice.reading.doubt):
+            raise InputError(f"the advice {row.id} asks no question; its status is {advice.status}")
+        check_text(str(answer))
+        run = await self._run_of(row, catalog)
+        assert run.catalogue
+        wish = clarifying.answered(wish, advice.reading, answer, run.catalogue)
+        return await run.one(run.entry(wish, digest(row.id, wish.text(), repr(wish.reading))[:12], row.id))
+
+    async def revise(
+        self, id: str, require: Constraints, prefer: Constraints, catalog: Catalog | None
+    ) -> Advice:
+        row = find(self.home, self.settings.scope, id)
+        earlier, wish = ADVICE.validate_python(row.body).reading or Reading(), WISH.validate_python(row.wish)
+        wish = clarifying.revised(wish, earlier, listed(require), listed(prefer))
+        run = await self._run_of(row, catalog)
+        return await run.one(run.entry(wish, digest(row.id, "revised", wish.text())[:12], row.id))
+
+    async def _search(self, catalog: Catalog | None) -> Search | None:
         return None if catalog is None else await asyncio.to_thread(self.catalogues.open, catalog)
 
     async def _run_of(self, row: Stored, catalog: Catalog | None) -> "AdviceRun":
-        reader = await self._reader(catalog)
-        if reader is None and row.catalogue:
+        search = await self._search(catalog)
+        if search is None and row.catalogue:
             source = await asyncio.to_thread(found_here, self.home.database, row.catalogue)
-            reader = await asyncio.to_thread(self.catalogues.again, source)
-        return AdviceRun(self, reader, Method(**row.method))
+            search = await asyncio.to_thread(self.catalogues.again, source)
+        return AdviceRun(self, search, Method(**row.method))
 
 
 class AdviceRun:
     """Requests over one catalogue, or none, by one method."""
 
-    def __init__(self, adviser: Adviser, reader: Reader | None, method: str | Method) -> None:
+    def __init__(self, adviser: Adviser, search: Search | None, method: str | Method) -> None:
         home, settings, roster = adviser.home, adviser.settings, adviser.roster
         if isinstance(method, str) and method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose among {', '.join(METHODS)}")
         self._method = METHODS[method] if isinstance(method, str) else method
-        self._home, self._settings, self._reader = home, settings, reader
-        self._catalogue = catalogue = reader.search.catalogue if reader else None
+        self._home, self._settings, self._search = home, settings, search
+        self.catalogue = catalogue = search.catalogue if search else None
         self._remembers = self._method.remembers and settings.memory is not False
         # One model acts alone, unless agents are asked for.
         agents = settings.agents if "agents" in settings.model_fields_set else len(roster.members)
         self._seats = [*roster.seat(Row("", Question("")), student=False)[1].values()][:agents]
-        if not self._seats and (self._method.paper or not reader):
+        if not self._seats and (self._method.paper or not search):
             raise InputError("without a model, advice needs --catalog and Handraise's own method")
         self.source = source_of(catalogue) if catalogue else None
         self._context = None
         if catalogue:
             name = catalogue.path.name if catalogue.path else digest(sorted(catalogue.attributes))[:6]
             self._context = f"Name a row of the catalogue {name}."
-        self._history = History(home, digest(settings.scope, self._context, self._method.paper))
+        path = str(catalogue.path) if catalogue and catalogue.path else None
+        self._history = History(home, digest(settings.scope, self._context, self._method.paper), path)
         has_expert = roster.has_expert and settings.expert != "stored"
         caps = Caps(settings.budget, settings.daily_asks)
         self._referrals = Referrals(home, has_expert, roster.expert([]), caps, settings.instructions or "")
@@ -145,13 +173,13 @@ class AdviceRun:
             include={"scope", "seed", "max_tokens", "instructions", "memory"}
         )
         models = [*(seat.name for seat in self._seats), not self._referrals.has_expert]
-        return digest(settings, models, asdict(self._method), self._catalogue and self._catalogue.fingerprint)
+        return digest(settings, models, asdict(self._method), self.catalogue and self.catalogue.fingerprint)
 
     def entry(self, wish: Wish, id: str, follows: str | None = None) -> FiledRequest:
         try:
             _check_traits(wish.traits or {})
-            for text, _ in stated(wish):
-                structured(text, self._catalogue)  # a misspelt attribute is refused before any work
+            for text, _ in wish.stated:
+                written.parse(text, self.catalogue)  # a misspelt attribute is refused before any work
         except InputError as error:
             raise InputError(f"request {wish.id}: " * bool(wish.id) + str(error)) from None
         question = Question(
@@ -213,9 +241,12 @@ class AdviceRun:
         settings, wish, question = self._settings, entry.wish, entry.question
         roles = Roles(self._seats, question, settings.instructions or "", settings.max_tokens, settings.seed)
         person, trust = self._history.person(wish.person), self._history.trust
-        case = await AdviceCase.open(wish, self._reader, roles, person, self._method, trust, settings.seed)
+        explained = self._history.explanations(wish.person) if self._remembers and self.catalogue else ()
+        case = await AdviceCase.open(
+            wish, self._search, roles, person, self._method, trust, settings.seed, explained
+        )
         earlier = self._referrals.standing(question)
-        asks = not self._method.paper and case.is_possible
+        asks = not self._method.paper and await case.is_possible()
         if asks and earlier.answer and self._remembers:
             advice = await case.from_expert(earlier.answer, "memory")
             if advice.source == "memory" or not advice.verified:

@@ -1,24 +1,22 @@
 """One request from its reading to its advice, with no store: the team adds memory and experts."""
 
 import random
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
-from handraise.advice.grounds import AsPublished, Grounded, Unverified
+from handraise.advice import clarifying
+from handraise.advice.catalogue.search import Search
+from handraise.advice.grounds import AsPublished, Unverified
+from handraise.advice.inquiry import Inquiry
 from handraise.advice.loop import Loop, best_of
 from handraise.advice.memory import Note
 from handraise.advice.person import PersonModel
-from handraise.advice.reading.reader import Reader, read_alone
+from handraise.advice.reading.parts import Explanation
 from handraise.advice.roles import NOTHING, Roles
 from handraise.advice.types import Advice, Check, Method, Source, Trial, Wish
 from handraise.advice.words import fold
 
-_DECLINES = re.compile(
-    r"(?:sorry\W+)?(?:(?:no|none|nothing|nowhere)(?:\W*$|[,.] (?!\d)| (?:of|such|fits|meets|that|is)\b)"
-    r"|there (?:is|are) no|i (?:do not|don't) know)"
-)
 UNVERIFIED = "The facts are unverified: there is no catalogue to check them against."
 
 
@@ -31,48 +29,53 @@ class AdviceCase:
     async def open(
         cls,
         wish: Wish,
-        reader: Reader | None,
+        search: Search | None,
         roles: Roles,
         person: PersonModel,
         method: Method,
         trust: float = 0.5,
         seed: int = 0,
+        explanations: Sequence[Explanation] = (),
     ) -> Self:
-        """Read the constraints. `reader` is the catalogue's, if there is one."""
-        ground: AsPublished | Grounded | Unverified
+        """Read the request. `search` is the catalogue's, if there is one."""
+        ground: AsPublished | Inquiry | Unverified
+        chance = random.Random(f"{seed} {wish.text()}")
         if method.paper:
-            ground = AsPublished(roles, wish, reader.search if reader else None, method)
-        elif reader:
-            ground = Grounded(
-                reader.search, wish, await reader.read(wish, roles.choose if roles.seats else None)
-            )
+            ground = AsPublished(roles, wish, search, method)
+        elif search:
+            ground = Inquiry(search, wish, roles, method, explanations, chance)
+            await ground.read()
         else:
-            ground = Unverified(roles, wish, read_alone(wish), trust)
-        return cls(Loop(wish, ground, roles, person, method, random.Random(f"{seed} {wish.text()}")))
+            ground = Unverified(roles, wish, trust)
+        return cls(Loop(wish, ground, roles, person, method, chance))
 
-    @property
-    def is_possible(self) -> bool:
-        return not isinstance(self._ground, Grounded) or bool(self._ground.fitting.any())
+    async def is_possible(self) -> bool:
+        return await self._ground.ready()
 
     async def work(self, notes: Sequence[Note] = ()) -> Advice | None:
         """The advice, or None if the loop has stalled."""
-        if not self.is_possible:
-            return self.nothing()
         self.trials = await replace(self._loop, notes=notes).run()
         if self._loop.method.paper:
             refused = fold(self.trials[-1].recommendation).startswith(fold(NOTHING))
             return self.nothing() if refused else self._recommend(self.trials[-1], "team")
-        best = best_of(self.trials)
-        return (
-            self._recommend(best, "team" if self._loop.roles.seats else "catalogue") if best.sound else None
-        )
+        source: Source = "team" if self._loop.roles.seats else "catalogue"
+        if self.trials and (best := best_of(self.trials)).sound:
+            return self._recommend(best, source)
+        if (
+            isinstance(self._ground, Inquiry)
+            and self.trials
+            and self.trials[-1].item
+            and await self.is_possible()
+        ):
+            self._ground.give_up()
+        return None if await self.is_possible() else self.nothing()
 
     async def from_expert(self, text: str, source: Source) -> Advice:
         """An expert is trusted on the facts, but is held to the catalogue and to what code can check."""
         ground = self._ground
-        if isinstance(ground, Grounded):
+        if isinstance(ground, Inquiry):
             finding = ground.examine_any(text)
-        elif _DECLINES.match(fold(text)):
+        elif isinstance(ground, Unverified) and await ground.declines(text):
             advice = self._advice("none", self._unjudged())
             return replace(advice, source=source, notes=(f"The expert answered {text.strip()[:200]!r}.",))
         else:
@@ -90,10 +93,14 @@ class AdviceCase:
 
     async def unaided(self) -> Advice:
         """After a stall that no expert resolves. A row that code has checked is better than nothing."""
-        if isinstance(self._ground, Grounded) and self.is_possible:
-            trial = self._loop.trial(await self._ground.examine(self._ground.offer(())[1][0]))
+        ground = self._ground
+        while isinstance(ground, Inquiry) and await ground.ready():
+            trial = self._loop.trial(await ground.examine(ground.offer(())[1][0]))
             if trial.sound:
                 return self._recommend(trial, "catalogue")
+            ground.give_up()
+            if ground.doubt is None:
+                break
         return self.nothing()
 
     def drafts(self) -> list[str]:
@@ -106,9 +113,13 @@ class AdviceCase:
         return replace(self._advice("waiting", self._unjudged()), ticket=ticket)
 
     def nothing(self) -> Advice:
+        """No recommendation: either nothing fits, or the person must say what they meant."""
         advice, ground = self._advice("none", self._unjudged()), self._ground
-        if isinstance(ground, Grounded) and not self.is_possible:
-            relax, nearest = ground.near_misses()
+        if isinstance(ground, Inquiry) and ground.doubt:
+            return replace(advice, status="unsure", clarify=clarifying.question(ground.reading))
+        if isinstance(ground, Inquiry) and not ground.is_possible:
+            nearest = ground.near_misses()
+            relax = nearest[0].unmet if nearest else ()
             why = (
                 "No row is known to meet every hard constraint." if nearest else "Every row was turned down."
             )
@@ -120,13 +131,10 @@ class AdviceCase:
         )
 
     def _unjudged(self) -> tuple[Check, ...]:
-        return self._ground.checks() if isinstance(self._ground, Grounded | Unverified) else ()
+        return self._ground.checks() if isinstance(self._ground, Inquiry | Unverified) else ()
 
     def _recommend(self, trial: Trial, source: Source) -> Advice:
         advice = self._advice("recommended", trial.checks)
-        words = (
-            self._ground.unchecked(trial.item) if isinstance(self._ground, Grounded) and trial.item else []
-        )
         return replace(
             advice,
             recommendation=trial.recommendation,
@@ -135,7 +143,7 @@ class AdviceCase:
             shown_confidence=trial.shown_confidence,
             acceptance=trial.acceptance,
             source=source,
-            notes=advice.notes + (f"Not checked: {', '.join(words)}.",) * bool(words),
+            name=trial.name,
         )
 
     def _advice(self, status: Literal["recommended", "none", "waiting"], checks: tuple[Check, ...]) -> Advice:
@@ -148,8 +156,9 @@ class AdviceCase:
             request_id=self.wish.id,
             request=self.wish.request,
             acceptance_is_prior=self._loop.person.is_prior,
-            verified=isinstance(ground, Grounded),
-            notes=ground.warnings() if isinstance(ground, Grounded) else (UNVERIFIED,),
+            verified=isinstance(ground, Inquiry),
+            notes=ground.notes() if isinstance(ground, Inquiry) else (UNVERIFIED,),
             tokens=roles.tokens,
             trials=tuple(self.trials),
+            reading=ground.reading if isinstance(ground, Inquiry) else None,
         )

@@ -1,17 +1,15 @@
-"""Conditions that code checks against a catalogue, and their written form `attribute operator value`."""
+"""Conditions on a catalogue's columns. Code does all the comparing."""
 
-import difflib
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from handraise.advice.catalogue import NO, YES, Attribute, Catalogue, Mask
-from handraise.advice.words import fold, quantity
-from handraise.errors import InputError
+from handraise.advice.catalogue import Attribute, Catalogue, Mask
+from handraise.advice.catalogue.attribute import YES
 
 ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -19,169 +17,110 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
-SPELLINGS_SEARCHED = 2_000
-_SPELLINGS = {"==": "=", "≠": "!=", "<>": "!=", "≤": "<=", "≥": ">=", "in": "=", "not in": "!="}
-_SIGN = re.compile(r"([^<>=!≤≥≠]*?)\s*(<=|>=|!=|==|<>|[<>=≤≥≠])\s*(.*)", re.S)
-_WORD = re.compile(r"(.+?)\s+(not in|in|contains)\s+(?!(?:the|an?) )(.+)", re.S | re.I)
-_SEVERAL = re.compile(r"[,;|<>=]|^[\[({]|^not | (?:or|and|nor) ")
-_IN_TEXT_ORDER = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
-_CLOCK = re.compile(r"^(?=\d:\d\d)")
+EXTREMES = ("lowest", "highest")
+EXCLUSIONS = ("!=", "has no")
+_PAIRS = [("<", ">="), ("<=", ">"), ("=", "!="), ("has", "has no"), EXTREMES]
+OPPOSITES = {"contains": "has no"} | dict(_PAIRS) | {other: one for one, other in _PAIRS}
+_IN_WORDS = {
+    "<": "is under",
+    "<=": "is at most",
+    ">": "is over",
+    ">=": "is at least",
+    "=": "is",
+    "!=": "is not",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Condition:
     attribute: str
     operator: str
-    """One of `ORDERS`, or "=", "!=" or "contains", which take any number of values."""
-    values: tuple[str, ...]
-
-    @classmethod
-    def bound(cls, attribute: Attribute, operator: str, number: float) -> Self:
-        return cls(attribute.name, operator, (f"{number:.12g}",))
+    """One of `ORDERS`, with one value; of `EXTREMES`, with none; or "=", "!=", "contains", "has" or
+    "has no", with any number. "has" looks for whole words, and "contains" for any run of letters."""
+    values: tuple[str, ...] = ()
 
     def __str__(self) -> str:
+        """As `written.parse` reads it."""
+        if self.operator in EXTREMES:
+            return f"{self.operator} {self.attribute}"
         several = {"=": "in", "!=": "not in"} if len(self.values) != 1 else {}
-        return f"{self.attribute} {several.get(self.operator, self.operator)} {', '.join(self.values)}"
+        values = self.values if self.operator in ORDERS else map(_quoted, self.values)
+        return f"{self.attribute} {several.get(self.operator, self.operator)} {', '.join(values)}"
 
-    def judge(self, catalogue: Catalogue) -> tuple[Mask, Mask]:
-        """The rows that meet it, and those of which it is known whether they do."""
+    def in_words(self) -> str:
+        if self.operator in EXTREMES:
+            return f"the {self}"
+        return f"{self.attribute} {_IN_WORDS.get(self.operator, self.operator)} {' or '.join(self.values)}"
+
+    def opposite(self) -> "Condition":
+        if self.operator == "=" and self.values in (("yes",), ("no",)):
+            return replace(self, values=("no" if self.values[0] in YES else "yes",))
+        return replace(self, operator=OPPOSITES[self.operator])
+
+    def judge(self, catalogue: Catalogue, among: Mask | None = None) -> tuple[Mask, Mask]:
+        """The rows that meet it, and those of which it is known whether they do.
+
+        An extreme is that of the rows `among`. A ValueError says why a value cannot be compared.
+        """
         attribute = catalogue.attributes[self.attribute]
-        known = np.arange(len(attribute.cells)) > 0
+        if self.operator in EXTREMES:
+            numbers = attribute.numbers[:, attribute.codes] * (1 if self.operator == "lowest" else -1)
+            known = np.isfinite(numbers).all(0)
+            least = numbers[:, known if among is None else known & among].min(1, initial=np.inf)
+            return (numbers == least[:, None]).all(0), known
+        met, known = (mask[attribute.codes] for mask in self._of_cells(attribute))
+        if self.operator == "has no" and attribute.is_list:  # a blank list lists nothing
+            known |= attribute.blank
+        return met & known, known
+
+    def _of_cells(self, attribute: Attribute) -> tuple[Mask, Mask]:
         if self.operator in ORDERS:
-            met, known = self._in_order(attribute)
-        elif self.operator == "contains":
-            met = np.array([any(v in text for v in self.values for text in cell) for cell in attribute.cells])
-        else:
-            met = self._equal(attribute) == (self.operator == "=")
-        return (met & known)[attribute.codes], known[attribute.codes]
+            ways = ORDERS[self.operator](attribute.numbers, np.c_[attribute.number_of(self.values[0])])
+            return ways.all(0), np.isfinite(attribute.numbers).all(0) & (ways == ways[0]).all(0)
+        found = np.any([self._holds(attribute, value) for value in self.values], 0)
+        known = np.arange(len(attribute.cells)) > 0
+        return found != (self.operator in EXCLUSIONS), known
 
-    def _equal(self, attribute: Attribute) -> Mask:
-        values = set(self.values)
-        if attribute.is_flag:
-            values = values.union(*(alike for alike in (YES, NO) if alike & values))
-        numbers = [q[0] for value in values if (q := quantity(value)) and q[1] in ("", attribute.unit)]
-        equal = np.array([not values.isdisjoint(cell) for cell in attribute.cells])
-        return equal | np.isin(attribute.numbers, numbers) if numbers else equal
-
-    def _in_order(self, attribute: Attribute) -> tuple[Mask, Mask]:
-        compare, [bound] = ORDERS[self.operator], self.values
-        if number := quantity(bound):
-            comparable = number[1] in ("", attribute.unit) or not attribute.unit
-            return compare(attribute.numbers, number[0]), np.isfinite(attribute.numbers) & comparable
-        texts = [_CLOCK.sub("0", cell[0]) if cell else "" for cell in attribute.cells]
-        met = [compare(text, _CLOCK.sub("0", bound)) for text in texts]
-        return np.array(met), np.array([bool(_IN_TEXT_ORDER.match(text)) for text in texts])
-
-
-@dataclass(frozen=True, slots=True)
-class Wording:
-    """What no attribute expresses, and a row's own text must therefore say, or not say."""
-
-    words: tuple[str, ...]
-    wanted: bool = True
-
-    def __str__(self) -> str:
-        return f"the row {'says' if self.wanted else 'does not say'} {' '.join(self.words)!r}"
-
-
-How = Literal["structured", "literal", "paraphrase", "wording", "judged"]
-CERTAINTY: dict[How, float] = {
-    "structured": 1.0,
-    "literal": 0.98,
-    "paraphrase": 0.9,
-    "wording": 0.8,
-    "judged": 1.0,
-}
-"""The chance that a reading is what the person meant."""
+    def _holds(self, attribute: Attribute, value: str) -> Mask:
+        if self.operator == "contains":
+            return attribute.contains(value)
+        exact = attribute.equals(value)
+        if attribute.is_ordered:
+            try:
+                equal: Mask = (attribute.numbers == np.c_[attribute.number_of(value)]).any(0)
+            except ValueError:
+                if not exact.any():  # such as "on request", among prices
+                    raise
+                return exact
+            return equal
+        if self.operator == "=" or (self.operator == "!=" and exact.any() and not attribute.is_list):
+            return exact
+        if self.operator in EXCLUSIONS and not exact.any() and len(value) > 2:
+            return attribute.mentions(value) | attribute.contains(value)  # no "nut" is also no "walnuts"
+        return attribute.mentions(value)
 
 
 @dataclass(frozen=True, slots=True)
 class Constraint:
-    text: str
-    hard: bool
-    how: How = "judged"
-    conditions: Sequence[Condition | Wording] = ()
-    """All must hold."""
+    alternatives: tuple[Condition, ...]
+    """One of them must hold."""
+    hard: bool = True
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.alternatives))
+
+    def in_words(self) -> str:
+        return "ideally " * (not self.hard) + ", or ".join(each.in_words() for each in self.alternatives)
 
     @property
-    def understood(self) -> str:
-        if self.how == "judged":
-            return "judged by the model"
-        guessed = " (a guess at the meaning)" * (self.how == "paraphrase")
-        return " and ".join(map(str, self.conditions)) + guessed
+    def is_extreme(self) -> bool:
+        return any(each.operator in EXTREMES for each in self.alternatives)
+
+    def judge(self, catalogue: Catalogue, among: Mask | None = None) -> tuple[Mask, Mask]:
+        met, known = zip(*(each.judge(catalogue, among) for each in self.alternatives), strict=True)
+        return np.any(met, 0), np.any(met, 0) | np.all(known, 0)
 
 
-def structured(text: str, catalogue: Catalogue | None) -> Condition | None:
-    """The condition that a text spells out, or None if it is plain language."""
-    text = " ".join(text.split())
-    signed = _SIGN.fullmatch(text)
-    if not (found := signed or _WORD.fullmatch(text)):
-        return None
-    name, written, value = found[1], found[2].lower(), found[3].strip()
-    attribute = catalogue.find(name) if catalogue else None
-    if attribute is None:
-        listed = " " not in name and (written == "contains" or bool(re.search(r"^[\[({]|,", value)))
-        slip = catalogue and " " not in name and catalogue.resembling(name, 0.75)
-        if not (signed or listed or slip):
-            return None
-        if catalogue or not name:
-            raise InputError(f"{text!r}: {_no_attribute(name, catalogue)}")
-    parts = _listed(value, text) if written.endswith("in") else [value]
-    values = tuple(filter(None, (fold(part).strip("'\" ") for part in parts)))
-    if not values or value[0] in "<>=":
-        raise InputError(f"{text!r}: write it as attribute, operator, value, such as 'price <= 100'")
-    condition = Condition(attribute.name if attribute else name, _SPELLINGS.get(written, written), values)
-    if condition.operator in ORDERS:
-        if not (quantity(values[0]) or _IN_TEXT_ORDER.match(_CLOCK.sub("0", values[0]))):
-            raise InputError(f"{text!r}: {written} needs a number, a date (2030-12-31) or a time (09:30)")
-        if catalogue and attribute and not condition.judge(catalogue)[1].any():
-            fault = f"holds nothing to compare, only such as {attribute.values[0]!r}"
-            fault = f"is in {attribute.unit}, and units are not converted" if attribute.unit else fault
-            raise InputError(f"{text!r}: {name} {fault}")
-    elif condition.operator == "!=":
-        for fault in filter(None, (_unmatchable(each, attribute) for each in values)):
-            if catalogue is None:
-                return None
-            raise InputError(f"{text!r}: {fault}")
-    return condition
-
-
-def _listed(values: str, text: str) -> list[str]:
-    """The commas of "1,000, 2,000" are told apart by the space."""
-    if ", " not in values and re.search(r"\d,\d{3}\b", values):
-        raise InputError(f"{text!r}: put a space after each comma between values, or write 1000 for 1,000")
-    return re.split(r"(?<!\d),|,(?!\d{3}\b)|[|;]| or ", values.strip("[](){}"))
-
-
-def _unmatchable(value: str, attribute: Attribute | None) -> str | None:
-    """Why no cell could equal a value. Every row would then meet `!=`, the unwanted ones too."""
-    if attribute and value in attribute.values:
-        return None
-    number = quantity(value)
-    if not number and _SEVERAL.search(value):
-        return f"{value!r} is not one value; write 'not in a, b', and one constraint at a time"
-    if attribute and attribute.is_flag and value not in YES | NO:
-        return f"{attribute.name} is yes or no"
-    if attribute and attribute.is_numeric and not (number and number[1] in ("", attribute.unit)):
-        return f"{attribute.name} holds numbers such as {attribute.values[0]!r}, and units are not converted"
-    return None
-
-
-def slips(condition: Condition | Wording, catalogue: Catalogue) -> Iterator[str]:
-    """Warnings of values that no row has, and that are close to one that a row does have."""
-    if isinstance(condition, Wording) or condition.operator not in ("=", "!="):
-        return
-    attribute = catalogue.attributes[condition.attribute]
-    for value in condition.values if attribute.is_category else ():
-        close = difflib.get_close_matches(value, attribute.values[:SPELLINGS_SEARCHED], 1, 0.75)
-        if close and value not in attribute.values:
-            yield f"No row's {attribute.name} is {value!r}; did you mean {close[0]!r}?"
-
-
-def _no_attribute(name: str, catalogue: Catalogue | None) -> str:
-    if not (catalogue and name):
-        return "an attribute must stand before the operator"
-    if close := catalogue.resembling(name, 0.6):
-        return f"the catalogue has no attribute {name!r}; did you mean {' or '.join(map(repr, close[:5]))}?"
-    return f"the catalogue has no attribute {name!r}; it has {', '.join(list(catalogue.attributes)[:30])}"
+def _quoted(value: str) -> str:
+    plain = not re.search(r"""[,;|<>=!"]|^[\[({']|^(?:not?|the|an?) | (?:or|and|nor) """, value, re.I)
+    return value if plain else '"' + value.replace('"', '""') + '"'

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 
 from handraise.advice.memory import Note, nearest
 from handraise.advice.person import Decision, PersonModel, home_model
+from handraise.advice.reading.parts import Explanation
 from handraise.advice.types import Advice, Wish
 from handraise.errors import InputError
 from handraise.home import Home
@@ -38,7 +39,9 @@ class FiledRequest:
 class History:
     """Within one subject: a scope, a catalogue, and one of the two loops."""
 
-    def __init__(self, home: Home, subject: str) -> None:
+    def __init__(self, home: Home, subject: str, path: str | None) -> None:
+        """`path` is that of the catalogue, if it is a file."""
+        self._path = path
         self._home, self._database, self._subject = home, home.database, subject
         self._people: dict[str | None, PersonModel] = {}
 
@@ -67,6 +70,16 @@ class History:
         """How often unverified advice has been accepted here, by Laplace's rule: one half at first."""
         accepted = [decision.accepted for decision in self._decisions if not decision.verified]
         return float(sum(accepted) + 1) / (len(accepted) + 2)
+
+    @cached_property
+    def _explained(self) -> list[Wish]:
+        with self._database.read() as connection:
+            wishes = store.later_wishes(connection, self._subject, self._path, NOTES_SEARCHED)
+        return [WISH.validate_python(wish) for wish in wishes if wish.get("explanations")]
+
+    def explanations(self, person: str | None) -> list[Explanation]:
+        """What this person has said of their words over this catalogue, the latest first."""
+        return [e for wish in self._explained if wish.person == person for e in reversed(wish.explanations)]
 
     def notes(self, asked: Sequence[Question], tokens: int | None) -> list[list[Note]]:
         """For each question, the nearest that fit in `tokens`; with None, all of them, as in the paper."""
@@ -109,9 +122,17 @@ class History:
     def keep(self, entry: FiledRequest, advice: Advice, recalled: Sequence[Note]) -> None:
         """A text that a model wrote with notes in view may repeat them, so it is forgotten with them."""
         lesson = next((trial.reflection for trial in reversed(advice.trials) if trial.reflection), "")
-        answer = advice.recommendation or ("none that passed." if advice.trials else None)
+        answer = advice.recommendation or (
+            "none that passed." if advice.trials and not advice.clarify else None
+        )
         with self._database.write() as connection:
-            store.change(connection, entry.id, body=asdict(advice), answer=answer, lesson=lesson)
+            store.change(
+                connection,
+                entry.id,
+                body=ADVICE.dump_python(advice, mode="json"),
+                answer=answer,
+                lesson=lesson,
+            )
             if not advice.verified:
                 questions.add_recalls(connection, [(entry.question.key, note.key) for note in recalled])
 

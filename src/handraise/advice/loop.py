@@ -44,11 +44,11 @@ class Loop:
     async def run(self) -> list[Trial]:
         method, trials = self.method, list[Trial]()
         request = self.wish.text(method.shows_constraints)
-        for _ in range(method.iterations):
+        while len(trials) < method.iterations and await self.ground.ready():
             proposal = await self._act(request, trials if method.reflects else ())
             trials.append(self.trial(await self.ground.examine(proposal.text), proposal.confidence))
             stops = len(trials) == method.iterations or self._stops(trials)
-            if method.reflects:
+            if method.reflects or self.ground.exhaustive:
                 trials[-1] = replace(trials[-1], reflection=await self._reflect(request, trials, stops))
             if stops:
                 break
@@ -57,12 +57,11 @@ class Loop:
     def trial(self, finding: Finding, own_confidence: float | None = None, noisy: bool = True) -> Trial:
         """Put a finding to the model of the person. The paper shows the actor's own confidence through g."""
         right, checks = finding.right, finding.checks
-        if noisy and self.method.noise:
+        if noisy and self.method.noise and not self.ground.exhaustive:  # whose evaluator flips its own
             right = finding.usable and right != self._flips()
-            if not self.ground.exhaustive:
-                checks = tuple(
-                    replace(c, met=not c.met) if c.met is not None and self._flips() else c for c in checks
-                )
+            checks = tuple(
+                replace(c, met=not c.met) if c.met is not None and self._flips() else c for c in checks
+            )
         confidence = (
             own_confidence if self.method.paper and own_confidence is not None else finding.confidence
         )
@@ -78,6 +77,7 @@ class Loop:
             shown,
             acceptance,
             loss(acceptance, right and agrees),
+            name=finding.name,
         )
 
     def _flips(self) -> bool:
@@ -105,6 +105,8 @@ class Loop:
             self.ground.exhaustive or (last.agrees and (last.acceptance > 0.5 or rule_stops(trials)))
         ):
             return True
+        if self.ground.exhaustive and last.item:  # the reading is revised, so there is more to try
+            return False
         merits = [trial.merit for trial in trials]
         return len(trials) - 1 - merits.index(max(merits)) >= self.method.patience
 
@@ -117,8 +119,7 @@ class Loop:
             return await self.roles.reflect(request, trials, findings, self.notes)
         faults = [f"It does not meet: {check.text}." for check in last.checks if not check.met]
         if not last.right:
-            unlisted = self.ground.exhaustive and last.item is None
-            faults = ["It is not one of the options."] if unlisted else ["It was judged incorrect.", *faults]
+            faults = [await self.ground.reflect(), *([] if self.ground.exhaustive else faults)]
         findings = " ".join(faults) or ("" if stops else "The person is unlikely to accept it.")
         if stops or self.ground.exhaustive:
             return findings

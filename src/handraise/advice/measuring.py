@@ -18,6 +18,7 @@ def graded(advice: Sequence[Advice], possible: Sequence[bool], passes: Sequence[
         "violations": sum(not good for _, good in given),
         "refused": _mean(each.status == "none" for each in impossible),
         "refused or doubted": _mean(each.status == "none" or _is_doubted(each) for each in impossible),
+        "unsure": _mean(each.status == "unsure" for each in advice),
         "confidence": _mean(each.confidence or 0.0 for each, _ in given),
         "right": _mean(good for _, good in given),
         "brier": _mean(((each.confidence or 0.0) - good) ** 2 for each, good in given),

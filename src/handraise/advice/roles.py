@@ -3,12 +3,13 @@
 import asyncio
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
+from typing import Any
 
 from handraise.advice.memory import Note
 from handraise.advice.types import Trial
-from handraise.advice.words import stems
 from handraise.models.base import Message, Model, Reply, Request
 from handraise.questions.quoting import quoted
 from handraise.questions.types import Question, digest
@@ -17,6 +18,7 @@ ACTOR_TOKENS, REFLECTION_TOKENS, VERDICT_TOKENS = 160, 80, 16
 TRIALS_SHOWN = 3
 NOTHING = "None of these"
 UNSTATED_CONFIDENCE = 0.5
+_CHECKER = "You check recommendations strictly."
 _CONFIDENCE = re.compile(r"[\s(*]{0,9}confidence\W{0,5}(\d{1,3}(?:\.\d+)?|\.\d+)\s*(%?)[).*]*", re.I)
 _HEADINGS = r"(?:options|request|earlier requests|tried already, with feedback|(?:latest )?recommendation):"
 
@@ -63,9 +65,11 @@ class Roles:
 
     async def verdict(self, recommendation: str, question: str) -> float | None:
         """The evaluator's probability of yes, or None if its reply cannot be read."""
-        parts = [f"Recommendation: {recommendation}", f"{quoted(question, _HEADINGS)} Reply Yes or No."]
-        system = "You check recommendations strictly."
-        reply = await self._call(self.seats[0], system, parts, VERDICT_TOKENS, 0, ("Yes", "No"), score=True)
+        return await self.yes(f"Recommendation: {recommendation}", quoted(question, _HEADINGS))
+
+    async def yes(self, given: str, question: str) -> float | None:
+        parts = [given, f"{question} Reply Yes or No."]
+        reply = await self._call(self.seats[0], _CHECKER, parts, VERDICT_TOKENS, 0, ("Yes", "No"), score=True)
         if reply.probabilities:
             return reply.probabilities.get("Yes")
         said = re.fullmatch(
@@ -81,13 +85,31 @@ class Roles:
         reply = await self._call(self.seats[0], "You state facts.", parts, VERDICT_TOKENS, 0)
         return "" if reply.cut_off else reply.text.strip().strip("*\"'").removesuffix(".")
 
-    async def choose(self, word: str, attribute: str, values: Sequence[str]) -> str | None:
-        """The value that a word stands for, if the model gives it at least even odds."""
-        allowed = (*(value.capitalize() for value in values), "None")
-        parts = [f'Which {attribute} is "{word}" most associated with? Answer in one word.']
-        reply = await self._call(self.seats[0], "", parts, VERDICT_TOKENS, 0, allowed)
-        said = (value for value in values if "".join(stems(value)) == "".join(stems(reply.text)))
-        return next(said, None) if math.exp(sum(reply.logprobs)) >= 0.5 else None
+    async def choose(self, given: str, question: str, options: Sequence[str]) -> list[float]:
+        """The probability of each option. Models favour some places in a list, so it is also asked reversed."""
+
+        async def ask(order: Sequence[str]) -> dict[str, float]:
+            lettered = dict(zip(ascii_uppercase, order, strict=False))
+            listing = "\n".join(f"{letter}. {option}" for letter, option in lettered.items())
+            parts = [given, f"{question}\n{listing}\nReply with the letter."]
+            reply = await self._call(
+                self.seats[0], _CHECKER, parts, VERDICT_TOKENS, 0, [*lettered], score=True
+            )
+            said = re.match(r"\W*([A-Z])\b", reply.text)
+            chances = reply.probabilities or ({said[1]: 1.0} if said else {})
+            return {option: chances.get(letter, 0.0) for letter, option in lettered.items()}
+
+        forwards, backwards = await asyncio.gather(ask(options), ask(options[::-1]))
+        return [(forwards.get(option, 0.0) + backwards.get(option, 0.0)) / 2 for option in options]
+
+    async def fill(
+        self, model: Model, messages: Sequence[Message], schema: Mapping[str, Any], tokens: int
+    ) -> str:
+        """A reply that should follow a schema. A limit meant for prose may not cut it short."""
+        limit = max(tokens, self._max_tokens or 0)
+        return (
+            await self._send(model, Request(tuple(messages), self._question, limit, 0, schema=schema))
+        ).text
 
     async def reflect(
         self, request: str, trials: Sequence[Trial], findings: str, notes: Sequence[Note]
@@ -109,14 +131,17 @@ class Roles:
         allowed: Sequence[str] = (),
         score: bool = False,
     ) -> Reply:
-        self.calls += 1
         user = "\n\n".join(filter(None, parts))
         messages = (Message(role="system", content=system), Message(role="user", content=user))[not system :]
-        seed = int(digest(self._seed, self._question.key, self.calls)[:7], 16)
         limit = self._max_tokens or tokens
-        reply = await model.reply(
-            Request(messages, self._question, limit, temperature, seed, tuple(allowed), score)
-        )
+        request = Request(messages, self._question, limit, temperature, allowed=tuple(allowed), score=score)
+        return await self._send(model, request)
+
+    async def _send(self, model: Model, request: Request) -> Reply:
+        """Only a sample needs a seed. Without one, a cache can serve the same question for any request."""
+        self.calls += 1
+        seed = int(digest(self._seed, self._question.key, self.calls)[:7], 16) if request.temperature else 0
+        reply = await model.reply(replace(request, seed=seed))
         self.tokens += reply.prompt_tokens + reply.completion_tokens
         return reply
 

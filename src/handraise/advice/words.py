@@ -1,14 +1,9 @@
-"""Words and numbers, reduced so that a person's spelling and a catalogue's meet."""
+"""Text reduced so that a person's spelling and a catalogue's meet. Nothing here knows a language."""
 
 import re
 import unicodedata
-from functools import lru_cache
 
-NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+"
-CURRENCIES = {"£": "pound", "$": "dollar", "€": "euro", "¥": "yen", "₹": "rupee"}
-_UNITS = CURRENCIES | {"gbp": "pound", "quid": "pound", "usd": "dollar", "buck": "dollar", "eur": "euro"}
-_UNITS |= {"kilo": "kg", "kilogram": "kg", "gram": "g", "kilometre": "km", "minute": "min", "hour": "h"}
-_QUANTITY = re.compile(rf"([£$€¥₹])?\s?([-+]?(?:{NUMBER})(?:e[-+]?\d+)?)\s?([^\W\d]+|[£$€¥₹%])?")
+LONGEST_ENDING = 2
 
 
 def fold(text: str) -> str:
@@ -18,33 +13,27 @@ def fold(text: str) -> str:
     return " ".join(text.casefold().replace("’", "'").split())
 
 
-@lru_cache(maxsize=65_536)
-def stem(word: str) -> str:
-    """A folded word less its plural or adverb ending."""
-    word = word.removesuffix("'s")
-    if len(word) > 4:
-        word = re.sub(r"(?<=[cs]h)es$|(?<=ss)es$|(?<=x)es$|(?<=...[^il])ly$|(?<=th|st)ern$", "", word)
-        word = re.sub(r"ies$|ie$", "y", re.sub(r"(?<=t)er(?=s?$)", "re", word))
-    return re.sub(r"(?<=..[^su])s$", "", word)
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", fold(text))
 
 
-def stems(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)
-    return [stem(word) for word in re.findall(r"[^\W_]+(?:'s)?", fold(spaced))]
+def alike(one: str, other: str) -> bool:
+    """The same word but for a short ending: "peanut" and "peanuts", "allergy" and "allergies"."""
+    if one == other:
+        return True
+    short, long = sorted((one, other), key=len)
+    extra = len(long) - len(short)
+    if len(short) < 3 or not long.isalpha() or not 0 < extra <= min(LONGEST_ENDING, len(short) - 2):
+        return False
+    return long.startswith(short[:-1] if len(short) > 4 and extra == LONGEST_ENDING else short)
 
 
-def roots(word: str) -> set[str]:
-    """A country and its adjective share one: Italy and Italian, Japan and Japanese."""
-    return {word, re.sub(r"(?<=...)(?:i?an|ese|ish|i?a|e?y|[eo]n|[eo])$", "", word)}
+def mentions(text: str, phrase: str) -> bool:
+    """Whether the words of the phrase stand together in the text."""
+    said, sought = words(text), words(phrase)
+    starts = range(len(said) - len(sought) + 1) if sought else ()
+    return any(all(map(alike, said[start:], sought)) for start in starts)
 
 
-def unit_of(word: str) -> str:
-    return _UNITS.get(word) or _UNITS.get(stem(word), stem(word))
-
-
-def quantity(text: str) -> tuple[float, str] | None:
-    """The number and the unit of a folded text such as "£1,200" or "2.5 kg"."""
-    if text == "free":
-        return 0.0, ""
-    found = _QUANTITY.fullmatch(text)
-    return (float(found[2].replace(",", "")), unit_of(found[1] or found[3] or "")) if found else None
+def same(one: str, other: str) -> bool:
+    return mentions(one, other) and mentions(other, one)

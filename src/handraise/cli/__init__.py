@@ -34,6 +34,7 @@ for command in (
     answering.ask,
     answering.run,
     advise.advise,
+    advise.clarify,
     advise.decide,
     learning.train,
     learning.status,

@@ -1,4 +1,4 @@
-"""`advise` and `decide`."""
+"""`advise`, `clarify` and `decide`."""
 
 from collections import Counter
 from pathlib import Path
@@ -59,7 +59,8 @@ def advise(
     counts = Counter(each.status for each in advice)
     if as_json:
         print_json(
-            {"requests": len(advice)} | {s: counts[s] for s in ("recommended", "none", "waiting", "failed")}
+            {"requests": len(advice)}
+            | {s: counts[s] for s in ("recommended", "none", "unsure", "waiting", "failed")}
         )
     else:
         say(
@@ -67,6 +68,21 @@ def advise(
             + f". The advice is in {out}."
         )
     raise Exit(int(counts["failed"] > 0))
+
+
+@with_options(HOME, SCOPE, MODELS, ADVISING)
+def clarify(
+    advice: Annotated[str, Argument(metavar="ADVICE", help="Its id.")],
+    answer: Annotated[
+        str, Argument(metavar="ANSWER", help="An option or its number, a constraint, or other words.")
+    ],
+    catalog: Catalog = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Answer the question of advice that is unsure, and advise again."""
+    with open_home(**options) as team:
+        _show(team.clarify(advice, answer, catalog), as_json)
 
 
 @with_options(HOME, SCOPE, MODELS, ADVISING)
@@ -96,19 +112,26 @@ def _show(advice: "Advice", as_json: bool) -> None:
         return print_json(advice.as_record())
     if advice.status == "waiting":
         say(f"Waiting on ticket {advice.ticket}; answer it with `handraise inbox`, then ask again.", "yellow")
+    elif advice.clarify:
+        say(advice.clarify.question, "bold")
+        for number, option in enumerate(advice.clarify.options, 1):
+            say(f"  {number}. {option}")
+        say(f"Answer with `handraise clarify {advice.id} NUMBER`, or with a constraint in its place.", "dim")
     else:
         say(advice.recommendation or "Nothing to recommend.", "bold")
     if advice.source in ("expert", "memory"):
         say("This is the expert's answer.", "dim")
     for check in advice.constraints:
         mark = f"{MARKS[check.met]:<8}" if advice.recommendation else ""
-        say(f"  {mark}{'must' if check.hard else 'prefer'}: {check.text}  ->  {check.understood}")
+        say(
+            f"  {mark}{'must' if check.hard else 'prefer'}: {check.text}  ->  {check.understood or 'not read'}"
+        )
     for note in advice.notes:
         say(note, "yellow")
     if advice.relax:
         say(f"Relax: {'; '.join(advice.relax)}")
-    for option in advice.nearest:
-        say(f"  Nearest: {option.name}, which misses: {'; '.join(option.unmet)}")
+    for near in advice.nearest:
+        say(f"  Nearest: {near.title or near.name}, which misses: {near.misses}")
     if advice.recommendation:
         prior = " (a prior, from a card-guessing study)" * advice.acceptance_is_prior
         say(f"Confidence: {advice.confidence:.0%}. Chance of acceptance: {advice.acceptance:.0%}{prior}.")

@@ -1,7 +1,9 @@
 """The comparison of ways to advise: HCRA's loop as published, single shots, Handraise's and its ablations."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from statistics import fmean
@@ -10,19 +12,22 @@ from typing import Any
 import numpy as np
 
 from handraise.advice import measuring
+from handraise.advice.catalogue import Catalogue
 from handraise.advice.types import METHODS, Advice, Method, Wish
 from handraise.advice.wishes import read_wishes
 from handraise.errors import InputError
 from handraise.evaluation.choosing import Unsupported, chosen, run_all
-from handraise.evaluation.conditions import GoldCondition, Item, passes, read_conditions
+from handraise.evaluation.conditions import GoldCondition, Item, is_named, passes, read_conditions, read_names
 from handraise.evaluation.figures import Figures, accuracy_of, browsable, case, costs_of, spread
 from handraise.evaluation.headline import command, flags, percent, reference_among
 from handraise.evaluation.models import EvalModels
 from handraise.evaluation.options import Setup
+from handraise.evaluation.requester import answer
 from handraise.evaluation.work import ModelUsage, Work, counted
 from handraise.questions.tables import read_table
 from handraise.questions.types import Columns
 from handraise.run.progress import OnProgress
+from handraise.team.team import Team
 
 WAYS = METHODS | {"paper-no-memory": replace(METHODS["paper"], remembers=False)}
 WITHOUT_MODEL: dict[str, dict[str, Any]] = {"filter": {}, "filter-no-encoder": {"encoder": "none"}}
@@ -33,11 +38,14 @@ ABOUT = {
     "paper": "HCRA as published; its actor does not see the preferences",
     "paper-shown": "HCRA as published, with the preferences shown to the actor",
     "paper-no-memory": "HCRA as published, without long-term memory",
-    "no-reflection": "Handraise without feedback on earlier trials",
+    "no-reflection": "Handraise without feedback on earlier trials, or a second reading",
+    "no-evaluator": "Handraise without the second look at the chosen row",
+    "one-reading": "Handraise with one reading of each request",
+    "no-questions": "Handraise, going by its first reading where it would ask",
     "no-calibration": "Handraise without the human-calibrated confidence",
     "no-memory": "Handraise without long-term memory",
     "noisy-evaluator": "Handraise with half of the evaluator's verdicts flipped",
-    "filter": "reading the request and filtering the catalogue, with no model",
+    "filter": "spelt-out constraints and exact values, with no model",
     "filter-no-encoder": "the same without the sentence encoder",
 }
 
@@ -48,6 +56,17 @@ class GradedRequest:
     catalog: Path | None
     conditions: Sequence[GoldCondition] | None
     """The true ones, which only grade."""
+    right: Sequence[str] | None = None
+    """Or the names of the right rows."""
+
+    @property
+    def is_graded(self) -> bool:
+        return self.conditions is not None or self.right is not None
+
+    def admits(self, item: Item) -> bool:
+        return passes(item, self.conditions or (), [item]) and (
+            self.right is None or is_named(item, self.right)
+        )
 
 
 def read_requests(
@@ -66,12 +85,14 @@ def read_requests(
             raise InputError(
                 f"{place}: there is no catalogue {own}; in a folder, the row's `catalog` names it"
             )
-        graded = own and cells.get("conditions") not in (None, "")
-        requests.append(
-            GradedRequest(wish, own, read_conditions(cells["conditions"], place) if graded else None)
-        )
-    if len({request.conditions is None for request in requests}) > 1:
-        raise InputError("give `conditions` for every request, or for none")
+        truth = {
+            name: cells[name] for name in ("conditions", "right") if own and cells.get(name) not in (None, "")
+        }
+        conditions = read_conditions(truth["conditions"], place) if "conditions" in truth else None
+        right = read_names(truth["right"], place) if "right" in truth else None
+        requests.append(GradedRequest(wish, own, conditions, right))
+    if len({request.is_graded for request in requests}) > 1:
+        raise InputError("give `conditions` or `right` for every request, or for none")
     return requests
 
 
@@ -84,16 +105,18 @@ class AdviceEvaluation:
         self._models = EvalModels.of(setup, work, setup.part("model") or "none")
         known = [*WAYS, *WITHOUT_MODEL]
         self._names = chosen(setup.options.methods, known, known)
-        self._graded = requests[0].conditions is not None
-        catalogs = {request.catalog for request in requests if request.conditions is not None}
+        self._graded = requests[0].is_graded
+        catalogs = {request.catalog for request in requests if request.is_graded}
         self._items = {path: [dict(record.cells) for record in read_table(path)] for path in catalogs if path}
         self._possible = [
-            not self._graded or any(self._passes(request, item, [item]) for item in self._items_of(request))
-            for request in requests
+            not self._graded or any(map(request.admits, self._items_of(request))) for request in requests
         ]
         if not any(self._possible):
-            raise InputError("no row of the catalogue meets any request's `conditions`")
+            raise InputError("no row of the catalogue meets any request's `conditions` or `right`")
+        self._catalogue = cache(Catalogue.read)
         self._advice: dict[str, tuple[list[Advice], ModelUsage]] = {}
+        self._answered: dict[str, list[Advice]] = {}
+        """The same, after the answer to one question."""
         self.scores: dict[str, dict[int, float]] = {}
 
     async def compare(self) -> Figures:
@@ -114,6 +137,7 @@ class AdviceEvaluation:
             "methods": {
                 name: {"about": ABOUT.get(name, "")}
                 | self._figures(*self._advice[name])
+                | self._after_a_question(name)
                 | accuracy_of(each, scores[reference], self._setup.settings.seed)
                 for name, each in scores.items()
             },
@@ -137,6 +161,11 @@ class AdviceEvaluation:
             )
         if self._graded:
             remarks.append(f"Recommendations that broke a true condition: {ours['violations']}.")
+        if ours.get("unsure"):
+            remarks.append(
+                f"It asks the person about {percent(ours['unsure'], 0)} of the requests. Given the best answer to "
+                f"one question, it is right on {percent(ours['settled after a question'], 0)} of all."
+            )
         verdicts = zip(self._successes(advice), self._possible, advice, strict=True)
         wrong = [
             i for i, (good, can, each) in enumerate(verdicts) if not (good if can else each.status == "none")
@@ -160,19 +189,47 @@ class AdviceEvaluation:
             raise Unsupported("a model is needed; name one with --model")
         given = {"model": "none"} | WITHOUT_MODEL[name] if name in WITHOUT_MODEL else {}
         advice: list[Advice] = []
-        with counted() as usage, self._models.new_team(settings, expert="none", **given) as team:
-            for catalog, group in groupby(self._requests, lambda request: request.catalog):
-                wishes = [_as_told(request, method) for request in group]
-                advice += await team.aadvise_all(
-                    wishes, catalog=catalog, method=method, progress=self._progress
-                )
+        with self._models.new_team(settings, expert="none", **given) as team:
+            with counted() as usage:
+                for catalog, group in groupby(self._requests, lambda request: request.catalog):
+                    wishes = [_as_told(request, method) for request in group]
+                    advice += await team.aadvise_all(
+                        wishes, catalog=catalog, method=method, progress=self._progress
+                    )
+            self._answered[name] = await asyncio.gather(
+                *map(partial(self._answer, team), self._requests, advice)
+            )
         return advice, usage
+
+    async def _answer(self, team: Team, request: GradedRequest, advice: Advice) -> Advice:
+        if not (advice.clarify and request.is_graded and request.catalog):
+            return advice
+        return await team.aclarify(
+            advice.id, answer(advice, self._catalogue(request.catalog), request.admits)
+        )
+
+    def _after_a_question(self, name: str) -> Figures:
+        """A request is settled by a right row or, if there is none, by saying so."""
+        if not self._graded:
+            return {}
+
+        def settled(advice: Sequence[Advice]) -> float:
+            verdicts = zip(self._successes(advice), self._possible, advice, strict=True)
+            return fmean(good if can else each.status == "none" for good, can, each in verdicts)
+
+        later = self._answered[name]
+        wrong = sum(each.status == "recommended" for each in later) - int(self._successes(later).sum())
+        return {
+            "settled": settled(self._advice[name][0]),
+            "settled after a question": settled(later),
+            "violations after a question": wrong,
+        }
 
     def _items_of(self, request: GradedRequest) -> Sequence[Item]:
         return self._items[request.catalog] if request.catalog else ()
 
-    def _passes(self, request: GradedRequest, item: Item | None, among: Sequence[Item] = ()) -> bool:
-        return passes(item, request.conditions or (), among or self._items_of(request))
+    def _passes(self, request: GradedRequest, item: Item | None) -> bool:
+        return item is not None and item in self._items_of(request) and request.admits(item)
 
     def _successes(self, advice: Sequence[Advice]) -> Any:
         if not self._graded:
@@ -201,9 +258,16 @@ class AdviceEvaluation:
 
     def _failure(self, place: int, advice: Advice) -> Figures:
         request = self._requests[place]
-        causes = {"recommended": "a wrong recommendation", "none": "refused", "failed": "failed"}
+        causes = {
+            "recommended": "a wrong recommendation",
+            "none": "refused",
+            "unsure": "asked",
+            "failed": "failed",
+        }
         facts = {
             "True conditions": "; ".join(condition.in_words() for condition in request.conditions or ()),
+            "Right rows": "; ".join(request.right or ()),
+            "Asked": advice.clarify and advice.clarify.question,
             "Read as": "; ".join(check.understood for check in advice.constraints),
             "Recommendation": advice.recommendation,
             "Notes": " ".join(advice.notes),

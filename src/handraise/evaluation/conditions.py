@@ -41,6 +41,7 @@ class GoldCondition(BaseModel):
 
 
 _CONDITIONS = TypeAdapter[list[GoldCondition]](list[GoldCondition] | Json[list[GoldCondition]])
+_NAMES = TypeAdapter[list[str]](list[str] | Json[list[str]])
 
 
 def read_conditions(cell: object, place: str) -> list[GoldCondition]:
@@ -49,6 +50,17 @@ def read_conditions(cell: object, place: str) -> list[GoldCondition]:
     except ValidationError as error:
         why = error.errors()[0]["msg"].lower()
         raise InputError(f"{place}: `conditions` must list attribute, operator and value ({why})") from None
+
+
+def read_names(cell: object, place: str) -> list[str]:
+    try:
+        return _NAMES.validate_python(cell)
+    except ValidationError:
+        raise InputError(f"{place}: `right` must list the names of the right rows") from None
+
+
+def is_named(item: Item, names: Sequence[str]) -> bool:
+    return any(str(cell) in names for cell in item.values())
 
 
 def passes(item: Item | None, conditions: Sequence[GoldCondition], catalogue: Sequence[Item]) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from handraise.errors import NotFoundError
 from handraise.store import advice
 from handraise.store.scopes import scope_of, stranger, users_of
 from handraise.team.service import Service
+from handraise.team.team import Team
 
 Rows = Sequence[Mapping[str, Any]]
 """A catalogue comes as rows, so that no caller can name a file of the server's."""
@@ -49,14 +50,25 @@ class CallerAdvice:
 
     async def current(self, id: str) -> Advice:
         """By its id or its ticket's."""
-        id, user = await asyncio.to_thread(self._find, id)
-        return await self.service.with_team(lambda team: team.aadvice(id), caller=self.caller, user=user)
+        return await self._continue(id, Team.aadvice)
 
     async def decide(self, id: str, accepted: bool, reason: str = "", catalog: Rows | None = None) -> Advice:
-        id, user = await asyncio.to_thread(self._find, id)
-        return await self.service.with_team(
-            lambda team: team.adecide(id, accepted, reason, catalog), caller=self.caller, user=user
+        return await self._continue(id, lambda team, id: team.adecide(id, accepted, reason, catalog))
+
+    async def clarify(self, id: str, answer: str | int, catalog: Rows | None = None) -> Advice:
+        return await self._continue(id, lambda team, id: team.aclarify(id, answer, catalog))
+
+    async def revise(
+        self, id: str, require: Sequence[str], prefer: Sequence[str], catalog: Rows | None = None
+    ) -> Advice:
+        return await self._continue(
+            id, lambda team, id: team.arevise(id, require=require, prefer=prefer, catalog=catalog)
         )
+
+    async def _continue(self, name: str, work: Callable[[Team, str], Coroutine[Any, Any, Advice]]) -> Advice:
+        """In the scope of the end user whose advice it is."""
+        id, user = await asyncio.to_thread(self._find, name)
+        return await self.service.with_team(lambda team: work(team, id), caller=self.caller, user=user)
 
     def _find(self, name: str) -> tuple[str, str | None]:
         """The advice's id, and the end user whose it is."""

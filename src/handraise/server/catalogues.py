@@ -1,6 +1,7 @@
 """The catalogues that advice may draw on: the one that `serve` was given, and each caller's uploads."""
 
 import hashlib
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
@@ -22,6 +23,8 @@ class CatalogueInfo:
     name: str
     rows: int
     attributes: list[str]
+    created: float | None = None
+    """When it was uploaded."""
 
 
 class ServedCatalogues:
@@ -34,6 +37,15 @@ class ServedCatalogues:
         with self._database.read() as connection:
             own = catalogues.of(connection, owner)
         return [*self._shared, *(CatalogueInfo(*row) for row in own)]
+
+    def labelled(self, owner: str) -> list[tuple[str, CatalogueInfo]]:
+        """Catalogues of one name are numbered, from the oldest: "menu.csv" and "menu.csv (2)"."""
+        listed = self.of(owner)
+        counts, labels = Counter[str](), {}
+        for each in sorted(listed, key=lambda each: each.created or 0):
+            counts[each.name] += 1
+            labels[each.id] = each.name + f" ({counts[each.name]})" * (counts[each.name] > 1)
+        return [(labels[each.id], each) for each in listed]
 
     def add(self, owner: str, name: str | None, content: IO[bytes]) -> str:
         with received(name := safe_name(name), content) as path:

@@ -84,10 +84,25 @@ class Tools:
         catalog: Rows = None,
         wait: Wait = None,
     ) -> Record:
-        """Recommend something for a person, with each of their constraints checked."""
+        """Recommend something for a person, with each of their constraints checked.
+
+        If the status is `unsure`, put the question in `clarify` to the person, and call `clarify`.
+        """
         work = self._advising.advise(request, require=require or (), prefer=prefer or (), catalog=catalog)
         with _told():
             return await self._start(work, wait)
+
+    async def clarify(
+        self,
+        id: str,
+        answer: Annotated[
+            str | int, Field(description="An option, its number from 1, or the person's words.")
+        ],
+        wait: Wait = None,
+    ) -> Record:
+        """Give the person's answer to advice that was `unsure`. It brings new advice."""
+        with _told():
+            return await self._start(self._advising.clarify(id, answer), wait)
 
     async def decide(self, id: str, accepted: bool, reason: str = "", wait: Wait = None) -> Record:
         """Report that the person accepted advice, or why they rejected it. A rejection brings new advice."""
@@ -125,7 +140,7 @@ def create_server(service: Service) -> MCPServer[None]:
         log_level="WARNING",
     )
     tools = Tools(service)
-    for tool in (tools.ask, tools.check_ticket, tools.advise, tools.decide):
+    for tool in (tools.ask, tools.check_ticket, tools.advise, tools.clarify, tools.decide):
         hints = ToolAnnotations(read_only_hint=tool == tools.check_ticket, destructive_hint=False)
         server.add_tool(tool, annotations=hints)
     return server

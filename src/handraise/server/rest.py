@@ -12,10 +12,12 @@ from handraise.server.rest_bodies import (
     LONGEST_WAIT,
     AdviceOut,
     AdviceRequest,
+    ClarificationBody,
     DecisionBody,
     Feedback,
     QuestionIn,
     ResultOut,
+    RevisionBody,
 )
 
 router = APIRouter(prefix="/api")
@@ -92,6 +94,20 @@ async def advise(body: AdviceRequest, caller: Application, service: TheService) 
 async def advice(id: str, caller: Application, service: TheService) -> dict[str, Any]:
     """Earlier advice. One that waits takes up the reviewer's answer, if it has come."""
     return (await CallerAdvice(service, owner(caller), caller.one_party).current(id)).as_record()
+
+
+@router.post("/advice/{id}/clarification", tags=["advice"], response_model=AdviceOut, responses=MISSING)
+async def clarify(
+    id: str, body: ClarificationBody, caller: Application, service: TheService
+) -> dict[str, Any]:
+    """Answer the question of advice that is `unsure`. The reply is the next advice."""
+    return (await CallerAdvice(service, owner(caller)).clarify(id, **body.model_dump())).as_record()
+
+
+@router.post("/advice/{id}/revision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
+async def revise(id: str, body: RevisionBody, caller: Application, service: TheService) -> dict[str, Any]:
+    """Advise again, with these constraints in place of all that was read."""
+    return (await CallerAdvice(service, owner(caller)).revise(id, **body.model_dump())).as_record()
 
 
 @router.post("/advice/{id}/decision", tags=["advice"], response_model=AdviceOut, responses=MISSING)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from handraise.advice.types import Check, Option
+from handraise.advice.types import Check, Clarify, Option
 from handraise.questions.types import Passage, Reason, RecordedDraft, Source, Status
 
 LONGEST_WAIT = 300
@@ -90,10 +90,24 @@ class DecisionBody(Body):
     """The request's rows again, if the service no longer has them."""
 
 
+class ClarificationBody(Body):
+    answer: str | int
+    """An option, its number from 1, a constraint such as `price <= 100`, or other words."""
+    catalog: Rows | None = None
+
+
+class RevisionBody(Body):
+    require: Texts = []
+    prefer: Texts = []
+    catalog: Rows | None = None
+
+
 class AdviceOut(BaseModel):
     id: str
-    status: Literal["recommended", "none", "waiting", "failed"]
+    status: Literal["recommended", "none", "unsure", "waiting", "failed"]
+    clarify: Clarify | None
     recommendation: str | None
+    name: str | None
     item: dict[str, Any] | None
     constraints: list[Check]
     confidence: float | None

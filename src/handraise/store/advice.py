@@ -24,7 +24,7 @@ advice = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("question", Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, index=True),
-    Column("follows", Text, ForeignKey("advice.id", ondelete="CASCADE"), index=True),  # a rejected one
+    Column("follows", Text, ForeignKey("advice.id", ondelete="CASCADE"), index=True),  # rejected or revised
     Column(
         "subject", Text, nullable=False, index=True
     ),  # memory stays within one scope and kind of catalogue
@@ -85,6 +85,13 @@ def latest(connection: Connection, subject: str, count: int) -> Sequence[Stored]
     return connection.execute(query.order_by(advice.c.created.desc()).limit(count)).all()
 
 
+def later_wishes(connection: Connection, subject: str, catalogue: str | None, count: int) -> Sequence[Any]:
+    """Of the newest advice that followed other advice, over this catalogue if one is named."""
+    query = select(advice.c.wish).where(advice.c.subject == subject, advice.c.follows.is_not(None))
+    query = query.where(advice.c.catalogue == catalogue) if catalogue else query
+    return connection.scalars(query.order_by(advice.c.created.desc()).limit(count)).all()
+
+
 def follow_ups(connection: Connection, keys: set[str]) -> set[str]:
     """The requests that grew out of these, or out of advice that recalled them. They quote that advice."""
     found: set[str] = set()
@@ -121,12 +128,13 @@ def scope_of_named(connection: Connection, name: str) -> Stored | None:
 
 
 def follower_of(connection: Connection, id: str) -> str | None:
-    """The advice that was given after this one was rejected."""
-    follower: str | None = connection.scalar(select(advice.c.id).where(advice.c.follows == id))
+    """The latest advice that was given after this one was rejected, explained or revised."""
+    query = select(advice.c.id).where(advice.c.follows == id).order_by(advice.c.created.desc())
+    follower: str | None = connection.scalar(query.limit(1))
     return follower
 
 
-def latest_ids(connection: Connection, scope: str, count: int) -> Sequence[str]:
+def latest_ids(connection: Connection, scope: str, count: int, skipped: int = 0) -> Sequence[str]:
     own = select(questions.c.scope).where(questions.c.key == advice.c.question).scalar_subquery()
-    query = select(advice.c.id).where(own == scope).order_by(advice.c.created.desc())
-    return connection.scalars(query.limit(count)).all()
+    query = select(advice.c.id).where(own == scope).order_by(advice.c.created.desc(), advice.c.id)
+    return connection.scalars(query.limit(count).offset(skipped)).all()

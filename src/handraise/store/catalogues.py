@@ -30,12 +30,14 @@ catalogues = Table(
 
 def of(connection: Connection, owner: str) -> Sequence[Stored]:
     """The newest first, without their content."""
-    query = select(*catalogues.c["id", "name", "rows", "attributes"]).where(catalogues.c.owner == owner)
+    query = select(*catalogues.c["id", "name", "rows", "attributes", "created"]).where(
+        catalogues.c.owner == owner
+    )
     return connection.execute(query.order_by(catalogues.c.created.desc())).all()
 
 
 def add(connection: Connection, **values: Any) -> None:
-    connection.execute(insert(catalogues).values(**values, created=clock.now()))
+    connection.execute(insert(catalogues).values(values | {"created": clock.now()}))
 
 
 def remove(connection: Connection, id: str) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from handraise.advice.adviser import Adviser, Constraints, listed
-from handraise.advice.readers import Catalog, Catalogues
+from handraise.advice.catalogue.cache import Catalog, Catalogues
 from handraise.advice.types import Advice, Method, Wish
 from handraise.advice.wishes import Wishes
 from handraise.errors import InputError
@@ -211,6 +211,24 @@ class Team:
     ) -> Advice:
         async with self._advising() as adviser:
             return await adviser.decide(id, accepted, reason, catalog)
+
+    def clarify(self, id: str, answer: str | int, catalog: Catalog | None = None) -> Advice:
+        """Answer `unsure` advice, with an option, its number from 1, or other words. Returns the next."""
+        return run_blocking(self.aclarify(id, answer, catalog))
+
+    async def aclarify(self, id: str, answer: str | int, catalog: Catalog | None = None) -> Advice:
+        async with self._advising() as adviser:
+            return await adviser.clarify(id, answer, catalog)
+
+    def revise(self, id: str, **options: Any) -> Advice:
+        """Advise again, with these constraints in place of all that was read. See `arevise`."""
+        return run_blocking(self.arevise(id, **options))
+
+    async def arevise(
+        self, id: str, *, require: Constraints = (), prefer: Constraints = (), catalog: Catalog | None = None
+    ) -> Advice:
+        async with self._advising() as adviser:
+            return await adviser.revise(id, require, prefer, catalog)
 
     def train(self, questions: Questions | None = None, **options: Any) -> Trained:
         """Learn from the stored history, and from these rows' gold and `expert` answers. See `atrain`."""

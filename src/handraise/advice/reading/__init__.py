@@ -1,1 +1,1 @@
-"""From a person's words to constraints on a catalogue."""
+"""From a person's words to constraints: the model reads, and code checks what it read."""

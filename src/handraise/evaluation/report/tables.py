@@ -79,6 +79,9 @@ MAIN = {
         DIFFERENCE,
         Column("violations", "violations", "{:,}".format, "Recommendations that broke a true condition."),
         Column("refused", "impossible refused", _percent),
+        Column("unsure", "asked", _percent, "Requests on which the person was asked what they meant."),
+        Column("settled", "right at once", _percent, "Of all requests: a right row, or rightly none."),
+        Column("settled after a question", "after a question", _percent, "Given the best answer to one."),
         CALLS,
         FAILED,
     ),
@@ -102,6 +105,7 @@ MORE = {
         MONEY,
     ),
     "advice": (
+        Column("violations after a question", "violations after a question", "{:,}".format),
         Column("iterations", "iterations", "{:.2f}".format),
         Column(
             "acceptance",

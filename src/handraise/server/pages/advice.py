@@ -1,11 +1,13 @@
 """A person asks for advice under their constraints, and accepts it or says why not."""
 
 import asyncio
+from collections.abc import Awaitable
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
 
+from handraise.advice.types import Advice
 from handraise.errors import InputError
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.advising import CallerAdvice
@@ -21,14 +23,25 @@ Text = Annotated[str, Form()]
 
 @router.get("")
 def form(
-    request: Request, service: TheService, caller: Application, catalogue: str | None = None
+    request: Request,
+    service: TheService,
+    caller: Application,
+    catalogue: str | None = None,
+    number: Annotated[int, Query(alias="page", ge=1, le=100_000)] = 1,
 ) -> Response:
-    return _form(request, service, caller, {"catalogue": catalogue})
+    return _form(request, service, caller, {"catalogue": catalogue}, number)
 
 
 def _form(
-    request: Request, service: TheService, caller: Caller, typed: dict[str, str | None], **refused: str
+    request: Request,
+    service: TheService,
+    caller: Caller,
+    typed: dict[str, str | None],
+    number: int = 1,
+    /,
+    **refused: str,
 ) -> Response:
+    history, has_older = own.latest_advice(service.home.database, _scope(service, caller), number)
     return page(
         request,
         "advice.html",
@@ -36,8 +49,10 @@ def _form(
         typed=typed,
         refused=refused,
         served=SERVED,
-        catalogues=request.app.state.catalogues.of(caller.name),
-        history=own.latest_advice(service.home.database, _scope(service, caller)),
+        catalogues=request.app.state.catalogues.labelled(caller.name),
+        history=history,
+        number=number,
+        has_older=has_older,
         max_bytes=service.settings.max_upload,
     )
 
@@ -92,19 +107,57 @@ async def show(request: Request, service: TheService, caller: Application, id: s
     if advised.is_answered:
         await CallerAdvice(service, owner(caller)).current(id)
         advised = await asyncio.to_thread(read)
-    return page(request, "advised.html", advised=advised, advice=advised.advice)
+    return page(request, "advised.html", advised=advised, advice=advised.advice, typed={}, refused="")
 
 
 @router.post("/{id}/decision")
 async def decide(
+    request: Request,
     service: TheService,
     caller: Application,
     id: str,
     decision: Annotated[Literal["accept", "reject"], Form()],
     reason: Text = "",
 ) -> Response:
-    advice = await CallerAdvice(service, owner(caller)).decide(id, decision == "accept", reason)
-    return RedirectResponse(f"/advice/{advice.id}", 303)
+    work = CallerAdvice(service, owner(caller)).decide(id, decision == "accept", reason)
+    return await _next(request, service, caller, id, work, reason=reason)
+
+
+@router.post("/{id}/clarification")
+async def clarify(
+    request: Request, service: TheService, caller: Application, id: str, option: Text = "", answer: Text = ""
+) -> Response:
+    work = CallerAdvice(service, owner(caller)).clarify(id, option or answer)
+    return await _next(request, service, caller, id, work, answer=answer)
+
+
+@router.post("/{id}/revision")
+async def revise(
+    request: Request,
+    service: TheService,
+    caller: Application,
+    id: str,
+    condition: Annotated[list[str], Form(default_factory=list)],
+    need: Annotated[list[Literal["require", "prefer", "drop"]], Form(default_factory=list)],
+) -> Response:
+    rows = [(text.strip(), kind) for text, kind in zip(condition, need, strict=False)]
+    require, prefer = (
+        [text for text, kind in rows if text and kind == each] for each in ("require", "prefer")
+    )
+    work = CallerAdvice(service, owner(caller)).revise(id, require, prefer)
+    return await _next(request, service, caller, id, work, rows=rows)
+
+
+async def _next(
+    request: Request, service: TheService, caller: Caller, id: str, work: Awaitable[Advice], **typed: object
+) -> Response:
+    """On to the next advice, or back to this one with what was refused and what was typed."""
+    try:
+        return RedirectResponse(f"/advice/{(await work).id}", 303)
+    except InputError as error:
+        advised = await asyncio.to_thread(own.advice, service.home.database, id, _scope(service, caller))
+        shown = {"advised": advised, "advice": advised.advice, "typed": typed, "refused": str(error)}
+        return page(request, "advised.html", status_code=400, **shown)
 
 
 def _scope(service: TheService, caller: Caller) -> str:

@@ -1,7 +1,7 @@
 """A caller's own questions and advice, as their pages list them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from handraise.advice.history import ADVICE, WISH
 from handraise.advice.types import Advice, Wish
@@ -27,6 +27,7 @@ class Advised:
     followed_by: str | None = None
     is_answered: bool = False
     """It waits, though the expert's answer has come."""
+    follows_rejection: bool = False
 
 
 def question(database: Database, id: str, caller: str) -> Question:
@@ -47,13 +48,18 @@ def advice(database: Database, id: str, scope: str) -> Advised:
         if row is None or row.scope != scope:
             raise NotFoundError(f"no advice has the id {id[:64]!r}")
         follower, answered = store.follower_of(connection, id), questions.history(connection, row.question)
-    return _advised(row, follower, bool(answered) and row.body["status"] == "waiting")
+        before = store.get(connection, row.follows) if row.follows else None
+    advised = _advised(row, follower, bool(answered) and row.body["status"] == "waiting")
+    turned_down = before and len(advised.wish.rejections) > len(before.wish["rejections"])
+    return replace(advised, follows_rejection=bool(turned_down))
 
 
-def latest_advice(database: Database, scope: str) -> Sequence[Advised]:
+def latest_advice(database: Database, scope: str, page: int) -> tuple[Sequence[Advised], bool]:
+    """One page, counted from 1, and whether there is older advice."""
     with database.read() as connection:
-        rows = [store.get(connection, id) for id in store.latest_ids(connection, scope, LISTED)]
-    return [_advised(row) for row in rows if row]
+        ids = store.latest_ids(connection, scope, LISTED + 1, skipped=(page - 1) * LISTED)
+        rows = [store.get(connection, id) for id in ids[:LISTED]]
+    return [_advised(row) for row in rows if row], len(ids) > LISTED
 
 
 def _advised(row: Stored, followed_by: str | None = None, is_answered: bool = False) -> Advised:

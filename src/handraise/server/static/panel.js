@@ -43,6 +43,17 @@ addEventListener("submit", (event) => {
   addEventListener("pagehide", restore, { once: true });
 });
 
+// What is typed in #draft outlasts the page's other forms and links, such as the one that adds a catalogue.
+const drafted = [...document.querySelectorAll("#draft textarea")];
+const draft = JSON.parse(sessionStorage.getItem("draft")) ?? {};
+sessionStorage.removeItem("draft");
+for (const field of drafted) field.value ||= draft[field.name] ?? "";
+for (const keeper of document.querySelectorAll("[data-keeps-draft]")) {
+  keeper.addEventListener(keeper.matches("form") ? "submit" : "click", () => {
+    sessionStorage.setItem("draft", JSON.stringify(Object.fromEntries(drafted.map((f) => [f.name, f.value]))));
+  });
+}
+
 addEventListener("change", ({ target: input }) => {
   if (!input.dataset?.most) return;
   input.setCustomValidity(input.files[0]?.size > input.dataset.most ? "This file is too large." : "");

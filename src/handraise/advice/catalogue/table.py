@@ -4,7 +4,7 @@ import difflib
 import json
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
@@ -13,68 +13,20 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from handraise.advice.decimals import with_decimal_points
-from handraise.advice.words import fold, quantity, stems
+from handraise.advice.catalogue.attribute import Attribute
+from handraise.advice.catalogue.decimals import with_decimal_points
+from handraise.advice.catalogue.totals import totals
+from handraise.advice.words import fold, mentions, same
 from handraise.errors import InputError
 from handraise.questions.cells import text_of
 from handraise.questions.tables import read_table
 from handraise.questions.types import digest
 
-Mask = NDArray[np.bool_]
 MAX_ROWS = 100_000
 MAX_ATTRIBUTES = 500
 UNKNOWN = frozenset({"?", "-", "n/a", "null", "nan", "unknown"})
-YES, NO = frozenset({"yes", "true", "y"}), frozenset({"no", "false", "n"})
-FEW_VALUES = 30
 LONGEST_FACT = 160
-
-
-class Attribute:
-    """A column. A cell is a tuple of folded values: none if it is unknown, several if it is a list."""
-
-    def __init__(self, name: str, cells: Mapping[int, tuple[str, ...]], rows: int) -> None:
-        self.name, self.words, self.known = name, stems(name), len(cells)
-        places: dict[tuple[str, ...], int] = {(): 0}
-        self.codes = np.zeros(rows, np.int32)
-        self.codes[list(cells)] = [places.setdefault(cell, len(places)) for cell in cells.values()]
-        self.cells = list(places)
-        self.values = list(dict.fromkeys(value for cell in self.cells for value in cell))
-
-    def at(self, row: int) -> tuple[str, ...]:
-        return self.cells[int(self.codes[row])]
-
-    @cached_property
-    def _quantities(self) -> list[tuple[float, str] | None]:
-        return [quantity(cell[0]) if len(cell) == 1 else None for cell in self.cells]
-
-    @cached_property
-    def unit(self) -> str:
-        units = Counter(found[1] for found in self._quantities if found and found[1])
-        return max(units, key=units.__getitem__, default="")
-
-    @cached_property
-    def numbers(self) -> NDArray[np.float64]:
-        """Of each distinct cell. One in another unit than the column's is unknown."""
-        return np.array([q[0] if q and q[1] in ("", self.unit) else np.nan for q in self._quantities])
-
-    @cached_property
-    def is_numeric(self) -> bool:
-        return 2 * int(np.isfinite(self.numbers).sum()) > len(self.values) and self.values != ["free"]
-
-    @cached_property
-    def is_flag(self) -> bool:
-        return all(value in YES or value in NO for value in self.values)
-
-    @cached_property
-    def is_category(self) -> bool:
-        """Its values are short and recur, so a request may name them."""
-        few = len(self.values) <= max(FEW_VALUES, self.known // 2)
-        short = few and np.mean([value.count(" ") for value in self.values]) <= 2
-        return (
-            bool(short) and any(re.search(r"[^\W\d]|[$£€]", v) for v in self.values) and not self.is_numeric
-        )
 
 
 class Catalogue:
@@ -86,24 +38,34 @@ class Catalogue:
         if len(self.rows) > MAX_ROWS:
             raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ROWS:,} rows; split it")
         columns: dict[str, dict[int, tuple[str, ...]]] = {}
+        doubtful = defaultdict[str, list[int]](list)
         for number, row in enumerate(self.rows):
             if not isinstance(row, Mapping):
                 raise InputError(f"row {number + 1} of the catalogue must map names to values")
             for name, text in _leaves(row):
-                if (value := fold(text)) not in UNKNOWN:
+                if (value := " ".join(text.split())).casefold() in UNKNOWN:
+                    doubtful[name].append(number)
+                else:
                     cells = columns.setdefault(name, {})
                     cells[number] = (*cells.get(number, ()), value)
             if len(columns) > MAX_ATTRIBUTES:
                 raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ATTRIBUTES} attributes")
-        if not columns:
-            raise InputError(f"{path or 'the catalogue'}: has no rows")
         if delimiter:
             spellings = {
                 name: {row: cell[0] for row, cell in cells.items()} for name, cells in columns.items()
             }
             for name, numbers in with_decimal_points(spellings, delimiter, str(path)).items():
                 columns[name] |= {row: (number,) for row, number in numbers.items()}
-        self.attributes = {name: Attribute(name, cells, len(self.rows)) for name, cells in columns.items()}
+        dropped = totals(columns)
+        places = {old: new for new, old in enumerate(r for r in range(len(self.rows)) if r not in dropped)}
+        self.rows = [self.rows[old] for old in places]
+        self.attributes: dict[str, Attribute] = {}
+        for name, cells in columns.items():
+            if kept := {places[row]: cell for row, cell in cells.items() if row in places}:
+                unknown = [places[row] for row in doubtful[name] if row in places]
+                self.attributes[name] = Attribute(name, kept, len(self.rows), unknown)
+        if not self.attributes:
+            raise InputError(f"{path or 'the catalogue'}: has no rows")
         self.title = max(self.attributes.values(), key=_fitness_as_title)
         """The attribute that names a row."""
 
@@ -121,15 +83,26 @@ class Catalogue:
         return digest([(a.name, a.cells, a.codes.tolist()) for a in self.attributes.values()])
 
     def find(self, name: str) -> Attribute | None:
-        plain = _plain(name)
-        alike = (attribute for attribute in self.attributes.values() if _plain(attribute.name) == plain)
-        return self.attributes.get(name) or next(alike, None)
+        """By its heading, or by a short name that fits no other: "rent" for "Rent pcm"."""
+        if name in self.attributes or not (plain := _plain(name)):
+            return self.attributes.get(name)
+        every = self.attributes.values()
+        found = (
+            [a for a in every if _plain(a.name) == plain][:1]
+            or [a for a in every if _plain(a.short_name) == plain]
+            or [a for a in every if mentions(" ".join(a.words), name)]
+        )
+        return found[0] if len(found) == 1 else None
+
+    def is_called(self, name: str) -> bool:
+        """Every row of laptops.csv is a "laptop", and every row under the heading "Dish" is a "dish"."""
+        return same(name, self.title.short_name) or bool(self.path and mentions(self.path.stem, name))
 
     def resembling(self, name: str, cutoff: float) -> list[str]:
         """The attributes that a wrong name may have meant."""
         names = {_plain(each): each for each in self.attributes}
         close = [names[each] for each in difflib.get_close_matches(_plain(name), names, 1, cutoff)]
-        return [each for each in self.attributes if fold(each).startswith(f"{fold(name)}.")] or close
+        return [each for each in self.attributes if mentions(each, name)] or close
 
     def item(self, row: int) -> dict[str, Any]:
         """The row as its file has it, in JSON's types."""
@@ -139,13 +112,17 @@ class Catalogue:
 
     def rows_like(self, item: Mapping[str, Any]) -> list[int]:
         name = [fold(text) for key, text in _leaves(item) if key == self.title.name]
-        codes = [code for code, cell in enumerate(self.title.cells) if list(cell) == name]
+        codes = [0, *(code for code, cell in enumerate(self.title.cells) if [*map(fold, cell)] == name)]
         rows = np.flatnonzero(np.isin(self.title.codes, codes)).tolist()
         return [row for row in rows if self.item(row) == item]
 
     def facts(self, row: int) -> dict[str, str]:
+        return self.facts_of(self.rows[row])
+
+    @staticmethod
+    def facts_of(item: Mapping[str, Any]) -> dict[str, str]:
         facts: dict[str, list[str]] = {}
-        for name, text in _leaves(self.rows[row]):
+        for name, text in _leaves(item):
             if fold(text) not in UNKNOWN:
                 facts.setdefault(name, []).append(" ".join(text.split()))
         return {name: ", ".join(texts) for name, texts in facts.items()}
@@ -163,8 +140,8 @@ class Catalogue:
     @cached_property
     def _telling(self) -> list[str]:
         def tells(a: Attribute) -> bool:
-            measure = a.is_numeric and not {"id", "phone", "code"}.intersection(a.words)
-            return len(a.values) > 1 and (a.is_category or measure)
+            measure = a.is_ordered and not {"id", "phone", "code"}.intersection(a.words)
+            return len(a.values) > 1 and (a.is_category or a.kind == "flag" or measure)
 
         return [attribute.name for attribute in self.attributes.values() if tells(attribute)][:8]
 

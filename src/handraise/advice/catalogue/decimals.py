@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 
-from handraise.advice.words import quantity
+from handraise.advice.catalogue.quantities import quantity
 from handraise.errors import InputError
 
-_GROUPING = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _SWAP = str.maketrans(",.", ".,")
-_HAS_MARK = re.compile(r"\d[,. ']\d")
+_HAS_MARK = re.compile(r"\d[,. '’]\d")
 
 
 def with_decimal_points(
