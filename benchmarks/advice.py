@@ -12,9 +12,10 @@ import json
 from pathlib import Path
 from statistics import fmean
 
+from handraise.advice.search import Search
+
 from handraise import Catalogue
 from handraise.advice.grounds import OPTIONS_UNFILTERED
-from handraise.advice.search import Search
 from handraise.evaluation.advising import read_requests
 from handraise.evaluation.conditions import passes
 from handraise.models.encoder import Encoder

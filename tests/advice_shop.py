@@ -1,5 +1,9 @@
 """A small model-written catalogue with the faults of real ones, and a scripted model for each role."""
 
+import json
+import re
+from pathlib import Path
+
 from scripted import Scripted, prompt_of
 
 LAPTOPS = [
@@ -15,12 +19,68 @@ LAPTOPS = [
 ]  # fmt: skip
 
 
-def playing(actor, evaluator="Yes", reflection="Try another.", name="scripted"):
+CASES = Path(__file__).parent / "advice" / "cases"
+"""Three model-written spreadsheets, with units, lists, dates and a row of totals."""
+BOUNDS = {f"under ${n}": [(f"under ${n}", "price.new", "<", f"${n}")] for n in (500, 700)}
+
+
+def conditions(claims):
+    """A claim is the words, a column, an operator, a value and, unless it is a must, its need."""
+    fields = ("words", "column", "op", "value", "need")
+    listed = [{"means": ""} | dict(zip(fields, (*claim, "must"), strict=False)) for claim in claims]
+    return json.dumps({"conditions": listed})
+
+
+def read(request, readings, revisions):
+    """`readings` has each text's claims, or a pair of them for the two styles, or a reply as it is."""
+    *_, asked = request.messages[-1]["content"].split("\n\n")
+    text, feedback = re.search(r"(?:Request|Because): (.*)\n?(.*)", asked).groups()
+    claims = revisions[text] if feedback and text in revisions else readings.get(text, [])
+    claims = claims["SQL" in prompt_of(request)] if isinstance(claims, tuple) else claims
+    return claims if isinstance(claims, str) else conditions(claims)
+
+
+def judge(avoided=(), objects_to=(), picks=("The general kind", "A lower"), optional=()):
+    """An evaluator with these opinions. Of lettered options it picks the first that starts with any `picks`."""
+
+    def verdict(prompt):
+        if options := re.findall(r"^([A-Z])\. (.*)", prompt, re.M):
+            return next((letter for letter, option in options if option.startswith(picks)), "I cannot tell")
+        if asked := re.search(r"want to avoid (.*)\?", prompt):
+            return "Yes" if asked[1] in avoided else "No"
+        if asked := re.search(r'say that "(.*)" is only a preference', prompt):
+            return "Yes" if asked[1] in optional else "No"
+        return "No" if any(each in prompt.partition("An option has")[2] for each in objects_to) else "Yes"
+
+    return verdict
+
+
+def reading(readings, revisions=(), covered=(), **opinions):
+    """A model that reads texts so, judges so, and picks the first option."""
+    return playing(first_option, judge(**opinions), readings=readings, revisions=revisions, covered=covered)
+
+
+def playing(
+    actor,
+    evaluator=None,
+    reflection="Try another.",
+    name="scripted",
+    readings=BOUNDS,
+    revisions=(),
+    covered=(),
+):
     """Each role is a text or a function of the prompt; the actor may also be a list of replies in turn."""
+    evaluator = judge() if evaluator is None else evaluator
     turns = []
 
     def script(request, _):
         prompt = prompt_of(request)
+        if request.schema:
+            return (
+                json.dumps({"values": covered})
+                if prompt.startswith("Values")
+                else read(request, readings, revisions)
+            )
         if not prompt.startswith("You give recommendations"):
             role = reflection if prompt.startswith("You coach") else evaluator
         else:

@@ -252,7 +252,7 @@ class Serve(Trial):
             id = call("/api/questions", body)["id"]
             assert self.ids.setdefault(row["question"], id) == id
             if number % 8 == 7:
-                advice = call("/api/advice", {"request": f"under ${100 * number}", "catalog": LAPTOPS})
+                advice = call("/api/advice", {"request": f"price < {100 * number}", "catalog": LAPTOPS})
                 self.advice[advice["id"]] = advice
         for id in list(self.advice)[:2]:  # a rejection that comes again brings the same next advice
             following = call(f"/api/advice/{id}/decision", {"accepted": False})

@@ -20,7 +20,7 @@ def test_a_table_of_advice_holds_nested_fields_as_json(name):
 def prices(content):
     Path("shop.csv").write_text(content)
     price = Catalogue.read("shop.csv").attributes["price"]
-    return price.numbers[price.codes].tolist()
+    return price.numbers[0, price.codes].tolist()
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,34 @@
-import asyncio
+"""Spelt-out constraints, which need no model, and what code makes of a catalogue's cells."""
+
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from advice_shop import LAPTOPS
+from advice_shop import CASES, LAPTOPS
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handraise import Catalogue, InputError, Wish
-from handraise.advice import catalogue as catalogues
-from handraise.advice.constraints import structured
-from handraise.advice.reading.reader import Reader, read_alone
-from handraise.advice.search import SHORTLIST, Search
+from handraise import Catalogue, InputError, Team
+from handraise.advice.catalogue import table
+from handraise.advice.catalogue.search import SHORTLIST, Search
+from handraise.advice.constraints import Condition, Constraint
+from handraise.advice.written import parse
 from handraise.models.encoder import Encoder
 
-SHOP = Reader(Search(Catalogue(LAPTOPS), None))
+SHOP = Catalogue(LAPTOPS)
+SHEETS = {name: Catalogue.read(CASES / f"{name}.csv") for name in ("laptops", "flats", "dishes")}
 ACERS, DELLS = {"Aero 13", "Aero 13 Plus"}, {"Brick", "Mystery"}
 
 
-def fitting(request="a laptop", *require, reader=SHOP):
-    reading = asyncio.run(reader.read(Wish(request, require)))
-    met, _ = reader.search.judge([c for each in reading.constraints if each.hard for c in each.conditions])
-    return {reader.search.catalogue.name(row) for row in met.nonzero()[0]}
+def fitting(text, catalogue=SHOP):
+    conditions = parse(text, catalogue)
+    assert conditions, "it was taken for plain language"
+    return {catalogue.name(row) for row in Constraint(conditions).judge(catalogue)[0].nonzero()[0]}
+
+
+def sheet(content):
+    Path("sheet.csv").write_text(content)
+    return Catalogue.read("sheet.csv")
 
 
 @pytest.mark.parametrize(
@@ -30,53 +38,52 @@ def fitting(request="a laptop", *require, reader=SHOP):
         ("Brand=='Dell'", DELLS),
         ("colour != black", ACERS | {"Slate"}),
         ("price.new < 899.5", {"Aero 13", "Brick"}),
-        ("price.new ≤ 899.5", {"Aero 13", "Brick", "Slate"}),
-        ("price.new>1000", {"Aero 13 Plus"}),
+        ("price ≤ 899.5", {"Aero 13", "Brick", "Slate"}),
+        ("price.new>1k", {"Aero 13 Plus"}),
         ("price.new = 400.0", {"Brick"}),
+        ("price in 1,200, 400", {"Aero 13 Plus", "Brick"}),
+        ("price < 500 dollars", {"Brick"}),
         ("weight >= 1.6", {"Brick", "Slate"}),
+        ("weight < 1", {"Mystery"}),
         ("brand in [Dell, Lenovo]", DELLS | {"Slate"}),
         ("brand not in dell, lenovo", ACERS),
         ("ports contains hdmi", {"Aero 13", "Brick"}),
         ("ports != hdmi", {"Aero 13 Plus"}),
         ("touchscreen = true", {"Aero 13 Plus", "Slate"}),
-        ("backlit keyboard", {"Aero 13"}),
-        ("an Acer with a backlit keyboard", {"Aero 13"}),
-        ("a quiet Acer", {"Aero 13"}),
-        ("no backlit keyboard", {"Aero 13 Plus"}),
-        ("nickel-free", set()),
-        ("waterproof", set()),
-        ("a waterproof Dell", set()),
-        ("under 3 inches", set()),
-        ("not over 3 inches", set()),
+        ("colour has blue", {"Aero 13 Plus", "Slate"}),
+        ("brand = Lenovo or price < 500", {"Slate", "Brick"}),
+        ("lowest price", {"Brick"}),
     ],
 )
 def test_a_stated_constraint_is_never_met_by_an_unknown(constraint, names):
-    assert fitting("a laptop", constraint) == names
+    assert fitting(constraint) == names
 
 
 @pytest.mark.parametrize(
-    ("request_", "names"),
+    ("name", "constraint", "names"),
     [
-        ("A Dell or a Lenovo, please", DELLS | {"Slate"}),
-        ("anything but a Dell", ACERS | {"Slate"}),
-        ("Neither Acer nor Dell", {"Slate"}),
-        ("not Acer, Dell or Lenovo", set()),
-        ("I don't want a Dell, and it must be silver", {"Aero 13"}),
-        ("Dell is out. Not blue either.", {"Aero 13"}),
-        ("nothing other than Lenovo", {"Slate"}),
-        ("no more than $650", {"Aero 13", "Brick"}),
-        ("I can't pay over 500", {"Brick"}),
-        ("between 600 and 900 dollars", {"Aero 13", "Slate"}),
-        ("1.3 kg or less, without a touchscreen", {"Aero 13"}),
-        ("a cheap one", {"Aero 13", "Brick"}),
-        ("an Acer, ideally black", ACERS),
-        ("an Acer; I don't mind if it is black", ACERS),
-        ("an Acer, but not the Aero 13 Plus", {"Aero 13"}),
-        ("a Lennovo", {"Slate"}),
+        ("laptops", "Storage (GB) >= 1TB", {"Yoga 7", "Omen 16", "Zenbook 14"}),
+        ("laptops", "storage >= 1 tb", {"Yoga 7", "Omen 16", "Zenbook 14"}),
+        ("laptops", "Weight (kg) < 1210g", {"XPS 13", "Zenbook 14"}),
+        ("laptops", "weight > 5 lbs", {"Omen 16", "TUF Gaming A17"}),
+        ("laptops", "screen > 43 cm", {"TUF Gaming A17"}),
+        ("laptops", "battery <= 300 minutes", {"Omen 16"}),
+        ("laptops", "ram >= 32", {"Omen 16", "Zenbook 14"}),
+        ("laptops", "price < 300 GBP", {"Chromebook 314"}),
+        ("flats", "rent < £900", {"5 Arbury Court"}),
+        ("flats", "available > 1 April 2027", {"18 Histon Road"}),
+        ("flats", "available >= 01/05/2027", {"18 Histon Road"}),
+        ("flats", "available = 2027-02-15", {"Flat 3, 8 Hills Road"}),
+        ("flats", 'Address = "Flat 3, 8 Hills Road"', {"Flat 3, 8 Hills Road"}),
+        ("dishes", "Ingredients = rice", {"Satay bowl", "Mushroom risotto"}),
+        ("dishes", "Ingredients not in peanut, tahini, tomato", {"Green salad", "Mushroom risotto"}),
+        ("dishes", "Allergens not in milk, nuts", {"Hummus plate"}),
+        ("dishes", "Allergens has no milk, soy, sesame", {"Green salad"}),
+        ("dishes", "highest price", {"Mushroom risotto"}),
     ],
 )
-def test_constraints_inside_a_request(request_, names):
-    assert fitting(request_) == names
+def test_a_spreadsheets_units_lists_dates_and_headings(name, constraint, names):
+    assert fitting(constraint, SHEETS[name]) == names
 
 
 @pytest.mark.parametrize(
@@ -84,35 +91,60 @@ def test_constraints_inside_a_request(request_, names):
     [
         ("brnad = Dell", "did you mean 'brand'"),
         ("color in red, blue", "did you mean 'colour'"),
-        ("price < 100", "did you mean 'price.new'"),
         ("zzz > 1", "it has name, brand"),
         ("weight < heavy", "needs a number"),
         ("brand < 3", "nothing to compare"),
         ("weight <", "attribute, operator, value"),
+        ("weight < 3 inches", "is in kg, and inches cannot be converted"),
+        ("price < €500", "cannot be converted"),
+        ("price != £400", "cannot be converted"),
+        ("price not in 1,000", "put a space after each comma"),
+        ("brand != Acer, Dell", "not one value"),
+        ("brand != Acer or Dell", "not one value"),
+        ("brand != Acer and brand != Dell", "not one value"),
+        ("brand not in Acer and Dell", "not one value"),
+        ("touchscreen != 1", "yes or no"),
     ],
 )
 def test_a_faulty_constraint_is_refused(constraint, message):
     with pytest.raises(InputError, match=message):
-        structured(constraint, SHOP.search.catalogue)
+        parse(constraint, SHOP)
 
 
-def test_dates_times_and_decimal_commas():
-    Path("trains.csv").write_text(
-        "name;leaves;day;fare\nEarly;9:05;2030-01-02;3,5\nLate;17:30;2030-02-01;12\n"
-    )
-    reader = Reader(Search(Catalogue.read("trains.csv"), None))
-    for constraint in "leaves < 10:00", "day <= 2030-01-31", "fare < 4":
-        assert fitting("a train", constraint, reader=reader) == {"Early"}
+def test_a_unit_is_not_dropped_where_the_column_has_none():
+    disks = sheet("name,storage\nSmall,256\nLarge,2000\n")
+    assert fitting("storage >= 512GB", disks) == {"Large"}
+    with pytest.raises(InputError, match="does not say its unit"):
+        parse("storage >= 1TB", disks)
 
 
-def test_paraphrase_and_values_that_no_row_has():
-    kinds = ["sofa", "table", "lamp", "rug", "wardrobe", "bed"]
-    countries = ["Swedish", "Italian", "Japanese", "French"]
-    rows = [{"name": f"P{n}", "category": kinds[n % 6], "origin": countries[n % 4]} for n in range(12)]
-    reader = Reader(Search(Catalogue(rows), Encoder()))
-    assert fitting("a couch for my flat", reader=reader) == {"P0", "P6"}
-    assert fitting("a carpet that isn't Italian", reader=reader) == {"P3"}
-    assert fitting("a Danish lamp", reader=reader) == set()
+def test_times_decimal_commas_and_dates_in_words():
+    trains = sheet("name;leaves;day;fare\nEarly;9:05;2. März 2030;3,5\nLate;5:30 pm;Apr 1, 2030;12\n")
+    for constraint in "leaves < 10:00", "leaves <= 5 pm", "day <= 2030-03-31", "fare < 4":
+        assert fitting(constraint, trains) == {"Early"}
+
+
+def test_a_date_that_reads_in_two_ways_must_pass_in_both():
+    assert fitting("day < 2030-03-01", sheet("name,day\nA,01/02/2030\nB,01/04/2030\n")) == {"A"}
+    assert fitting("day < 2030-03-01", sheet("name,day\nA,01/13/2030\nB,01/04/2030\n")) == {"A", "B"}
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("name,kind,price\nA,x,1\nB,y,2\nC,y,3\nSumme,,6\n", "ABC"),
+        ("name,kind,price\nA,x,1\nB,x,2\nx,,3\nC,y,4\nD,y,5\ny,,9\n,,12\nE,z,7\n", "ABCDE"),
+        ("name,price\nA,1\nB,2\nC,3\nTotal,7\n", "ABC"),
+        ("name,kind,price\nA,x,1\nB,y,2\nC,,4\n", "ABC"),
+    ],
+)
+def test_rows_of_totals_are_left_out_and_no_others(content, names):
+    assert "".join(row["name"] for row in sheet(content).rows) == names
+
+
+def test_a_misspelt_value_is_pointed_out():
+    advice = Team("none", encoder="none").advise("a laptop", catalog=LAPTOPS, require="brand = Lennovo")
+    assert advice.status == "none" and "did you mean 'Lenovo'" in advice.notes[0]
 
 
 def test_only_a_shortlist_of_a_large_catalogue_is_embedded():
@@ -130,24 +162,64 @@ def test_only_a_shortlist_of_a_large_catalogue_is_embedded():
 
 
 def test_catalogues_that_are_refused(monkeypatch):
-    monkeypatch.setattr(catalogues, "MAX_ROWS", 4)
+    monkeypatch.setattr(table, "MAX_ROWS", 4)
     for rows, message in (LAPTOPS, "more than 4 rows"), ([], "no rows"), (["text"], "must map names"):
         with pytest.raises(InputError, match=message):
             Catalogue(rows)
 
 
-def test_without_a_catalogue_bounds_in_the_request_are_constraints():
-    reading = read_alone(Wish("Suggest a bar for under 15 euros, but not a loud one"))
-    assert {c.text for c in reading.constraints} == {"under 15 euros", "not a loud one"}
+@given(st.integers(1, 3000), st.sampled_from(["<", "<=", ">", ">="]))
+def test_a_bound_is_the_same_in_any_unit(grams, sign):
+    assert fitting(f"weight {sign} {grams} g") == fitting(f"weight {sign} {grams / 1000}")
 
 
-WORDS = "not no , . or but under between and 5 $ 1.5 kg Dell cheap free n't ideally - ½ ¨ brand = in must"
+VALUES = st.lists(
+    st.sampled_from(["a", "the", "or", "in", "not", "x,y", '5"', "<", "(b)", "'c'", "1"]),
+    min_size=1,
+    max_size=3,
+)
 
 
-@given(st.lists(st.sampled_from(WORDS.split()) | st.text(max_size=4), min_size=1, max_size=12).map(" ".join))
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["=", "!=", "has", "has no"]),
+            st.lists(VALUES.map(" ".join), min_size=1, max_size=2),
+        ),
+        min_size=1,
+        max_size=2,
+    )
+)
+def test_a_condition_reads_back_as_it_is_shown(alternatives):
+    """The page shows the reading as text, and sends that text back."""
+    conditions = tuple(Condition("Made in (or near)", sign, tuple(values)) for sign, values in alternatives)
+    catalogue = Catalogue([{"name": "one", "Made in (or near)": "somewhere"}])
+    assert parse(str(Constraint(conditions)), catalogue) == conditions
+
+
+PIECES = [
+    "price ",
+    "brand ",
+    "weight ",
+    "lowest ",
+    "in ",
+    "has ",
+    "no ",
+    "or ",
+    "not ",
+    "kg",
+    "Dell",
+    "1e",
+    "9",
+]
+PIECES += [*"1,.:/-<=!$\"'([ ²½٣\n"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), min_size=1, max_size=10).map("".join))
 def test_any_text_is_read_or_refused_in_one_line(text):
+    with suppress(InputError):
+        parse(text, None)
     try:
-        assert fitting(text, text) <= fitting(text) | fitting("a laptop", text)
-        assert read_alone(Wish(text, (text,))).constraints[0].text == text
+        assert Constraint(parse(text, SHOP)).judge(SHOP)[0].shape == (len(SHOP),)
     except InputError as error:
         assert "\n" not in str(error)

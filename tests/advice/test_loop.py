@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from handraise import Advice, Method, Question, Wish
 from handraise.advice import measuring
-from handraise.advice.grounds import Finding
+from handraise.advice.grounds import Finding, Ground
 from handraise.advice.loop import Loop, best_of, loss, rule_stops
 from handraise.advice.roles import Roles
 from handraise.advice.types import Check, Trial
 
 
-class Scores:
+class Scores(Ground):
     """Stands for the evaluator and the person at once, giving these (right, agrees, p) in turn."""
 
     exhaustive = False

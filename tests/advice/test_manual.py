@@ -26,16 +26,25 @@ def run(line):
     return result.output
 
 
-def test_the_commands_advise_and_advise_again(monkeypatch):
+def test_the_commands_ask_advise_and_advise_again(monkeypatch):
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
     Path("laptops.csv").write_text(LAPTOPS)
-    Path("requests.csv").write_text("request\na black one\n")
-    advise, decide, advise_file = examples("advice.md", "sh")[0].replace("\\\n", "").splitlines()
-    first = run(advise)
-    assert first.startswith("Aero") and not re.search("literal|structured", first)
-    assert run(decide.replace("ADVICE_ID", re.search(r"decide\s+(\w+)", first)[1])).startswith("Slate")
+    Path("requests.csv").write_text("request\na black laptop\n")
+    advise, clarify, decide, advise_file = examples("advice.md", "sh")[0].replace("\\\n", "").splitlines()
+
+    def following(line, output):
+        return run(line.replace("ADVICE_ID", re.search(r"(?:clarify|decide)\s+(\w{12})", output)[1]))
+
+    question = run(advise)
+    assert (
+        question.startswith("What do you mean by “anything but a Dell”?")
+        and "2. brand is not Dell" in question
+    )
+    first = following(clarify, question)
+    assert first.startswith("Aero")
+    assert "price is under 850" in following(decide, first)
     run(advise_file)
-    assert json.loads(Path("advice.jsonl").read_text())["item"]["name"] == "Slate"
+    assert json.loads(Path("advice.jsonl").read_text())["name"] == "Slate"
 
 
 def test_the_python_examples_run(monkeypatch, capsys):

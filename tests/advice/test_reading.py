@@ -1,147 +1,261 @@
-"""How plain language is understood, on model-written requests over a synthetic catalogue of cars."""
+"""The model reads and code checks. The scripted readings here are faults that a real small model made."""
 
-import asyncio
 import json
-import random
-from pathlib import Path
 
 import pytest
+from advice_shop import CASES, conditions, first_option, playing, reading
+from fake_openai import FakeOpenAI
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scripted import Scripted, prompt_of
 
-from handraise import Catalogue, Team, Wish
-from handraise.advice.reading.reader import Reader
-from handraise.advice.search import Search
-from handraise.advice.types import Rejection
+from handraise import Catalogue, Team
 
-pick = random.Random(0).choice
-CARS = [
-    {
-        "name": f"Car {n}x",
-        "make": pick(["Ford", "Skoda", "Toyota"]),
-        "fuel": pick(["petrol", "diesel", "hybrid"]),
-        "colour": pick(["red", "blue", "grey"]),
-        "depot": pick(["north", "south", "centre"]),
-        "price": f"£{n % 30 + 1},000",
-        "mileage": str(pick(range(5, 120)) * 1000),
-        "year": pick(range(2010, 2025)),
-        "seats": pick([2, 5, 7]),
-        "towbar": pick(["yes", "no"]),
-    }
-    for n in range(90)
-]
-GARAGE = Reader(Search(Catalogue(CARS), None))
+ALLERGY = "a dish with rice, I am allergic to peanuts"
+RICE = ("with rice", "Ingredients", "has", "rice")
+AVOIDS, WANTS = (("allergic to peanuts", "Allergens", operator, "peanuts") for operator in ("has no", "has"))
 
 
-def understood(request, *rejections):
-    """A soft constraint has a tilde before it."""
-    constraints = asyncio.run(GARAGE.read(Wish(request, rejections=rejections))).constraints
-    return "; ".join("~" * (not each.hard) + str(c) for each in constraints for c in each.conditions)
+def team_of(model, **options):
+    return Team(model, **{"encoder": "none", "expert": "none"} | options)
+
+
+def advise(model, request, catalog, **options):
+    return team_of(model).advise(request, catalog=CASES / f"{catalog}.csv", **options)
 
 
 @pytest.mark.parametrize(
-    ("request_", "reading"),
+    ("catalog", "request_", "claims", "understood"),
     [
-        ("I had a Ford last time, so not that again", "make != ford"),
-        ("I had a Ford last time and loved it", "make = ford"),
-        ("Diesel? No thanks. Something red.", "fuel != diesel; colour = red"),
-        ("A diesel is the last thing I want", "fuel != diesel"),
-        ("Fords are always a disappointment", "make != ford"),
-        ("Fords are never dull", "make = ford; the row does not say 'dull'"),
-        ("The north is too far, and so is the south", "depot != north; depot != south"),
-        ("I drive a Skoda at the moment but want something different", "make != skoda"),
-        ("My Ford broke down and I'm done with them", "make != ford"),
-        ("I have never tried a hybrid", "fuel = hybrid"),
-        ("Don't you have a red one?", "colour = red"),
-        ("I wouldn't say no to a Toyota", "make = toyota"),
-        ("I don't need a towbar", "~towbar != yes"),
-        ("Red is fine and so is blue", "colour in red, blue"),
-        ("A Ford. No wait, make that a Skoda", "make = skoda"),
-        ("I don't want a Ford with a towbar", "make = ford; towbar != yes"),
-        ("I'd take a hybrid over a diesel", "fuel = hybrid"),
-        ("I've no interest in diesels", "fuel != diesel"),
-        ("I don't mind any colour except red", "colour != red"),
-        ("I don't mind if it is red", ""),
-        ("One that is south of the centre", "depot = south"),
-        ("A navy one on the outskirts", "colour = blue; depot != centre"),
+        ("laptops", "under 3 lbs", [("under 3 lbs", "Weight (kg)", "<", "3")], ["Weight (kg) < 3 lbs"]),
+        ("laptops", "under 3 lbs", [("under 3 lbs", "Weight (kg)", "<", "1.5")], ["Weight (kg) < 3 lbs"]),
+        ("laptops", "below 1k", [("below 1k", "Price (£)", "<", "$1000")], ["Price (£) < 1000"]),
+        ("laptops", "wieght under 1.3", [("weight under 1.3", "weight", "<", "1.3")], ["Weight (kg) < 1.3"]),
+        ("laptops", "17 inch", [("17 inch", "screen", "=", "17")], ["Screen (in) >= 17", "Screen (in) < 18"]),
+        ("laptops", "a nice laptop", [("a nice laptop", "Brand", "has", "laptop")], []),
+        ("laptops", "the lightest", [("lightest", "weight", "lowest", ""), ("no touchscreen", "other", "has", "x")], ["lowest Weight (kg)"]),
+        ("laptops", "HP oder Acer", [("HP", "Brand", "has", "HP"), ("Acer", "Brand", "has", "Acer")], ["Brand = HP or Brand = Acer"]),
+        ("flats", "with balconies", [("balconies", "other", "has", "balcony")], ["Notes has balcony"]),
+        ("laptops", "HP or Acer", [("HP or Acer", "Brand", "has", "HP or Acer")], ["Brand has HP, Acer"]),
+        ("dishes", "rice, chicken too", [("rice, chicken too", "Ingredients", "has", "rice, chicken")], ["Ingredients has rice", "Ingredients has chicken"]),
+        ("flats", "avec jardin", [("avec jardin", "other", "has", "garden")], ["Garden = yes"]),
+        (
+            "flats",
+            "3 beds, and either a garden or under 1,350",
+            [("3 beds", "Bedrooms", "=", "3"), ("either a garden", "Garden", "=", "yes", "either"), ("or under 1,350", "rent", "<", "1350")],
+            ["Bedrooms = 3", "Garden = yes or Rent pcm < 1350"],
+        ),
     ],
-)
-def test_negation_reaches_what_it_is_about(request_, reading):
-    assert understood(request_) == reading
+)  # fmt: skip
+def test_code_mends_what_it_can_prove(catalog, request_, claims, understood):
+    advice = advise(reading({request_: claims}), request_, catalog)
+    assert advice.status == "recommended" and [c.understood for c in advice.constraints] == understood
+    assert all(check.met and check.text in request_ for check in advice.constraints)
 
 
 @pytest.mark.parametrize(
-    ("request_", "reading"),
+    ("request_", "claims", "about"),
     [
-        ("under 15k", "price < 15000"),
-        ("for £8,000-£12,000", "price >= 8000; price <= 12000"),
-        ("for 10 to 12 thousand pounds", "price >= 10000; price <= 12000"),
-        ("fewer than 60,000 miles", "mileage < 60000"),
-        ("2018 or newer with seven seats", "year >= 2018; seats = 7"),
-        ("not older than 2019", "year >= 2019"),
-        ("at least 5 seats for £9,000", "seats >= 5; price <= 9000"),
-        ("under 4 metres", "the row says 'under 4 metres'"),
-        ("one that won't cost an arm and a leg", "price <= 20000"),
-        ("one that doesn't cost the moon", "price <= 20000"),
-        ("I can't afford the expensive ones", "price <= 20000"),
-        ("money is no object", "~price > 20000"),
+        ("from 600 to 650", [("from 600 to 650", "Price (£)", ">=", "600")], "from 600 to 650"),
+        ("a black one by Dell", [("a black one by Dell", "Colour", "has", "Black")], "Dell"),
+        (
+            "a black one, it must be waterproof",
+            [("black", "Colour", "has", "Black")],
+            "it must be waterproof",
+        ),
+        ("under $900", [("under $900", "Price (£)", "<", "900")], "under $900"),
+        ("under £900", [("under £900", "Cost", "<", "900")], "under £900"),
+        ("nothing gaudy", [("nothing gaudy", "Colour", "has no", "gaudy")], "nothing gaudy"),
+        ("a big one", [("big", "Colour", ">", "Black")], "big"),
+        ("a big one", "I would suggest the Omen 16.", "a big one"),
+        ("a Dell under £900", conditions([("Dell", "Brand", "has", "Dell")] * 2)[:-40], "a Dell under £900"),
     ],
 )
-def test_numbers_and_prices(request_, reading):
-    assert understood(request_) == reading
+def test_what_is_left_unread_goes_to_the_person(request_, claims, about):
+    advice = advise(reading({request_: claims}, picks=("A feature",)), request_, "laptops")
+    assert (advice.status, advice.item) == ("unsure", None) and f"“{about}”" in advice.clarify.question
 
 
-@pytest.mark.parametrize(
-    ("request_", "shown"),
-    [
-        ("A Ford for 3 adults", "adults, 3"),
-        ("A Ford? I don't think I could.", "I don't think I could"),
-        ("A Ford at a depot", "depot"),
-    ],
-)
-def test_what_is_not_understood_is_shown_and_lowers_the_confidence(request_, shown):
-    team = Team("none", encoder="none")
-    doubtful, plain = (team.advise(each, catalog=CARS) for each in (request_, "A Ford"))
-    assert doubtful.notes == (f"Not checked: {shown}.",) and not plain.notes
-    assert doubtful.confidence < plain.confidence
-
-
-def test_an_attribute_that_is_only_named_does_not_pass_as_required():
-    assert Team("none").advise("a car", catalog=CARS, require="a Ford with a colour").status == "none"
-
-
-def test_a_file_names_what_its_rows_are_and_any_other_thing_is_doubted():
-    Path("cars.json").write_text(json.dumps(CARS))
-    team = Team("none", encoder="none")
-    car, tractor = (team.advise(f"a red {thing}", catalog="cars.json") for thing in ("car", "tractor"))
-    assert not car.notes and tractor.notes == ("Not checked: tractor.",)
-    assert tractor.confidence < 0.7 < car.confidence
-
-
-def test_a_superlative_is_relative_to_the_rows_that_fit_and_a_complaint_to_the_rejected_row():
-    team, hybrids = Team("none", encoder="none"), [car for car in CARS if car["fuel"] == "hybrid"]
-    first = team.advise("the hybrid with the lowest mileage", catalog=CARS)
-    assert int(first.item["mileage"]) == min(int(car["mileage"]) for car in hybrids)
-    assert team.advise("a hybrid", catalog=CARS, prefer="newest").item["year"] == max(
-        c["year"] for c in hybrids
+def test_what_was_left_out_is_read_again():
+    request, black, dell = (
+        "a black one by Dell",
+        ("black", "Colour", "has", "Black"),
+        ("by Dell", "Brand", "has", "Dell"),
     )
-    second = team.decide(first.id, False, "too old")
-    newer = [car for car in hybrids if car["year"] > first.item["year"]]
-    assert second.item == min(newer, key=lambda car: int(car["mileage"]))
+    assert advise(reading({request: [black]}, {request: [dell]}), request, "laptops").name == "Inspiron 15"
+
+
+def test_small_talk_is_noted_and_lowers_the_confidence():
+    cheapest = [("the cheapest", "Price", "lowest", "")]
+    model = reading({"the cheapest": cheapest, "Good evening! the cheapest": cheapest})
+    plain, chatty = (advise(model, text, "dishes") for text in ("the cheapest", "Good evening! the cheapest"))
+    assert plain.name == chatty.name == "Halloumi wrap" and chatty.notes == ("Not checked: Good evening.",)
+    assert plain.confidence < 1
+
+
+def test_readings_that_differ_but_share_a_row_need_no_question():
+    request, bound = "at most 1000", ("at most 1000", "rent", "<=", "1000")
+    agreed = advise(reading({request: [bound]}), request, "flats")
+    split = advise(reading({request: ([bound], [("at most 1000", "rent", "<=", "900")])}), request, "flats")
+    assert split.name == "5 Arbury Court" and split.confidence < agreed.confidence
+
+
+@pytest.mark.parametrize(("avoided", "status"), [(["peanuts"], "recommended"), ([], "unsure")])
+def test_a_second_opinion_may_side_with_an_exclusion_but_not_against_it(avoided, status):
+    advice = advise(reading({ALLERGY: ([RICE, WANTS], [RICE, AVOIDS])}, avoided=avoided), ALLERGY, "dishes")
+    assert advice.status == status and advice.name in (None, "Mushroom risotto")
+
+
+def test_where_the_evaluator_objects_reflection_revises_the_reading():
+    def model():
+        return reading({ALLERGY: [RICE, WANTS]}, {ALLERGY: [AVOIDS]}, avoided=["peanuts"])
+
+    advice = advise(model(), ALLERGY, "dishes")
+    assert [(trial.name, trial.right) for trial in advice.trials] == [
+        ("Satay bowl", False),
+        ("Mushroom risotto", True),
+    ]
+    assert advice.constraints[1].understood == "Allergens has no peanuts"
+    assert advise(model(), ALLERGY, "dishes", method="no-reflection").status == "unsure"
+    assert advise(model(), ALLERGY, "dishes", method="no-evaluator").name == "Satay bowl"
+
+
+def test_an_objection_that_reflection_does_not_bear_out_is_put_to_the_person():
+    advice = advise(reading({ALLERGY: [RICE, WANTS]}, avoided=["peanuts"]), ALLERGY, "dishes")
+    assert advice.status == "unsure" and "Allergens has no peanuts" in advice.clarify.options
+
+
+def test_a_word_of_the_request_in_another_column_is_a_question_of_polarity():
+    rows = [
+        {"name": "Brownie", "allergens": "", "topping": "peanuts"},
+        {"name": "Bun", "allergens": "peanuts, egg"},
+    ]
+    model = reading({"no peanuts": [("no peanuts", "allergens", "has no", "peanuts")]}, avoided=["peanuts"])
+    assert team_of(model).advise("no peanuts", catalog=rows).status == "none"
+
+
+def test_the_evaluator_is_not_shown_the_reading():
+    model = reading({ALLERGY: [RICE, AVOIDS]}, avoided=["peanuts"])
+    advise(model, ALLERGY, "dishes")
+    verdicts = [prompt_of(request) for request in model.requests if request.score]
+    assert any("Mushroom risotto" in prompt for prompt in verdicts)
+    assert all(ALLERGY in prompt and "has no" not in prompt for prompt in verdicts)
+
+
+def test_an_objection_to_the_whole_row_brings_out_what_was_missed():
+    request, cheap, dog = (
+        "a cheap flat for me and my dog",
+        ("cheap", "rent", "<", "1000"),
+        ("my dog", "pets", "=", "yes"),
+    )
+    model = reading({request: [cheap]}, {request: [dog]}, objects_to=["Pets allowed: No"])
+    advice = advise(model, request, "flats", prefer="Area = Chesterton")
+    assert advice.name != "41 Chesterton Lane" and "Pets allowed is yes" in advice.trials[0].reflection
+
+
+def test_a_cell_that_denies_a_word_is_ruled_out():
+    model = reading({"with a lift": [("a lift", "Notes", "has", "lift")]}, objects_to=["Notes: No lift."])
+    advice = advise(model, "with a lift", "flats", require="lowest rent")
+    assert [trial.name for trial in advice.trials] == ["Flat 9, Kings Court", "Flat 3, 8 Hills Road"]
+
+
+def test_an_exclusion_names_the_values_that_it_covers():
+    model = reading(
+        {"no dairy": [("no dairy", "Ingredients", "has no", "dairy")]},
+        covered=["cream", "halloumi"],
+        avoided=["dairy"],
+    )
+    advice = advise(model, "no dairy", "dishes", require="lowest price")
+    assert advice.name == "Hummus plate" and "dairy, cream, halloumi" in advice.constraints[1].understood
+
+
+@pytest.mark.parametrize(("optional", "status"), [([], "none"), (["maybe blue"], "unsure")])
+def test_nothing_fits_only_if_the_evaluator_takes_each_must_for_one(optional, status):
+    claims = [("Apple", "Brand", "has", "Apple"), ("maybe blue", "Colour", "has", "Blue")]
+    advice = advise(reading({"Apple, maybe blue": claims}, optional=optional), "Apple, maybe blue", "laptops")
+    assert advice.status == status and (
+        status == "none" or "Ideally Colour is Blue" in advice.clarify.options
+    )
 
 
 @pytest.mark.parametrize(
-    ("reason", "reading"),
+    ("reason", "claim", "understood"),
     [
-        ("no towbar", "towbar = yes"),
-        ("it isn't blue", "colour = blue"),
-        ("it's red", "colour != red"),
-        ("I don't like blue either", "colour != blue"),
+        ("rent is too high", ("rent", "<=", "£1,100"), "Rent pcm < £950"),
+        ("rent is too high", ("rent", "lowest", ""), "Rent pcm < £950"),
+        ("too few bedrooms", ("Bedrooms", ">=", "1"), "Bedrooms > 1"),
+        ("it should be 900 at most", ("rent", "<=", "900"), "Rent pcm <= 900"),
+        ("not furnished", ("Furnished", "=", "no"), "Furnished = yes"),
+        ("it is in Chesterton", ("Area", "has", "Chesterton"), "Area != Chesterton"),
     ],
 )
-def test_a_reason_that_describes_the_rejected_row_asks_for_the_opposite(reason, reading):
-    car = next(car for car in CARS if (car["colour"], car["towbar"]) == ("red", "no"))
-    assert understood("a car", Rejection(car["name"], reason, car)) == reading
+def test_a_reason_is_read_with_the_rejected_row_in_view(reason, claim, understood):
+    team = team_of(model := reading({reason: [(reason, *claim)]}, picks=("A lower Rent", "A higher Bed")))
+    first = team.advise("a flat", catalog=CASES / "flats.csv", prefer="rent = 950")
+    second = team.decide(first.id, False, reason)
+    assert (second.constraints[-1].understood, second.constraints[-1].met) == (understood, True)
+    assert "Turned down: Address: 41 Chesterton Lane" in prompt_of(model.requests[0])
 
 
-def test_a_misspelt_value_is_pointed_out():
-    advice = Team("none", encoder="none").advise("red", catalog=CARS, require="make != Skodda")
-    assert advice.notes == ("No row's make is 'skodda'; did you mean 'skoda'?",)
+@pytest.mark.parametrize(("signs", "name"), [("<>", "5 Arbury Court"), (">>", None)])
+def test_a_complaint_is_not_taken_for_a_wish(signs, name):
+    team = team_of(reading({"too high": tuple([("too high", "rent", sign, "£950")] for sign in signs)}))
+    second = team.decide(
+        team.advise("a flat", catalog=CASES / "flats.csv", prefer="rent = 950").id, False, "too high"
+    )
+    assert second.name == name and (name or second.status == "unsure")
+
+
+def test_every_member_reads():
+    members = [playing(first_option, name=name) for name in "abc"]
+    team_of(members).advise("under $700", catalog=[{"name": "A", "price": {"new": 1}}])
+    assert [sum(bool(request.schema) for request in member.requests) for member in members] == [1, 1, 1]
+
+
+def test_an_api_model_is_given_the_schema_and_may_fence_its_reply():
+    def reply(sent):
+        if "response_format" in sent.body:
+            return f"```json\n{conditions([('cheapest', 'Price', 'lowest', '')])}\n```"
+        return "Yes."
+
+    with FakeOpenAI(reply) as provider:
+        advice = advise(f"openai:mock@{provider.url}", "the cheapest", "dishes")
+    assert advice.name == "Halloumi wrap"
+
+
+DISHES = Catalogue.read(CASES / "dishes.csv")
+WORDS = st.sampled_from(
+    ["rice", "peanuts", "yes", "no", "6", "£6", "3 kg", "", "a dish", "1e999", ","]
+) | st.text(max_size=3)
+CLAIMS = st.lists(
+    st.tuples(
+        WORDS,
+        st.sampled_from([*DISHES.attributes, "other", "?"]),
+        st.sampled_from(["<", ">=", "=", "has", "has no", "lowest", "?"]),
+        WORDS,
+        st.sampled_from(["must", "optional", "either"]),
+    ),
+    max_size=4,
+)
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        CLAIMS.map(conditions) | st.sampled_from(["{}", '{"conditions": [1]}', "{"]), min_size=1, max_size=3
+    ),
+    st.randoms(),
+)
+def test_whatever_the_model_says_a_stated_constraint_holds_and_every_question_can_be_answered(replies, dice):
+    def script(request, n):
+        return replies[n % len(replies)] if request.schema else dice.choice(request.allowed)
+
+    team = team_of(Scripted(script), memory=False)
+    advice = team.advise(
+        "a dish with rice, no peanuts, £6", catalog=DISHES, require="Allergens has no sesame"
+    )
+    for _ in range(12):
+        if advice.clarify:
+            assert len(set(advice.clarify.options)) == len(advice.clarify.options) > 1
+            advice = team.clarify(advice.id, dice.choice(advice.clarify.options))
+    assert advice.status in ("recommended", "none") and "sesame" not in json.dumps(advice.item)

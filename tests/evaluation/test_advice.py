@@ -19,10 +19,10 @@ def request(text, attribute, operator, value):
 
 
 REQUESTS = [
-    request("an inn in the north", "area", "in", ["north"]),
-    request("an inn in the south", "area", "not in", ["north"]),
-    request("an inn in the north, please", "price", "<=", 10),  # its words do not say what is wanted
-    request("an inn over 100 pounds", "price", ">=", 100),
+    request("a north inn", "area", "in", ["north"]),
+    request("a south inn", "area", "not in", ["north"]),
+    request("north", "price", "<=", 10),  # its words do not say what is wanted
+    request("price > 100 pounds", "price", ">=", 100),
 ]
 
 
@@ -52,10 +52,17 @@ def test_advice_is_graded_by_its_true_conditions_and_resumes():
     assert idle.requests == []
 
 
+def test_the_right_rows_can_be_named_and_one_question_is_answered():
+    asked = {"request": "not in the south", "catalog": "inns.json", "right": ["Anchor"]}
+    impossible = {"request": "price > 100", "catalog": "inns.json", "right": []}
+    report = evaluate(None, [asked, impossible], methods="filter")
+    figures = report["methods"]["filter"]
+    assert (figures["unsure"], figures["settled"], figures["settled after a question"]) == (0.5, 0.5, 1)
+    assert report["failures"]["cases"][0]["facts"]["Asked"] == "What do you mean by “not in the south”?"
+
+
 def test_without_conditions_success_is_called_self_judged():
-    report = evaluate(
-        None, [{"request": "an inn in the north", "catalog": "inns.json"}], methods="filter,paper"
-    )
+    report = evaluate(None, [{"request": "a north inn", "catalog": "inns.json"}], methods="filter,paper")
     assert "by its own judgement" in report["headline"] and "--model" in report["skipped"]["paper"]
 
 

@@ -108,6 +108,24 @@ def test_advice_and_decisions_stay_with_their_key():
         assert shop.post("/api/advice", json=wish | {"catalog": "rows.csv"}).status_code == 422
 
 
+def test_unsure_advice_is_answered_and_revised_by_its_own_caller():
+    with serving(Team("none", encoder="none")) as served:
+        shop, rival = served.client("application", "shop"), served.client("application", "rival")
+        wish = {"request": "anything but an Acer", "user": "ann", "catalog": LAPTOPS[:3]}
+        asked = shop.post("/api/advice", json=wish).json()
+        assert (asked["status"], asked["clarify"]["options"][1]) == ("unsure", "brand is not Acer")
+        place = f"/api/advice/{asked['id']}"
+        assert rival.post(f"{place}/clarification", json={"answer": 1}).status_code == 404
+        assert rival.post(f"{place}/revision", json={}).status_code == 404
+        assert shop.post(f"{place}/clarification", json={"answer": 9}).status_code == 400
+        assert shop.post(f"{place}/clarification", json={"answer": 2}).json()["name"] == "Brick"
+        assert shop.post("/api/advice", json=wish).json()["name"] == "Brick"
+        assert shop.post("/api/advice", json=wish | {"user": "bob"}).json()["status"] == "unsure"
+        assert (
+            shop.post(f"{place}/revision", json={"require": ["colour = silver"]}).json()["name"] == "Aero 13"
+        )
+
+
 def test_a_chat_is_answered_however_long_the_team_takes(client):
     assert [model.id for model in client.models.list()] == [client.models.retrieve("handraise").id]
     reply = chat(client, "slow", temperature=0, max_tokens=50, n=1, tools=[])

@@ -26,7 +26,7 @@ def test_the_command_asks_and_checks_tickets_over_standard_io():
         command = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
         async with Client(command) as client:
             tools = {tool.name for tool in (await client.list_tools()).tools}
-            assert tools == {"ask", "check_ticket", "advise", "decide"}
+            assert tools == {"ask", "check_ticket", "advise", "clarify", "decide"}
             assert (await call(client, "ask", question="easy", wait=50))["answer"] == "4"
             asked = await call(client, "ask", question="hard")
             while not asked["ticket"]:
@@ -74,6 +74,18 @@ def test_advice_from_rows_can_be_rejected():
             )
             second = await call(client, "decide", id=first["id"], accepted=False)
             assert {first["item"]["name"], second["item"]["name"]} == {"Aero 13", "Brick"}
+
+    asyncio.run(session())
+
+
+def test_the_person_is_asked_what_they_meant():
+    async def session():
+        async with Client(create_server(Service(Team("none", encoder="none"), queue="mcp"))) as client:
+            asked = await call(client, "advise", request="anything but an Acer", catalog=LAPTOPS[:3])
+            assert asked["status"] == "unsure" and "brand is not Acer" in asked["clarify"]["options"]
+            assert (await call(client, "clarify", id=asked["id"], answer="brand is not Acer"))[
+                "name"
+            ] == "Brick"
 
     asyncio.run(session())
 

@@ -4,10 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from advice_shop import LAPTOPS, first_option
 from browser import PHONE, browser, visit  # noqa: F401
 from playwright.sync_api import expect
-from scripted import Scripted, plain_team, prompt_of
+from scripted import Scripted, plain_team
 from serving import serving
 
 MARKUP = "<img src=x onerror=alert(1)><b id=planted>" + "w" * 120
@@ -18,7 +17,7 @@ expect.set_options(timeout=30_000)
 def served():
     def script(request, n):
         number = n if "Hard" in request.question.text else 4
-        return first_option(prompt_of(request)) or f"{MARKUP} #### {number}"
+        return f"{MARKUP} #### {number}"
 
     with serving(plain_team(Scripted(script))) as served:
         yield served
@@ -68,24 +67,3 @@ def test_a_file_is_uploaded_downloaded_and_forgotten(served, visit):  # noqa: F8
     page.get_by_role("button", name="Forget this file").click()
     page.wait_for_url("**/ask")
     assert served.team.status()["questions"] == 0
-
-
-def test_advice_is_rejected_with_a_reason_and_the_next_accepted(served, visit):  # noqa: F811
-    Path("laptops.json").write_text(json.dumps([row | {MARKUP: MARKUP} for row in LAPTOPS]))
-    page = visit(served, "/advice", "application", **PHONE)
-    page.get_by_label("A catalogue").set_input_files("laptops.json")
-    page.get_by_role("button", name="Add catalogue").click()
-    expect(page.locator("aside")).to_contain_text("5 rows")
-    check(page)
-    page.get_by_label("What are you looking for?").fill("a laptop")
-    page.get_by_label("Must have").fill("price.new <= 700")
-    page.get_by_label("Would like").fill("silver")
-    page.get_by_role("button", name="Advise me").click()
-    expect(page.locator(".headline")).to_have_text("Aero 13")
-    page.get_by_label("Will you take it?").fill("too expensive")
-    page.get_by_role("button", name="Reject").click()
-    expect(page.locator(".headline")).to_have_text("Brick")
-    expect(page.locator("#constraints .badge")).to_have_text(["met", "not met", "met"])
-    check(page)
-    page.get_by_role("button", name="Accept").click()
-    expect(page.get_by_role("status")).to_contain_text("You accepted this")

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from advice_shop import LAPTOPS, first_option, playing
+from advice_shop import LAPTOPS, playing, reading
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scripted import Person, prompt_of
@@ -25,10 +25,10 @@ def shop():
 
 def test_the_recommendation_holds_only_what_the_row_says(shop):
     model = playing("Aero 13 Plus, which is waterproof and costs $5.")
-    advice = team_of(model).advise("a laptop", catalog=shop, require="brand = acer", prefer="weight < 1")
+    advice = team_of(model).advise("an Acer", catalog=shop, prefer="weight < 1")
     assert (advice.status, advice.item, advice.verified) == ("recommended", LAPTOPS[1], True)
     assert "waterproof" not in advice.recommendation and "1,200" in advice.recommendation
-    assert [(c.hard, c.met) for c in advice.constraints] == [(True, True), (False, False)]
+    assert [(c.hard, c.met) for c in advice.constraints] == [(False, False), (True, True)]
     assert (advice.iterations, advice.model_calls, advice.acceptance_is_prior) == (1, 1, True)
     assert "Brick" not in model.actor_prompts[0]
 
@@ -38,7 +38,7 @@ def test_the_recommendation_holds_only_what_the_row_says(shop):
 def test_no_reply_gets_a_violation_recommended(replies, noise):
     team = team_of(playing(replies))
     advice = team.advise("under $700", catalog=LAPTOPS, method=Method(noise=noise))
-    assert advice.item in (LAPTOPS[0], LAPTOPS[2]) or advice.status == "none"
+    assert advice.item in (LAPTOPS[0], LAPTOPS[2]) or advice.status == "unsure"
 
 
 def test_an_invented_row_is_corrected_by_reflection(shop):
@@ -49,9 +49,11 @@ def test_an_invented_row_is_corrected_by_reflection(shop):
 
 
 def test_nothing_fits(shop):
-    advice = team_of(playing("Brick")).advise("a Lenovo under $500 with a touchscreen", catalog=shop)
+    advice = team_of(playing("Brick")).advise("Lenovo, touchscreen", catalog=shop, require="price < $500")
     assert (advice.status, advice.recommendation, advice.model_calls) == ("none", None, 0)
-    assert advice.relax == ("under $500",) and advice.nearest[0].item["name"] == "Slate"
+    assert (
+        advice.relax == ("price < $500",) and advice.nearest[0].misses == "price < $500 (price.new: 899.50)"
+    )
 
 
 def test_a_catalogue_alone_can_advise_and_is_read_again_once_changed(shop):
@@ -65,7 +67,7 @@ def test_a_catalogue_alone_can_advise_and_is_read_again_once_changed(shop):
 
 def test_the_team_votes(shop):
     members = [playing(said, name=str(n)) for n, said in enumerate(["Aero 13", "Brick", "Brick it is"])]
-    advice = team_of(members).advise("under $700", catalog=shop)
+    advice = team_of(members).advise("price < 700", catalog=shop)
     assert (advice.item["name"], advice.model_calls) == ("Brick", 3)
 
 
@@ -101,12 +103,12 @@ def test_the_papers_loop_hides_preferences_and_keeps_the_last_trial():
 def test_a_stall_waits_in_the_inbox_and_the_answer_is_remembered(shop):
     model = playing("The Zeta 9")
     team = team_of(model, expert="inbox")
-    waiting = team.advise("under $700", catalog=shop)
+    waiting = team.advise("price < 700", catalog=shop)
     calls = len(model.requests)
-    assert waiting.status == "waiting" and team.advise("under $700", catalog=shop).ticket == waiting.ticket
+    assert waiting.status == "waiting" and team.advise("price < 700", catalog=shop).ticket == waiting.ticket
     [ticket] = team.inbox.list()
     team.inbox.answer(ticket, "Take the Brick.")
-    resumed, repeated = team_of(model).advice(waiting.id), team.advise("under $700", catalog=shop)
+    resumed, repeated = team_of(model).advice(waiting.id), team.advise("price < 700", catalog=shop)
     assert (resumed.item["name"], resumed.source, resumed.expert_calls) == ("Brick", "expert", 1)
     assert (repeated.item["name"], repeated.source, len(model.requests)) == ("Brick", "memory", calls)
 
@@ -124,13 +126,20 @@ def test_an_expert_is_asked_once_and_held_to_the_constraints(shop, answer):
     ("answer", "require", "status"),
     [
         ("No 9 Bar", "quiet", "recommended"),
-        ("Bar Z", "price < 10", "none"),
+        ("There is no quiet bar in town, so try Bar Z.", "quiet", "recommended"),
+        ("Bar Z", "price < 10", "recommended"),
+        ("Bar Z, at 12", "price < 10", "none"),
         ("There is no such bar.", "quiet", "none"),
         ("None", "quiet", "none"),
     ],
 )
-def test_without_a_catalogue_the_expert_outranks_the_models_verdict_but_not_code(answer, require, status):
-    advice = team_of(playing("Bar A", "No"), expert=Person(answer)).advise("a bar", require=require)
+def test_without_a_catalogue_an_experts_answer_fails_only_by_its_own_words(answer, require, status):
+    def evaluator(prompt):
+        if "What is its price" in prompt:
+            return "12"
+        return "Yes" if "no such bar" in prompt and "nothing to recommend" in prompt else "No"
+
+    advice = team_of(playing("Bar A", evaluator), expert=Person(answer)).advise("a bar", require=require)
     assert advice.status == status and answer in (advice.recommendation or advice.notes[-1])
 
 
@@ -142,10 +151,14 @@ def test_asking_stays_within_the_caps(cap, asked):
 
 
 def test_a_rejection_enriches_the_request(shop):
-    team = team_of(playing(first_option))
-    first = team.advise("one with a touchscreen", catalog=shop, prefer="brand = acer", person="ann")
-    second = team_of(playing(first_option)).decide(first.id, False, "too expensive")
-    assert second.item["name"] == "Slate" and "price.new < 1200" in second.constraints[-1].understood
+    reasons = {
+        "too expensive": [("too expensive", "price.new", "<", "")],
+        "I hate blue": [("blue", "colour", "has no", "blue")],
+    }
+    team = team_of(reading(reasons))
+    first = team.advise("touchscreen", catalog=shop, prefer="brand = acer", person="ann")
+    second = team_of(reading(reasons)).decide(first.id, False, "too expensive")
+    assert second.item["name"] == "Slate" and "price.new < 1,200" in second.constraints[-1].understood
     assert team.decide(first.id, False).id == second.id
     with pytest.raises(InputError, match="already been rejected"):
         team.decide(first.id, True)
@@ -229,6 +242,6 @@ def test_the_commands(shop):
     given = ["--catalog", shop, "--model", "none", "--encoder", "none"]
     advice = json.loads(handraise("advise", "an Acer", "--prefer", "silver", "--json", *given).stdout)
     assert advice["item"] == LAPTOPS[0] and advice["constraints"][0]["met"] is True
-    assert "Aero 13 Plus" in handraise("decide", advice["id"], "--reject", "--reason", "dull").stdout
+    assert "Aero 13 Plus" in handraise("decide", advice["id"], "--reject").stdout
     misspelt = handraise("advise", "a laptop", "--require", "wieght < 2", *given)
     assert misspelt.returncode == 2 and "did you mean 'weight'" in misspelt.stderr

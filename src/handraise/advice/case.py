@@ -44,7 +44,7 @@ class AdviceCase:
             ground = AsPublished(roles, wish, search, method)
         elif search:
             ground = Inquiry(search, wish, roles, method, explanations, chance)
-            await ground.read()
+            await ground.interpretation.read(wish)
         else:
             ground = Unverified(roles, wish, trust)
         return cls(Loop(wish, ground, roles, person, method, chance))
@@ -99,7 +99,7 @@ class AdviceCase:
             if trial.sound:
                 return self._recommend(trial, "catalogue")
             ground.give_up()
-            if ground.doubt is None:
+            if ground.interpretation.doubt is None:
                 break
         return self.nothing()
 
@@ -115,8 +115,10 @@ class AdviceCase:
     def nothing(self) -> Advice:
         """No recommendation: either nothing fits, or the person must say what they meant."""
         advice, ground = self._advice("none", self._unjudged()), self._ground
-        if isinstance(ground, Inquiry) and ground.doubt:
-            return replace(advice, status="unsure", clarify=clarifying.question(ground.reading))
+        if isinstance(ground, Inquiry) and ground.interpretation.doubt:
+            return replace(
+                advice, status="unsure", clarify=clarifying.question(ground.interpretation.reading)
+            )
         if isinstance(ground, Inquiry) and not ground.is_possible:
             nearest = ground.near_misses()
             relax = nearest[0].unmet if nearest else ()
@@ -157,8 +159,8 @@ class AdviceCase:
             request=self.wish.request,
             acceptance_is_prior=self._loop.person.is_prior,
             verified=isinstance(ground, Inquiry),
-            notes=ground.notes() if isinstance(ground, Inquiry) else (UNVERIFIED,),
+            notes=ground.interpretation.notes() if isinstance(ground, Inquiry) else (UNVERIFIED,),
             tokens=roles.tokens,
             trials=tuple(self.trials),
-            reading=ground.reading if isinstance(ground, Inquiry) else None,
+            reading=ground.interpretation.reading if isinstance(ground, Inquiry) else None,
         )

@@ -8,6 +8,7 @@ from itertools import islice, product
 
 from handraise.advice import written
 from handraise.advice.catalogue import Attribute, Catalogue
+from handraise.advice.catalogue.dates import day_number
 from handraise.advice.catalogue.quantities import Quantity, convert, quantities
 from handraise.advice.constraints import Condition, Constraint
 from handraise.advice.reading.exact import condition_of
@@ -19,6 +20,7 @@ from handraise.errors import InputError
 
 MOST_OPTIONS = 6
 LONGEST_QUOTE = 120
+UNMET: Meaning = (Constraint(()),)
 
 
 def options_for(part: Part, catalogue: Catalogue, first: Iterable[Meaning] = ()) -> tuple[Meaning, ...]:
@@ -26,9 +28,9 @@ def options_for(part: Part, catalogue: Catalogue, first: Iterable[Meaning] = ())
     read = [meaning for meaning in (*part.distinct, *first) if meaning]
     opposites = [_opposite(meaning) for meaning in read[:1] if len(meaning) == 1]
     changed = [tuple(replace(c, hard=not c.hard) for c in meaning) for meaning in read[:1]]
-    options = dict.fromkeys([*read, *opposites, *changed, *_guesses(part, catalogue)])
+    options = dict.fromkeys([*read, *opposites, *changed] or _guesses(part, catalogue))
     distinct = {in_words(option): option for option in options}
-    return (*islice(distinct.values(), MOST_OPTIONS - 1), ())
+    return (*islice(distinct.values(), MOST_OPTIONS - 1), ()) if distinct else ((), UNMET)
 
 
 def _opposite(meaning: Meaning) -> Meaning:
@@ -42,8 +44,12 @@ def _guesses(part: Part, catalogue: Catalogue) -> Iterator[Meaning]:
     ways: list[Sequence[Condition]] = [(condition, condition.opposite()) for condition in named.values()]
     rest = "".join(" " if any(n in span for span in named) else c for n, c in enumerate(part.words))
     ordered, hard = _likely_columns(rest, catalogue), part.source.hard is not False
+    for text in _dates_in(rest):
+        rest = rest.replace(text, " ")
+        dated = (a.name for a in catalogue.attributes.values() if a.kind == "date")
+        ways += filter(None, [[Condition(name, sign, (text,)) for name in dated for sign in ("<=", ">=")]])
     ways += filter(None, ([*_bounds(amount, ordered)] for amount in quantities(rest)[:3]))
-    if not ways and (facts := part.source.rejected):
+    if not ways and (facts := dict(part.source.rejected)):
         own = [(a.name, facts[a.name]) for a in ordered if a.name in facts]
         ways = [[Condition(name, sign, (fact,)) for name, fact in own for sign in "<>"]]
     for conditions in islice(product(*ways), MOST_OPTIONS) if ways else ():
@@ -51,6 +57,12 @@ def _guesses(part: Part, catalogue: Catalogue) -> Iterator[Meaning]:
             meaning = tuple(Constraint((condition,), hard) for condition in conditions)
             if all(len(constraint.judge(catalogue)) for constraint in meaning):
                 yield meaning
+
+
+def _dates_in(text: str) -> list[str]:
+    """Each is a word or three that end in a year."""
+    found = re.findall(r"\S*\d[-/.]\d\S*|\S+ \S+ \d{4}\b", text)[:3]
+    return [each for each in found if day_number(each, True) or day_number(each, False)]
 
 
 def _likely_columns(text: str, catalogue: Catalogue) -> list[Attribute]:
@@ -74,7 +86,13 @@ def question(reading: Reading) -> Clarify | None:
         return None
     part = reading.parts[reading.doubt.place]
     quote = part.words if len(part.words) <= LONGEST_QUOTE else f"{part.words[:LONGEST_QUOTE]}…"
-    return Clarify(f"What do you mean by “{quote}”?", tuple(map(in_words, reading.doubt.options)))
+    unchecked = UNMET in reading.doubt.options
+    asked = (
+        f"“{quote}” cannot be checked in the catalogue. Does it matter?"
+        if unchecked
+        else f"What do you mean by “{quote}”?"
+    )
+    return Clarify(asked, tuple(map(in_words, reading.doubt.options)))
 
 
 def answered(wish: Wish, reading: Reading, answer: str | int, catalogue: Catalogue) -> Wish:
@@ -119,7 +137,7 @@ def recalled(part: Part, explanations: Sequence[Explanation], in_doubt: bool) ->
     """
     for earlier in explanations:
         old = earlier.part
-        if old.source.rejected is None and part.source.rejected is None and same(old.words, part.words):
+        if not (old.source.rejected or part.source.rejected) and same(old.words, part.words):
             clauses = (clause_of(each.source.text, each.words) for each in (old, part))
             is_alike = same(*clauses) or (in_doubt and old.meanings == part.meanings)
             if is_alike and old.source.hard == part.source.hard:

@@ -10,6 +10,7 @@ import numpy as np
 
 from handraise.advice.catalogue import Attribute, Catalogue, Mask
 from handraise.advice.catalogue.attribute import YES
+from handraise.advice.catalogue.dates import day_number, minutes
 
 ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -29,6 +30,7 @@ _IN_WORDS = {
     "=": "is",
     "!=": "is not",
 }
+_IN_TIME = {"<": "is before", "<=": "is no later than", ">": "is after", ">=": "is no earlier than"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,9 @@ class Condition:
     def in_words(self) -> str:
         if self.operator in EXTREMES:
             return f"the {self}"
-        return f"{self.attribute} {_IN_WORDS.get(self.operator, self.operator)} {' or '.join(self.values)}"
+        value = " or ".join(self.values)
+        names = _IN_WORDS | _IN_TIME if day_number(value, True) or minutes(value) else _IN_WORDS
+        return f"{self.attribute} {names.get(self.operator, self.operator)} {value}"
 
     def opposite(self) -> "Condition":
         if self.operator == "=" and self.values in (("yes",), ("no",)):
@@ -103,13 +107,15 @@ class Condition:
 @dataclass(frozen=True, slots=True)
 class Constraint:
     alternatives: tuple[Condition, ...]
-    """One of them must hold."""
+    """One of them must hold. With none, it is something that the catalogue does not tell, and no row meets."""
     hard: bool = True
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.alternatives))
 
     def in_words(self) -> str:
+        if not self.alternatives:
+            return "it is essential, even if nothing fits"
         return "ideally " * (not self.hard) + ", or ".join(each.in_words() for each in self.alternatives)
 
     @property
@@ -117,10 +123,14 @@ class Constraint:
         return any(each.operator in EXTREMES for each in self.alternatives)
 
     def judge(self, catalogue: Catalogue, among: Mask | None = None) -> tuple[Mask, Mask]:
+        if not self.alternatives:
+            return np.zeros(len(catalogue), bool), np.zeros(len(catalogue), bool)
         met, known = zip(*(each.judge(catalogue, among) for each in self.alternatives), strict=True)
         return np.any(met, 0), np.any(met, 0) | np.all(known, 0)
 
 
 def _quoted(value: str) -> str:
-    plain = not re.search(r"""[,;|<>=!"]|^[\[({']|^(?:not?|the|an?) | (?:or|and|nor) """, value, re.I)
+    plain = not re.search(
+        r"""[,;|<>=!"]|^[\[({']|'$|[)\]}]$|^(?:not?|the|an?|in|has)\b|\b(?:or|and|nor)\b""", value, re.I
+    )
     return value if plain else '"' + value.replace('"', '""') + '"'

@@ -15,7 +15,7 @@ class Selection:
     """Where readings of a part differ, a row must be among the best under each of them."""
 
     def __init__(self, catalogue: Catalogue, parts: Sequence[Part], open_rows: Mask) -> None:
-        self._catalogue, self._parts, self.open = catalogue, parts, open_rows
+        self._catalogue, self._parts, self.open = catalogue, tuple(parts), open_rows
         self._verdicts: dict[Constraint, tuple[Mask, Mask]] = {}
         self._meanings = [part.meaning for part in parts]
 

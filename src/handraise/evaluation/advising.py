@@ -204,9 +204,8 @@ class AdviceEvaluation:
     async def _answer(self, team: Team, request: GradedRequest, advice: Advice) -> Advice:
         if not (advice.clarify and request.is_graded and request.catalog):
             return advice
-        return await team.aclarify(
-            advice.id, answer(advice, self._catalogue(request.catalog), request.admits)
-        )
+        option = answer(advice, self._catalogue(request.catalog), request.admits)
+        return await team.aclarify(advice.id, option) if option else advice
 
     def _after_a_question(self, name: str) -> Figures:
         """A request is settled by a right row or, if there is none, by saying so."""

@@ -57,7 +57,7 @@ def held_file():
 def advice():
     team = Team("none")
     first = team.advise("a laptop", catalog=LAPTOPS, require="weight < 2")
-    second = team.decide(first.id, False, "I dislike its looks", LAPTOPS)
+    second = team.decide(first.id, False, "weight < 1.2", LAPTOPS)
     team.decide(second.id, True)
     return [first.as_record(), second.as_record()]
 

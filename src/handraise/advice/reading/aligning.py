@@ -8,7 +8,7 @@ from itertools import combinations
 from scipy.cluster.hierarchy import DisjointSet
 
 from handraise.advice.catalogue import Catalogue
-from handraise.advice.catalogue.quantities import quantities
+from handraise.advice.catalogue.quantities import quantities, quantity
 from handraise.advice.constraints import Condition, Constraint
 from handraise.advice.reading.checking import Checked
 from handraise.advice.reading.parts import Meaning, Part, Text
@@ -61,12 +61,17 @@ def _is_alternative(reading: Sequence[Checked], place: int) -> bool:
 def _part(readings: list[list[Checked]], span: range, source: Text, catalogue: Catalogue) -> Part:
     part = Part(words_at(source.text, span).strip(",.;") or source.text, source)
     meanings = tuple(meaning_of(reading, source, catalogue) for reading in readings)
+    claims = [claim for reading in readings for claim in reading]
+    if (
+        any(claim.is_faulty and claim.span and claim.need != "optional" for claim in claims)
+        and source.hard is not False
+    ):
+        return replace(part, meanings=meanings, state="unread")
     if any(meanings):
         return replace(part, meanings=_unified(meanings, catalogue))
-    claims = [claim for reading in readings for claim in reading]
-    if source.hard is False or all(claim.need == "optional" for claim in claims):
+    if source.hard is False or (source.hard is None and all(claim.need == "optional" for claim in claims)):
         return replace(part, state="confirmed")
-    return replace(part, state="unread" if source.hard or any(c.is_faulty for c in claims) else "skipped")
+    return replace(part, state="unread" if source.hard else "skipped")
 
 
 def meaning_of(reading: Sequence[Checked], source: Text, catalogue: Catalogue) -> Meaning:
@@ -80,7 +85,7 @@ def meaning_of(reading: Sequence[Checked], source: Text, catalogue: Catalogue) -
             constraints[-1] = Constraint(tuple(dict.fromkeys(last.alternatives + claim.alternatives)), hard)
         else:
             constraints.append(Constraint(claim.alternatives, hard))
-            constraints += [Constraint((claim.limit,), hard)] if claim.limit else []
+            constraints += (Constraint((condition,), hard) for condition in claim.also)
     return tuple(dict.fromkeys(constraints))
 
 
@@ -106,7 +111,7 @@ def _unified(meanings: tuple[Meaning, ...], catalogue: Catalogue) -> tuple[Meani
 def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Catalogue) -> Iterator[Part]:
     """Numbers and values that no condition accounts for, and clauses that no reading quotes."""
     text, claims = source.text, [claim for reading in readings for claim in reading]
-    conditions = [condition for claim in claims for condition in claim.alternatives]
+    conditions = [condition for claim in claims for condition in (*claim.alternatives, *claim.also)]
     for clause in clauses(text):
         inside, said = [claim for claim in claims if overlap(claim.span, clause)], words_at(text, clause)
         if not inside and not all(len(word) < 2 or catalogue.is_called(word) for word in words(said)):
@@ -125,7 +130,9 @@ def _unused_values(clause: str, conditions: Sequence[Condition], catalogue: Cata
     named: dict[str, bool] = {}
     for span, attribute, value in mentions_in(clause, catalogue):
         name = words_at(clause, span)
-        if (attribute.is_category or attribute.kind == "flag") and not catalogue.is_called(name):
+        if (attribute.is_category or attribute.kind == "flag") and not (
+            catalogue.is_called(name) or quantity(name)
+        ):
             used = attribute.name in columns and not attribute.is_list
             named[name] = named.get(name, False) or used or mentions(values, name) or mentions(values, value)
     return [name for name, used in named.items() if not used]

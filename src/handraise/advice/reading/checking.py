@@ -1,6 +1,7 @@
 """Turns what a model claims that a text asks for into conditions that hold up against the catalogue."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from handraise.advice.constraints import EXTREMES, ORDERS, Condition
 from handraise.advice.reading.parts import Text
 from handraise.advice.reading.prompts import MOST_CONDITIONS, NEEDS, OTHER, Claim, Style
 from handraise.advice.reading.spans import clauses, locate, words_at
-from handraise.advice.words import mentions
+from handraise.advice.words import fold, mentions
 
 _STRICTLY = {"<=": "<", "lowest": "<", ">=": ">", "highest": ">", "=": "!="}
 
@@ -28,8 +29,8 @@ class Checked:
     column: str
     alternatives: tuple[Condition, ...] = ()
     """None if the catalogue does not tell, or if the claim is faulty."""
-    limit: Condition | None = None
-    """Must hold as well: a 17 inch screen is at least 17, and under 18."""
+    also: tuple[Condition, ...] = ()
+    """Must hold as well: a 17 inch screen is at least 17, and also under 18."""
     is_faulty: bool = False
 
 
@@ -58,8 +59,10 @@ def check(claim: Claim, source: Text, catalogue: Catalogue) -> Checked:
         if claim.need not in NEEDS or not (attribute or claim.column == OTHER):
             raise ValueError("the reply does not follow its schema")
         if attribute and attribute.is_ordered:
-            condition, *limit = _bounds(claim, attribute, words_at(source.text, span), source)
-            checked = replace(checked, alternatives=(condition,), limit=next(iter(limit), None))
+            first, *also = _bounds(claim, attribute, words_at(source.text, span), source)
+            checked = replace(checked, alternatives=(first,), also=tuple(also))
+        elif all_of := _all_of(claim, attribute):
+            checked = replace(checked, alternatives=all_of[:1], also=all_of[1:])
         else:
             checked = replace(checked, alternatives=_values(claim, attribute, catalogue))
         for condition in checked.alternatives:
@@ -72,7 +75,7 @@ def _bounds(claim: Claim, attribute: Attribute, quote: str, source: Text) -> lis
     operator = {"has": "=", "has no": "!="}.get(claim.op, claim.op)
     if operator not in (*ORDERS, *EXTREMES, "=", "!="):
         raise ValueError("no such operator")
-    if (own := (source.rejected or {}).get(attribute.name)) and not quantities(quote):  # "too heavy"
+    if (own := dict(source.rejected).get(attribute.name)) and not quantities(quote):  # "too heavy"
         return [Condition(attribute.name, _STRICTLY.get(operator, operator), (own,))]
     if operator in EXTREMES:
         return [Condition(attribute.name, operator)]
@@ -112,6 +115,21 @@ def _amount(value: str, quote: str, attribute: Attribute) -> Quantity:
     return amount if has_unit(amount) and not is_currency_sign(amount.unit) else Quantity(amount.number)
 
 
+def _split(value: str) -> tuple[str, ...]:
+    """Models put several values in one, joined as in their English examples."""
+    return tuple(filter(None, (each.strip() for each in re.split(r"[,;|]| or | and ", value))))
+
+
+def _all_of(claim: Claim, attribute: Attribute | None) -> tuple[Condition, ...]:
+    """Several things that are wanted of a list are all wanted, unless the model says otherwise."""
+    values, is_any = _split(claim.value), claim.need == "either" or " or " in claim.value
+    if not (attribute and attribute.is_list and claim.op in ("has", "=")) or is_any or len(values) < 2:
+        return ()
+    if attribute.equals(claim.value).any() and not all(attribute.equals(value).any() for value in values):
+        return ()
+    return tuple(Condition(attribute.name, "has", (value,)) for value in values)
+
+
 def _values(claim: Claim, attribute: Attribute | None, catalogue: Catalogue) -> tuple[Condition, ...]:
     operator, value = {"=": "has", "!=": "has no"}.get(claim.op, claim.op), claim.value.strip("%'")
     if operator not in ("has", "has no") or not value:
@@ -121,8 +139,9 @@ def _values(claim: Claim, attribute: Attribute | None, catalogue: Catalogue) -> 
             raise ValueError("not yes or no")
         wanted = (value.casefold() in YES) == (operator == "has")
         return (Condition(attribute.name, "=", ("yes" if wanted else "no",)),)
+    attribute, value = _as_listed(attribute, value, catalogue)
     whole = attribute and attribute.equals(value).any()
-    values = (value,) if whole else tuple(filter(None, (each.strip() for each in value.split(","))))
+    values = (value,) if whole else _split(value)
     if attribute and any(attribute.mentions(each).any() for each in values):
         plain = whole and operator == "has" and not attribute.is_list
         return (Condition(attribute.name, "=" if plain else operator, values),)
@@ -130,6 +149,17 @@ def _values(claim: Claim, attribute: Attribute | None, catalogue: Catalogue) -> 
         return elsewhere
     is_absent = attribute and attribute.is_category and attribute is not catalogue.title
     return (Condition(attribute.name, operator, values),) if attribute and is_absent else ()
+
+
+def _as_listed(attribute: Attribute | None, value: str, catalogue: Catalogue) -> tuple[Attribute | None, str]:
+    """A "theatre" is a type rather than part of a name, and "swimming" is short for "swimmingpool"."""
+    if attribute is catalogue.title:
+        categories = (a for a in catalogue.attributes.values() if a.is_category and a.item_called(value))
+        return attribute if attribute.item_called(value) else next(categories, attribute), value
+    if attribute and attribute.is_category and not attribute.mentions(value).any():
+        longer = [item for item in attribute.distinct_items if fold(item).startswith(fold(value))]
+        return attribute, longer[0] if len(longer) == 1 and len(value) > 3 else value
+    return attribute, value
 
 
 def _elsewhere(operator: str, value: str, catalogue: Catalogue) -> tuple[Condition, ...]:
@@ -150,7 +180,7 @@ def is_idle(claim: Claim, catalogue: Catalogue) -> bool:
 
 def _against(checked: Checked, source: Text, catalogue: Catalogue) -> Checked:
     """A reason may describe the rejected row ("not furnished"), and then asks for the opposite."""
-    facts = source.rejected or {}
+    facts = dict(source.rejected)
 
     def describes(condition: Condition) -> bool:
         own = facts.get(condition.attribute, "")

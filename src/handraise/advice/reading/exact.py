@@ -23,7 +23,7 @@ def read_exactly(source: Text, catalogue: Catalogue) -> list[Part] | None:
             if source.hard is not None or _names_only_known_values(conditions, catalogue):
                 return [Part(text, source, ((Constraint(conditions, hard),),), "certain")]
             return None
-    if source.rejected is not None:  # "black" may be the fault, or the wish
+    if source.rejected:  # "black" may be the fault, or the wish
         return None
     parts: list[Part] = []
     for clause in clauses(text):

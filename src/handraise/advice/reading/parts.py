@@ -1,10 +1,9 @@
 """A reading: a person's texts cut into parts, each with what it was taken to mean."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from handraise.advice.constraints import Constraint
+from handraise.advice.constraints import Condition, Constraint
 
 Meaning = tuple[Constraint, ...]
 """All must hold. With none, the words ask for nothing."""
@@ -13,7 +12,8 @@ NO_CONDITION = "It does not matter"
 
 def in_words(meaning: Meaning) -> str:
     text = " and ".join(constraint.in_words() for constraint in meaning) or NO_CONDITION
-    return text[0].upper() + text[1:]
+    starts_with_heading = meaning and any(text.startswith(c.attribute) for c in meaning[0].alternatives)
+    return text if starts_with_heading else text[0].upper() + text[1:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Text:
     text: str
     hard: bool | None = None
     """Of a stated constraint. Otherwise the words say what is a must."""
-    rejected: Mapping[str, str] | None = None
+    rejected: tuple[tuple[str, str], ...] = ()
     """The facts of the row that a reason is about."""
 
 
@@ -47,6 +47,10 @@ class Part:
     def meaning(self) -> Meaning:
         """The first that asks for something."""
         return next(filter(None, self.meanings), ())
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for constraint in self.meaning for condition in constraint.alternatives]
 
     @property
     def is_open(self) -> bool:

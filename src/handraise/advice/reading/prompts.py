@@ -108,13 +108,14 @@ _REQUESTS = {
         Claim("ship by 9 June 2030", "ships on 9 June or earlier", "must", "Ships on", "<=", "2030-06-09"),
     ],
 }
+NEXT = "Give the conditions for a better one."
 _OFFERED = "Turned down: Maker: Alpin; Style: parka; Cost: $150; Length (cm): 70; Waterproof: no\nBecause: "
 _REASONS = {
-    f"{_OFFERED}too dear, and it isn't waterproof": [
-        Claim("too dear", "should cost less", "must", "Cost", "<", "$150"),
+    f"{_OFFERED}the cost is too high, and it isn't waterproof\n{NEXT}": [
+        Claim("the cost is too high", "should cost less", "must", "Cost", "<", "$150"),
         Claim("it isn't waterproof", "should be waterproof", "must", "Waterproof", "=", "yes"),
     ],
-    f"{_OFFERED}It is too short. I don't like parkas": [
+    f"{_OFFERED}It is too short. I don't like parkas\n{NEXT}": [
         Claim("too short", "should be longer", "must", "Length (cm)", ">", "70"),
         Claim("I don't like parkas", "not a parka", "must", "Style", "has no", "parka"),
     ],

@@ -12,7 +12,7 @@ from handraise.advice.reading import prompts
 from handraise.advice.reading.aligning import align, left_over
 from handraise.advice.reading.checking import Checked, check, claims_in, is_idle
 from handraise.advice.reading.exact import read_exactly
-from handraise.advice.reading.parts import Meaning, Part, Text
+from handraise.advice.reading.parts import Part, Text
 from handraise.advice.reading.prompts import PLAIN, STYLES, Style
 from handraise.advice.reading.spans import clauses, words_at
 from handraise.advice.roles import Roles
@@ -25,10 +25,10 @@ FACTS_SHOWN, LONGEST_FACT = 24, 60
 def shown(source: Text) -> str:
     """The text as a model is given it, on one line so that it cannot pass for part of the prompt."""
     text = " ".join(source.text.split())
-    if source.rejected is None:
+    if not source.rejected:
         return f"Request: {text}"
-    facts = (f"{name}: {fact[:LONGEST_FACT]}" for name, fact in islice(source.rejected.items(), FACTS_SHOWN))
-    return f"Turned down: {'; '.join(facts)}\nBecause: {text}"
+    facts = (f"{name}: {fact[:LONGEST_FACT]}" for name, fact in source.rejected[:FACTS_SHOWN])
+    return f"Turned down: {'; '.join(facts)}\nBecause: {text}\n{prompts.NEXT}"
 
 
 class Reader:
@@ -37,6 +37,10 @@ class Reader:
         self._catalogue, self._roles = catalogue, roles
         count = max(readings, len(roles.seats)) if readings > 1 else 1
         self._readers = [*islice(zip(cycle(roles.seats), cycle(STYLES)), count)]
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self._readers)
 
     async def read(self, source: Text) -> list[Part]:
         if (exact := read_exactly(source, self._catalogue)) is not None:
@@ -48,17 +52,18 @@ class Reader:
         readings = [reply or [] for reply in replies]
         return [*align(readings, source, self._catalogue), *left_over(readings, source, self._catalogue)]
 
-    async def revise(self, source: Text, feedback: str) -> list[tuple[str, Meaning]]:
-        """Reflection: one more reading, told what was wrong. Gives each part's words and meaning."""
-        claims = await self._claims(source, self._roles.seats[0], PLAIN, feedback) or []
+    async def revise(self, source: Text, feedback: str) -> list[Part] | None:
+        """Reflection: one more reading, told what may be wrong. None if the reply cannot be read."""
+        if (claims := await self._claims(source, self._roles.seats[0], PLAIN, feedback)) is None:
+            return None
         parts = align([[claim for claim in claims if claim.span]], source, self._catalogue)
-        return [(part.words, part.meaning) for part in parts if part.meaning]
+        return [part for part in parts if part.state == "read"]
 
     async def _claims(
         self, source: Text, model: Model, style: Style, feedback: str = ""
     ) -> list[Checked] | None:
         catalogue, asked = self._catalogue, f"{shown(source)}\n{feedback}".strip()
-        messages = prompts.messages(style, catalogue, asked, is_reason=source.rejected is not None)
+        messages = prompts.messages(style, catalogue, asked, is_reason=bool(source.rejected))
         tokens = min(LEAST_TOKENS + 2 * len(source.text.encode()), MOST_TOKENS)
         reply = await self._roles.fill(model, messages, prompts.schema(style, catalogue), tokens)
         if (claims := claims_in(reply, style)) is None:
@@ -75,12 +80,11 @@ class Reader:
         absent = [value for value in condition.values if not attribute.equals(value).any()]
         if not (absent and attribute.is_category):
             return claim
-        covered = await self._covered(
-            " or ".join(absent), attribute.distinct_items[: prompts.ALL_VALUES_SHOWN]
-        )
+        items = attribute.distinct_items[: prompts.ALL_VALUES_SHOWN]
+        covered = await self._covered(" or ".join(absent), items) if attribute.is_list else []
         values = tuple(dict.fromkeys([*condition.values, *covered]))
-        if not covered and not any(attribute.contains(value).any() for value in values):
-            return replace(claim, alternatives=(), is_faulty=attribute.is_list)
+        if not any(attribute.contains(value).any() for value in values):  # it would exclude nothing
+            return replace(claim, alternatives=(), is_faulty=True)
         return replace(claim, alternatives=(Condition(attribute.name, "has no", values),))
 
     async def _covered(self, avoided: str, values: Sequence[str]) -> list[str]:

@@ -1,0 +1,103 @@
+"""Before a row is tried: takes up what the readings left unread, or differ on, or what rules out every row."""
+
+from dataclasses import dataclass, replace
+
+from handraise.advice.evaluator import SURE, Evaluator
+from handraise.advice.interpretation import Interpretation
+from handraise.advice.reading.parts import Meaning, Part
+from handraise.advice.reading.spans import locate, overlap
+
+
+@dataclass(frozen=True, slots=True)
+class Settling:
+    interpretation: Interpretation
+    evaluator: Evaluator | None
+    reflects: bool
+    evaluates: bool
+    """If not, the evaluator only tells small talk from a request."""
+
+    async def run(self) -> None:
+        """Until the reading is firm, or the person must be asked. Each step moves one part on for good."""
+        state = self.interpretation
+        while state.doubt is None:
+            unconfirmed = (place for place in state.selection.unmet() if state.parts[place].state == "read")
+            complaints = (place for place, part in enumerate(state.parts) if self._is_complaint(part))
+            if (place := next((p for p, part in enumerate(state.parts) if part.is_open), None)) is not None:
+                await self._take_up(place)
+            elif (place := state.selection.disputed()) is not None:
+                await self._decide(place)
+            elif self.evaluator and self.evaluates and (place := next(complaints, None)) is not None:
+                await self._decide(place)
+            elif self.evaluator and self.evaluates and (place := next(unconfirmed, None)) is not None:
+                await self._confirm(place, self.evaluator)
+            else:
+                return
+
+    def _is_complaint(self, part: Part) -> bool:
+        """About one amount of a rejected row. Its direction gets a second opinion even if readings agree."""
+        amounts = [
+            c for c in part.conditions if self.interpretation.catalogue.attributes[c.attribute].is_ordered
+        ]
+        return (
+            bool(part.source.rejected) and part.state == "read" and len(amounts) == len(part.conditions) == 1
+        )
+
+    async def _take_up(self, place: int) -> None:
+        """Words that became no condition are small talk, or are read again, or go to the person."""
+        state, part = self.interpretation, self.interpretation.parts[place]
+        if (
+            part.state == "skipped"
+            and self.evaluator
+            and (chance := await self.evaluator.matters(part)) < 0.5
+        ):
+            return state.change(place, part.confirmed((), 1 - chance))
+        if self.reflects and not part.meaning:
+            revised = await state.reader.revise(part.source, f'Give only the conditions in "{part.words}".')
+            text, known = part.source.text, {c for each in state.parts for c in each.meaning}
+            span = locate(text, part.words)
+            own = [c for new in revised or () if overlap(locate(text, new.words), span) for c in new.meaning]
+            if meaning := tuple(constraint for constraint in own if constraint not in known):
+                return state.change(place, replace(part, meanings=(meaning, ()), state="read"))
+            if own and part.state == "skipped":  # they only say again what other words say
+                return state.change(place)
+        return state.ask(place)
+
+    async def _decide(self, place: int) -> None:
+        """Readings differ on the row, and a sure second opinion may side with one.
+
+        It may not drop or soften the part, drop an exclusion, or rule out every row by what one reading saw.
+        """
+        state, part = self.interpretation, self.interpretation.parts[place]
+        if self.evaluator and self.evaluates and (self.reflects or len(part.distinct) == 1):
+            chances = await self.evaluator.weigh(part)
+            chance, meaning = max(zip(chances, part.distinct, strict=True), key=lambda each: each[0])
+            is_safe = any(constraint.hard for constraint in meaning)
+            is_safe &= _exclusions(meaning) == max(map(_exclusions, part.meanings))
+            is_lone = () in part.meanings and not state.selection.best_if(place, meaning).any()
+            if chance >= SURE and is_safe and not is_lone:
+                return state.change(place, part.confirmed(meaning, chance))
+        return state.ask(place)
+
+    async def _confirm(self, place: int, evaluator: Evaluator) -> None:
+        """Before "nothing fits", or a row that misses a wish: is the part as firm as it was read?"""
+        state, part = self.interpretation, self.interpretation.parts[place]
+        catalogue, loose = state.catalogue, [c for c in part.conditions if c.operator == "has"]
+        names_row = any(condition.attribute == catalogue.title.name for condition in loose)
+        names_nothing = any(not condition.judge(catalogue)[0].any() for condition in loose)
+        if names_row or names_nothing:  # "a plate" need not be the "Hummus plate", and "laptop" is no brand
+            chance = await evaluator.matters(part)
+            if names_row and chance < 0.5:
+                return state.change(place, part.confirmed((), 1 - chance))
+            if names_row or chance < 0.5:
+                return state.ask(place)
+        if part.source.hard is None and not part.source.rejected:
+            optional = await evaluator.is_optional(part)
+            if (optional if any(constraint.hard for constraint in part.meaning) else 1 - optional) >= SURE:
+                return state.ask(place)
+        return state.change(place, replace(part, state="confirmed"))
+
+
+def _exclusions(meaning: Meaning) -> int:
+    return sum(
+        c.operator == "has no" for constraint in meaning if constraint.hard for c in constraint.alternatives
+    )
