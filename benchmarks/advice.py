@@ -3,8 +3,8 @@
     python benchmarks/advice.py DATA REQUESTS
 
 DATA/advice holds the Cambridge catalogues of budzianowski/multiwoz (MIT). The requests beside this file and
-their conditions are model-written. The reader was developed on advice_requests_dev.jsonl and
-advice_requests.jsonl; advice_requests_second.jsonl is only for measuring.
+their conditions are model-written. The prompts were developed on tests/advice/cases, advice_sets/more.jsonl
+and advice_requests_dev.jsonl. advice_requests_second.jsonl and advice_sets/frozen are only for measuring.
 """
 
 import argparse
@@ -12,9 +12,8 @@ import json
 from pathlib import Path
 from statistics import fmean
 
-from handraise.advice.search import Search
-
 from handraise import Catalogue
+from handraise.advice.catalogue.search import Search
 from handraise.advice.grounds import OPTIONS_UNFILTERED
 from handraise.evaluation.advising import read_requests
 from handraise.evaluation.conditions import passes

@@ -1,15 +1,13 @@
-"""Times every feature through Python, the command line and HTTP, with peak memory.
+"""Times every feature but advice through Python, the command line and HTTP, with peak memory.
 
     python benchmarks/doors.py [SIZE ...]   # by default 100, and 10,000 for ten times a usual file
 
-SIZE is the rows of a synthetic file of recorded drafts, and of a catalogue. Settings are the defaults, and
+SIZE is the rows of a synthetic file of recorded drafts. Settings are the defaults, and
 the expert is `stored`. Single questions go to a loopback model that answers at once. The baseline of `run`
 is a bare loop that extracts each draft's answer and writes the vote, with no policy, encoder or store.
 """
 
 import json
-import random
-import re
 import sys
 import tempfile
 import time
@@ -28,21 +26,12 @@ from serve_process import ADMIN, ServeProcess
 from handraise import Evaluation, Question, Team
 from handraise.kinds.number import Number
 
-WISH, NEW = "a red laptop under 900", "What is two and two?"
+NEW = "What is two and two?"
 EVALUATED = "single,margin,random,handraise"
 
 
 def write_inputs(size):
-    dice = random.Random(0)
     Path("q.jsonl").write_text("".join(json.dumps(row) + "\n" for row in synthetic(size)))
-    colours = ["red", "grey", "black"]
-    laptops = (f"Model {n},{dice.choice(colours)},{dice.randint(300, 2000)}\n" for n in range(size))
-    Path("laptops.csv").write_text("name,colour,price\n" + "".join(laptops))
-
-
-def reply(call):
-    option = re.search(r"Model \d+", call.prompt)
-    return option[0] if option else "#### 4"
 
 
 def bare_vote():
@@ -65,9 +54,6 @@ def through_python(model):
     yield "train", timed(team.train)
     yield "export", timed(lambda: team.export("py-chats.jsonl"))
     yield "rollback", timed(team.rollback)
-    adviser, advice = Team("none", home="py"), []
-    yield "advise", timed(lambda: advice.append(adviser.advise(WISH, catalog="laptops.csv")))
-    yield "decide", timed(lambda: adviser.decide(advice[0].id, False, "too dear"))
     yield "forget the file", timed(lambda: team.forget(file="q.jsonl"))
     yield "eval", timed(lambda: Evaluation("recorded", methods=EVALUATED).run("q.jsonl", "py-eval"))
 
@@ -84,9 +70,6 @@ def through_the_command_line(model):
     yield "train", command("train", "--model", "recorded")
     yield "export", command("export", "cli-chats.jsonl")
     yield "rollback", command("rollback")
-    yield "advise", command("advise", WISH, "--catalog", "laptops.csv", "--model", "none")
-    advice = Team("none").advise(WISH, catalog="laptops.csv")
-    yield "decide", command("decide", advice.id, "--reject", "--reason", "too dear")
     yield "forget the file", command("forget", "--file", "q.jsonl")
     yield "eval", command("eval", "q.jsonl", "--out", "cli-eval", "--methods", EVALUATED)
 
@@ -121,19 +104,20 @@ def through_http(model):
         yield "inbox answer", server.timed("POST", f"/api/tickets/{ticket['id']}/answer", json={"text": "7"})
         yield "status", server.timed("GET", "/dashboard")
         yield "rollback", server.timed("POST", "/dashboard/rollback")
-    with Served("--model", model, "--catalog", "laptops.csv") as server:
+    with Served("--model", model) as server:
         yield "ask, the first", server.timed("POST", "/api/questions", json={"question": NEW, "wait": 60})
         chat = {"model": "m", "messages": [{"role": "user", "content": f"{NEW} Be quick."}]}
         yield "ask, the next", server.timed("POST", "/v1/chat/completions", json=chat)
-        yield "advise", server.timed("POST", "/api/advice", json={"request": WISH})
-        decision = f"/api/advice/{server.reply.json()['id']}/decision"
-        yield "decide", server.timed("POST", decision, json={"accepted": False, "reason": "too dear"})
         yield "forget the file", server.timed("POST", upload.replace("results.csv", "forget"))
 
 
 def main():
     for size in map(int, sys.argv[1:] or (100, 10_000)):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeOpenAI(reply) as provider:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            chdir(folder),
+            FakeOpenAI(lambda call: "#### 4") as provider,
+        ):
             write_inputs(size)
             print(f"\n{size:,} rows; the bare vote takes {timed(bare_vote)[0]:.3f} s", flush=True)
             table = defaultdict(dict)

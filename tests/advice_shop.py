@@ -41,7 +41,7 @@ def read(request, readings, revisions):
 
 
 def judge(avoided=(), objects_to=(), picks=("The general kind", "A lower"), optional=()):
-    """An evaluator with these opinions. Of lettered options it picks the first that starts with any `picks`."""
+    """An evaluator with these opinions. Of lettered options, it takes one that starts with `picks`."""
 
     def verdict(prompt):
         if options := re.findall(r"^([A-Z])\. (.*)", prompt, re.M):

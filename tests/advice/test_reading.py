@@ -33,20 +33,39 @@ def advise(model, request, catalog, **options):
         ("laptops", "wieght under 1.3", [("weight under 1.3", "weight", "<", "1.3")], ["Weight (kg) < 1.3"]),
         ("laptops", "17 inch", [("17 inch", "screen", "=", "17")], ["Screen (in) >= 17", "Screen (in) < 18"]),
         ("laptops", "a nice laptop", [("a nice laptop", "Brand", "has", "laptop")], []),
-        ("laptops", "the lightest", [("lightest", "weight", "lowest", ""), ("no touchscreen", "other", "has", "x")], ["lowest Weight (kg)"]),
-        ("laptops", "HP oder Acer", [("HP", "Brand", "has", "HP"), ("Acer", "Brand", "has", "Acer")], ["Brand = HP or Brand = Acer"]),
+        (
+            "laptops",
+            "the lightest",
+            [("lightest", "weight", "lowest", ""), ("no touchscreen", "other", "has", "x")],
+            ["lowest Weight (kg)"],
+        ),
+        (
+            "laptops",
+            "HP oder Acer",
+            [("HP", "Brand", "has", "HP"), ("Acer", "Brand", "has", "Acer")],
+            ["Brand = HP or Brand = Acer"],
+        ),
         ("flats", "with balconies", [("balconies", "other", "has", "balcony")], ["Notes has balcony"]),
         ("laptops", "HP or Acer", [("HP or Acer", "Brand", "has", "HP or Acer")], ["Brand has HP, Acer"]),
-        ("dishes", "rice, chicken too", [("rice, chicken too", "Ingredients", "has", "rice, chicken")], ["Ingredients has rice", "Ingredients has chicken"]),
+        (
+            "dishes",
+            "rice, chicken too",
+            [("rice, chicken too", "Ingredients", "has", "rice, chicken")],
+            ["Ingredients has rice", "Ingredients has chicken"],
+        ),
         ("flats", "avec jardin", [("avec jardin", "other", "has", "garden")], ["Garden = yes"]),
         (
             "flats",
             "3 beds, and either a garden or under 1,350",
-            [("3 beds", "Bedrooms", "=", "3"), ("either a garden", "Garden", "=", "yes", "either"), ("or under 1,350", "rent", "<", "1350")],
+            [
+                ("3 beds", "Bedrooms", "=", "3"),
+                ("either a garden", "Garden", "=", "yes", "either"),
+                ("or under 1,350", "rent", "<", "1350"),
+            ],
             ["Bedrooms = 3", "Garden = yes or Rent pcm < 1350"],
         ),
     ],
-)  # fmt: skip
+)
 def test_code_mends_what_it_can_prove(catalog, request_, claims, understood):
     advice = advise(reading({request_: claims}), request_, catalog)
     assert advice.status == "recommended" and [c.understood for c in advice.constraints] == understood

@@ -131,7 +131,7 @@ def _chosen(doubt: Doubt, answer: str) -> Meaning | None:
 
 
 def recalled(part: Part, explanations: Sequence[Explanation], in_doubt: bool) -> Meaning | None:
-    """What the person once said of these words in the same clause or, if they are in doubt, in the same doubt.
+    """What the person once said of these words in the same clause, or when the same doubt came up.
 
     The words alone are too little: "peanuts" may follow "I love" as well as "no".
     """

@@ -69,7 +69,7 @@ class Condition:
         attribute = catalogue.attributes[self.attribute]
         if self.operator in EXTREMES:
             numbers = attribute.numbers[:, attribute.codes] * (1 if self.operator == "lowest" else -1)
-            known = np.isfinite(numbers).all(0)
+            known: Mask = np.isfinite(numbers.sum(0))
             least = numbers[:, known if among is None else known & among].min(1, initial=np.inf)
             return (numbers == least[:, None]).all(0), known
         met, known = (mask[attribute.codes] for mask in self._of_cells(attribute))
@@ -107,7 +107,7 @@ class Condition:
 @dataclass(frozen=True, slots=True)
 class Constraint:
     alternatives: tuple[Condition, ...]
-    """One of them must hold. With none, it is something that the catalogue does not tell, and no row meets."""
+    """One of them must hold. With none, the catalogue does not tell, and no row meets it."""
     hard: bool = True
 
     def __str__(self) -> str:

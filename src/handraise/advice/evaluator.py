@@ -36,7 +36,7 @@ class Look:
 
 
 class Evaluator:
-    """It is shown the person's words and the row, and never how they were read, except to `weigh` readings."""
+    """It sees the person's words and the row. Only `weigh` shows it how the words were read."""
 
     def __init__(self, catalogue: Catalogue, roles: Roles, noise: float, chance: random.Random) -> None:
         """`noise` is the chance that a yes or a no is flipped."""
@@ -60,7 +60,7 @@ class Evaluator:
         return [Look(source, row, *verdict) for verdict in zip([None, *facts], chances, strict=False)]
 
     def subject(self, condition: Condition, source: Text) -> str:
-        """The thing that a condition wants or avoids. Empty for an amount, or a yes/no that is only implied."""
+        """The thing that a condition wants or avoids. Empty for an amount, or an implied yes or no."""
         attribute = self._catalogue.attributes[condition.attribute]
         if attribute.kind == "flag":
             return fold(attribute.short_name) if mentions(source.text, attribute.short_name) else ""
@@ -119,7 +119,8 @@ class Evaluator:
         columns = {condition.attribute for each in conditions for condition in each}
         if len(columns) != 1 or not self._catalogue.attributes[column := columns.pop()].is_ordered:
             return []
-        question = f"That option had {column}: {dict(part.source.rejected).get(column)}. What would they like instead?"
+        own = dict(part.source.rejected).get(column)
+        question = f"That option had {column}: {own}. What would they like instead?"
         lower, higher = await self._roles.choose(
             _asks(part.source), question, [f"A {w} {column}" for w in ("lower", "higher")]
         )

@@ -105,7 +105,7 @@ class Inquiry(Ground):
         return self._finding(rows[0], True, ())
 
     def _finding(self, row: int, right: bool, looks: Sequence[Look]) -> Finding:
-        """The confidence is the share of the votes that are for the row, with half a vote more on each side."""
+        """The confidence is the row's share of the votes, with half a vote more on each side."""
         votes = [vote for part in self.interpretation.parts for vote in part.votes]
         votes += [look.chance for look in looks]
         confidence = (sum(votes) + 0.5) / (len(votes) + 1) if votes else 1.0

@@ -42,7 +42,7 @@ class Review:
         return not (self.objections or self._denials)
 
     def _in_question(self, source: Text) -> list[Condition]:
-        """What is true of the row and may be the wrong way round: by the reading, or by a word that it shares."""
+        """What is true of the row and may be the wrong way round: its conditions, and shared words."""
         certain = {
             c.attribute for part in self._state.parts if part.state == "certain" for c in part.conditions
         }
@@ -109,7 +109,7 @@ class Review:
         return f"“{part.words}” may mean: {in_words(meaning)}."
 
     async def _read_again(self, look: Look) -> str:
-        """An objection to the whole row is overruled only by readings that all agree, and one more that does."""
+        """An objection to the whole row is overruled only if every reading, and a new one, admits it."""
         state, row = self._state, self._catalogue.describe(self._row)
         feedback = f"{row} may not suit them. Give only the condition that it breaks, if any."
         revised = await state.reader.revise(look.source, feedback) if self._reflects else None

@@ -86,7 +86,7 @@ class Roles:
         return "" if reply.cut_off else reply.text.strip().strip("*\"'").removesuffix(".")
 
     async def choose(self, given: str, question: str, options: Sequence[str]) -> list[float]:
-        """The probability of each option. Models favour some places in a list, so it is also asked reversed."""
+        """The probability of each option. Models favour places in a list, so it is also asked reversed."""
 
         async def ask(order: Sequence[str]) -> dict[str, float]:
             lettered = dict(zip(ascii_uppercase, order, strict=False))

@@ -1,6 +1,8 @@
-"""Before a row is tried: takes up what the readings left unread, or differ on, or what rules out every row."""
+"""Before a row is tried: takes up what readings left unread or differ on, and what rules rows out."""
 
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from handraise.advice.evaluator import SURE, Evaluator
 from handraise.advice.interpretation import Interpretation
@@ -18,20 +20,19 @@ class Settling:
 
     async def run(self) -> None:
         """Until the reading is firm, or the person must be asked. Each step moves one part on for good."""
-        state = self.interpretation
-        while state.doubt is None:
-            unconfirmed = (place for place in state.selection.unmet() if state.parts[place].state == "read")
-            complaints = (place for place, part in enumerate(state.parts) if self._is_complaint(part))
-            if (place := next((p for p, part in enumerate(state.parts) if part.is_open), None)) is not None:
-                await self._take_up(place)
-            elif (place := state.selection.disputed()) is not None:
-                await self._decide(place)
-            elif self.evaluator and self.evaluates and (place := next(complaints, None)) is not None:
-                await self._decide(place)
-            elif self.evaluator and self.evaluates and (place := next(unconfirmed, None)) is not None:
-                await self._confirm(place, self.evaluator)
-            else:
-                return
+        while self.interpretation.doubt is None and (step := next(self._steps(), None)):
+            await step()
+
+    def _steps(self) -> Iterator[Callable[[], Awaitable[None]]]:
+        """What there is to do, the most pressing first."""
+        parts, selection = self.interpretation.parts, self.interpretation.selection
+        yield from (partial(self._take_up, place) for place, part in enumerate(parts) if part.is_open)
+        if (disputed := selection.disputed()) is not None:
+            yield partial(self._decide, disputed)
+        if self.evaluator and self.evaluates:
+            yield from (partial(self._decide, p) for p, part in enumerate(parts) if self._is_complaint(part))
+            unconfirmed = (place for place in selection.unmet() if parts[place].state == "read")
+            yield from (partial(self._confirm, place, self.evaluator) for place in unconfirmed)
 
     def _is_complaint(self, part: Part) -> bool:
         """About one amount of a rejected row. Its direction gets a second opinion even if readings agree."""

@@ -122,10 +122,9 @@ def _show(advice: "Advice", as_json: bool) -> None:
     if advice.source in ("expert", "memory"):
         say("This is the expert's answer.", "dim")
     for check in advice.constraints:
+        need = "must" if check.hard else "prefer"
         mark = f"{MARKS[check.met]:<8}" if advice.recommendation else ""
-        say(
-            f"  {mark}{'must' if check.hard else 'prefer'}: {check.text}  ->  {check.understood or 'not read'}"
-        )
+        say(f"  {mark}{need}: {check.text}  ->  {check.understood or 'not read'}")
     for note in advice.notes:
         say(note, "yellow")
     if advice.relax:

@@ -163,8 +163,8 @@ class AdviceEvaluation:
             remarks.append(f"Recommendations that broke a true condition: {ours['violations']}.")
         if ours.get("unsure"):
             remarks.append(
-                f"It asks the person about {percent(ours['unsure'], 0)} of the requests. Given the best answer to "
-                f"one question, it is right on {percent(ours['settled after a question'], 0)} of all."
+                f"It asks the person about {percent(ours['unsure'], 0)} of the requests. "
+                f"With one answer, it is right on {percent(ours['settled after a question'], 0)}."
             )
         verdicts = zip(self._successes(advice), self._possible, advice, strict=True)
         wrong = [
@@ -266,7 +266,7 @@ class AdviceEvaluation:
         facts = {
             "True conditions": "; ".join(condition.in_words() for condition in request.conditions or ()),
             "Right rows": "; ".join(request.right or ()),
-            "Asked": advice.clarify and advice.clarify.question,
+            "Asked": advice.clarify.question if advice.clarify else None,
             "Read as": "; ".join(check.understood for check in advice.constraints),
             "Recommendation": advice.recommendation,
             "Notes": " ".join(advice.notes),

@@ -1,4 +1,4 @@
-"""Stands in for the person who is asked what they meant. It knows the right rows, so it never answers badly."""
+"""Stands in for the person who is asked what they meant. It knows the right rows, so it answers well."""
 
 from collections.abc import Callable
 

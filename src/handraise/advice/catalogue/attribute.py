@@ -117,7 +117,8 @@ class Attribute:
         """The cells that have these words, such as "Roasted peanuts" for "peanut"."""
         start = "".join(words(phrase)[:1])[:3]
         found = [any(start in text and mentions(text, phrase) for text in cell) for cell in self._folded]
-        return np.array(found) | self.equals(phrase)
+        cells: Mask = np.array(found) | self.equals(phrase)
+        return cells
 
     @cached_property
     def _folded(self) -> list[set[str]]:

@@ -1,7 +1,7 @@
 """What the model is shown to read a text, and the schema of its reply.
 
-There are two styles, so that two readings by one model do not share all their mistakes. What never changes comes
-first and the catalogue next, so that a server can cache both.
+There are two styles, so that two readings by one model do not share all their mistakes. What never changes
+comes first and the catalogue next, so that a server can cache both.
 """
 
 import json
