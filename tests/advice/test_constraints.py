@@ -111,6 +111,13 @@ def test_a_faulty_constraint_is_refused(constraint, message):
         parse(constraint, SHOP)
 
 
+@pytest.mark.parametrize(
+    "text", ["parking in front", "available in March", "it has no stairs", "lowest floor"]
+)
+def test_plain_language_is_not_taken_for_a_spelt_out_constraint(text):
+    assert parse(text, SHEETS["flats"]) == ()
+
+
 def test_a_unit_is_not_dropped_where_the_column_has_none():
     disks = sheet("name,storage\nSmall,256\nLarge,2000\n")
     assert fitting("storage >= 512GB", disks) == {"Large"}
@@ -122,6 +129,16 @@ def test_times_decimal_commas_and_dates_in_words():
     trains = sheet("name;leaves;day;fare\nEarly;9:05;2. März 2030;3,5\nLate;5:30 pm;Apr 1, 2030;12\n")
     for constraint in "leaves < 10:00", "leaves <= 5 pm", "day <= 2030-03-31", "fare < 4":
         assert fitting(constraint, trains) == {"Early"}
+
+
+def test_ticks_spelt_out_units_and_times_of_day():
+    rooms = sheet(
+        "name,Area (sq ft),Area m²,from,lift\nOak,215,20,03-Mar-27,✓\nElm,484,45,2027-04-01 14:30,✗\n"
+    )
+    for constraint in "Area (sq ft) > 40 m2", "from = 1 April 2027", "from > 2027-03-03", "lift = no":
+        assert fitting(constraint, rooms) == {"Elm"}
+    with pytest.raises(InputError, match=r"did you mean 'Area \(sq ft\)' or 'Area m²'"):
+        parse("area > 25", rooms)
 
 
 def test_a_date_that_reads_in_two_ways_must_pass_in_both():

@@ -50,7 +50,7 @@ def test_the_commands_ask_advise_and_advise_again(monkeypatch):
 def test_the_python_examples_run(monkeypatch, capsys):
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
     exec(*examples("advice.md", "python"), names := {})
-    assert names["advice"].item["name"] == "Aero"
+    assert names["advice"].name == "Aero" and capsys.readouterr().out.endswith("Brick\n")
     exec(*examples("acceptance.md", "python"), {})
     assert 0 < float(capsys.readouterr().out) < 1
 

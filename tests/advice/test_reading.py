@@ -95,6 +95,11 @@ def test_what_is_left_unread_goes_to_the_person(request_, claims, about):
     assert (advice.status, advice.item) == ("unsure", None) and f"“{about}”" in advice.clarify.question
 
 
+def test_a_text_of_endless_clauses_costs_few_calls():
+    advice = advise(reading({}, picks=("A feature",)), "ab, " * 1000, "laptops")
+    assert (advice.status, advice.model_calls) == ("unsure", 3) and len(advice.clarify.question) < 200
+
+
 def test_what_was_left_out_is_read_again():
     request, black, dell = (
         "a black one by Dell",

@@ -89,9 +89,8 @@ class Adviser:
         if (advice := ADVICE.validate_python(row.body)).status != "waiting":
             return advice
         run = await self._run_of(row, catalog)
-        return await run.one(
-            run.entry(replace(WISH.validate_python(row.wish), reading=advice.reading), row.id)
-        )
+        wish = replace(WISH.validate_python(row.wish), reading=advice.reading)
+        return await run.one(run.entry(wish, row.id))
 
     async def decide(self, id: str, accepted: bool, reason: str, catalog: Catalog | None) -> Advice:
         row = find(self.home, self.settings.scope, id)
@@ -99,9 +98,8 @@ class Adviser:
         reason = reason.strip() if row.reason is None else row.reason
         rejection = Rejection(advice.recommendation or "", reason, advice.item)
         enriched = replace(wish, id=None, rejections=(*wish.rejections, rejection), reading=advice.reading)
-        record_decision(
-            self.home, row, accepted, reason
-        )  # first, so that it outlasts a catalogue that is gone
+        # This comes first, so that the decision outlasts a catalogue that is gone.
+        record_decision(self.home, row, accepted, reason)
         if accepted:
             return advice
         run = await self._run_of(row, catalog)

@@ -61,12 +61,8 @@ class AdviceCase:
         source: Source = "team" if self._loop.roles.seats else "catalogue"
         if self.trials and (best := best_of(self.trials)).sound:
             return self._recommend(best, source)
-        if (
-            isinstance(self._ground, Inquiry)
-            and self.trials
-            and self.trials[-1].item
-            and await self.is_possible()
-        ):
+        objects = self.trials and self.trials[-1].item
+        if objects and isinstance(self._ground, Inquiry) and await self.is_possible():
             self._ground.give_up()
         return None if await self.is_possible() else self.nothing()
 
@@ -94,13 +90,13 @@ class AdviceCase:
     async def unaided(self) -> Advice:
         """After a stall that no expert resolves. A row that code has checked is better than nothing."""
         ground = self._ground
-        while isinstance(ground, Inquiry) and await ground.ready():
+        for _ in range(self._loop.method.iterations):
+            if not (isinstance(ground, Inquiry) and await ground.ready()):
+                break
             trial = self._loop.trial(await ground.examine(ground.offer(())[1][0]))
             if trial.sound:
                 return self._recommend(trial, "catalogue")
-            ground.give_up()
-            if ground.interpretation.doubt is None:
-                break
+            await ground.reflect()
         return self.nothing()
 
     def drafts(self) -> list[str]:
@@ -115,10 +111,8 @@ class AdviceCase:
     def nothing(self) -> Advice:
         """No recommendation: either nothing fits, or the person must say what they meant."""
         advice, ground = self._advice("none", self._unjudged()), self._ground
-        if isinstance(ground, Inquiry) and ground.interpretation.doubt:
-            return replace(
-                advice, status="unsure", clarify=clarifying.question(ground.interpretation.reading)
-            )
+        if advice.reading and advice.reading.doubt:
+            return replace(advice, status="unsure", clarify=clarifying.question(advice.reading))
         if isinstance(ground, Inquiry) and not ground.is_possible:
             nearest = ground.near_misses()
             relax = nearest[0].unmet if nearest else ()

@@ -10,7 +10,7 @@ from handraise.advice import written
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.catalogue.dates import day_number
 from handraise.advice.catalogue.quantities import Quantity, convert, quantities
-from handraise.advice.constraints import Condition, Constraint
+from handraise.advice.constraints import ORDERS, Condition, Constraint
 from handraise.advice.reading.exact import condition_of
 from handraise.advice.reading.parts import Doubt, Explanation, Meaning, Part, Reading, in_words
 from handraise.advice.reading.spans import clause_of, mentions_in
@@ -55,7 +55,8 @@ def _guesses(part: Part, catalogue: Catalogue) -> Iterator[Meaning]:
     for conditions in islice(product(*ways), MOST_OPTIONS) if ways else ():
         with suppress(ValueError):
             meaning = tuple(Constraint((condition,), hard) for condition in conditions)
-            if all(len(constraint.judge(catalogue)) for constraint in meaning):
+            bounds = [(c.attribute, c.operator) for c in conditions if c.operator in ORDERS]
+            if len({*bounds}) == len(bounds) and all(len(each.judge(catalogue)) for each in meaning):
                 yield meaning
 
 

@@ -79,7 +79,7 @@ class Condition:
 
     def _of_cells(self, attribute: Attribute) -> tuple[Mask, Mask]:
         if self.operator in ORDERS:
-            ways = ORDERS[self.operator](attribute.numbers, np.c_[attribute.number_of(self.values[0])])
+            ways = _compare(attribute, ORDERS[self.operator], self.values[0])
             return ways.all(0), np.isfinite(attribute.numbers).all(0) & (ways == ways[0]).all(0)
         found = np.any([self._holds(attribute, value) for value in self.values], 0)
         known = np.arange(len(attribute.cells)) > 0
@@ -91,7 +91,7 @@ class Condition:
         exact = attribute.equals(value)
         if attribute.is_ordered:
             try:
-                equal: Mask = (attribute.numbers == np.c_[attribute.number_of(value)]).any(0)
+                equal: Mask = _compare(attribute, operator.eq, value).any(0)
             except ValueError:
                 if not exact.any():  # such as "on request", among prices
                     raise
@@ -127,6 +127,13 @@ class Constraint:
             return np.zeros(len(catalogue), bool), np.zeros(len(catalogue), bool)
         met, known = zip(*(each.judge(catalogue, among) for each in self.alternatives), strict=True)
         return np.any(met, 0), np.any(met, 0) | np.all(known, 0)
+
+
+def _compare(attribute: Attribute, compare: Callable[[Any, Any], Any], value: str) -> Any:
+    """For each way of reading the cells. A date with no time stands for its whole day."""
+    bounds = np.c_[attribute.number_of(value)]
+    is_day = attribute.kind == "date" and not (bounds % 1).any()
+    return compare(np.floor(attribute.numbers) if is_day else attribute.numbers, bounds)
 
 
 def _quoted(value: str) -> str:

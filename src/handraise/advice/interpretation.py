@@ -22,7 +22,7 @@ class Interpretation:
     ) -> None:
         """`memory` is what the person has explained before. Unless it `asks`, the first reading stands."""
         self.catalogue, self.reader, self._asks = catalogue, reader, asks
-        self._memory = [each for each in memory if self._still_holds(each.meaning or ())]
+        self._memory = memory
         self.parts: list[Part] = []
         self.texts: list[Text] = []
         self.doubt: Doubt | None = None
@@ -62,8 +62,12 @@ class Interpretation:
         return parts
 
     def _as_explained(self, part: Part) -> Part:
-        meaning = clarifying.recalled(part, self._memory, in_doubt=False)
+        meaning = self._recalled(part, in_doubt=False)
         return part if meaning is None else part.explained(meaning)
+
+    def _recalled(self, part: Part, in_doubt: bool) -> Meaning | None:
+        meaning = clarifying.recalled(part, self._memory, in_doubt)
+        return meaning if self._still_holds(meaning or ()) else None
 
     async def _read_answer(self, doubt: Doubt) -> None:
         """Other words take a part's place only if they ask for something. Or else the question stands."""
@@ -89,7 +93,7 @@ class Interpretation:
     def ask(self, place: int, *also: Meaning) -> None:
         """Raise a doubt about a part, unless the person has settled the same one before."""
         part = self.parts[place]
-        if (meaning := clarifying.recalled(part, self._memory, in_doubt=True)) is not None:
+        if (meaning := self._recalled(part, in_doubt=True)) is not None:
             is_as_read = part.distinct == [meaning]
             self.change(place, part.explained(meaning) if is_as_read else part.confirmed(meaning, 1))
         elif self._asks:

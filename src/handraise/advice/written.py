@@ -35,28 +35,26 @@ def parse(text: str, catalogue: Catalogue | None) -> tuple[Condition, ...]:
 
 def _split(text: str, catalogue: Catalogue | None) -> tuple[str, str, str] | None:
     """The attribute, the operator and the value, as they are written."""
-    for heading in catalogue.attributes if catalogue else ():  # a heading may itself hold " in " or ">"
-        rest = "x" + text.removeprefix(heading)
-        found = _SIGN.fullmatch(rest) or _WORD.fullmatch(rest)
-        if text.startswith(f"{heading} ") and found and found[1] == "x":
-            return heading, found[2].lower(), found[3]
-    if found := _SIGN.fullmatch(text):
-        return found[1], found[2], found[3]
-    first, _, rest = text.partition(" ")
-    if (
-        first.lower() in EXTREMES
-        and catalogue
-        and (attribute := catalogue.find(rest))
-        and attribute.is_ordered
-    ):
-        return rest, first.lower(), ""
-    if not (found := _WORD.fullmatch(text)):
-        return None
-    name, operator, value = found[1], found[2].lower(), found[3]
+    # A heading may itself hold " in " or ">", so the operator is sought after it.
+    headings = (name for name in (catalogue.attributes if catalogue else ()) if text.startswith(f"{name} "))
+    heading = max(headings, key=len, default="")
+    rest = "x" * bool(heading) + text.removeprefix(heading)
+    if found := _SIGN.fullmatch(rest) or _WORD.fullmatch(rest):
+        name, operator, value = heading + found[1][bool(heading) :], found[2].lower(), found[3]
+        if found.re is _SIGN or _is_spelt_out(name, operator, value, catalogue):
+            return name, operator, value
+    first, _, name = text.partition(" ")
+    attribute = catalogue.find(name) if catalogue and first.lower() in EXTREMES else None
+    return (name, first.lower(), "") if attribute and attribute.is_ordered else None
+
+
+def _is_spelt_out(name: str, operator: str, value: str, catalogue: Catalogue | None) -> bool:
+    """Such as "area in north", whereas "parking in front" and "available in March" are plain language."""
     listed = operator == "contains" or (operator.endswith("in") and re.search(r"^[\[({]|,", value))
+    if attribute := catalogue.find(name) if catalogue else None:
+        return bool(listed or attribute.kind == "text" or quantity(value) or attribute.equals(value).any())
     slip = catalogue and operator.endswith("in") and catalogue.resembling(name, 0.75)
-    is_written = (catalogue and catalogue.find(name)) or (" " not in name and (listed or slip))
-    return (name, operator, value) if is_written else None
+    return " " not in name and bool(listed or slip)
 
 
 def _condition(text: str, catalogue: Catalogue | None) -> Condition | None:

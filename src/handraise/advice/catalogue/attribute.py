@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ from handraise.advice.words import fold, mentions, words
 
 Mask = NDArray[np.bool_]
 Kind = Literal["flag", "number", "date", "time", "text"]
-YES, NO = frozenset({"yes", "true", "y"}), frozenset({"no", "false", "n"})
+YES, NO = frozenset({"yes", "true", "y", "✓", "✔"}), frozenset({"no", "false", "n", "✗", "✘"})
 FEW_VALUES, SAMPLE, LONGEST_ITEM = 30, 50, 60
 _SEPARATOR = re.compile(r"\s*(?:[;|]|,(?!\d{3}\b)|\s/\s)\s*")
 _BRACKETS = re.compile(r"\s*[(\[]([^)\]]*)[)\]]")
@@ -81,7 +82,10 @@ class Attribute:
 
     @cached_property
     def distinct_items(self) -> list[str]:
-        return list({item.casefold(): item for items in self.items for item in items}.values())
+        first: dict[str, str] = {}
+        for item in chain.from_iterable(self.items):
+            first.setdefault(item.casefold(), item)
+        return [*first.values()]
 
     @cached_property
     def is_list(self) -> bool:
@@ -100,7 +104,7 @@ class Attribute:
     @cached_property
     def _items_by_words(self) -> dict[str, str]:
         """A stray "no", a number or a letter in a request does not name a value."""
-        short = (item for item in (*self.distinct_items, *self.values) if 1 < len(item) <= LONGEST_ITEM)
+        short = (item for item in (*self.values, *self.distinct_items) if 1 < len(item) <= LONGEST_ITEM)
         return {" ".join(words(i)): i for i in short if not (i.isdigit() or i.casefold() in YES | NO)}
 
     def equals(self, value: str) -> Mask:
@@ -167,10 +171,10 @@ class Attribute:
             if (time := minutes(value)) is None:
                 raise ValueError(f"{self.name} needs a time, such as 09:30")
             return [time]
-        if not (amount := quantity(value)):
-            raise ValueError("it needs a number, a date (2030-12-31) or a time (09:30)")
         if not np.isfinite(self.numbers).any():
             raise ValueError(f"{self.name} holds nothing to compare, only such as {self.values[0]!r}")
+        if not (amount := quantity(value)):
+            raise ValueError(f"{self.name} needs a number, and one constraint at a time")
         return [self._converted(amount) if amount.unit else amount.number]
 
     def _converted(self, amount: Quantity) -> float:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 _ISO = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[t ](\d\d?:\d\d)\S*)?", re.I)
 _NUMERIC = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
-_WORDED = re.compile(r"(?=.*\b\d\d?(?!\d))(?=.*[^\W\d]{3}).{4,30}\b(?:19|20)\d\d")
+_WORDED = re.compile(r"(?=.*\b\d\d?(?!\d))(?=.*[^\W\d]{3}).{4,30}\b(?:19|20)\d\d|\d\d?[- ][^\W\d]{3}[- ]\d\d")
 _TIME = re.compile(r"(\d\d?)(?::(\d\d)(?::\d\d)?|(?= ?[ap]m)) ?([ap]m)?", re.I)
 MINUTES_A_DAY = 24 * 60
 

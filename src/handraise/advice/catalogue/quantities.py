@@ -92,8 +92,8 @@ def _conversion(source: str, target: str) -> tuple[float, float] | None:
 def _measures(unit: str) -> list[Any]:
     """People are loose with case, so "tb" may be a terabyte."""
     found = []
-    if re.fullmatch(r'[\w°/%"]{1,24}', unit) and not unit[0].isdigit():
-        unit = re.sub(r"(?<=[a-z])([23])$", r"**\1", unit.replace('"', "inch"))
+    if re.fullmatch(r'[\w°/%" ]{1,24}', unit) and not unit[0].isdigit():
+        unit = re.sub(r"(?<=[a-z])([23])$", r"**\1", unit.replace('"', "inch").replace(" ", "_"))
         for spelling in dict.fromkeys([unit, unit.upper(), unit.lower()]):
             with suppress(Exception):  # Pint's parser fails in many ways on a word that is no unit
                 found.append(_registry().Unit(spelling))

@@ -17,7 +17,7 @@ import numpy as np
 from handraise.advice.catalogue.attribute import Attribute
 from handraise.advice.catalogue.decimals import with_decimal_points
 from handraise.advice.catalogue.totals import totals
-from handraise.advice.words import fold, mentions, same
+from handraise.advice.words import fold, mentions, same, words
 from handraise.errors import InputError
 from handraise.questions.cells import text_of
 from handraise.questions.tables import read_table
@@ -89,7 +89,7 @@ class Catalogue:
         every = self.attributes.values()
         found = (
             [a for a in every if _plain(a.name) == plain][:1]
-            or [a for a in every if _plain(a.short_name) == plain]
+            or [a for a in every if plain in (_plain(a.short_name), _without_unit(a))]
             or [a for a in every if mentions(" ".join(a.words), name)]
         )
         return found[0] if len(found) == 1 else None
@@ -165,6 +165,11 @@ def _leaves(cell: object, name: str = "") -> Iterator[tuple[str, str]]:
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", fold(name))
+
+
+def _without_unit(attribute: Attribute) -> str:
+    is_last = attribute.words[-1:] == words(attribute.unit) if attribute.kind == "number" else False
+    return "".join(attribute.words[:-1]) if is_last else ""
 
 
 def _fitness_as_title(attribute: Attribute) -> tuple[bool, bool, bool, bool, float]:

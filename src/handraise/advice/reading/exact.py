@@ -34,7 +34,7 @@ def read_exactly(source: Text, catalogue: Catalogue) -> list[Part] | None:
 
 
 def is_bare_name(request: str, catalogue: Catalogue) -> bool:
-    """ "A laptop", beside stated constraints, only says what sort of thing is wanted."""
+    """Beside stated constraints, "a laptop" only says what sort of thing is wanted."""
     name = _ARTICLE.sub("", request).strip()
     return name != request.strip() and name.isalpha() and not any(mentions_in(name, catalogue))
 

@@ -19,6 +19,7 @@ from handraise.advice.roles import Roles
 from handraise.models.base import Message, Model
 
 LEAST_TOKENS, MOST_TOKENS = 120, 800
+MOST_PARTS = 24
 FACTS_SHOWN, LONGEST_FACT = 24, 60
 
 
@@ -43,6 +44,11 @@ class Reader:
         return bool(self._readers)
 
     async def read(self, source: Text) -> list[Part]:
+        """Each part may cost calls or a question, so a text with too many is one part, and unread."""
+        parts = await self._parts(source)
+        return parts if len(parts) <= MOST_PARTS else [Part(source.text, source, state="unread")]
+
+    async def _parts(self, source: Text) -> list[Part]:
         if (exact := read_exactly(source, self._catalogue)) is not None:
             return exact
         replies = await asyncio.gather(*(self._claims(source, *reader) for reader in self._readers))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.words import fold, same
 
-LEAST_LIKENESS = 0.75
+LEAST_LIKENESS, LONGEST_MENDED = 0.75, 120
 LONGEST_NAME = 6
 _CLAUSE = re.compile(r"(?:[^,.;:!?\n，。；！？、]|(?<=\d)[,.:](?=\d)|!=)+")
 
@@ -42,6 +42,8 @@ def locate(text: str, quote: str) -> range:
     pattern = re.escape(quote.strip())
     if found := re.search(rf"(?<!\w){pattern}(?!\w)", text, re.I) or re.search(pattern, text, re.I):
         return range(*found.span())
+    if len(quote) > LONGEST_MENDED:
+        return range(0)
     tokens, size = [*re.finditer(r"\S+", text)], len(quote.split())
     spans = (
         range(first.start(), last.end())
