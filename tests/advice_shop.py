@@ -48,6 +48,8 @@ def judge(avoided=(), objects_to=(), picks=("The general kind", "A lower"), opti
             return next((letter for letter, option in options if option.startswith(picks)), "I cannot tell")
         if asked := re.search(r"want to avoid (.*)\?", prompt):
             return "Yes" if asked[1] in avoided else "No"
+        if asked := re.search(r"looking for (.*)\?", prompt):
+            return "No" if asked[1] in avoided else "Yes"
         if asked := re.search(r'say that "(.*)" is only a preference', prompt):
             return "Yes" if asked[1] in optional else "No"
         return "No" if any(each in prompt.partition("An option has")[2] for each in objects_to) else "Yes"

@@ -32,6 +32,7 @@ def advise(model, request, catalog, **options):
         ("laptops", "below 1k", [("below 1k", "Price (£)", "<", "$1000")], ["Price (£) < 1000"]),
         ("laptops", "wieght under 1.3", [("weight under 1.3", "weight", "<", "1.3")], ["Weight (kg) < 1.3"]),
         ("laptops", "17 inch", [("17 inch", "screen", "=", "17")], ["Screen (in) >= 17", "Screen (in) < 18"]),
+        ("flats", "unter 1.000 £", [("unter 1.000 £", "rent", "<", "1000")], ["Rent pcm < 1000"]),
         ("laptops", "a nice laptop", [("a nice laptop", "Brand", "has", "laptop")], []),
         (
             "laptops",
@@ -107,6 +108,19 @@ def test_what_was_left_out_is_read_again():
         ("by Dell", "Brand", "has", "Dell"),
     )
     assert advise(reading({request: [black]}, {request: [dell]}), request, "laptops").name == "Inspiron 15"
+
+
+def test_reflection_is_told_what_code_found_wrong():
+    faulty, mended = (("biggest screen", "screen", *rest) for rest in (("=", "max"), ("highest", "")))
+    model = reading({"biggest screen": [faulty]}, {"biggest screen": [mended]})
+    assert advise(model, "biggest screen", "laptops").name == "TUF Gaming A17"
+    assert "a value must be one number" in prompt_of(model.requests[2])
+
+
+def test_readings_that_point_a_bound_opposite_ways_always_go_to_the_person():
+    claims = tuple([("by 1 March 2027", "available", sign, "2027-03-01")] for sign in "><")
+    model = reading({"by 1 March 2027": claims}, picks=("Available from is after",))
+    assert "Available from is before 2027-03-01" in advise(model, "by 1 March 2027", "flats").clarify.options
 
 
 def test_small_talk_is_noted_and_lowers_the_confidence():

@@ -10,7 +10,7 @@ from handraise.advice import written
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.catalogue.dates import day_number
 from handraise.advice.catalogue.quantities import Quantity, convert, quantities
-from handraise.advice.constraints import ORDERS, Condition, Constraint
+from handraise.advice.constraints import EXTREMES, ORDERS, Condition, Constraint
 from handraise.advice.reading.exact import condition_of
 from handraise.advice.reading.parts import Doubt, Explanation, Meaning, Part, Reading, in_words
 from handraise.advice.reading.spans import clause_of, mentions_in
@@ -28,7 +28,9 @@ def options_for(part: Part, catalogue: Catalogue, first: Iterable[Meaning] = ())
     read = [meaning for meaning in (*part.distinct, *first) if meaning]
     opposites = [_opposite(meaning) for meaning in read[:1] if len(meaning) == 1]
     changed = [tuple(replace(c, hard=not c.hard) for c in meaning) for meaning in read[:1]]
-    options = dict.fromkeys([*read, *opposites, *changed] or _guesses(part, catalogue))
+    options = dict.fromkeys(
+        [*read, *(_guesses(part, catalogue) if part.is_open else ()), *opposites, *changed]
+    )
     distinct = {in_words(option): option for option in options}
     return (*islice(distinct.values(), MOST_OPTIONS - 1), ()) if distinct else ((), UNMET)
 
@@ -52,6 +54,8 @@ def _guesses(part: Part, catalogue: Catalogue) -> Iterator[Meaning]:
     if not ways and (facts := dict(part.source.rejected)):
         own = [(a.name, facts[a.name]) for a in ordered if a.name in facts]
         ways = [[Condition(name, sign, (fact,)) for name, fact in own for sign in "<>"]]
+    elif not ways and len(ordered) == 1 and part.fault:
+        ways = [[Condition(ordered[0].name, end) for end in EXTREMES]]
     for conditions in islice(product(*ways), MOST_OPTIONS) if ways else ():
         with suppress(ValueError):
             meaning = tuple(Constraint((condition,), hard) for condition in conditions)

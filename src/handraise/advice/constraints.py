@@ -46,7 +46,9 @@ class Condition:
         if self.operator in EXTREMES:
             return f"{self.operator} {self.attribute}"
         several = {"=": "in", "!=": "not in"} if len(self.values) != 1 else {}
-        values = self.values if self.operator in ORDERS else map(_quoted, self.values)
+        values = (
+            self.values if self.operator in ORDERS or self.values == ("no",) else map(_quoted, self.values)
+        )
         return f"{self.attribute} {several.get(self.operator, self.operator)} {', '.join(values)}"
 
     def in_words(self) -> str:

@@ -70,7 +70,11 @@ class Evaluator:
         excludes = condition.operator in EXCLUSIONS or condition.values == ("no",)
         question = f"Do they want to avoid {self.subject(condition, source)}?"
         avoids = await self._yes(_asks(source), question, unreadable=not excludes)
-        return avoids if excludes else 1 - avoids
+        if excludes or avoids < SURE or self._catalogue.attributes[condition.attribute].is_list:
+            return avoids if excludes else 1 - avoids
+        # In "a parka with no wool", a small model finds that they avoid parkas, so it is asked both ways.
+        question = f"Are they looking for {self.subject(condition, source)}?"
+        return (1 - avoids + await self._yes(_asks(source), question, unreadable=0)) / 2
 
     def echoes(self, source: Text, row: int) -> Iterator[Condition]:
         """The words of the text that the row's cells hold: whole values, or the words of short ones."""

@@ -1,12 +1,13 @@
 """Before a row is tried: takes up what readings left unread or differ on, and what rules rows out."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from handraise.advice.evaluator import SURE, Evaluator
 from handraise.advice.interpretation import Interpretation
 from handraise.advice.reading.parts import Meaning, Part
+from handraise.advice.reading.reader import EXCLUDES_NOTHING
 from handraise.advice.reading.spans import locate, overlap
 
 
@@ -52,13 +53,19 @@ class Settling:
             and (chance := await self.evaluator.matters(part)) < 0.5
         ):
             return state.change(place, part.confirmed((), 1 - chance))
-        if self.reflects and not part.meaning:
-            revised = await state.reader.revise(part.source, f'Give only the conditions in "{part.words}".')
-            text, known = part.source.text, {c for each in state.parts for c in each.meaning}
+        if self.reflects and part.fault != EXCLUDES_NOTHING:
+            feedback = f'Give only the conditions in "{part.words}".' + f" Note: {part.fault}." * bool(
+                part.fault
+            )
+            revised = await state.reader.revise(part.source, feedback)
+            text, known = (
+                part.source.text,
+                {c for each in state.parts if each is not part for c in each.meaning},
+            )
             span = locate(text, part.words)
             own = [c for new in revised or () if overlap(locate(text, new.words), span) for c in new.meaning]
             if meaning := tuple(constraint for constraint in own if constraint not in known):
-                return state.change(place, replace(part, meanings=(meaning, ()), state="read"))
+                return state.change(place, replace(part, meanings=(meaning, part.meaning), state="read"))
             if own and part.state == "skipped":  # they only say again what other words say
                 return state.change(place)
         return state.ask(place)
@@ -66,7 +73,7 @@ class Settling:
     async def _decide(self, place: int) -> None:
         """Readings differ on the row, and a sure second opinion may side with one.
 
-        It may not drop or soften the part, drop an exclusion, or rule out every row by what one reading saw.
+        It may not drop or soften the part, drop an exclusion, turn a bound round, or rule out every row.
         """
         state, part = self.interpretation, self.interpretation.parts[place]
         if self.evaluator and self.evaluates and (self.reflects or len(part.distinct) == 1):
@@ -74,8 +81,11 @@ class Settling:
             chance, meaning = max(zip(chances, part.distinct, strict=True), key=lambda each: each[0])
             is_safe = any(constraint.hard for constraint in meaning)
             is_safe &= _exclusions(meaning) == max(map(_exclusions, part.meanings))
-            is_lone = () in part.meanings and not state.selection.best_if(place, meaning).any()
-            if chance >= SURE and is_safe and not is_lone:
+            if not part.source.rejected:
+                is_safe &= not _are_opposed(part.meanings) and bool(
+                    state.selection.best_if(place, meaning).any()
+                )
+            if chance >= SURE and is_safe:
                 return state.change(place, part.confirmed(meaning, chance))
         return state.ask(place)
 
@@ -96,6 +106,14 @@ class Settling:
             if (optional if any(constraint.hard for constraint in part.meaning) else 1 - optional) >= SURE:
                 return state.ask(place)
         return state.change(place, replace(part, state="confirmed"))
+
+
+def _are_opposed(meanings: Sequence[Meaning]) -> bool:
+    """One has only an upper bound where another has only a lower one."""
+    signs = [
+        {c.operator[0] for each in meaning for c in each.alternatives} & {"<", ">"} for meaning in meanings
+    ]
+    return {"<"} in signs and {">"} in signs
 
 
 def _exclusions(meaning: Meaning) -> int:

@@ -62,11 +62,9 @@ def _part(readings: list[list[Checked]], span: range, source: Text, catalogue: C
     part = Part(words_at(source.text, span).strip(",.;") or source.text, source)
     meanings = tuple(meaning_of(reading, source, catalogue) for reading in readings)
     claims = [claim for reading in readings for claim in reading]
-    if (
-        any(claim.is_faulty and claim.span and claim.need != "optional" for claim in claims)
-        and source.hard is not False
-    ):
-        return replace(part, meanings=meanings, state="unread")
+    faults = [claim.fault for claim in claims if claim.fault and claim.span and claim.need != "optional"]
+    if faults and source.hard is not False:
+        return replace(part, meanings=meanings, state="unread", fault=faults[0])
     if any(meanings):
         return replace(part, meanings=_unified(meanings, catalogue))
     if source.hard is False or (source.hard is None and all(claim.need == "optional" for claim in claims)):

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from pydantic_core import from_json
@@ -31,7 +30,8 @@ class Checked:
     """None if the catalogue does not tell, or if the claim is faulty."""
     also: tuple[Condition, ...] = ()
     """Must hold as well: a 17 inch screen is at least 17, and also under 18."""
-    is_faulty: bool = False
+    fault: str = ""
+    """Why code cannot use it, in words for the model."""
 
 
 def claims_in(reply: str, style: Style) -> list[Claim] | None:
@@ -55,7 +55,7 @@ def check(claim: Claim, source: Text, catalogue: Catalogue) -> Checked:
     span, attribute = locate(source.text, claim.words), catalogue.find(claim.column)
     clause = sum(each.stop <= span.start for each in clauses(source.text))
     checked = Checked(span, clause, claim.need, attribute.name if attribute else OTHER)
-    with suppress(ValueError):
+    try:
         if claim.need not in NEEDS or not (attribute or claim.column == OTHER):
             raise ValueError("the reply does not follow its schema")
         if attribute and attribute.is_ordered:
@@ -68,7 +68,8 @@ def check(claim: Claim, source: Text, catalogue: Catalogue) -> Checked:
         for condition in checked.alternatives:
             condition.judge(catalogue)
         return _against(checked, source, catalogue) if source.rejected else checked
-    return replace(checked, alternatives=(), is_faulty=True)
+    except ValueError as error:
+        return replace(checked, alternatives=(), fault=str(error))
 
 
 def _bounds(claim: Claim, attribute: Attribute, quote: str, source: Text) -> list[Condition]:
@@ -100,8 +101,12 @@ def _amount(value: str, quote: str, attribute: Attribute) -> Quantity:
     if len(given) != 1:
         if value.casefold() == "free":
             return Quantity(0)
-        raise ValueError("not one number")
+        raise ValueError("a value must be one number. For the least or the most, the op is lowest or highest")
     [amount] = given
+    if any(
+        math.isclose(1000 * each.number, amount.number) for each in said if re.search(r"\d\.\d{3}\b", quote)
+    ):
+        return Quantity(amount.number)  # "20.000", where the point groups the digits
     copied = [each for each in said if math.isclose(each.number, amount.number)]
     measured = [each for each in copied or said if has_unit(each)]
     if len(measured) == 1 or (copied and measured):

@@ -38,6 +38,8 @@ class Part:
     second opinion. A certain one was spelt out, or explained by the person."""
     support: tuple[float, ...] = ()
     """How far each reading and second opinion was for the meaning that was settled on."""
+    fault: str = ""
+    """What code found wrong with a reading of it."""
 
     @property
     def distinct(self) -> list[Meaning]:

@@ -19,6 +19,7 @@ from handraise.advice.roles import Roles
 from handraise.models.base import Message, Model
 
 LEAST_TOKENS, MOST_TOKENS = 120, 800
+EXCLUDES_NOTHING = "no row has what is to be avoided"
 MOST_PARTS = 24
 FACTS_SHOWN, LONGEST_FACT = 24, 60
 
@@ -90,7 +91,7 @@ class Reader:
         covered = await self._covered(" or ".join(absent), items) if attribute.is_list else []
         values = tuple(dict.fromkeys([*condition.values, *covered]))
         if not any(attribute.contains(value).any() for value in values):  # it would exclude nothing
-            return replace(claim, alternatives=(), is_faulty=True)
+            return replace(claim, alternatives=(), fault=EXCLUDES_NOTHING)
         return replace(claim, alternatives=(Condition(attribute.name, "has no", values),))
 
     async def _covered(self, avoided: str, values: Sequence[str]) -> list[str]:
