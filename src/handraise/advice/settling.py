@@ -1,9 +1,10 @@
 """Before a row is tried: takes up what readings left unread or differ on, and what rules rows out."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from handraise.advice.constraints import ORDERS
 from handraise.advice.evaluator import SURE, Evaluator
 from handraise.advice.interpretation import Interpretation
 from handraise.advice.reading.parts import Meaning, Part
@@ -71,23 +72,22 @@ class Settling:
         return state.ask(place)
 
     async def _decide(self, place: int) -> None:
-        """Readings differ on the row, and a sure second opinion may side with one.
-
-        It may not drop or soften the part, drop an exclusion, turn a bound round, or rule out every row.
-        """
+        """Readings differ on the row, and a sure second opinion may side with one."""
         state, part = self.interpretation, self.interpretation.parts[place]
         if self.evaluator and self.evaluates and (self.reflects or len(part.distinct) == 1):
             chances = await self.evaluator.weigh(part)
             chance, meaning = max(zip(chances, part.distinct, strict=True), key=lambda each: each[0])
-            is_safe = any(constraint.hard for constraint in meaning)
-            is_safe &= _exclusions(meaning) == max(map(_exclusions, part.meanings))
-            if not part.source.rejected:
-                is_safe &= not _are_opposed(part.meanings) and bool(
-                    state.selection.best_if(place, meaning).any()
-                )
-            if chance >= SURE and is_safe:
+            if chance >= SURE and self._is_safe(place, meaning):
                 return state.change(place, part.confirmed(meaning, chance))
         return state.ask(place)
+
+    def _is_safe(self, place: int, meaning: Meaning) -> bool:
+        """Only the person may drop or soften a must, choose among bounds, or have every row ruled out."""
+        state, part = self.interpretation, self.interpretation.parts[place]
+        if not any(c.hard for c in meaning) or _exclusions(meaning) < max(map(_exclusions, part.meanings)):
+            return False
+        has_bound = any(c.operator in ORDERS for constraint in meaning for c in constraint.alternatives)
+        return bool(part.source.rejected or (not has_bound and state.selection.best_if(place, meaning).any()))
 
     async def _confirm(self, place: int, evaluator: Evaluator) -> None:
         """Before "nothing fits", or a row that misses a wish: is the part as firm as it was read?"""
@@ -106,14 +106,6 @@ class Settling:
             if (optional if any(constraint.hard for constraint in part.meaning) else 1 - optional) >= SURE:
                 return state.ask(place)
         return state.change(place, replace(part, state="confirmed"))
-
-
-def _are_opposed(meanings: Sequence[Meaning]) -> bool:
-    """One has only an upper bound where another has only a lower one."""
-    signs = [
-        {c.operator[0] for each in meaning for c in each.alternatives} & {"<", ">"} for meaning in meanings
-    ]
-    return {"<"} in signs and {">"} in signs
 
 
 def _exclusions(meaning: Meaning) -> int:
