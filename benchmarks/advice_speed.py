@@ -1,6 +1,6 @@
 """Times advice through Python, the command line and HTTP, with peak memory.
 
-    python benchmarks/advice_speed.py [ROWS ...]   # by default 100 and 100,000
+    python benchmarks/advice_speed.py [ROWS ...]   # by default 100 and 10,000
 
 The catalogue is synthetic, with a list, a date and units. The model is a script on the loopback interface
 that answers at once, so this is the time of all that is not the model. Its readings differ, so it asks.
@@ -78,7 +78,7 @@ def through_http(model):
 
 
 def main():
-    for size in map(int, sys.argv[1:] or (100, 100_000)):
+    for size in map(int, sys.argv[1:] or (100, 10_000)):
         with tempfile.TemporaryDirectory() as folder, chdir(folder), FakeOpenAI(reply) as provider:
             write_catalogue(size)
             table = defaultdict(dict)
