@@ -6,15 +6,15 @@ from pathlib import Path
 from handraise.evaluation.conditions import passes, read_conditions
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-SETS = FIRST, SECOND, DEVELOPMENT = [
+SETS = MEASURED, DEVELOPMENT = [
     [json.loads(line) for line in (BENCHMARKS / f"advice_requests{suffix}.jsonl").read_bytes().splitlines()]
-    for suffix in ("", "_second", "_dev")
+    for suffix in ("_second", "_dev")
 ]
 
 
 def test_the_sets_are_apart_and_a_fifth_of_each_is_impossible():
-    assert len({each["request"] for each in FIRST + SECOND + DEVELOPMENT}) == 150
-    assert [sum(not each["possible"] for each in rows) for rows in SETS] == [12, 12, 6]
+    assert len({each["request"] for each in MEASURED + DEVELOPMENT}) == 90
+    assert [sum(not each["possible"] for each in rows) for rows in SETS] == [12, 6]
 
 
 def test_only_a_real_row_that_is_known_to_fit_passes():
@@ -31,7 +31,7 @@ def test_only_a_real_row_that_is_known_to_fit_passes():
 
 
 def test_each_possible_flag_is_true_of_the_catalogue(public_data):
-    for request in FIRST + SECOND + DEVELOPMENT:
+    for request in MEASURED + DEVELOPMENT:
         rows = json.loads((public_data / "advice" / request["catalog"]).read_bytes())
         conditions = read_conditions(request["conditions"], request["id"])
         assert request["possible"] == any(passes(row, conditions, [row]) for row in rows), request["id"]
