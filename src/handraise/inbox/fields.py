@@ -65,7 +65,7 @@ def quotable(value: Any) -> list[str | float]:
     return [*islice(scalars(value), MOST_VALUES)]
 
 
-class Evidence:
+class FieldFacts:
     """What the drafts and the question say of an editor's fields. `state` adds votes and chances."""
 
     def __init__(self, editor: Editor, answers: Iterable[str | None], state: State | None = None) -> None:

@@ -6,7 +6,7 @@ from textwrap import indent
 from handraise.inbox import drafts
 from handraise.inbox.answer_text import answer_line, answer_text, value_text
 from handraise.inbox.editor import Editor
-from handraise.inbox.fields import Evidence, FieldView
+from handraise.inbox.fields import FieldFacts, FieldView
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import ShownDraft, Ticket
 from handraise.inbox.turns import LATEST, LONG, turns_of
@@ -65,7 +65,7 @@ def _conversation(ticket: Ticket, whole: bool) -> Iterator[Line]:
 
 def _form(ticket: Ticket) -> Iterator[Line]:
     editor = Editor(ticket, start_of(ticket))
-    evidence = Evidence(editor, (draft.answer for draft in ticket.drafts))
+    evidence = FieldFacts(editor, (draft.answer for draft in ticket.drafts))
     names = {box.id: name for name, box in editor.boxes.items()}
     if ticket.question.chat and editor.start.get("content"):
         yield _indented(editor.start["content"]), ""

@@ -15,7 +15,7 @@ LONG = 400
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class ShownTurn:
     role: str
     speaker: str
     text: str
@@ -24,7 +24,7 @@ class Turn:
     """A long system prompt, or a long result that the agent has already gone on from."""
 
 
-def turns_of(messages: Sequence[ChatMessage]) -> list[Turn]:
+def turns_of(messages: Sequence[ChatMessage]) -> list[ShownTurn]:
     turns, tools = [], dict[str, str]()
     replied = max((place for place, m in enumerate(messages) if m["role"] == "assistant"), default=0)
     for place, message in enumerate(messages):
@@ -39,7 +39,9 @@ def turns_of(messages: Sequence[ChatMessage]) -> list[Turn]:
         if not is_all_text(message):
             text = f"{text}\n[a part that is not text]".strip()
         folded = len(text) > LONG and (is_system(message) or (role == "tool" and place < replied))
-        turns.append(Turn(role, speaker, text, tuple(call_text(call["function"]) for call in calls), folded))
+        turns.append(
+            ShownTurn(role, speaker, text, tuple(call_text(call["function"]) for call in calls), folded)
+        )
     return turns
 
 

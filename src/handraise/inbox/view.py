@@ -10,7 +10,7 @@ from handraise.inbox.approved_search import Suggestion
 from handraise.inbox.asker import latest_asker
 from handraise.inbox.drafts import DraftOption
 from handraise.inbox.editor import Editor
-from handraise.inbox.fields import CallView, Evidence, FieldView
+from handraise.inbox.fields import CallView, FieldFacts, FieldView
 from handraise.inbox.lists import due
 from handraise.inbox.reasons import rule_behind
 from handraise.inbox.similar import Similar
@@ -148,7 +148,7 @@ def view_of(
         start = start_of(ticket, written, answer.text if answer else None) if start is None else start
         voters = [draft for draft in written if draft.member != EXPERT and not feedback]
         answers = [draft.answer for draft in voters] or [option.answer for option in options]
-        evidence = Evidence(Editor(ticket, start), answers, episode.state if episode else None)
+        evidence = FieldFacts(Editor(ticket, start), answers, episode.state if episode else None)
     return TicketView(
         row.id,
         state,

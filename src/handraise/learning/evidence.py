@@ -15,7 +15,7 @@ from handraise.learning.policy_trainer import Learned
 from handraise.policy import trust
 from handraise.policy.calibration import Calibration, Evidence, calibrate
 from handraise.policy.state import Draft
-from handraise.policy.tools import Check, ToolRecord, tool_records, tools_in
+from handraise.policy.tools import CallReview, ToolRecord, tool_records, tools_in
 from handraise.policy.trust import Trust
 from handraise.store.episodes import run_of
 
@@ -65,7 +65,7 @@ def _of_tools(
     stated = learned.held_out.confidence if learned.held_out else np.array([each.estimate for each in graded])
     checks = zip(calls, calibration.apply(stated[calls])[0].tolist(), strict=True)
     return tool_records(
-        Check(_taken(graded[i]), confidence, graded[i].took_right) for i, confidence in checks
+        CallReview(_taken(graded[i]), confidence, graded[i].took_right) for i, confidence in checks
     )
 
 

@@ -74,7 +74,6 @@ def _matches(name: str, patterns: Iterable[str]) -> bool:
 
 class ToolRecord(NamedTuple):
     approved: int = 0
-    checked: int = 0
     is_trusted: bool = False
     shift: float = 0.0
     """To add to the logit of the confidence in a call of it."""
@@ -84,7 +83,7 @@ class ToolRecord(NamedTuple):
     """The required arguments of its approved calls nearly always stand in the conversation."""
 
 
-class Check(NamedTuple):
+class CallReview(NamedTuple):
     """A person's verdict on a draft with calls."""
 
     draft: Draft
@@ -93,15 +92,15 @@ class Check(NamedTuple):
     right: bool
 
 
-def tool_records(checks: Iterable[Check]) -> dict[str, ToolRecord]:
-    by_tool = defaultdict[str, list[Check]](list)
+def tool_records(checks: Iterable[CallReview]) -> dict[str, ToolRecord]:
+    by_tool = defaultdict[str, list[CallReview]](list)
     for check in checks:
         for name in tools_called(check.draft.answer or ""):
             by_tool[name].append(check)
     return {name: _record(name, own) for name, own in by_tool.items()}
 
 
-def _record(name: str, checks: Sequence[Check]) -> ToolRecord:
+def _record(name: str, checks: Sequence[CallReview]) -> ToolRecord:
     from scipy.special import betainc
 
     last_verdicts = {
@@ -112,13 +111,10 @@ def _record(name: str, checks: Sequence[Check]) -> ToolRecord:
     }
     checks = checks[-LATEST_CHECKS:]
     confidence, right = np.array([(check.confidence, check.right) for check in checks], float).T
-    approved, unquoted = (
-        int(right.sum()),
-        sum(c.right and c.draft.signals.get(UNQUOTED, 0) > 0 for c in checks),
-    )
+    approved = int(right.sum())
+    unquoted = sum(check.right and check.draft.signals.get(UNQUOTED, 0) > 0 for check in checks)
     return ToolRecord(
         approved,
-        len(checks),
         bool(betainc(approved + 1, len(checks) - approved + 1, APPROVED_SHARE) < DOUBT),
         float(shift_by(np.ones(len(checks)), confidence, right, max(SPREADS))),
         frozenset(arguments for arguments, was_right in last_verdicts.items() if not was_right),

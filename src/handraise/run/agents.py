@@ -121,10 +121,10 @@ class Agents:
         answer = self.kind.extract(text, question, cut_off=reply.cut_off) if text else None
         signals = {**reply.signals}
         if answer is not None and self._may_be_refusal(text, answer) and self.is_refusal(text):
-            # A caller's own answer is kept, for a person to approve.
-            answer, signals = (
-                (answer, signals | {AMISS: 1.0}) if state.seats[agent].proposes else (None, signals)
-            )
+            if state.seats[agent].proposes:  # a caller's own answer is kept, for a person to approve
+                signals[AMISS] = 1.0
+            else:
+                answer = None
         member = state.seats[agent].member
         return Draft(
             agent,

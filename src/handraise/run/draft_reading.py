@@ -29,8 +29,8 @@ class DraftReader:
             draft = replace(draft, signals={**draft.signals, CONTRADICTED: 1.0, AMISS: 1.0})
         if model := self.snapshot.field_models.get(task_of(state.question)):
             draft = read_record(draft, state, () if state.seats[draft.agent].proposes else solved, model)
-        offered = [each.answer for each in solved if each.is_approved and state.proposal is None]
-        offered = offered if state.question.kind == "open" else []
+        may_choose = state.question.kind == "open" and state.proposal is None
+        offered = [each.answer for each in solved if each.is_approved and may_choose]
         draft, support = replace(draft, offered=tuple(map(wording_of, offered))), self.snapshot.support
         if (reply := draft.answer) is None:
             return draft

@@ -103,9 +103,8 @@ def shadow_report(home: Home, config: RunConfig) -> ShadowReport:
     report = ShadowReport(len(verdicts), int(np.isfinite(chance).sum()), int((right == 0).sum()))
     if report.graded < LEAST_GRADED:
         return report
-    wrong = (
-        (1 - right) / chance * len(verdicts) / (1 / chance).sum()
-    )  # the replies that each grade stands for
+    # Each grade stands for the replies that had its chance of one.
+    wrong = (1 - right) / chance * len(verdicts) / (1 / chance).sum()
     ranking = rank([], config, snapshot, np.random.default_rng(0), verdicts)
 
     def what_if(target: float) -> WhatIf:

@@ -31,7 +31,7 @@ PROCESS = uuid.uuid4().hex
 Check = Callable[[Question, Any], Awaitable[Result]]
 
 
-class Guard:
+class GuardedFunction:
     """One function as a tool. A reviewer sees its name, its docstring and the arguments of the call."""
 
     def __init__(

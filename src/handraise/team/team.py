@@ -49,7 +49,7 @@ from handraise.settings.team import LONGEST_SCOPE, load_settings, schema_text
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
-from handraise.team.approval import WAIT, Guard
+from handraise.team.approval import WAIT, GuardedFunction
 from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
 from handraise.team.inbox import Inbox
@@ -161,7 +161,7 @@ class Team:
         """
         if function is None:
             return partial(self.approval, wait=wait, as_text=as_text, hide=hide, user=user)
-        return Guard(function, self._home, self.acheck, wait, hide, user).wrapped(as_text)
+        return GuardedFunction(function, self._home, self.acheck, wait, hide, user).wrapped(as_text)
 
     def run(
         self,

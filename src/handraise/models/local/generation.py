@@ -16,7 +16,7 @@ from handraise.models.base import Message, Reply, Request
 from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
 from handraise.models.local.grammar import Grammar, GrammarCompiler
 from handraise.models.local.lookup import Lookup
-from handraise.models.local.tool_calls import Said, read_by_template, read_json_calls
+from handraise.models.local.tool_calls import ParsedReply, read_by_template, read_json_calls
 from handraise.models.local.tools import may_call_several, offered, reply_schema
 from handraise.models.thinking import opening_of, opens_a_thought, visible_text
 
@@ -175,7 +175,7 @@ class Generation:
         *logprobs, end = self._logprobs
         if logprobs:
             logprobs[-1] += end
-        self._finish(Said(next(iter(self._options))), logprobs, cut_off=False)
+        self._finish(ParsedReply(next(iter(self._options))), logprobs, cut_off=False)
 
     def _finish_text(self, *, cut_off: bool) -> None:
         decode = self._vocabulary.text
@@ -188,14 +188,14 @@ class Generation:
             hidden = hidden if text else len(said)
         self._finish(self._read(text), self._logprobs[hidden:], cut_off=cut_off)
 
-    def _read(self, text: str) -> Said:
-        said = Said(text)
+    def _read(self, text: str) -> ParsedReply:
+        said = ParsedReply(text)
         if self._tools:
             said = read_by_template(self._vocabulary.tokenizer, text, self._tools) or read_json_calls(text)
         calls = said.calls if may_call_several(self._request) else said.calls[:1]
-        return Said(self._vocabulary.special.sub("", said.text), calls)
+        return ParsedReply(self._vocabulary.special.sub("", said.text), calls)
 
-    def _finish(self, said: Said, logprobs: list[float], *, cut_off: bool) -> None:
+    def _finish(self, said: ParsedReply, logprobs: list[float], *, cut_off: bool) -> None:
         self.reply = Reply(
             text=said.text,
             prompt_tokens=self.prompt_length,

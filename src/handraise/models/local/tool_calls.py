@@ -15,13 +15,15 @@ _LEAD_IN = re.compile(r"(?:<[^<>\s]+>|\[[A-Z_]+\]|```\w*|[\[\s])+\Z")
 """The tags, code fence or bracket with which a model opens its calls."""
 
 
-class Said(NamedTuple):
+class ParsedReply(NamedTuple):
     text: str
     calls: Sequence[Mapping[str, Any]] = ()
     """In OpenAI's shape."""
 
 
-def read_by_template(tokenizer: PreTrainedTokenizerBase, reply: str, tools: Sequence[Tool]) -> Said | None:
+def read_by_template(
+    tokenizer: PreTrainedTokenizerBase, reply: str, tools: Sequence[Tool]
+) -> ParsedReply | None:
     """By the tokenizer's response template. None if it has none, or that finds no call."""
     if not getattr(tokenizer, "response_template", None):
         return None
@@ -30,15 +32,15 @@ def read_by_template(tokenizer: PreTrainedTokenizerBase, reply: str, tools: Sequ
     except (ValueError, KeyError):
         return None
     calls = list(filter(None, map(_as_call, message.get("tool_calls") or ())))
-    return Said(message.get("content") or "", calls) if calls else None
+    return ParsedReply(message.get("content") or "", calls) if calls else None
 
 
-def read_json_calls(reply: str) -> Said:
+def read_json_calls(reply: str) -> ParsedReply:
     """Each JSON object with a name and arguments is a call. The text is what comes before the first."""
     found = [(start, call) for start, value in _objects(reply) if (call := _as_call(value))]
     if not found:
-        return Said(reply)
-    return Said(_LEAD_IN.sub("", reply[: found[0][0]]), [call for _, call in found])
+        return ParsedReply(reply)
+    return ParsedReply(_LEAD_IN.sub("", reply[: found[0][0]]), [call for _, call in found])
 
 
 def _objects(text: str) -> Iterator[tuple[int, object]]:

@@ -86,10 +86,8 @@ def _apply_tool_records(
             if records := [
                 snapshot.tools.get(name, ToolRecord()) for name in tools_in(episode.question, taken.answer)
             ]:
-                local.shift[i], local.support[i] = (
-                    min(r.shift for r in records),
-                    min(r.approved for r in records),
-                )
+                local.shift[i] = min(record.shift for record in records)
+                local.support[i] = min(record.approved for record in records)
                 earned.share[i] = 1 if must_ask[i] in (None, "always_ask") else 1 - UNEARNED
                 earned.is_overturned[i] = False
     return must_ask

@@ -14,7 +14,7 @@ from handraise.run.queue.results import SubmissionResult
 from handraise.run.queue.thread import told
 from handraise.server.errors import FAILED_FOR_GOOD, openai_error, retry_header
 from handraise.server.openai.options import Options
-from handraise.server.openai.reply import Format, Reply
+from handraise.server.openai.reply import Format, Outcome
 from handraise.team.service import Service
 
 READ_BY_PROGRAMS = ("label", "tags", "json", TOOL)
@@ -62,7 +62,7 @@ class Delivery:
             pass
 
     def _response(self, result: SubmissionResult) -> Response:
-        reply = Reply(result, self.service.settings.waiting_message)
+        reply = Outcome(result, self.service.settings.waiting_message)
         headers = {"Handraise-Id": result.id, "Handraise-Status": result.status}
         headers |= {"Handraise-Ticket": result.ticket} if result.ticket else {}
         headers |= {"x-request-id": reply.id(self.format.id_prefix)}
@@ -81,7 +81,7 @@ class Delivery:
             while not waiting.done():
                 yield ": waiting\n\n"
                 await asyncio.wait([waiting], timeout=HEARTBEAT)
-            reply = Reply(waiting.result(), self.service.settings.waiting_message)
+            reply = Outcome(waiting.result(), self.service.settings.waiting_message)
         except HandraiseError as error:
             yield self.format.error_event(openai_error(OUTAGE, told(error)))
             return
@@ -99,7 +99,7 @@ class Delivery:
         return AWAITING_REVIEW if result.status == "waiting" and on_wait == "error" else None
 
 
-def _error(status: int, reply: Reply) -> dict[str, Any]:
+def _error(status: int, reply: Outcome) -> dict[str, Any]:
     """A wait's message begins with the customer's words, since chat interfaces show it."""
     result = reply.result
     ticket = f", ticket {result.ticket}" if result.ticket else ""

@@ -17,7 +17,7 @@ PIECE_CHARACTERS = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Outcome:
     result: SubmissionResult
     waiting_message: str
 
@@ -71,9 +71,9 @@ class Format(Protocol):
 
     id_prefix: str
 
-    def whole(self, reply: Reply) -> dict[str, Any]: ...
+    def whole(self, reply: Outcome) -> dict[str, Any]: ...
 
-    def events(self, reply: Reply) -> Iterator[str]: ...
+    def events(self, reply: Outcome) -> Iterator[str]: ...
 
     def error_event(self, error: dict[str, Any]) -> str: ...
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from handraise.server.openai.reply import Reply, event, pieces
+from handraise.server.openai.reply import Outcome, event, pieces
 
 Item = dict[str, Any]
 DEFAULTS: dict[str, Any] = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
@@ -16,7 +16,7 @@ class ResponsesFormat:
     """The parameters that a response repeats."""
     id_prefix = "resp_"
 
-    def whole(self, reply: Reply) -> dict[str, Any]:
+    def whole(self, reply: Outcome) -> dict[str, Any]:
         read, written = reply.tokens
         return {
             "id": reply.id(self.id_prefix),
@@ -39,7 +39,7 @@ class ResponsesFormat:
             "handraise": reply.result.as_record(),
         }
 
-    def events(self, reply: Reply) -> Iterator[str]:
+    def events(self, reply: Outcome) -> Iterator[str]:
         for number, (name, data) in enumerate(_steps(self.whole(reply))):
             yield event({"type": f"response.{name}", "sequence_number": number, **data})
 
@@ -48,7 +48,7 @@ class ResponsesFormat:
         return event(error | {"type": "error", "sequence_number": 0, "error": error})
 
 
-def output_items(reply: Reply) -> list[Item]:
+def output_items(reply: Outcome) -> list[Item]:
     items: list[Item] = []
     if reply.content or not reply.tool_calls:
         part: Item = {"type": "output_text", "text": reply.content, "annotations": [], "logprobs": []}
@@ -60,7 +60,7 @@ def output_items(reply: Reply) -> list[Item]:
     return [item | {"status": _status(reply)} for item in items]
 
 
-def _status(reply: Reply) -> str:
+def _status(reply: Outcome) -> str:
     return "incomplete" if reply.result.cut_off else "completed"
 
 

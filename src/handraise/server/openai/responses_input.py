@@ -7,7 +7,7 @@ from typing import Any
 from handraise.errors import NotFoundError
 from handraise.server.errors import ParameterError
 from handraise.server.openai.options import submission_id
-from handraise.server.openai.reply import WAITING, Reply
+from handraise.server.openai.reply import WAITING, Outcome
 from handraise.server.openai.responses_format import Item, output_items
 from handraise.team.service import Service
 
@@ -16,7 +16,7 @@ ROLES = ("system", "developer", "user", "assistant")
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class EarlierResponses:
     """The earlier responses of one key and one end user."""
 
     service: Service
@@ -34,7 +34,7 @@ class History:
                 return item
         raise ParameterError(param, f"{param}: that response has no item {id[:64]!r}.", "not_found")
 
-    def _find(self, id: str, param: str) -> tuple[str, Reply]:
+    def _find(self, id: str, param: str) -> tuple[str, Outcome]:
         try:
             transcript = self.service.transcript(submission_id(id), caller=self.caller, user=self.user)
         except NotFoundError:
@@ -47,10 +47,10 @@ class History:
             result = replace(result, status="waiting")
         elif result.status != "answered":
             raise ParameterError(param, f"{param}: {id[:64]!r} has no answer; it is {result.status}.")
-        return transcript, Reply(result, self.service.settings.waiting_message)
+        return transcript, Outcome(result, self.service.settings.waiting_message)
 
 
-def messages_of(items: list[Item], history: History) -> list[Message]:
+def messages_of(items: list[Item], history: EarlierResponses) -> list[Message]:
     messages: list[Message] = []
     cited: set[str] = set()
     for place, item in enumerate(items):

@@ -11,7 +11,7 @@ from handraise.questions.json_values import dump
 from handraise.run.queue.submissions import Sender
 from handraise.server.errors import ParameterError
 from handraise.server.openai.chat_request import ChatRequest, Objects, OpenAIRequest
-from handraise.server.openai.responses_input import History, Message, messages_of, without_nulls
+from handraise.server.openai.responses_input import EarlierResponses, Message, messages_of, without_nulls
 from handraise.team.service import Service
 
 AS_IN_CHAT = (
@@ -60,7 +60,7 @@ class ResponsesRequest(OpenAIRequest):
 
     async def submit(self, service: Service, sender: Sender) -> str:
         self.refuse_extras(but=(*AS_IN_CHAT, *IGNORED))
-        history = History(service, sender.caller, sender.user)
+        history = EarlierResponses(service, sender.caller, sender.user)
         messages = await asyncio.to_thread(self._messages, history)
         try:
             return await self._as_chat(messages).submit(
@@ -69,7 +69,7 @@ class ResponsesRequest(OpenAIRequest):
         except ParameterError as error:
             raise _in_our_terms(error) from None
 
-    def _messages(self, history: History) -> list[Message]:
+    def _messages(self, history: EarlierResponses) -> list[Message]:
         """Without the instructions, which a later response does not inherit."""
         earlier = history.conversation(self.previous_response_id) if self.previous_response_id else []
         if not (messages := earlier + messages_of(self.input, history)):

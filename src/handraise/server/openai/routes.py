@@ -29,7 +29,7 @@ UNANSWERED: dict[int | str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Exchange:
     request: Request
     service: Service
     caller: Caller
@@ -51,11 +51,13 @@ class Call:
         return await delivery.of(submission_id(id), 0)
 
 
-async def _call(request: Request, service: TheService, caller: Application, headers: HeaderOptions) -> Call:
-    return Call(request, service, caller, headers)
+async def _call(
+    request: Request, service: TheService, caller: Application, headers: HeaderOptions
+) -> Exchange:
+    return Exchange(request, service, caller, headers)
 
 
-TheCall = Annotated[Call, Depends(_call)]
+TheCall = Annotated[Exchange, Depends(_call)]
 
 
 @router.get("/models")
