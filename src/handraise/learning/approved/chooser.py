@@ -39,9 +39,7 @@ class Chooser(Student):
         width = len(next(iter(names.values())))
         vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)
         texts = [case.question.full_text for case in cases]
-        super().__init__(
-            texts, vectors, labels, names, pool, describe=answers.__getitem__, shortlist=SHORTLIST
-        )
+        super().__init__(texts, vectors, labels, names, pool, describe=answers.__getitem__)
         asked = defaultdict[str, list[str]](list)
         for case, label in zip(cases, labels, strict=True):
             asked[label].append(case.question.full_text)
@@ -56,7 +54,9 @@ class Chooser(Student):
         return list(map(self._doubted, super().guess(texts, embeddings), texts))
 
     def _doubted(self, guess: Guess, question: str) -> Guess:
-        guess = replace(guess, confidence=guess.confidence * self._ceiling)
+        guess = replace(
+            guess, confidence=guess.confidence * self._ceiling, shortlist=guess.shortlist[:SHORTLIST]
+        )
         if guess.label == NONE_FITS:
             return guess
         precedent = self._precedents[guess.label]

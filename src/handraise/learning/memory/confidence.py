@@ -2,37 +2,45 @@
 
 The questions that were asked are the hard ones, so cross-validation on them is far too gloomy about
 the rest. The weights are fixed instead: a logistic regression over simulated runs, in chosen, random
-and sorted order, on the test split of Banking77 (Casanueva et al. 2020, CC BY 4.0), MMLU questions by
-subject (Hendrycks et al. 2021) and MMLU-Pro questions by topic (TIGER-AI-Lab, Apache-2.0).
+and sorted order. `benchmarks/student.py fit` derives them, and credits the data.
 """
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from handraise.learning.memory.features import Indexes, Matrix
-from handraise.learning.memory.ridge import Verdicts
+from handraise.learning.memory.ranker import Ranking
 
-INTERCEPT = 2.01
 WEIGHTS = {
-    "margin": 3.33,  # the best label's lead in score
-    "strength": 1.39,  # the logarithm of its score
-    "closeness": 1.51,  # its lead in similarity, by nearest example
-    "strangeness": -5.55,  # how much farther the question is from its examples than they are apart
-    "dominance": -0.82,  # its share of the answers: a label that has most of them wins too easily
-    "discovery": -0.71,  # the Good–Turing chance that the next answer is a label not yet answered
+    "intercept": -0.69,
+    "lead": 0.34,  # the best label's, over the next
+    "share": 0.67,  # its chance among the candidates, as a logarithm
+    "score": 2.29,  # the ridge's
+    "breadth": 5.33,  # a catch-all label is right for many a strange question
+    "name": 2.75,  # the likeness of its name
+    "strangeness": -6.88,  # how much farther the question is from its examples than they are apart
+    "unanswered": -0.2,  # the share of the labels that have no answer yet
+    "discovery": -0.52,  # the Good–Turing chance that the next answer is a label not yet answered
 }
 
 
-def confidence_of(verdicts: Verdicts, answers_per_label: Indexes) -> Matrix:
-    answers = answers_per_label.sum()
+def confidence_of(ranking: Ranking, answers_per_label: Indexes) -> Matrix:
+    signals = signals_of(ranking, answers_per_label)
+    return np.asarray(expit(sum(weight * signals[name] for name, weight in WEIGHTS.items())), np.float32)
+
+
+def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix]:
+    _, score, nearest, usual_nearest = (field[:, 0] for field in ranking.candidates)
+    answers, ones = answers_per_label.sum(), np.ones(len(score), np.float32)
     discovery = (np.sum(answers_per_label == 1) + 1) / (answers + 1) if answers else 0
-    signals = {
-        "margin": verdicts.score - verdicts.rival_score,
-        "strength": np.log(verdicts.score.clip(min=0.02)),
-        "closeness": verdicts.nearest - verdicts.nearest_rival,
-        "strangeness": (verdicts.usual_nearest - verdicts.nearest).clip(min=0),
-        "dominance": np.log1p(answers_per_label[verdicts.label] * len(answers_per_label) / max(answers, 1)),
-        "discovery": np.full(len(verdicts.label), discovery),
+    return {
+        "intercept": ones,
+        "lead": ranking.lead,
+        "share": log_softmax(ranking.logits, axis=1)[:, 0],
+        "score": score,
+        "breadth": ranking.cues["breadth"][:, 0],
+        "name": ranking.cues["name"][:, 0],
+        "strangeness": (usual_nearest - nearest).clip(min=0),
+        "unanswered": np.mean(answers_per_label == 0) * ones,
+        "discovery": discovery * ones,
     }
-    score = INTERCEPT + sum(weight * signals[name] for name, weight in WEIGHTS.items())
-    return np.asarray(expit(score), np.float32)

@@ -21,6 +21,9 @@ RARITY_SAMPLE = 4_000  # texts
 _NGRAMS = HashingVectorizer(
     analyzer="char_wb", ngram_range=(1, 3), n_features=2**18, binary=True, norm=None, dtype=np.float32
 )
+_PHRASES = HashingVectorizer(
+    token_pattern=r"\w+", ngram_range=(1, 2), n_features=2**18, binary=True, norm=None, dtype=np.float32
+)
 
 
 class Features:
@@ -44,6 +47,12 @@ class Features:
                 [embeddings[rows] * (1 - WORDING_SHARE) ** 0.5, wording * WORDING_SHARE**0.5]
             )
         return vectors
+
+
+def phrases(texts: Sequence[str]) -> sparse.csr_array:
+    """A row for each text, with a 1 for each of its words and pairs of words."""
+    found = _PHRASES.transform([excerpt(text, LONGEST_TEXT) for text in texts] or [""])
+    return sparse.csr_array(found)[: len(texts)]
 
 
 def unit(vectors: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.cluster import MiniBatchKMeans
 
-from handraise.learning.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks, unit
+from handraise.learning.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks, phrases, unit
 
 NEIGHBOURS = 10
 NEIGHBOUR_SCALE = 0.12  # a neighbour counts e times less for each such drop in similarity
@@ -54,6 +54,10 @@ class Pool:
             links = _links(own @ plain.T, np.arange(len(plain)), len(plain))
             vectors[new] = unit(_blend(own, 2 * links, blended))  # links within the pool run both ways
         return vectors
+
+    @cached_property
+    def phrases(self) -> sparse.csr_array:
+        return phrases(self.texts)
 
     @cached_property
     def _space(self) -> tuple[Features, Matrix, Matrix]:

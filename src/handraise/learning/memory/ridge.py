@@ -9,48 +9,46 @@ from handraise.learning.memory.features import Indexes, Matrix, blocks, unit
 
 SHARPNESS = 1.2
 RIDGE = 0.08
+CANDIDATES = 10
 MOST_EXAMPLES = 4_000  # past this, like examples of a label are merged
 
 
-class Verdicts(NamedTuple):
-    """Each field has one value per vector judged."""
+class Candidates(NamedTuple):
+    """Each field has a row for each vector judged, and a column for each of its best labels."""
 
-    label: Indexes
+    labels: Indexes
     score: Matrix  # about 0 to 1
-    rival_score: Matrix
     nearest: Matrix  # the similarity of the nearest example with this label
-    nearest_rival: Matrix  # and with any other
     usual_nearest: Matrix  # what `nearest` is among this label's own examples
-    shortlist: Indexes  # a row of labels, the best first
 
 
 class KernelRidge:
     """`labels` are the numbers from 0 up, each with at least one example."""
 
     def __init__(self, vectors: Matrix, labels: Indexes) -> None:
-        self._examples, self._labels, counts = _condense(vectors, labels)
+        vectors, labels, counts = _condense(vectors, labels)
+        by_label = np.argsort(labels, kind="stable")
+        self._examples, labels, counts = vectors[by_label], labels[by_label], counts[by_label]
+        self._starts = np.searchsorted(labels, np.arange(labels.max() + 1))
         similarity = self._examples @ self._examples.T
         gram = _kernel(similarity)
         gram[np.diag_indices_from(gram)] += RIDGE / counts
-        # The last column has no example. It scores 0, and is the rival when only one label is known.
-        targets = (self._labels[:, None] == np.arange(labels.max() + 2)).astype(np.float32)
+        targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
         self._weights = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), targets)
         np.fill_diagonal(similarity, 0)
-        nearest = (similarity * (self._labels == self._labels[:, None])).max(axis=1)
-        self._usual_nearest = (np.bincount(self._labels, nearest) / np.bincount(self._labels)).astype(
-            np.float32
-        )
+        nearest = self._nearest(similarity)[np.arange(len(labels)), labels]
+        self._usual_nearest = (np.bincount(labels, nearest) / np.bincount(labels)).astype(np.float32)
 
-    def judge(self, vectors: Matrix, shortlist: int = 0) -> Verdicts:
+    def judge(self, vectors: Matrix) -> Candidates:
         similarity = vectors @ self._examples.T
         scores = _kernel(similarity) @ self._weights
-        best = scores[:, :-1].argmax(axis=1)
-        rival_score, score = np.partition(scores, -2, axis=1)[:, -2:].T
-        agreeing = similarity * (self._labels == best[:, None])
-        similarity -= agreeing
-        nearest = (agreeing.max(axis=1), similarity.max(axis=1), self._usual_nearest[best])
-        ranked = np.argsort(-scores[:, : -1 if shortlist else 0], axis=1, kind="stable")[:, :shortlist]
-        return Verdicts(best, score, rival_score, *nearest, ranked)
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :CANDIDATES]
+        at = np.arange(len(vectors))[:, None], best
+        return Candidates(best, scores[at], self._nearest(similarity)[at], self._usual_nearest[best])
+
+    def _nearest(self, similarity: Matrix) -> Matrix:
+        """Each row's greatest similarity to each label's examples."""
+        return np.maximum.reduceat(similarity, self._starts, axis=1).clip(min=0)
 
 
 def _kernel(similarity: Matrix) -> Matrix:

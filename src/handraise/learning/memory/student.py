@@ -12,11 +12,12 @@ from handraise.learning.memory.confidence import confidence_of
 from handraise.learning.memory.features import Features, Indexes, Matrix, blocks
 from handraise.learning.memory.order import pick_wave
 from handraise.learning.memory.pool import Pool
-from handraise.learning.memory.ridge import KernelRidge
+from handraise.learning.memory.ranker import Ranker
 
 __all__ = ["Guess", "Pool", "PoolStudent", "Student", "label_text"]
 
 MOST_LABELS = 5_000
+MARGIN_PER_LEAD = 0.07  # puts log-odds on the scale of every student's margin
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +97,7 @@ class Student(PoolStudent):
         pool: Pool | None = None,
         *,
         describe: Callable[[str], str] = label_text,
-        shortlist: int = 0,
     ) -> None:
-        self._shortlist = shortlist
         self.labels = list(dict.fromkeys([*label_embeddings, *answers]))
         if len(self.labels) > MOST_LABELS:
             raise InputError(
@@ -111,23 +110,22 @@ class Student(PoolStudent):
 
         number = {label: index for index, label in enumerate(self.labels)}
         labels = np.array([number[label] for label in [*label_embeddings, *answers]], np.intp)
-        self._answers_per_label = np.bincount(labels[len(label_embeddings) :], minlength=len(self.labels))
-        self._ridge: KernelRidge | None = None
+        self.ranker: Ranker | None = None
         if examples:
-            vectors = self._place(examples, np.vstack([*label_embeddings.values(), *embeddings]))
-            self._ridge = KernelRidge(vectors, labels)
+            vectors = np.vstack([*label_embeddings.values(), *embeddings])
+            self.ranker = Ranker(examples, vectors, labels, len(label_embeddings), self._pool, self._place)
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
-        if self._ridge is None:
+        if self.ranker is None:
             return [Guess("", 0.0, 0.0) for _ in texts]
         guesses: list[Guess] = []
+        names = np.array(self.labels, object)
         for block in blocks(len(texts)):
-            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]), self._shortlist)
-            labels = (self.labels[label] for label in verdicts.label)
-            confidences = confidence_of(verdicts, self._answers_per_label).tolist()
-            margins = (verdicts.score - verdicts.rival_score).tolist()
-            shortlists = (tuple(self.labels[label] for label in row) for row in verdicts.shortlist.tolist())
-            guesses += map(Guess, labels, confidences, margins, shortlists)
+            ranking = self.ranker.rank(texts[block], embeddings[block])
+            confidences = confidence_of(ranking, self.ranker.answers_per_label).tolist()
+            margins = (MARGIN_PER_LEAD * ranking.lead).tolist()
+            ranked = names[ranking.candidates.labels]
+            guesses += map(Guess, ranked[:, 0], confidences, margins, map(tuple, ranked.tolist()))
         return guesses
 
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:

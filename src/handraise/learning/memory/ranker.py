@@ -1,0 +1,125 @@
+"""Ranks a text's labels: kernel ridge regression proposes, and the labels' profiles and names weigh in.
+
+The weights are fixed, since the few answers at hand were chosen for being hard and would mislead a
+fit. `benchmarks/student.py fit` derives them, and credits the data.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from handraise.learning.memory.features import Indexes, Matrix, blocks, phrases
+from handraise.learning.memory.pool import Pool
+from handraise.learning.memory.profiles import Profiles
+from handraise.learning.memory.ridge import Candidates, KernelRidge
+
+WEIGHTS = {
+    "score": 1.93,  # the ridge's, as a logarithm
+    "centre": 8.89,
+    "wording": 0.28,
+    "breadth": 16.69,  # a catch-all label has no centre or wording to speak of, and must not lose by that
+    "name": 7.81,  # the likeness of the label's name, which counts for less with each answer
+    "head start": -0.97,  # its answers, while other labels have none and so win too seldom
+}
+CATCH_ALL_SPREAD = 0.2  # a label is broad by as much as its spread is over this
+CATCH_ALL_ANSWERS = 10  # and that counts half when it has so many answers more than most
+FIRM_CENTRE_TEXTS = 5  # with so many unanswered texts to a label, the centres count half
+FAINT_SCORE = 0.05
+LEAST_SHARE = 0.01
+
+Place = Callable[[Sequence[str], Matrix], Matrix]
+
+
+class Ranking(NamedTuple):
+    """A row for each text. The columns are its likeliest labels, the best first."""
+
+    candidates: Candidates
+    cues: dict[str, Matrix]
+    logits: Matrix
+
+    @property
+    def lead(self) -> Matrix:
+        """The log-odds of the best label against the next. An only label leads by its score."""
+        if self.logits.shape[1] == 1:
+            return WEIGHTS["score"] * self.cues["score"][:, 0]
+        return self.logits[:, 0] - self.logits[:, 1]
+
+
+class Ranker:
+    """`labels` number the `texts` from 0 up. The first `named` texts are those labels' names, in order."""
+
+    def __init__(
+        self, texts: Sequence[str], embeddings: Matrix, labels: Indexes, named: int, pool: Pool, place: Place
+    ) -> None:
+        self._pool, self._place = pool, place
+        self._ridge = KernelRidge(place(texts, embeddings), labels)
+        self.answers_per_label = np.bincount(labels[named:], minlength=labels.max() + 1)
+        count = len(self.answers_per_label)
+        shares = sparse.eye_array(count, dtype=np.float32, format="csr")[labels]
+        wording = phrases(texts)
+        names = embeddings[:named]
+        if pool.texts:
+            judged = [self._judge(pool.texts[b], pool.embeddings[b]) for b in blocks(len(pool.texts))]
+            self._of_pool = Candidates(*map(np.vstack, zip(*judged, strict=True)))
+            self._own = _shares(self._of_pool.score)
+            self._own[[pool.row_of[text] for text in texts[named:] if text in pool.row_of]] = 0
+            rows = np.flatnonzero(self._own.any(axis=1))
+            guessed = _spread_out(self._own[rows], self._of_pool.labels[rows], count)
+            shares = sparse.vstack([shares, guessed], format="csr")
+            wording = sparse.vstack([wording, pool.phrases[rows]], format="csr")
+            embeddings = np.vstack([embeddings, pool.embeddings[rows]])
+        self._profiles = Profiles(embeddings, wording, shares)
+        unanswered = len(embeddings) - len(texts)
+        self._firmness = unanswered / (unanswered + FIRM_CENTRE_TEXTS * count)
+        surplus = (self.answers_per_label - self.answers_per_label.mean()).clip(min=0)
+        self._crowding = surplus / (surplus + CATCH_ALL_ANSWERS)
+        # A label with no name is given the mean text for one, which favours it for no text.
+        self._middle = embeddings.mean(axis=0)
+        self._names = np.pad(names - self._middle, ((0, count - named), (0, 0)))
+
+    def rank(self, texts: Sequence[str], embeddings: Matrix) -> Ranking:
+        """Of one text or more."""
+        rows = np.array([self._pool.row_of.get(text, -1) for text in texts])
+        if is_pooled := (rows >= 0).all():
+            found = Candidates._make(field[rows] for field in self._of_pool)
+        else:
+            found = self._judge(texts, embeddings)
+        own = np.zeros_like(found.score)
+        if (rows >= 0).any():
+            own[rows >= 0] = self._own[rows[rows >= 0]]
+        wording = self._pool.phrases[rows] if is_pooled else phrases(texts)
+        answers = 1 + self.answers_per_label[found.labels]
+        name = np.take_along_axis((embeddings - self._middle) @ self._names.T, found.labels, axis=1)
+        likeness = self._profiles.likeness(embeddings, wording, found.labels, own)
+        cues = {
+            "score": np.log1p(found.score.clip(min=0) / FAINT_SCORE),
+            "centre": likeness.centre * self._firmness,
+            "wording": likeness.wording,
+            "breadth": (likeness.spread - CATCH_ALL_SPREAD).clip(min=0) * self._crowding[found.labels],
+            "name": name / np.sqrt(1 + answers),
+            "head start": np.log(answers) * np.mean(self.answers_per_label == 0),
+        }
+        logits = np.asarray(sum(weight * cues[cue] for cue, weight in WEIGHTS.items()), np.float32)
+        order = np.arange(len(texts))[:, None], np.argsort(-logits, axis=1, kind="stable")
+        candidates = Candidates._make(field[order] for field in found)
+        return Ranking(candidates, {cue: values[order] for cue, values in cues.items()}, logits[order])
+
+    def _judge(self, texts: Sequence[str], embeddings: Matrix) -> Candidates:
+        return self._ridge.judge(self._place(texts, embeddings))
+
+
+def _shares(scores: Matrix) -> Matrix:
+    """How an unanswered text is shared out among its candidates."""
+    shares: Matrix = softmax(scores / FAINT_SCORE, axis=1)
+    shares[shares < LEAST_SHARE] = 0
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+def _spread_out(shares: Matrix, labels: Indexes, count: int) -> sparse.csr_array:
+    """The same shares, with a column for every label."""
+    row, column = shares.nonzero()
+    return sparse.csr_array((shares[row, column], (row, labels[row, column])), (len(shares), count))
