@@ -5,6 +5,7 @@
 
 Waves are chosen as in a run, until the asked questions and the student's guesses at the rest reach the
 task's target together. `fit` draws its tasks with other seeds than `measure`, but from the same rows.
+It runs the student as it stands, so fit the confidence again after changing the ranker's weights.
 
 The texts and labels are those of Banking77's test split (Casanueva et al. 2020, CC BY 4.0), NLU++
 (Casanueva et al. 2022, CC BY 4.0), the makers' examples in HINT3 (Arora et al. 2020, ODbL) and MMLU's
@@ -179,7 +180,7 @@ def samples(run, is_listed):
     for student, rest in (*spaced, *run.streams(is_listed)):
         rows = run.task.known + dice.permutation(rest)[:ROWS_PER_FIT]
         ranking = student.ranker.rank([run.texts[i] for i in rows], run.vectors[rows])
-        yield student, ranking, np.array(student.labels)[ranking.candidates.labels] == run.truth[rows, None]
+        yield student.ranker.answers_per_label, ranking, np.array(student.labels)[ranking.candidates.labels] == run.truth[rows, None]
 
 
 def all_samples(runs):
@@ -187,7 +188,7 @@ def all_samples(runs):
     return (sample for place, run in enumerate(runs) for sample in samples(run, is_listed=place % 3 > 0))
 
 
-def fit_ranker(runs):
+def fit_ranker(taken):
     """A conditional logit, in which every student counts the same."""
     from handraise.learning.memory.ranker import WEIGHTS
 
@@ -196,7 +197,7 @@ def fit_ranker(runs):
             np.stack([ranking.cues[cue] for cue in WEIGHTS], axis=2)[right.any(axis=1)],
             right[right.any(axis=1)],
         )
-        for _, ranking, right in all_samples(runs)
+        for _, ranking, right in taken
         if right.any()
     ]
 
@@ -209,16 +210,15 @@ def fit_ranker(runs):
         return total, slope
 
     found = minimize(loss, [*WEIGHTS.values()], jac=True).x
-    WEIGHTS.update(zip(WEIGHTS, found.round(2).tolist(), strict=True))  # the confidence is fitted to these
-    return WEIGHTS
+    return dict(zip(WEIGHTS, found.round(2).tolist(), strict=True))
 
 
-def fit_confidence(runs):
+def fit_confidence(taken):
     from handraise.learning.memory.confidence import WEIGHTS, signals_of
 
     columns, outcomes, importance = [], [], []
-    for student, ranking, right in all_samples(runs):
-        signals = signals_of(ranking, student.ranker.answers_per_label)
+    for answers_per_label, ranking, right in taken:
+        signals = signals_of(ranking, answers_per_label)
         columns.append(np.column_stack([signals[name] for name in WEIGHTS]))
         outcomes.append(right[:, 0])
         importance.append(np.full(len(right), ROWS_PER_FIT / len(right)))
@@ -245,8 +245,9 @@ def main():
     if options.action == "fit":
         seeds = {name: FIRST_FITTING_SEED + np.arange(FITTING_RUNS.get(name, 1)) for name in names}
         fitting = [run for name in names for run in runs(name, seeds[name])]
-        print("ranker:", fit_ranker(fitting))
-        print("confidence:", fit_confidence(fitting))
+        taken = list(all_samples(fitting))
+        print("ranker:", fit_ranker(taken))
+        print("confidence:", fit_confidence(taken))
         return
     for name in names:
         asks, ranking, bias, seconds = np.mean([*map(measure, runs(name, range(options.seeds)))], axis=0)

@@ -12,15 +12,19 @@ from handraise.learning.memory.features import Indexes, Matrix
 from handraise.learning.memory.ranker import Ranking
 
 WEIGHTS = {
-    "intercept": -0.69,
-    "lead": 0.34,  # the best label's, over the next
-    "share": 0.67,  # its chance among the candidates, as a logarithm
-    "score": 2.29,  # the ridge's
-    "breadth": 5.33,  # a catch-all label is right for many a strange question
-    "name": 2.75,  # the likeness of its name
-    "strangeness": -6.88,  # how much farther the question is from its examples than they are apart
-    "unanswered": -0.2,  # the share of the labels that have no answer yet
-    "discovery": -0.52,  # the Good–Turing chance that the next answer is a label not yet answered
+    "intercept": -0.66,
+    "lead": 0.2,  # the best label's, over the next
+    "share": 0.82,  # its chance among the candidates, as a logarithm
+    "score": 0.79,  # the ridge's
+    "margin": 1.92,  # its lead in that
+    "wording": 0.08,  # and in wording
+    "name": 2.89,  # the likeness of its name
+    "breadth": 8.15,  # a catch-all label is right for many a strange question
+    "strangeness": -7.48,  # how much farther the question is from its examples than they are apart
+    "explored strangeness": 10.04,  # which matters less once a file's strangest questions have been asked
+    "labels": 0.11,  # how many there are, as a logarithm
+    "unanswered": -0.21,  # the share of them that have no answer yet
+    "discovery": -0.41,  # the Good–Turing chance that the next answer is a label not yet answered
 }
 
 
@@ -33,14 +37,24 @@ def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix
     _, score, nearest, usual_nearest = (field[:, 0] for field in ranking.candidates)
     answers, ones = answers_per_label.sum(), np.ones(len(score), np.float32)
     discovery = (np.sum(answers_per_label == 1) + 1) / (answers + 1) if answers else 0
+    strangeness = (usual_nearest - nearest).clip(min=0)
     return {
         "intercept": ones,
         "lead": ranking.lead,
         "share": log_softmax(ranking.logits, axis=1)[:, 0],
         "score": score,
-        "breadth": ranking.cues["breadth"][:, 0],
+        "margin": _lead(ranking.candidates.score),
+        "wording": _lead(ranking.cues["wording"]),
         "name": ranking.cues["name"][:, 0],
-        "strangeness": (usual_nearest - nearest).clip(min=0),
+        "breadth": ranking.cues["breadth"][:, 0],
+        "strangeness": strangeness,
+        "explored strangeness": strangeness * ranking.explored,
+        "labels": np.log(len(answers_per_label)) * ones,
         "unanswered": np.mean(answers_per_label == 0) * ones,
         "discovery": discovery * ones,
     }
+
+
+def _lead(values: Matrix) -> Matrix:
+    """The first column's, over the greatest of the others."""
+    return values[:, 0] - values[:, 1:].max(axis=1) if values.shape[1] > 1 else np.zeros_like(values[:, 0])

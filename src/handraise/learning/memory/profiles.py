@@ -49,7 +49,7 @@ class Profiles:
     def likeness(
         self, embeddings: Matrix, phrases: sparse.csr_array, labels: Indexes, own: Matrix
     ) -> Likeness:
-        """`own` is each text's share in each of `labels`, so that its words are no evidence for themselves."""
+        """`own` is each text's share in these `labels`, since its words are no evidence for themselves."""
         centre = np.take_along_axis(embeddings @ self._directions - self._offsets, labels, axis=1)
         return Likeness(centre, self._wording(phrases, labels, own), self._spread[labels])
 

@@ -27,6 +27,7 @@ WEIGHTS = {
 CATCH_ALL_SPREAD = 0.2  # a label is broad by as much as its spread is over this
 CATCH_ALL_ANSWERS = 10  # and that counts half when it has so many answers more than most
 FIRM_CENTRE_TEXTS = 5  # with so many unanswered texts to a label, the centres count half
+EXPLORING_ANSWERS = 50  # after so many, a pool counts as half explored
 FAINT_SCORE = 0.05
 LEAST_SHARE = 0.01
 
@@ -39,6 +40,8 @@ class Ranking(NamedTuple):
     candidates: Candidates
     cues: dict[str, Matrix]
     logits: Matrix
+    explored: Matrix
+    """0 for a text outside the pool. For one in it, this nears 1 as the pool's texts are answered."""
 
     @property
     def lead(self) -> Matrix:
@@ -61,11 +64,13 @@ class Ranker:
         shares = sparse.eye_array(count, dtype=np.float32, format="csr")[labels]
         wording = phrases(texts)
         names = embeddings[:named]
+        answered = [pool.row_of[text] for text in texts[named:] if text in pool.row_of]
+        self._explored = len(answered) / (len(answered) + EXPLORING_ANSWERS)
         if pool.texts:
             judged = [self._judge(pool.texts[b], pool.embeddings[b]) for b in blocks(len(pool.texts))]
             self._of_pool = Candidates(*map(np.vstack, zip(*judged, strict=True)))
             self._own = _shares(self._of_pool.score)
-            self._own[[pool.row_of[text] for text in texts[named:] if text in pool.row_of]] = 0
+            self._own[answered] = 0
             rows = np.flatnonzero(self._own.any(axis=1))
             guessed = _spread_out(self._own[rows], self._of_pool.labels[rows], count)
             shares = sparse.vstack([shares, guessed], format="csr")
@@ -105,7 +110,8 @@ class Ranker:
         logits = np.asarray(sum(weight * cues[cue] for cue, weight in WEIGHTS.items()), np.float32)
         order = np.arange(len(texts))[:, None], np.argsort(-logits, axis=1, kind="stable")
         candidates = Candidates._make(field[order] for field in found)
-        return Ranking(candidates, {cue: values[order] for cue, values in cues.items()}, logits[order])
+        cues = {cue: values[order] for cue, values in cues.items()}
+        return Ranking(candidates, cues, logits[order], (rows >= 0) * np.float32(self._explored))
 
     def _judge(self, texts: Sequence[str], embeddings: Matrix) -> Candidates:
         return self._ridge.judge(self._place(texts, embeddings))
