@@ -12,19 +12,18 @@ from handraise.learning.memory.features import Indexes, Matrix
 from handraise.learning.memory.ranker import Ranking
 
 WEIGHTS = {
-    "intercept": -0.66,
+    "intercept": -0.58,
     "lead": 0.2,  # the best label's, over the next
-    "share": 0.82,  # its chance among the candidates, as a logarithm
-    "score": 0.79,  # the ridge's
-    "margin": 1.92,  # its lead in that
+    "share": 0.81,  # its chance among the candidates, as a logarithm
+    "score": 0.68,  # the ridge's
+    "margin": 1.98,  # its lead in that
     "wording": 0.08,  # and in wording
-    "name": 2.89,  # the likeness of its name
-    "breadth": 8.15,  # a catch-all label is right for many a strange question
-    "strangeness": -7.48,  # how much farther the question is from its examples than they are apart
-    "explored strangeness": 10.04,  # which matters less once a file's strangest questions have been asked
+    "name": 2.84,  # the likeness of its name
+    "breadth": 8.1,  # a catch-all label is right for many a strange question
+    "strangeness": -7.55,  # how much farther the question is from its examples than they are apart
     "labels": 0.11,  # how many there are, as a logarithm
-    "unanswered": -0.21,  # the share of them that have no answer yet
-    "discovery": -0.41,  # the Good–Turing chance that the next answer is a label not yet answered
+    "unanswered": -0.25,  # the share of them that have no answer yet
+    "discovery": -0.46,  # the Good–Turing chance that the next answer is a label not yet answered
 }
 
 
@@ -37,7 +36,6 @@ def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix
     _, score, nearest, usual_nearest = (field[:, 0] for field in ranking.candidates)
     answers, ones = answers_per_label.sum(), np.ones(len(score), np.float32)
     discovery = (np.sum(answers_per_label == 1) + 1) / (answers + 1) if answers else 0
-    strangeness = (usual_nearest - nearest).clip(min=0)
     return {
         "intercept": ones,
         "lead": ranking.lead,
@@ -47,8 +45,8 @@ def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix
         "wording": _lead(ranking.cues["wording"]),
         "name": ranking.cues["name"][:, 0],
         "breadth": ranking.cues["breadth"][:, 0],
-        "strangeness": strangeness,
-        "explored strangeness": strangeness * ranking.explored,
+        # Once a file's strangest questions have been asked, no unknown label hides among the rest.
+        "strangeness": (usual_nearest - nearest).clip(min=0) * (1 - ranking.explored),
         "labels": np.log(len(answers_per_label)) * ones,
         "unanswered": np.mean(answers_per_label == 0) * ones,
         "discovery": discovery * ones,
