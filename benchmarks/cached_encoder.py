@@ -17,7 +17,7 @@ def cache_embeddings(folder):
             known.update(zip(stored["keys"].tolist(), stored["vectors"], strict=True))
 
     def encode(self, texts):
-        keys = [digest(self.name, text) for text in texts]
+        keys = [digest(self.key, text) for text in texts]
         if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
             new.update(zip(missing, compute(self, list(missing.values())), strict=True))
             known.update(new)

@@ -35,7 +35,7 @@ MODELS = {
     "instructions": option(str, "The task's standing instructions.", "TEXT"),
     "max_tokens": option(int, "The limit of one reply. Default: by kind.", "N"),
     "seed": option(int, "The random seed. Default: 0.", "N"),
-    "encoder": option(str, "The ONNX sentence encoder's hub id or folder, or none.", "ID"),
+    "encoder": option(str, "A sentence-transformers model's hub id or folder, or none.", "ID"),
     "memory": option(bool, "Use remembered answers. Default: on, but off under the paper's protocol."),
     "memory_tokens": option(int, "The room for similar cases in a prompt. Default: 600.", "N"),
     "concurrency": option(int, "Requests at once to each API model. Default: 16.", "N"),

@@ -126,7 +126,7 @@ class KeptEncoder(Encoder):
         self._work = work
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        keys = {text: digest("embedding", self.name, text) for text in texts}
+        keys = {text: digest("embedding", self.key, text) for text in texts}
         vectors = {text: kept for text, key in keys.items() if (kept := self._work.get(key))}
         if missing := [text for text in keys if text not in vectors]:
             for text, vector in zip(missing, super().encode(missing), strict=True):

@@ -79,7 +79,7 @@ class Articles:
 
     def _vectors(self, found: Sequence[Passage]) -> Vectors:
         folder, texts = digest(str(self._path.resolve())), [_searched_text(passage) for passage in found]
-        keys = [digest(self._encoder.name, text) for text in texts]
+        keys = [digest(self._encoder.key, text) for text in texts]
         with self._database.read() as connection:
             stored = passages.vectors(connection, folder)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}

@@ -18,7 +18,7 @@ class LearnerConfig:
     """The home's scope, for the stream of one of a service's keys. One student serves all of its users."""
     tasks: tuple[Task, ...] = ()
     team: str = ""
-    """A hash of the members, their adapters and the tasks. A policy is learned for one team."""
+    """A hash of the members, their adapters, the tasks and the encoder. A policy is learned for one team."""
     policy: str = "value"
     learns_policy: bool = False
     frozen: bool = False

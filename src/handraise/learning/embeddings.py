@@ -38,7 +38,7 @@ class Embeddings:
         if self.encoder is None:
             return {}
         with self._database.read() as connection:
-            found = questions.embeddings(connection, keys, self.encoder.name)
+            found = questions.embeddings(connection, keys, self.encoder.key)
         return {key: np.frombuffer(vector, np.float32) for key, vector in found.items()}
 
     def of(self, asked: Iterable[Question]) -> dict[str, Vector]:
@@ -51,7 +51,7 @@ class Embeddings:
             new = dict(zip(missing, self.encoder.encode([texts[key] for key in missing]), strict=True))
             with self._database.write(durable=False) as connection:
                 packed = {key: vector.tobytes() for key, vector in new.items()}
-                questions.add_embeddings(connection, packed, self.encoder.name)
+                questions.add_embeddings(connection, packed, self.encoder.key)
             vectors |= new
         return vectors
 

@@ -9,6 +9,7 @@ from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import LISTED_KINDS
 from handraise.models.base import Model
 from handraise.policy.state import Seat, State
+from handraise.models.encoder import DEFAULT_ENCODER
 from handraise.questions.chat import TOOL
 from handraise.questions.types import CALLER, Row, digest
 from handraise.run.agents import Agents
@@ -70,6 +71,9 @@ class Pipeline:
         recalls = encodes and settings.remembers and has_prompts
         members = sorted(f"{name} {self.adapters.get(name)}" for name in {*roster.names, *[CALLER] * checks})
         has_labels = student and any(task.kind in LISTED_KINDS for task in tasks)
+        # A policy reads vectors, and the student's confidence, so each encoder has its own.
+        encoder = self.home.embeddings.encoder
+        vectors = [encoder.key] if encoder and encoder.name != DEFAULT_ENCODER else []
         uses_tools = any(task.kind == TOOL for task in tasks)
         config = RunConfig(
             name=name,
@@ -77,7 +81,7 @@ class Pipeline:
             stream=stream,
             scope=scope,
             tasks=tasks,
-            team=digest(members, sorted(task.name for task in tasks), has_labels)[:12],
+            team=digest(members, sorted(task.name for task in tasks), has_labels, *vectors)[:12],
             policy=roster.policy.name if roster.policy else "value",
             learns_policy=roster.policy is None,
             aim=settings.aim,
