@@ -1,4 +1,4 @@
-"""The baseline back end: batched Transformers `generate` in float32, behind the model protocol."""
+"""The baseline back end: batched Transformers `generate`, behind the model protocol."""
 
 import asyncio
 
@@ -14,9 +14,9 @@ BATCH = 36
 class PlainGenerate:
     """Requests of one sort that wait at the same moment form a left-padded batch."""
 
-    def __init__(self, source):
+    def __init__(self, source, dtype=torch.float32):
         self.name = f"generate:{source}"
-        self.model, self.tokenizer = load(source, dtype=torch.float32)
+        self.model, self.tokenizer = load(source, dtype=dtype)
         self._waiting = []
 
     async def reply(self, request):

@@ -42,7 +42,7 @@ def mixed_requests():
 
 
 def test_a_real_model_matches_generate():
-    model = LocalModel(SMOL, device="cpu", dtype="float32")
+    model = LocalModel(SMOL, dtype="float32")
     requests = [request(QUESTIONS[0], SYSTEM, max_tokens=12), request(QUESTIONS[1], SYSTEM, max_tokens=6)] * 2
     replies = ask(model, *requests)
     model.close()
@@ -67,7 +67,7 @@ def test_a_real_model_matches_generate():
 def test_each_architecture_matches_generate(tmp_path, model_type, settings, packs):
     source = write_tiny_model(tmp_path, model_type=model_type, **settings)
     assert packed.can_pack(load(source, "cpu")[0]) == packs
-    model = LocalModel(source, device="cpu", dtype="float32")
+    model = LocalModel(source, dtype="float32")
     requests = mixed_requests()
     replies = ask(model, *requests) + ask(model, requests[1])
     assert_matches_generate(source, [*requests, requests[1]], replies)
@@ -79,7 +79,7 @@ def test_a_tight_budget_changes_no_reply(tmp_path, monkeypatch):
     source = write_tiny_model(tmp_path)
     longer = [request("word " * words, SYSTEM, max_tokens=4) for words in (300, 900)]
     requests = [*mixed_requests(), *longer, *mixed_requests()]
-    replies = ask(LocalModel(source, device="cpu", dtype="float32"), *requests)
+    replies = ask(LocalModel(source, dtype="float32"), *requests)
     assert_matches_generate(source, requests, replies)
 
 
@@ -120,7 +120,7 @@ def test_guesses_save_passes_and_change_no_reply(tmp_path, monkeypatch, temperat
     few_words, _ = load(source, "cpu", torch.float32)
     few_words.lm_head.weight.data[100:106] *= 30  # so that it repeats itself, though not always
     few_words.save_pretrained(source)
-    model = LocalModel(source, device="cpu", dtype="float32")
+    model = LocalModel(source, dtype="float32")
     ask(model, request("Load", max_tokens=1))
     passes, forward = [], packed.PackedRunner._forward
 

@@ -35,7 +35,7 @@ def source(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(source):
-    model = LocalModel(source, device="cpu", dtype="float32")
+    model = LocalModel(source, dtype="float32")
     yield model
     model.close()
 

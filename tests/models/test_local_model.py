@@ -33,7 +33,7 @@ def reference(source):
 
 @pytest.fixture
 def model(source):
-    model = LocalModel(source, device="cpu", dtype="float32")
+    model = LocalModel(source, dtype="float32")
     yield model
     model.close()
 
@@ -199,7 +199,7 @@ def test_an_adapter_serves_later_requests_and_leaves_no_trace(source, tmp_path, 
     asked = request("Hello there", allowed=("A", "B"), score=True)
     logits = tuned(torch.tensor([prompt_ids(tokenizer, asked.messages)])).logits[0, -1]
     expected = logits[tokenizer.convert_tokens_to_ids(["A", "B"])].softmax(-1).tolist()
-    model = LocalModel(source, device="cpu", dtype=dtype)
+    model = LocalModel(source, dtype=dtype)
 
     async def switch():
         earlier = asyncio.create_task(model.reply(asked))
