@@ -16,6 +16,7 @@ from handraise.policy.gate import Aim
 from handraise.questions.json_values import flatten
 from handraise.questions.types import Result
 from handraise.run.files.forecast import Forecast, Usage
+from handraise.run.label_scores import LabelScore
 from handraise.run.outlook import Estimate
 from handraise.run.progress import Progress
 from handraise.run.results import Summary
@@ -30,6 +31,7 @@ REASONS = {
     "budget_spent": "unsure, but the caps allow no more asking",
     "no_expert": "unsure, but there is no expert",
 }
+LABELS_SHOWN = 8
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -118,6 +120,24 @@ def show_summary(summary: Summary, aim: Aim | None = None) -> None:
         lines["Estimate"] = describe_estimate(s.estimate)
     lines |= {"Tokens": f"{s.tokens:,}", "Time": f"{s.seconds:.1f} s"}
     _show(lines, s.notes)
+    if s.labels:
+        _show_labels(s.labels, aim.labels if aim else ())
+
+
+def _show_labels(scores: Mapping[str, LabelScore], aimed: Iterable[str]) -> None:
+    """Those with an aim, and then those of the lowest recall."""
+    first = set(map(str.casefold, aimed))
+    order = sorted(
+        scores, key=lambda x: (x.casefold() not in first, scores[x].recall is None, scores[x].recall)
+    )
+    meaning = "by gold" if scores[order[0]].by_gold else "estimated"
+    say(f"\n{'Given':>7}{'Recall':>8}{'Precision':>11}  Label ({meaning})")
+    for label in order[: max(LABELS_SHOWN, len(first))]:
+        score = scores[label]
+        recall, precision = ("-" if x is None else f"{x:.1%}" for x in (score.recall, score.precision))
+        say(f"{score.given:>7,}{recall:>8}{precision:>11}  {label}")
+    if (more := len(order) - max(LABELS_SHOWN, len(first))) > 0:
+        say(f"--json gives the other {more:,}.", "dim")
 
 
 def show_shadow(report: Mapping[str, Any]) -> None:
@@ -172,11 +192,17 @@ def show_decision(result: Result) -> None:
                 say(event["text"].strip(), "dim")
             if remark := remark_on(event):
                 say(remark, "yellow")
+        elif event["event"] == "verdict" and (correction := event.get("correction")):
+            say(
+                f"Experts mostly answer such drafts with {correction}. The gain from asking is {event['gain']:.2f}."
+            )
         elif event["event"] == "verdict" and event["take"] is not None:
             say(f"Draft {event['take'] + 1} is the best. The gain from asking is {event['gain']:.2f}.")
         elif event["event"] == "gate" and result.source != "memory":
             rule = rule_behind(result.reason, event.get("must_ask"))
             say(rule or f"The team is {REASONS[event['reason']]}.")
+            if cheapest := event.get("cheapest"):
+                say(f"It prefers {cheapest}, which is less likely but costs more to miss.")
     if result.status == "failed":
         say(f"Failed: {result.error}", "red")
     elif result.status == "waiting":

@@ -68,6 +68,8 @@ SOURCES = {
 ASKING = {
     "expert": option(str, "inbox (default), terminal, stored, none, or a model.", "EXPERT"),
     "target_accuracy": option(float, "The accuracy to deliver with the least asking.", "SHARE"),
+    "target_recall": option(list[str], "The share of a label's questions to find. Repeat it.", "LABEL=SHARE"),
+    "error_cost": option(list[str], "What missing a label costs, in wrong answers. Repeat it.", "LABEL=COST"),
     "budget": option(float, "The largest share of questions that may be asked.", "SHARE"),
     "daily_asks": option(int, "The most asks in one UTC day.", "N"),
     "wave": option(int, "Tickets opened at a time. Default: 25, growing with the answers.", "N"),

@@ -145,6 +145,7 @@ class Answering:
                 "expert": verdict.text if row.gold else row.expert,
                 "drafts": [
                     {"model": d.member, "text": d.text, "cut_off": d.cut_off, "logprobs": d.logprobs}
+                    | ({"probabilities": d.probabilities} if d.probabilities else {})
                     for d in drafts
                 ],
             }

@@ -2,26 +2,23 @@
 
 from pydantic import BaseModel
 
+from handraise.policy.base import Plan
 from handraise.policy.state import Draft, State
 from handraise.policy.tools import MustAsk
 from handraise.store import episodes
 from handraise.store.database import Connection
 
 
-class _Verdict(BaseModel):
-    take: int | None = None
-
-
 class Asker(BaseModel):
     key: str
     state: State
     confidence: float | None
-    plan: _Verdict | None = None
+    plan: Plan | None = None
     must_ask: MustAsk | None = None
 
     @property
     def taken(self) -> Draft | None:
-        return None if self.plan is None or self.plan.take is None else self.state.drafts[self.plan.take]
+        return self.plan.taken(self.state) if self.plan else None
 
 
 def latest_asker(connection: Connection, question: str) -> Asker | None:

@@ -1,7 +1,8 @@
 """Who learns, and from what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from handraise.policy.gate import Aim
 from handraise.store.scopes import Sources, students_sources
 from handraise.store.tasks import Task
 
@@ -21,6 +22,7 @@ class LearnerConfig:
     """A hash of the members, their adapters and the tasks. A policy is learned for one team."""
     policy: str = "value"
     learns_policy: bool = False
+    aim: Aim = field(default_factory=Aim)
     frozen: bool = False
     student: bool = False
     embeds: bool = False

@@ -10,6 +10,7 @@ from handraise.learning import grading
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.lesson import Lesson
 from handraise.models.judge import tallying
+from handraise.policy.base import Plan
 from handraise.policy.state import STATE, State
 from handraise.questions.types import Question
 from handraise.store import lessons, questions
@@ -47,6 +48,7 @@ class Graded:
 
 class _Grades(NamedTuple):
     right: tuple[bool, ...]
+    label: str | None
     provisional: bool
 
 
@@ -76,18 +78,17 @@ def load_graded(
     fresh = _grade_all(stale, kind_of)
     found, regraded = [], []
     for row, state in zip(rows, states, strict=True):
-        given, grades, provisional = answers.get(row.question), row.grades, False
+        given, grades, label, provisional = answers.get(row.question), row.grades, row.label, False
         if given is None and not row.by_gold:  # its answer was taken back
             if grades is not None:
-                regraded.append({"of": row.id, "grades": None, "graded_by": None, "took_right": None})
+                regraded.append(
+                    {"of": row.id} | dict.fromkeys(("grades", "label", "graded_by", "took_right"))
+                )
             continue
-        if given and row.id in stale:
+        if row.id in stale:
             if (new := fresh.get(row.id)) is None:
                 continue
-            grades, provisional = new
-            took_right = row.take is not None and grades[row.take]
-            by = None if provisional else given.id
-            regraded.append({"of": row.id, "grades": grades, "graded_by": by, "took_right": took_right})
+            grades, label, provisional = new
         lesson = Lesson(
             replace(state, embedding=vectors.get(row.question)),
             tuple(grades),
@@ -95,16 +96,22 @@ def load_graded(
             expert_right=row.expert_right,
             probability=row.probability,
             decided_at=row.decided_at,
+            label=label,
         )
-        standard = standards[row.id]
-        taken = None if row.take is None else state.drafts[row.take].answer
+        plan = Plan(take=row.take, correction=row.correction)
+        standard, taken, took_right = standards[row.id], plan.taken(state), lesson.confirms(plan)
+        if given and row.id in stale:
+            by = None if provisional else given.id
+            regraded.append(
+                {"of": row.id, "grades": grades, "label": label, "graded_by": by, "took_right": took_right}
+            )
         circumstances = (
             row.batch,
             row.policy,
             row.estimate,
-            row.take is not None and grades[row.take],
-            taken,
-            row.take is not None and state.drafts[row.take].approved,
+            took_right,
+            taken.answer if taken else None,
+            bool(taken and taken.approved),
             provisional,
             given.text if given else "",
         )
@@ -125,7 +132,8 @@ def _grade_all(stale: Mapping[int, tuple[State, str]], kind_of: KindReader) -> d
         if (answer := kinds[id].extract_trusted(text, state.question)) is None:
             return None
         with tallying() as tally:
-            return _Grades(grading.by_expert(state, answer, kinds[id]), tally.missed)
+            right = grading.by_expert(state, answer, kinds[id])
+            return _Grades(right, grading.label_in(text, state, kinds[id]), tally.missed)
 
     with ThreadPoolExecutor(AT_ONCE, "grading") as pool:
         each = pool.map if any(kind.slow for kind in kinds.values()) else map

@@ -25,3 +25,9 @@ def by_gold(state: State, gold: str, kind: Kind) -> tuple[bool, ...]:
 def _grades(state: State, is_right: Callable[[str], bool]) -> tuple[bool, ...]:
     verdicts = {answer: is_right(answer) for answer in {d.answer for d in state.drafts} if answer is not None}
     return tuple(draft.answer is not None and verdicts[draft.answer] for draft in state.drafts)
+
+
+def label_in(text: str | None, state: State, kind: Kind) -> str | None:
+    """The answer in the gold or an expert's text, if the drafts have probabilities to learn it against."""
+    is_listed = any(draft.probabilities for draft in state.drafts)
+    return kind.extract_trusted(text, state.question) if text and is_listed else None

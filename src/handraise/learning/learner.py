@@ -19,6 +19,7 @@ from handraise.learning.embeddings import Embeddings
 from handraise.learning.evidence import Record, Records, weigh_evidence
 from handraise.learning.fields import FieldModel, FieldTrainer
 from handraise.learning.graded import KindReader
+from handraise.learning.label_evidence import LabelEvidence, weigh_labels
 from handraise.learning.memory.answers import Known, Memory, Syllabus, with_labels
 from handraise.learning.memory.cases import Case, Cases, Vector
 from handraise.learning.memory.recent import RecentQuestions
@@ -58,6 +59,7 @@ class Snapshot:
     approved_record: Record | None
     tools: Mapping[str, ToolRecord]
     """What the checks say of the team's own answers, of the approved ones that it chose, and of each tool."""
+    labels: LabelEvidence
     students: Mapping[str, PoolStudent]
     field_models: Mapping[str, FieldModel]
     """Both by task."""
@@ -105,7 +107,7 @@ class Learner:
         self._recent = RecentQuestions(database, embeddings)
         self.memory = lru_cache(SCOPES_KEPT)(self._new_memory)
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
-        self._weighed: dict[str, tuple[object, Records]] = {}
+        self._weighed: dict[str, tuple[object, tuple[Records, LabelEvidence]]] = {}
         self._field_models = lru_cache(64)(self._new_field_trainer)
 
     def snapshot(
@@ -147,7 +149,7 @@ class Learner:
 
         kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
         own, general = known(Sources((scope,))), known(GENERAL)
-        record, approved, tools = self._evidence(config, learned, through)
+        (record, approved, tools), labels = self._evidence(config, learned, through)
         fields = {
             task.name: self._field_models(config.team, task).model(
                 learned.graded, moment, through, refit != "nothing"
@@ -164,6 +166,7 @@ class Learner:
             record,
             approved,
             tools,
+            labels,
             students,
             fields,
             library,
@@ -219,10 +222,13 @@ class Learner:
     def _new_memory(self, sources: Sources, task: Task) -> Memory:
         return Memory(self._database, self._embeddings, sources, task, listed_kind(task, self._own_kinds))
 
-    def _evidence(self, config: LearnerConfig, learned: Learned, through: int | None) -> Records:
+    def _evidence(
+        self, config: LearnerConfig, learned: Learned, through: int | None
+    ) -> tuple[Records, LabelEvidence]:
         inputs, last = (learned, through, config.earns_trust), self._weighed.get(config.id)
         if last is None or last[0] != inputs:
-            last = (inputs, weigh_evidence(config, learned, through, self._embeddings))
+            records = weigh_evidence(config, learned, through, self._embeddings)
+            last = (inputs, (records, weigh_labels(config.aim, learned, through)))
             if config.stream and config.id:  # whose every question needs it
                 self._weighed[config.id] = last
         return last[1]

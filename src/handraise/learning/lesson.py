@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from handraise.policy.base import Plan
 from handraise.policy.state import State
 
 
@@ -17,3 +18,10 @@ class Lesson:
     """The chance that the question had of being graded. It is below 1 for an audit."""
     decided_at: int | None = None
     """How many steps the verdict saw, where later ones were taken only to learn from."""
+    label: str | None = None
+    """Where answers can be listed, the right one. No draft need have given it."""
+
+    def confirms(self, plan: Plan) -> bool:
+        if plan.correction:
+            return plan.correction == self.label
+        return plan.take is not None and self.right[plan.take]

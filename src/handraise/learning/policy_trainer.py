@@ -1,7 +1,7 @@
 """Keeps one team's lessons graded as answers arrive, refits its value policy, and stores the versions."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,6 +37,12 @@ class Learned:
     """The latest lessons, as many as a fit takes."""
     held_out: Forecasts | None = None
     """The model's forecasts for the lessons, none made by a fit that saw its lesson."""
+
+
+class _Forecast(NamedTuple):
+    confidence: float
+    right: bool
+    chances: Mapping[str, float] = {}
 
 
 class _UnsavedFit(NamedTuple):
@@ -119,7 +125,7 @@ class PolicyTrainer:
     def _forget(self, moment: Moment) -> None:
         self._seen, self._learned = Moment(moment.epoch, version=-1), Learned(ValueModel.prior())
         self._standards: lessons.Standards = {}
-        self._forecasts: dict[str, tuple[float, bool]] = {}
+        self._forecasts: dict[str, _Forecast] = {}
         """The live model's held-out forecast for each lesson."""
         self._awaits_judge = False
         """Some lessons were graded while there was none."""
@@ -149,7 +155,7 @@ class PolicyTrainer:
         if version is None or version.id <= self._version:
             return None
         payload, seen = versions.contents(connection, version)
-        self._forecasts = {name: tuple(made) for each in seen.values() for name, made in each.items()}
+        self._forecasts = {name: _Forecast(*made) for each in seen.values() for name, made in each.items()}
         self._version = version.id
         return ValueModel.from_bytes(payload)
 
@@ -175,8 +181,12 @@ class PolicyTrainer:
         if self._learns_policy:
             new = [each for each in graded if each.name not in self._forecasts]
             self._forecasts |= _by_name(new, forecast(model, [each.lesson for each in new]))
-            made = np.array([self._forecasts[each.name] for each in graded], float).reshape(-1, 2)
-            held_out = Forecasts(made[:, 0], made[:, 1].astype(bool))
+            made = [self._forecasts[each.name] for each in graded]
+            held_out = Forecasts(
+                np.array([each.confidence for each in made], float),
+                np.array([each.right for each in made], bool),
+                [each.chances for each in made],
+            )
         self._learned = Learned(model, graded, held_out)
 
     def _lessons_after(self, last_answer: int, last_lesson: int) -> set[str]:
@@ -220,6 +230,6 @@ class PolicyTrainer:
             self._unsaved = _UnsavedFit(False, report, {})
 
 
-def _by_name(graded: Sequence[Graded], made: Forecasts) -> dict[str, tuple[float, bool]]:
-    pairs = zip(made.confidence.tolist(), made.right.tolist(), strict=True)
-    return dict(zip((each.name for each in graded), pairs, strict=True))
+def _by_name(graded: Sequence[Graded], made: Forecasts) -> dict[str, _Forecast]:
+    each_made = map(_Forecast, made.confidence.tolist(), made.right.tolist(), made.chances)
+    return dict(zip((each.name for each in graded), each_made, strict=True))

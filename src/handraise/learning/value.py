@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from handraise.learning.correction import Case, Fitted, fit_correction
 from handraise.learning.lesson import Lesson
 from handraise.learning.logistic import Logistic
 from handraise.learning.views import Views, views_of
 from handraise.learning.vocabulary import vocabulary_of
+from handraise.policy.base import Plan
+from handraise.policy.correction import UNLISTED, Candidates
 from handraise.policy.features import SIGNAL
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.solution import DOUBT
@@ -19,9 +22,11 @@ from handraise.policy.value_model import (
     TEAM_BLOCKS,
     Estimates,
     ValueModel,
+    can_correct,
     estimates,
+    verdict,
 )
-from handraise.policy.vocabulary import Array
+from handraise.policy.vocabulary import Array, empty
 from handraise.policy.worth import FIRST_DRAFT, NOTHING, nearness, regret
 
 FOLDS = 5
@@ -45,6 +50,7 @@ DRIFT = 4.5
 FEWEST_SINCE_DRIFT = 10
 BEFORE_DRIFT = 20
 """All the lessons before a drift together count as this many."""
+LEAST_TO_CORRECT = 10
 WORTH_PRIOR = 3
 """How many lessons the prior counts as, in each row of a table of worth."""
 
@@ -55,16 +61,25 @@ class Forecasts:
 
     confidence: Array
     right: Array
+    chances: Sequence[Mapping[str, float]] = ()
+    """Of the likeliest listed answers."""
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], plans: Sequence[Plan]) -> "Forecasts":
+        return cls(
+            np.array([plan.confidence for plan in plans], float),
+            np.array([lesson.confirms(plan) for lesson, plan in zip(lessons, plans, strict=True)], bool),
+            [plan.chances for plan in plans],
+        )
 
 
 def forecast(model: ValueModel, lessons: Sequence[Lesson]) -> Forecasts:
-    confidence, right = [], []
-    for start in range(0, len(lessons), 2048):
-        batch = lessons[start : start + 2048]
-        team, _ = model.assess([lesson.state.after(lesson.decided_at) for lesson in batch])
-        confidence += team.confidence.tolist()
-        right += [take >= 0 and one.right[take] for one, take in zip(batch, team.take.tolist(), strict=True)]
-    return Forecasts(np.array(confidence, float), np.array(right, bool))
+    return Forecasts.of(lessons, _verdicts(model, lessons))
+
+
+def _verdicts(model: ValueModel, lessons: Sequence[Lesson]) -> list[Plan]:
+    states = [lesson.state.after(lesson.decided_at) for lesson in lessons]
+    return [plan for start in range(0, len(states), 2048) for plan in model.verdicts(states[start:][:2048])]
 
 
 def fit_value(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
@@ -74,11 +89,10 @@ def fit_value(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     pairs = np.cumsum([len(lesson.state.drafts) ** 2 for lesson in reversed(lessons[-MOST_LESSONS:])])
     recent = max(1, int((pairs <= MOST_DRAFT_PAIRS).sum()))
     model, held_out = _fit(lessons[-recent:])
-    older = forecast(model, lessons[:-recent])
-    return model, Forecasts(np.r_[older.confidence, held_out.confidence], np.r_[older.right, held_out.right])
+    return model, Forecasts.of(lessons, _verdicts(model, lessons[:-recent]) + held_out)
 
 
-def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
+def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
     states = [lesson.state for lesson in lessons]
     known, cue_names = vocabulary_of(states)
     panel = Panel(states, known)
@@ -107,7 +121,7 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     folds = team.refit([by_row * (fold != held) for held in range(FOLDS)], by_row, weights)
     scores = np.choose(fold, [team.scores(np.r_[fitted[:-1], 0]) for fitted in folds])
     held_out = estimates(rows, scores, views.seen.shape)
-    take, confidence = held_out.take[views.verdict], held_out.confidence[views.verdict]
+    correction = _fit_correction(lessons, views, importance, held_out)
 
     expert = np.array([lesson.expert_right if by_gold else None for lesson in lessons], float)[owner]
     taken = (rows.draft == held_out.take[rows.view]) & ~np.isnan(expert)
@@ -117,8 +131,31 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
         weights[:-1].astype(np.float32),
         _fit_expert(rows, taken, team.right[taken], expert[taken], by_row[taken]),
         *_fit_worth(views, importance, held_out, panel.group),
+        correction.codes,
+        correction.weights,
     )
-    return model, Forecasts(confidence, (take >= 0) & right[np.arange(len(lessons)), take])
+    return model, [
+        verdict(lesson.state.after(lesson.decided_at), judged, correction.without_fold[place % FOLDS])
+        for place, (lesson, judged) in enumerate(
+            zip(lessons, held_out.chances[views.verdict].tolist(), strict=True)
+        )
+    ]
+
+
+def _fit_correction(lessons: Sequence[Lesson], views: Views, importance: Array, team: Estimates) -> Fitted:
+    """It builds on chances that are held out, so it sees them as they will be for new questions."""
+    correctable = np.array([bool(x.label) and can_correct(x.state, x.state.drafts) for x in lessons])
+    if correctable.sum() < LEAST_TO_CORRECT:
+        return Fitted(empty(), empty(), [{}] * FOLDS)
+    cases = []
+    for view in np.flatnonzero(correctable[views.lesson] & (importance > 0) & (team.take >= 0)):
+        lesson, seen = lessons[place := views.lesson[view]], np.flatnonzero(views.seen[view])
+        if can_correct(lesson.state, drafts := [lesson.state.drafts[i] for i in seen]):
+            candidates = Candidates.of(drafts, team.chances[view, seen].tolist())
+            right = lesson.label if lesson.label in candidates.chances else UNLISTED
+            if right in candidates.chances:  # or else the expert has added a label
+                cases.append(Case(candidates, right, importance[view], place % FOLDS))
+    return fit_correction(cases, FOLDS) if cases else Fitted(empty(), empty(), [{}] * FOLDS)
 
 
 def _by_column(rows: Answers, names: Sequence[str], penalties: Mapping[str, float | Array]) -> Array:

@@ -48,7 +48,7 @@ class Reply:
     logprobs: tuple[float, ...] = ()
     """Of each token of the text at temperature 1, where the back end gives them."""
     probabilities: Mapping[str, float] | None = None
-    """For a `score` request, where the back end gives them: one for each allowed reply, summing to 1."""
+    """Of the allowed replies, where the back end gives them. For a `score` request: of all, summing to 1."""
     confidence: float | None = None
     """The member's own estimate that it is right, if it has one. The policy learns how far to trust it."""
     signals: Mapping[str, float] = field(default_factory=dict)

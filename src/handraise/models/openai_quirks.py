@@ -123,7 +123,8 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
         body["logprobs"] = True
         if Quirk.NO_TOP_LOGPROBS not in quirks:
             # llama.cpp gives no log-probabilities at 0, and 20 for every token when this is left out.
-            body["top_logprobs"] = (5 if Quirk.FEW_TOP_LOGPROBS in quirks else 20) if request.score else 1
+            many = 20 if request.score and Quirk.FEW_TOP_LOGPROBS not in quirks else 5
+            body["top_logprobs"] = many if request.allowed else 1
     # Unless vLLM has a parser for a model's reasoning, a choice would forbid it.
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}

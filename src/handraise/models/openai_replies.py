@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence, Set
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, OnErrorOmit
@@ -129,13 +129,15 @@ class Completion(BaseModel):
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
         if self._reasoning():
             tokens = _tokens_of(text, tokens)
+        # Prose may begin with a label by chance: "A guess would be B."
+        is_listed = request.score or text.strip("*`\"'. \n").casefold() in map(str.casefold, request.allowed)
         return Reply(
             text,
             prompt_tokens=self._usage.prompt_tokens,
             completion_tokens=self._usage.written,
             cut_off=self.cut_off,
             logprobs=tuple(min(token.logprob, 0.0) for token in tokens),
-            probabilities=_probabilities(tokens, request.allowed) if request.score else None,
+            probabilities=_probabilities(tokens, request.allowed) if is_listed else None,
             tool_calls=() if declined else tuple(choice.message.tool_calls or ()),
         )
 
@@ -165,12 +167,24 @@ def _tokens_of(text: str, tokens: Sequence[_Token]) -> list[_Token]:
 
 
 def _probabilities(tokens: Sequence[_Token], allowed: Sequence[str]) -> dict[str, float] | None:
-    """Read at the first token that is more than a space or a mark such as "**"."""
-    first = next((t for t in tokens if any(map(str.isalnum, t.token)) or _begun(t.token, allowed)), None)
-    mass = dict.fromkeys(allowed, 0.0)
-    for candidate in (first and first.top_logprobs) or []:
-        if len(begun := _begun(candidate.token, allowed)) == 1:
-            mass[begun[0]] += math.exp(candidate.logprob)
+    """Follows the reply from its first token that is more than a space or a mark such as "**".
+
+    Each token that the model passed over gives its probability, evenly, to the replies that it would begin.
+    """
+    mass, said, reached = dict.fromkeys(allowed, 0.0), "", 1.0
+    for token in dropwhile(
+        lambda t: not (any(map(str.isalnum, t.token)) or _begun(t.token, allowed)), tokens
+    ):
+        goes_on = len(_begun(said + token.token, allowed)) > 1
+        for candidate in token.top_logprobs or []:
+            begun = (
+                [] if goes_on and candidate.token == token.token else _begun(said + candidate.token, allowed)
+            )
+            for reply in begun:
+                mass[reply] += reached * math.exp(candidate.logprob) / len(begun)
+        if not goes_on:
+            break
+        said, reached = said + token.token, reached * math.exp(token.logprob)
     total = sum(mass.values())
     return {reply: share / total for reply, share in mass.items()} if total >= _LEAST_ALLOWED_MASS else None
 

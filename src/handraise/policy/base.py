@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from handraise.policy.state import Move, State
+from handraise.policy.state import Draft, Move, State
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,15 @@ class Plan:
     """The chance that the expert is right."""
     tokens: int = 0
     """Spent on deciding."""
+    correction: str | None = None
+    """A listed answer that no draft gave. It takes the best draft's place, and `confidence` is in it."""
+    chances: Mapping[str, float] = field(default_factory=dict)
+    """Of the likeliest listed answers."""
+
+    def taken(self, state: State) -> Draft | None:
+        if self.correction:
+            return state.draft_for(self.correction)
+        return None if self.take is None else state.drafts[self.take]
 
 
 @dataclass(frozen=True, slots=True)

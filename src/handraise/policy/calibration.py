@@ -6,13 +6,12 @@ as it is, so with no evidence nothing changes but the doubt, which is what makes
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-KNOTS = np.array([-2.0, 0.0, 1.5, 3.0, 5.0])
-"""Logits at which the curve may bend, so that unsure questions do not speak for sure ones."""
 
 # The prior's standard deviations, in logits.
 SHIFT, TILT = 0.8, 0.15
@@ -23,6 +22,15 @@ SUPPLE, STIFF = 0.6, 0.25
 # 19 times in 20, but the gate looks again after every wave. A student makes up for that, since the evidence
 # is of its earlier, weaker selves.
 SAFETY, STUDENT_SAFETY = 2.0, 1.65
+
+
+class Scale(NamedTuple):
+    knots: tuple[float, ...]
+    """Logits at which the curve may bend, so that unsure questions do not speak for sure ones."""
+    surest: float
+
+
+USUAL = Scale(knots=(-2.0, 0.0, 1.5, 3.0, 5.0), surest=0.999)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +46,20 @@ class Evidence:
 
 class Calibration:
     def __init__(
-        self, evidence: Evidence, bend: float = SUPPLE, safety: float = SAFETY, offset: float = STEADY
+        self,
+        evidence: Evidence,
+        bend: float = SUPPLE,
+        safety: float = SAFETY,
+        offset: float = STEADY,
+        scale: Scale = USUAL,
     ) -> None:
-        self.safety = safety
+        self.safety, self._scale = safety, scale
         self._periods = len(evidence.recent)
         logit, basis = self._features(evidence.confidence)
         for period, mask in enumerate(evidence.recent):
-            first = 2 + len(KNOTS) + 2 * period
+            first = 2 + len(scale.knots) + 2 * period
             basis[~mask, first : first + 2] = 0
-        spreads = np.array([SHIFT, TILT, *[bend] * len(KNOTS), *[offset] * 2 * self._periods])
+        spreads = np.array([SHIFT, TILT, *[bend] * len(scale.knots), *[offset] * 2 * self._periods])
         prior, weights = np.diag(spreads**-2), np.zeros(len(spreads))
         for _ in range(50):  # Newton's method, with steps short enough not to overshoot
             chance = _sigmoid(logit + basis @ weights)
@@ -68,9 +81,9 @@ class Calibration:
         return np.where(confidence > 0, _sigmoid(logit + basis @ self._weights), 0.0), basis
 
     def _features(self, confidence: Floats) -> tuple[Floats, Floats]:
-        bounded = np.clip(confidence, 0.002, 0.999)
+        bounded, knots = np.clip(confidence, 0.002, self._scale.surest), self._scale.knots
         logit = np.log(bounded / (1 - bounded))
-        hats = [np.interp(logit, KNOTS, peak) for peak in np.eye(len(KNOTS))]
+        hats = [np.interp(logit, knots, peak) for peak in np.eye(len(knots))]
         periods = [bounded, 1 - bounded] * self._periods
         basis = np.column_stack([np.ones_like(logit), (logit - 1) / 2, *hats, *periods])
         return logit, basis * (confidence > 0)[:, None]

@@ -1,15 +1,17 @@
 """The gate turns the policy's verdicts into asks: it applies the aim, the budget and the audits."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Calibration, Floats, SideBySide, information
+from handraise.policy.label_aims import Stakes
 from handraise.policy.ledger import Ledger
+from handraise.policy.margins import at_most, doubt_of, heads, tails
 from handraise.policy.rewards import Costs
 from handraise.policy.tools import MustAsk
 from handraise.policy.trust import Earned, Neighbourhoods, shifted
@@ -33,31 +35,45 @@ class Aim:
     target_accuracy: float | None = None
     budget: float | None = None
     audit_rate: float | None = None
+    # By label. Stored runs are keyed by the `repr` of the fields above.
+    target_recall: Mapping[str, float] | None = field(default=None, repr=False)
+    error_cost: Mapping[str, float] | None = field(default=None, repr=False)
+
+    @property
+    def labels(self) -> list[str]:
+        """Those that have an aim of their own."""
+        return [*{**(self.target_recall or {}), **(self.error_cost or {})}]
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.target_accuracy or self.target_recall)
 
     @property
     def cost(self) -> float:
         """The price of an ask: the given one, or else the usual one to start from."""
         return Costs().defer if self.defer_cost is None else self.defer_cost
 
-    def audit_share(self, population: float) -> float:
+    def audit_share(self, population: float, to_verify_recall: float = 0) -> float:
         """The share of sure answers to audit. It falls as they grow, since evidence is a count."""
         if self.audit_rate is not None:
             return self.audit_rate
         root = math.sqrt(max(population, 1))
         share = min(0.02, max(0.005, 0.6 / root))
         if self.target_accuracy:
-            share = min(0.3, max(2 / root, self.audits_to_verify(STRETCH) / STRETCH))
+            share = max(2 / root, self.audits_to_verify(STRETCH) / STRETCH)
+        share = min(0.3, max(share, to_verify_recall))
         return share if self.budget is None else min(share, self.budget / 10)
 
     def audits_to_verify(self, released: float) -> int:
-        """The random checks that would, 19 times in 20, find an error if there were too many among so many.
-
-        Nothing that was learned before can stand in for them, since the experts may have changed their ways.
-        """
+        """Nothing that was learned before can stand in for them: the experts may have changed their ways."""
         if not self.target_accuracy:
             return 0
-        too_many = math.floor((1 - self.target_accuracy) * released + 1e-9) + 1
-        return math.ceil(released * (1 - math.pow(0.05, 1 / too_many)))
+        return math.ceil(released * share_to_verify((1 - self.target_accuracy) * released))
+
+
+def share_to_verify(allowed: float) -> float:
+    """Of the released answers: the random checks that would, 19 times in 20, find an error among too many."""
+    return 1 - math.pow(0.05, 1 / (math.floor(max(allowed, 0) + 1e-9) + 1))
 
 
 class Ranking:
@@ -72,6 +88,7 @@ class Ranking:
         local: Neighbourhoods,
         earned: Earned,
         must_ask: Sequence[MustAsk | None] = (),
+        stakes: Stakes | None = None,
     ) -> None:
         """The gate rules by the share of each confidence that is `earned`. What it `must_ask` comes first."""
         self.must_ask = [*must_ask] or [None] * len(verdicts)
@@ -83,16 +100,29 @@ class Ranking:
         stated = np.array([verdict.confidence for verdict in verdicts], float)
         calibrated, self.basis = calibration.apply(stated)
         self.if_trusted = shifted(calibrated, local.shift)
+        self.stakes, self.cheapest = stakes, np.full(len(verdicts), None)
+        self.surcharge = risk = np.zeros(len(verdicts))
+        if stakes:
+            answers, self.if_trusted = stakes.cheapest(self.if_trusted)
+            self.cheapest[answers != stakes.given] = answers[answers != stakes.given]
+            self.surcharge, risk = stakes.surcharge(answers), stakes.risk_to_recall(answers)
         self.confidence = self.if_trusted * earned.share
         self.gain = np.array([verdict.gain for verdict in verdicts], float) + stated - self.confidence
+        self.gain += self.surcharge
+        self.is_forced |= risk > 0
         self.gain[self.is_forced] = np.inf
         is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
         blank = (is_empty | earned.is_overturned | self.is_forced) & (self.gain > 0)
-        self.order: Indexes = np.lexsort((dice.random(len(verdicts)), -self.gain * self.copies, ~blank))
+        self.order: Indexes = np.lexsort(
+            (dice.random(len(verdicts)), -risk, -self.gain * self.copies, ~blank)
+        )
         unfit = (blank | (self.confidence < HOPELESS)) & (self.gain > 0)
         self._least_asks = int(np.flatnonzero(unfit[self.order]).max(initial=-1)) + 1
         """No target's slack is spent on a verdict whose answer is missing, overturned or hopeless."""
         self._slopes = self.basis * (self.confidence * (1 - self.confidence))[:, None]
+
+    def label_chances(self, i: int) -> dict[str, float]:
+        return {label: float(each[i]) for label, each in self.stakes.chances.items()} if self.stakes else {}
 
     def doubts(self, released: Indexes) -> Floats:
         """Each verdict's part in the standard error of the errors among the released ones."""
@@ -115,13 +145,15 @@ class Ranking:
     def asks_for(self, allowed: float, ledger: Ledger, safety: float, precision: Floats | None = None) -> int:
         """The fewest asks that keep all errors within `allowed`; failing that, every ask that gains."""
         copies, sure, expert = (values[self.order] for values in (self.copies, self.confidence, self.expert))
-        errors = ledger.errors + _tails(copies * (1 - sure)) + _heads(copies * (1 - expert))
-        variance = _tails(copies**2 * sure * (1 - sure)) + _heads(copies**2 * expert * (1 - expert))
-        slopes = _tails(self._slopes[self.order] * copies[:, None])
-        covariance = np.linalg.inv(self.calibration.precision if precision is None else precision)
-        doubt = ledger.doubt + np.sqrt(np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 0))
-        relative = np.sqrt(doubt**2 + variance + ledger.variance) / (errors + 1)
-        enough = np.flatnonzero((errors + 1) * np.exp(safety * relative) - 1 <= allowed + 1e-9)
+        errors = ledger.errors + tails(copies * (1 - sure)) + heads(copies * (1 - expert))
+        variance = tails(copies**2 * sure * (1 - sure)) + heads(copies**2 * expert * (1 - expert))
+        slopes = tails(self._slopes[self.order] * copies[:, None])
+        doubt = ledger.doubt + doubt_of(
+            slopes, self.calibration.precision if precision is None else precision
+        )
+        enough = np.flatnonzero(
+            at_most(errors, doubt**2 + variance + ledger.variance, safety) <= allowed + 1e-9
+        )
         return min(max(int(enough[0]), self._least_asks) if len(enough) else len(copies), self.gaining)
 
     @property
@@ -202,7 +234,8 @@ def sure_alone(aim: Aim, ranking: Ranking, prices: Floats, margin: float) -> NDA
     """
     if aim.target_accuracy:
         return ranking.is_safe(aim.target_accuracy)
-    return np.asarray((ranking.gain <= prices) & (ranking.expert - ranking.confidence <= margin * prices))
+    spared = ranking.expert - ranking.confidence + ranking.surcharge
+    return np.asarray((ranking.gain <= prices) & (spared <= margin * prices))
 
 
 def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int) -> bool:
@@ -221,14 +254,3 @@ def _split(ranking: Ranking, order: Indexes, asks: int, room: float, needed: int
     granted = int(min(asks, room))
     needed = min(needed, granted)
     return Ruling(order[:granted], order[granted:asks], order[asks:], ranking.price_at(needed), needed)
-
-
-def _heads(values: Floats) -> Floats:
-    """The sum of the first k values, for k from 0 to all."""
-    return np.concatenate([np.zeros((1, *values.shape[1:])), np.cumsum(values, axis=0)])
-
-
-def _tails(values: Floats) -> Floats:
-    """The sum of all but the first k values."""
-    heads = _heads(values)
-    return np.maximum(heads[-1] - heads, 0)  # type: ignore[no-any-return]

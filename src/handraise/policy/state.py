@@ -11,6 +11,8 @@ from handraise.questions.types import Passage, Question
 
 Action = Literal["eval", "create", "defer"]
 EXPERT = "expert"
+LEARNED = "learned"
+"""The member that an answer is put down to if no draft gave it."""
 AMISS = "amiss"
 """A draft's signal: code can tell that something is wrong with it, however many drafts agree."""
 CONTRADICTED = "a_person_answered_otherwise"
@@ -56,6 +58,8 @@ class Draft:
     """Those of the state's passages that it rests on."""
     fields: Mapping[str, float] = field(default_factory=dict)
     """For a record, the chance that each field is right, going by this draft alone."""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    """Where answers can be listed: its writer's probability of each, or of the likeliest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +130,11 @@ class State:
         history = self.history[:steps]
         written = max((m.draft + 1 for step in history for m in step if m.draft is not None), default=0)
         return replace(self, drafts=self.drafts[:written], history=history)
+
+    def draft_for(self, answer: str) -> Draft:
+        """The first that gives this listed answer, or else one that stands for the experts' teaching."""
+        own = (draft for draft in self.drafts if draft.answer == answer and draft.member != EXPERT)
+        return next(own, None) or Draft(-1, LEARNED, answer, answer, -1)
 
     def undrafted_again(self) -> "State":
         """As it was before any draft or search, but for what it has cost."""

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -57,20 +58,16 @@ class ValuePolicy(Policy):
         return Odds(dict(zip(moves, (shares / shares.sum()).tolist(), strict=True)))
 
     def _plans(self, states: Sequence[State], price: float) -> list[Plan]:
-        team, expert = self.model.assess(states)
-        moves: list[tuple[Move, ...]] = [()] * len(states)
+        plans = self.model.verdicts(states)
+        confidence, expert = np.array([(plan.confidence, plan.expert) for plan in plans]).T
         alike = defaultdict(list)
         for place, state in enumerate(states):
             alike[state.seats, state.rounds, state.history].append(place)
         for places in alike.values():
-            chosen = self._next(states[places[0]], team.confidence[places], expert[places], price)
-            for place, move in zip(places, chosen, strict=False):
-                moves[place] = move
-        verdicts = zip(moves, team.take.tolist(), team.confidence.tolist(), expert.tolist(), strict=True)
-        return [
-            Plan(move, None if take < 0 else take, confidence, expert - confidence, expert)
-            for move, take, confidence, expert in verdicts
-        ]
+            chosen = self._next(states[places[0]], confidence[places], expert[places], price)
+            for place, moves in zip(places, chosen, strict=False):
+                plans[place] = replace(plans[place], moves=moves) if moves else plans[place]
+        return plans
 
     def _next(self, state: State, confidence: Array, expert: Array, price: float) -> list[tuple[Move, ...]]:
         """Who drafts next, if anyone, in each of the states that share this one's seats and history."""

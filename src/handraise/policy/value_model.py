@@ -1,15 +1,18 @@
 """The value policy's numbers: the chance that each answer is right, and that the expert is."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from handraise.errors import InputError
+from handraise.policy.base import Plan
+from handraise.policy.correction import Candidates, best, likeliest
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
-from handraise.policy.state import State
+from handraise.policy.state import Draft, State
 from handraise.policy.vocabulary import Array, Vocabulary, empty
 
 FORMAT = 1
@@ -40,7 +43,32 @@ def estimates(rows: Answers, scores: Array, shape: tuple[int, ...]) -> Estimates
     return Estimates(chances, np.where(confidence > 0, chances.argmax(axis=1), -1), confidence)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+def can_correct(state: State, drafts: Sequence[Draft]) -> bool:
+    """Alone, the student is left as it is: it changes with every answer, and so do its leanings."""
+    return any(draft.probabilities and not state.seats[draft.agent].free for draft in drafts)
+
+
+def verdict(
+    state: State, judged: Sequence[float], correction: Mapping[int, float], expert: float = 1
+) -> Plan:
+    """`judged` holds the chance of each draft, as in `Estimates`."""
+    confidence = max(judged, default=0.0)
+    if not confidence:
+        return Plan(gain=expert, expert=expert)
+    take, drafts = judged.index(confidence), state.drafts
+    if not drafts[take].probabilities:
+        return Plan((), take, confidence, expert - confidence, expert)
+    candidates = Candidates.of(drafts, judged[: len(drafts)])
+    chances, answer = candidates.chances, drafts[take].answer or ""
+    if correction and can_correct(state, drafts):
+        chances = candidates.corrected(correction)
+        answer = best(chances) if state.proposal is None else answer
+    given = next((i for i, draft in enumerate(drafts) if draft.answer == answer and judged[i]), None)
+    take, instead = (take, answer) if given is None else (given, None)
+    return Plan((), take, chances[answer], expert - chances[answer], expert, 0, instead, likeliest(chances))
+
+
+@dataclass(frozen=True, eq=False)
 class ValueModel:
     """Logistic corrections to the prior of `panel.answers`, and the worth of further drafts."""
 
@@ -53,6 +81,8 @@ class ValueModel:
     situations: Array = field(default_factory=empty)
     worth: Array = field(default_factory=empty)
     """One table for each situation."""
+    correction_features: Array = field(default_factory=empty)
+    correction_weights: Array = field(default_factory=empty)
 
     def __post_init__(self) -> None:
         for array in self._arrays().values():
@@ -80,6 +110,16 @@ class ValueModel:
             return cls(bool(arrays.pop("by_gold")), known, **arrays)
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"the saved value policy cannot be read: {error}") from None
+
+    @cached_property
+    def _correction(self) -> dict[int, float]:
+        return dict(zip(self.correction_features.tolist(), self.correction_weights.tolist(), strict=True))
+
+    def verdicts(self, states: Sequence[State]) -> list[Plan]:
+        """What the team would answer in each state, if it drafted no more."""
+        team, expert = self.assess(states)
+        assessed = zip(states, team.chances.tolist(), expert.tolist(), strict=True)
+        return [verdict(state, judged, self._correction, chance) for state, judged, chance in assessed]
 
     def assess(self, states: Sequence[State]) -> tuple[Estimates, Array]:
         """The team's chances in each state, and the expert's."""

@@ -22,7 +22,7 @@ def empty() -> Array:
     return np.zeros(0, np.int64)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=65536)
 def code(*names: str | None) -> int:
     """Stands for a name in a saved model, which so holds no user's text."""
     return int(digest(*names)[:15], 16)

@@ -34,8 +34,6 @@ QUESTION_FIELDS = frozenset(
     }
 )
 """What may come with a question, besides its id and its right answers."""
-SUREST = 0.98
-"""A caller's confidence counts for no more, so that checks can still outweigh it."""
 
 
 def row_from(fields: Mapping[str, object], position: int) -> Row:
@@ -169,9 +167,19 @@ def _recorded(item: object) -> RecordedDraft:
     text, calls = _said(
         item.get("message") or {"content": item.get("text"), "tool_calls": item.get("tool_calls")}
     )
-    return RecordedDraft(
-        model, text, item.get("cut_off") is True, numbers, _confidence(item.get("confidence")), calls
-    )
+    confidence, probabilities = _confidence(item.get("confidence")), _probabilities(item.get("probabilities"))
+    return RecordedDraft(model, text, item.get("cut_off") is True, numbers, confidence, calls, probabilities)
+
+
+def _probabilities(cell: object) -> dict[str, float] | None:
+    if cell is None:
+        return None
+    if not isinstance(cell, Mapping):
+        raise InputError('a draft\'s probabilities must be an object such as {"yes": 0.9, "no": 0.1}')
+    given = {str(label): chance for label in cell if (chance := _confidence(cell[label])) is not None}
+    if (total := sum(given.values())) > 1.02:  # they may be rounded
+        raise InputError(f"a draft's probabilities add up to {total:.3g}, which is more than 1")
+    return given
 
 
 def own_draft(fields: Mapping[str, object], in_chat: bool) -> RecordedDraft | None:
@@ -213,7 +221,7 @@ def _confidence(cell: object) -> float | None:
         share = math.nan
     if not 0 <= share <= 1:
         raise InputError(f"the confidence {text[:40]!r} must be from 0 to 1, or a percentage such as 85%")
-    return min(max(share, 1 - SUREST), SUREST)
+    return share
 
 
 def single_row(fields: Mapping[str, object]) -> Row:

@@ -85,6 +85,8 @@ class RecordedDraft:
     logprobs: tuple[float, ...] = ()
     confidence: float | None = None
     tool_calls: tuple[Mapping[str, Any], ...] = ()
+    probabilities: Mapping[str, float] | None = None
+    """Of labels or choices."""
 
     @property
     def content(self) -> str:

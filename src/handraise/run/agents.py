@@ -1,6 +1,7 @@
 """The agents that work on one question, and the step that plays their moves."""
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -12,6 +13,7 @@ from handraise.kinds.base import Kind
 from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.models.passing_on import request_of, text_of_reply
+from handraise.policy.correction import listed_probabilities
 from handraise.policy.state import AMISS, EXPERT, Draft, Move, State
 from handraise.questions.chat import chat_of
 from handraise.questions.json_values import is_mostly_json
@@ -138,7 +140,23 @@ class Agents:
             logprobs=tuple(round(logprob, 3) for logprob in reply.logprobs),
             confidence=reply.confidence,
             signals=signals | ({} if answer is None else self.kind.signals(answer, question)),
+            probabilities={} if answer is None else self._probabilities(reply, answer, question),
         )
+
+    def _probabilities(self, reply: Reply, answer: str, question: Question) -> dict[str, float]:
+        """A label means the same in every question, so even a bare one tells of the others. A letter does not."""
+        allowed = self.kind.allowed(question)
+        if answer not in allowed or (question.choices and not reply.probabilities):
+            return {}
+        given = {
+            label: chance
+            for text, chance in (reply.probabilities or {}).items()
+            if (label := self.kind.extract(text, question)) in allowed and label and 0 <= chance <= 1
+        }
+        confidence = reply.confidence
+        if confidence is None and reply.logprobs and reply.text.strip() == answer:
+            confidence = math.exp(sum(reply.logprobs))
+        return listed_probabilities(answer, allowed, given, confidence)
 
     def _may_be_refusal(self, text: str, answer: str) -> bool:
         """Other kinds find no answer in a refusal, unless a short one happens to hold a number or a label."""

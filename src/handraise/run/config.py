@@ -1,13 +1,12 @@
 """All that deciding a run needs besides its episodes. It is stored, so that any door can decide."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from handraise.learning.config import LearnerConfig
 from handraise.learning.tasks import task_of
-from handraise.policy.gate import Aim
 from handraise.policy.tools import ToolRules
 from handraise.questions.types import Question
 from handraise.store import runs
@@ -23,7 +22,6 @@ class RunConfig(LearnerConfig):
     """The file's, or empty."""
     contents: str = ""
     """A hash of a file's items."""
-    aim: Aim = field(default_factory=Aim)
     paper: bool = False
     memory: bool = True
     has_expert: bool = True

@@ -1,6 +1,7 @@
 """One question's progress. It is plain data, so it can wait as a row and resume in any process."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -42,6 +43,9 @@ class Episode:
     support: float = 0.0
     must_ask: MustAsk | None = None
     """Why its call of a tool may not go out unseen, whatever the caps or the deadline."""
+    chances: Mapping[str, float] = field(default_factory=dict)
+    cheapest: str | None = None
+    """Both as in `Assessment`."""
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""
@@ -73,9 +77,11 @@ class Episode:
 
     @property
     def taken(self) -> Draft | None:
-        """The team's best draft that has an answer."""
-        take = self.verdict.take if self.verdict else self.state.leader
-        return None if take is None or self.state.drafts[take].answer is None else self.state.drafts[take]
+        """The team's best answer, as a draft."""
+        if self.cheapest and self.verdict:
+            return self.state.draft_for(self.cheapest)
+        taken = (self.verdict or Plan(take=self.state.leader)).taken(self.state)
+        return taken if taken and taken.answer is not None else None
 
     @property
     def wording(self) -> str | None:
@@ -118,11 +124,13 @@ class Episode:
                     "confidence": verdict.confidence,
                     "gain": verdict.gain,
                 }
+                | ({"correction": verdict.correction} if verdict.correction else {})
             )
         if self.reason:
             ruling = {"reason": self.reason, "price": self.price, "ask_probability": self.ask_probability}
             forced = {"must_ask": self.must_ask} if self.must_ask else {}
-            events.append({"event": "gate", **ruling, "ticket": self.ticket, **forced})
+            cheapest = {"cheapest": self.cheapest} if self.cheapest else {}
+            events.append({"event": "gate", **ruling, "ticket": self.ticket, **forced, **cheapest})
         return events
 
 

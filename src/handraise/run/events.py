@@ -1,6 +1,7 @@
 """All that can happen to an episode."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from handraise.policy.base import Plan
 from handraise.policy.state import State
@@ -23,6 +24,10 @@ class Assessment:
     support: float = 0.0
     """What the checks of similar questions said, as in `Neighbourhoods`."""
     must_ask: MustAsk | None = None
+    chances: Mapping[str, float] = field(default_factory=dict)
+    """Of each label that has an aim of its own, after calibration."""
+    cheapest: str | None = None
+    """The label to give in place of a likelier one, since missing it would cost more."""
 
 
 @dataclass(frozen=True, slots=True)

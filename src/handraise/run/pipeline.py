@@ -14,6 +14,7 @@ from handraise.questions.types import CALLER, Row, digest
 from handraise.run.agents import Agents
 from handraise.run.config import RunConfig
 from handraise.run.draft_reading import DraftReader
+from handraise.run.label_aims import aim_for
 from handraise.run.overflow import FittingModel
 from handraise.run.recall import recall
 from handraise.run.roster import Roster
@@ -27,6 +28,7 @@ class Keys:
     def __init__(self, config: RunConfig, settings: str) -> None:
         self._config, self._settings = config, settings
         more = {name: getattr(config, name) for name in ("always_ask", "never_ask", "shadow")}
+        more |= {name: getattr(config.aim, name) for name in ("target_recall", "error_cost")}
         stated = [item for item in more.items() if item[1]]
         self._aimed = digest(settings, repr(config.aim), config.frozen, config.has_expert, *stated)
 
@@ -80,7 +82,7 @@ class Pipeline:
             team=digest(members, sorted(task.name for task in tasks), has_labels)[:12],
             policy=roster.policy.name if roster.policy else "value",
             learns_policy=roster.policy is None,
-            aim=settings.aim,
+            aim=aim_for(settings.aim, tasks, stream=stream, has_value_policy=roster.policy is None),
             paper=paper,
             frozen=settings.frozen,
             memory=settings.remembers,

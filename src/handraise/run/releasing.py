@@ -41,10 +41,16 @@ def assess_alone(
         [e.taken is not None for e in leads]
     )
     doubts = ranking.doubts(np.flatnonzero(sure)).tolist()
-    assessed = zip(leads, ranking.confidence.tolist(), doubts, ranking.must_ask, strict=True)
     calibrated = [
-        replace(lead, confidence=confidence, doubt=max(doubt, 0.0), must_ask=must_ask)
-        for lead, confidence, doubt, must_ask in assessed
+        replace(
+            lead,
+            confidence=float(ranking.confidence[i]),
+            doubt=max(doubts[i], 0.0),
+            must_ask=ranking.must_ask[i],
+            chances=ranking.label_chances(i),
+            cheapest=ranking.cheapest[i],
+        )
+        for i, lead in enumerate(leads)
     ]
     return list(zip(calibrated, sure.tolist(), strict=True))
 

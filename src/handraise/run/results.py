@@ -1,8 +1,8 @@
 """From episodes to the results and the summary that a user reads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, overload
 
@@ -17,6 +17,7 @@ from handraise.questions.json_values import parse
 from handraise.questions.types import Question, Result, Row
 from handraise.run.episode import EPISODE, Episode
 from handraise.run.files.spill import SpillList
+from handraise.run.label_scores import LabelScore, LabelTally
 from handraise.run.outlook import Estimate
 
 
@@ -41,6 +42,7 @@ class Summary:
     estimate: Estimate | None
     notes: tuple[str, ...]
     """Where the aim is not met, and why; and what a model could not read."""
+    labels: Mapping[str, LabelScore] = field(default_factory=dict)
 
 
 class Results(Sequence[Result]):
@@ -136,6 +138,7 @@ class Tally:
     def __init__(self) -> None:
         self.reasons = Counter[str | None]()
         self.too_long = 0
+        self.labels = LabelTally()
         self._sums = Counter[str]()
         self._grades = defaultdict[str, Counter[bool | None]](Counter)
         self._open: set[str] = set()
@@ -143,6 +146,10 @@ class Tally:
     @property
     def asked(self) -> int:
         return self._sums["asked"]
+
+    @property
+    def open_tickets(self) -> int:
+        return len(self._open)
 
     def add(self, result: Result, unaided: bool | None) -> None:
         """`unaided` is whether the team's best draft was right."""
@@ -172,9 +179,10 @@ class Tally:
             )
         return Summary(
             self.reasons.total(),
-            open_tickets=len(self._open),
+            open_tickets=self.open_tickets,
             seconds=seconds,
             estimate=estimate,
             notes=notes,
+            labels=self.labels.scores(),
             **figures,
         )

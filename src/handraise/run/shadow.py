@@ -46,7 +46,13 @@ async def pass_on(pipeline: Pipeline, row: Row, task: Task, chat: Chat | None = 
         )
     reply = await model.reply(request)
     draft = RecordedDraft(
-        model.name, reply.text, reply.cut_off, reply.logprobs, reply.confidence, reply.tool_calls
+        model.name,
+        reply.text,
+        reply.cut_off,
+        reply.logprobs,
+        reply.confidence,
+        reply.tool_calls,
+        reply.probabilities,
     )
     return replace(row, draft=draft, passed_on=True)
 

@@ -11,6 +11,7 @@ import numpy as np
 from handraise.kinds.base import Kind
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import task_of
+from handraise.policy.correction import LEAST_UNLISTED
 from handraise.policy.state import Draft, Move, Seat, State
 from handraise.questions.conversation import brief
 from handraise.questions.types import Question
@@ -109,7 +110,9 @@ def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
     if guess is None or not guess.label:
         drafts = [Draft(0, STUDENT.member, "", None, None)]
     else:
-        drafts = [Draft(0, STUDENT.member, guess.label, guess.label, 0, confidence=guess.confidence)]
+        label, sure = guess.label, guess.confidence
+        listed = {label: min(sure, 1 - LEAST_UNLISTED)} if state.question.kind == "label" else {}
+        drafts = [Draft(0, STUDENT.member, label, label, 0, confidence=sure, probabilities=listed)]
     for draft in state.drafts[1:]:
         drafts.append(replace(draft, group=group_of(draft.answer, drafts, kind, state.question)))
     return State(

@@ -102,6 +102,7 @@ class TicketOpener:
             "policy": self.batch.config.policy,
             "estimate": verdict.confidence,
             "take": verdict.take,
+            "correction": verdict.correction,
             "checks": episode.confidence if ask.stands_for_released else None,
             "by_gold": False,
         }

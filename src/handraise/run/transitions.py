@@ -40,7 +40,7 @@ def transition(episode: Episode, event: Event) -> Episode:
         case "drafting", Drafted(state, recalled):
             return replace(episode, state=state, plan=None, recalled=episode.recalled | recalled)
         case "drafting" | "held", Judged(state, plan):
-            return replace(episode, stage="held", state=state, plan=plan)
+            return replace(episode, stage="held", state=state, plan=plan, cheapest=None)
         case "drafting" | "held", SentBack(state, plan):
             return replace(episode, stage="drafting", state=state, plan=plan)
         case "drafting", Failed(error):
@@ -63,11 +63,13 @@ def transition(episode: Episode, event: Event) -> Episode:
             return replace(episode, error=error)
         case "waiting", Followed(lead, tokens):
             state = replace(lead.state, tokens=episode.state.tokens + tokens)
-            verdict = {name: getattr(lead, name) for name in ("plan", "confidence", "doubt", "must_ask")}
+            names = ("plan", "confidence", "doubt", "must_ask", "chances", "cheapest")
+            verdict = {name: getattr(lead, name) for name in names}
             return replace(episode, state=state, recalled=episode.recalled | lead.recalled, **verdict)
 
         case "waiting", Outdated():  # its ticket stands, with no guess to go out meanwhile
-            return replace(episode, state=episode.state.undrafted_again(), plan=Plan(), confidence=None)
+            blank = episode.state.undrafted_again()
+            return replace(episode, state=blank, plan=Plan(), confidence=None, cheapest=None)
         case _, Outdated():
             fresh: dict[str, Any] = dict.fromkeys(
                 ("plan", "confidence", "source", "reason", "ticket", "error")

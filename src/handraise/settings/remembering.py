@@ -3,10 +3,10 @@
 from typing import Any
 
 from handraise.questions.types import Columns
-from handraise.settings.team import AIMS, Settings
+from handraise.settings.team import AIMS, LABEL_AIMS, Settings
 from handraise.store.database import Database
 
-AIM = (*AIMS, "budget")
+AIM = (*AIMS, *LABEL_AIMS, "budget")
 """Recalled as one. Naming any of them states a new aim, and so drops a budget that is not named again."""
 TOOL_RULES = ("always_ask", "never_ask")
 PRICES = ("input_price", "output_price")

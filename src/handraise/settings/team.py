@@ -30,6 +30,7 @@ from handraise.questions.rows import MAX_NAME_CHARS, MAX_QUESTION_CHARS
 Share = Annotated[float, Field(ge=0, le=1)]
 Label = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
 AIMS = ("defer_cost", "target_accuracy")
+LABEL_AIMS = ("target_recall", "error_cost")
 LONGEST_SCOPE = 1_000
 """It may hold the names of a key and of an end user."""
 OF_SERVE = frozenset(
@@ -94,6 +95,8 @@ class Settings(Layered):
 
     defer_cost: Annotated[float, Field(ge=0)] | None = None
     target_accuracy: Annotated[float, Field(gt=0, le=1)] | None = None
+    target_recall: Annotated[dict[Label, Annotated[float, Field(gt=0, le=1)]] | None, NoDecode] = None
+    error_cost: Annotated[dict[Label, Annotated[float, Field(gt=0, le=1e6)]] | None, NoDecode] = None
     budget: Share | None = None
     audit_rate: Share | None = None
     always_ask: Annotated[tuple[Label, ...] | None, NoDecode] = None
@@ -132,8 +135,24 @@ class Settings(Layered):
     def _one_or_more(cls, value: object) -> object:
         return value.split(",") if isinstance(value, str) else value
 
+    @field_validator(*LABEL_AIMS, mode="before")
+    @classmethod
+    def _by_label(cls, value: object) -> object:
+        """A mapping, or texts such as `fraud=0.95`."""
+        pairs = value.split(",") if isinstance(value, str) else value
+        if not isinstance(pairs, list | tuple):
+            return value or None
+        parts = [str(pair).rpartition("=") for pair in pairs]
+        if not all(label.strip() for label, _, _ in parts):
+            raise ValueError("write LABEL=NUMBER")
+        return {label.strip(): number.strip() for label, _, number in parts} or None
+
     @property
     def names_aim(self) -> bool:
+        return self._names_overall_aim or bool(self.target_recall or self.error_cost)
+
+    @property
+    def _names_overall_aim(self) -> bool:
         return (self.defer_cost, self.target_accuracy, self.budget) != (None, None, None)
 
     def money(self, prompt_tokens: float, reply_tokens: float) -> float:
@@ -143,10 +162,12 @@ class Settings(Layered):
     def aim(self) -> Aim:
         cost = (
             Costs().defer
-            if not self.names_aim or (self.protocol == "paper" and self.defer_cost is None)
+            if not self._names_overall_aim or (self.protocol == "paper" and self.defer_cost is None)
             else self.defer_cost
         )
-        return Aim(cost, self.target_accuracy, self.budget, self.audit_rate)
+        return Aim(
+            cost, self.target_accuracy, self.budget, self.audit_rate, self.target_recall, self.error_cost
+        )
 
     @property
     def remembers(self) -> bool:
@@ -195,7 +216,7 @@ def load_settings(**options: Any) -> Settings:
         raise InputError("give --defer-cost or --target-accuracy, not both")
     if settings.protocol == "paper" and settings.shadow:
         raise InputError("the paper's protocol has no shadow mode")
-    if settings.protocol == "paper" and settings.target_accuracy:
+    if settings.protocol == "paper" and (settings.target_accuracy or settings.aim.labels):
         raise InputError("the paper's protocol has a cost and no target; use --defer-cost")
     if settings.daily_spend is not None and not (settings.input_price or settings.output_price):
         raise InputError("--daily-spend needs --input-price and --output-price, per million tokens")

@@ -14,8 +14,10 @@ class HomeState:
     models: list[str]
     defer_cost: float | None
     target_accuracy: float | None
+    target_recall: dict[str, float] | None
+    error_cost: dict[str, float] | None
     budget: float | None
-    """With the two before it, the aim of the last `run` or `serve`."""
+    """With the four before it, the aim of the last `run` or `serve`."""
     priced_models: list[str] | None
     """The models that the prices are for."""
     input_price: float

@@ -86,4 +86,4 @@ def graded_in(connection: Connection, batch: str) -> dict[str, tuple[float, bool
 def ungrade(connection: Connection, question: str) -> None:
     """Its answer has been taken back."""
     by_expert = update(lessons).where(lessons.c.question == question, ~lessons.c.by_gold)
-    connection.execute(by_expert.values(grades=None, graded_by=None, took_right=None))
+    connection.execute(by_expert.values(grades=None, label=None, graded_by=None, took_right=None))

@@ -28,6 +28,10 @@ def _tool_rules() -> list[Column[Any]]:
     return [Column(name, Json, nullable=False, server_default="[]") for name in ("always_ask", "never_ask")]
 
 
+def _label_aims() -> list[Column[Any]]:
+    return [Column(name, OptionalJson) for name in ("target_recall", "error_cost")]
+
+
 def question_column(name: str = "question", **options: Any) -> Column[str]:
     """Forgetting a question deletes every row that points to it."""
     return Column(name, Text, ForeignKey("questions.key", ondelete="CASCADE"), nullable=False, **options)
@@ -61,6 +65,7 @@ home = Table(
     Column("draft_column", Text),
     Column("confidence_column", Text),
     *_tool_rules(),
+    *_label_aims(),
 )
 
 tasks = Table(
@@ -111,6 +116,7 @@ runs = Table(
     Column("stopped_day", Integer),
     Column("shadow", Boolean, nullable=False, server_default=false()),
     *_tool_rules(),
+    *_label_aims(),
 )
 
 budgets = Table(
@@ -251,6 +257,8 @@ lessons = Table(
     Column("grades", OptionalJson),
     Column("graded_by", Integer),  # the answer; a correction makes the grades stale
     Column("took_right", Boolean),
+    Column("correction", Text),  # a listed answer that the team would have given, though no draft did
+    Column("label", Text),  # the listed answer that is right
     UniqueConstraint("team", "question", "by_gold", name="uq_lessons"),
     Index("ix_lessons_batch", "batch", "checks"),
     sqlite_autoincrement=True,

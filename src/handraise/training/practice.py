@@ -77,6 +77,7 @@ class Practice:
                         "by_gold": lesson.by_gold,
                         "expert_right": lesson.expert_right,
                         "grades": lesson.right,
+                        "label": lesson.label,
                     }
                     for lesson, verdict in zip(studied, verdicts, strict=True)
                 ),
@@ -99,12 +100,13 @@ class Practice:
     def grade(self, row: Row, state: State) -> Lesson:
         kind = self.snapshot.kind(row.question)
         answer = kind.extract_trusted(row.expert, row.question) if row.expert else None
+        label = grading.label_in(row.gold or row.expert, state, kind)
         if row.gold is None:
             assert answer is not None
-            return Lesson(state, grading.by_expert(state, answer, kind))
+            return Lesson(state, grading.by_expert(state, answer, kind), label=label)
         expert_right = None if answer is None else kind.grade(answer, row.gold, row.question)
         right = grading.by_gold(state, row.gold, kind)
-        return Lesson(state, right, by_gold=True, expert_right=expert_right)
+        return Lesson(state, right, by_gold=True, expert_right=expert_right, label=label)
 
     def _first_states(self, rows: Sequence[Row]) -> list[State]:
         """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""

@@ -130,14 +130,17 @@ class School:
 
         def lesson(place: int, state: State) -> Lesson | None:
             row, verdict = context.rows[place], context.verdicts[place]
+            kind = context.exam.kind(row)
             if not by_gold and context.expert:
-                kind = context.exam.kind(row)
-                return (
-                    Lesson(state, grading.by_expert(state, verdict.answer, kind)) if verdict.answer else None
-                )
+                if not verdict.answer:
+                    return None
+                label = grading.label_in(verdict.text, state, kind)
+                return Lesson(state, grading.by_expert(state, verdict.answer, kind), label=label)
             right = tuple(context.exam.is_right(row, draft.answer) for draft in state.drafts)
             fallible = row.gold is not None or context.setup.options.expert_error > 0
-            return Lesson(state, right, fallible, verdict.right if fallible and context.expert else None)
+            expert_right = verdict.right if fallible and context.expert else None
+            label = grading.label_in(row.gold or row.expert, state, kind)
+            return Lesson(state, right, fallible, expert_right, label=label)
 
         made = await judge(
             max(context.exam.kinds.values(), key=lambda kind: kind.slow),
@@ -153,8 +156,8 @@ class School:
         planned = iter(await policy.plan_all(drafted, NEVER))
         plans = [next(planned) if state.drafts else Plan() for state in states]
         right = [
-            plan.take is not None
-            and self.context.exam.is_right(self.context.rows[i], state.drafts[plan.take].answer)
+            (taken := plan.taken(state)) is not None
+            and self.context.exam.is_right(self.context.rows[i], taken.answer)
             for i, state, plan in zip(places, states, plans, strict=True)
         ]
         return np.array([plan.gain for plan in plans]), np.array(right, float)

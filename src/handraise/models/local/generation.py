@@ -4,6 +4,7 @@ import bisect
 import random
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -72,7 +73,7 @@ class Generation:
         self._thinking = bool(self._opening)
         """The grammar waits for the thought to end. Kept up only where there is a grammar."""
 
-        self._probabilities = dict.fromkeys(request.allowed, 1.0)  # stands only if there is just one
+        self._probabilities = {text: 1 / len(self._options) for text in self._options}
 
         longest_option = max(map(len, self._options.values()), default=0)
         least = self.prompt_length + (longest_option or 1)
@@ -151,11 +152,14 @@ class Generation:
         self._signals.setdefault("allowed_mass", float(logprobs[branches].exp().sum()))
         logprobs = logprobs[branches].log_softmax(-1)
         chosen = self._draw(logprobs)
-        if self._request.score:
-            if len(branches) < len(self._options):
-                raise QuestionError("replies that are scored must start with distinct tokens")
-            shares = dict(zip(branches, logprobs.double().softmax(-1).tolist(), strict=True))
-            self._probabilities = {text: shares[rest[0]] for text, rest in self._options.items()}
+        if self._request.score and len(branches) < len(self._options):
+            raise QuestionError("replies that are scored must start with distinct tokens")
+        # The replies down a branch that is not taken share its probability evenly.
+        shares = dict(zip(branches, logprobs.double().softmax(-1).tolist(), strict=True))
+        reached = sum(self._probabilities[text] for text in self._options)
+        sharing = Counter(rest[0] for rest in self._options.values())
+        for text, (token, *_) in self._options.items():
+            self._probabilities[text] = reached * shares[token] / sharing[token]
         self._take(branches[chosen], float(logprobs[chosen]))
         self._follow_options()
 
@@ -202,7 +206,7 @@ class Generation:
             completion_tokens=1 if self._request.score else len(self.tokens) - self.prompt_length,
             cut_off=cut_off,
             logprobs=tuple(logprobs),
-            probabilities=self._probabilities if self._request.score else None,
+            probabilities=self._probabilities or None,
             signals=self._signals,
             tool_calls=tuple(said.calls),
         )

@@ -11,6 +11,7 @@ from handraise.run.admission import Admission, Entry
 from handraise.run.config import RunConfig
 from handraise.run.files.parts import Parts
 from handraise.run.files.spill import SpillList
+from handraise.run.label_scores import chances_of
 from handraise.run.lapsing import collected
 from handraise.run.outlook import outlook_of
 from handraise.run.overflow import is_unread
@@ -36,6 +37,8 @@ async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progre
     if not config.stream:  # a single question has no summary to put them in
         with pipeline.home.database.read() as connection:
             _, _, estimate, notes = outlook_of(connection, config, tally.reasons)
+        if not tally.open_tickets:
+            notes += tuple(tally.labels.shortfalls(config.aim))
     if parts.has_drafts and not pipeline.roster.replays:
         notes += ("The file's `drafts` were not used: only the model `recorded` reads them.",)
     return Results(results, parts.order(), tally.summary(estimate, notes, time.monotonic() - began))
@@ -70,6 +73,9 @@ async def _answer_part(
                 result = collected(pipeline.home, episode, result)
             found.append(result)
             tally.too_long += is_unread(episode.state)
+            if row.question.kind == "label" and result.answer is not None:
+                gold = kind.extract_trusted(row.gold, row.question) if row.gold else None
+                tally.labels.add(result.answer, gold, chances_of(episode, result.answer))
             if result.source != "team" and episode.state.drafts and not config.paper:
                 tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
             else:

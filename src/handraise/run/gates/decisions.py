@@ -20,6 +20,7 @@ from handraise.run.config import RunConfig
 from handraise.run.episode import Episode
 from handraise.run.events import Assessment, Held, Released
 from handraise.run.gates.base import Ask, Decision
+from handraise.run.gates.recall import Bars, stakes_of
 from handraise.store.database import Stored, chunks
 
 OUTVOTED = 0.3
@@ -32,8 +33,9 @@ def rank(
     snapshot: Snapshot,
     dice: np.random.Generator,
     earlier: Sequence[Stored] = (),
+    bars: Bars | None = None,
 ) -> Ranking:
-    """A stream's ranking goes on with its `earlier` verdicts, as they are stored."""
+    """A stream's ranking goes on with its `earlier` verdicts, as they are stored. A file sets its own `bars`."""
     local, by_gold = Neighbourhoods.empty(len(held)), snapshot.learned.model.by_gold
     own, approved = snapshot.own_record, snapshot.approved_record
     if own.trust.uses_vectors:
@@ -64,15 +66,17 @@ def rank(
             earned.share[i], earned.is_overturned[i] = earned.share[i] * OUTVOTED, True
     wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
     is_approved = np.array([*map(bool, wordings)], np.bool_)
+    bars = snapshot.labels.bars if bars is None else bars
+    stakes = stakes_of(held, len(earlier), config, snapshot, bars) if config.aim.labels else None
     if approved is None or not is_approved.any():
-        return Ranking(verdicts, copies, own.calibration, dice, local, earned, must_ask)
+        return Ranking(verdicts, copies, own.calibration, dice, local, earned, must_ask, stakes)
     local = Neighbourhoods(*(values * ~is_approved for values in local))
     parts_earned = zip(approved.trust.earned(local.support, answers), earned, strict=True)
     earned = Earned(*(np.where(is_approved, *pair) for pair in parts_earned))
     outvoted = np.array([*map(is_outvoted, held), *[False] * len(earlier)], np.bool_)
     earned = Earned(earned.share * np.where(outvoted, OUTVOTED, 1), earned.is_overturned | outvoted)
     calibration = SideBySide(own.calibration, approved.calibration, is_approved)
-    return Ranking(verdicts, copies, calibration, dice, local, earned, must_ask)
+    return Ranking(verdicts, copies, calibration, dice, local, earned, must_ask, stakes)
 
 
 def _apply_tool_records(
@@ -158,7 +162,8 @@ class DecisionBuilder:
     ) -> int:
         """Release these sure ones, but for a `share` that is drawn for audit. Returns how many were drawn."""
         sure = self.ruling.sure
-        drawn = self.draw(self.ranking.audit_chances(sure, share * len(sure)), dice)
+        evenly = bool(self.ranking.stakes and self.ranking.stakes.is_over_bar)
+        drawn = self.draw(self.ranking.audit_chances(sure, share * len(sure), evenly=evenly), dice)
         self.release(chosen, "sure")
         self.audit(drawn, stands_for_released=not snapshot.learned.model.by_gold)
         return len(drawn)
@@ -172,4 +177,7 @@ class DecisionBuilder:
         confidence, doubt = float(self.ranking.confidence[i]), float(self._doubts[i])
         shift, support = (float(values[i]) for values in self.ranking.local)
         price, must_ask = self.ruling.price, self.ranking.must_ask[i]
-        return Assessment(confidence, doubt, price, self._ask_probability[i], shift, support, must_ask)
+        chances, cheapest = self.ranking.label_chances(i), self.ranking.cheapest[i]
+        return Assessment(
+            confidence, doubt, price, self._ask_probability[i], shift, support, must_ask, chances, cheapest
+        )

@@ -14,6 +14,7 @@ from handraise.run.batch import Batch
 from handraise.run.episode import Episode
 from handraise.run.gates.base import Decisions, Gate, Situation
 from handraise.run.gates.decisions import DecisionBuilder, rank, vectors_of
+from handraise.run.gates.recall import Bars, bars_of_file, share_to_verify_all
 from handraise.run.ledgers import ledger_of
 from handraise.run.student import text_for_student
 from handraise.store import episodes
@@ -38,10 +39,10 @@ class FileGate(Gate):
     def __init__(self, batch: Batch, people: bool) -> None:
         super().__init__(batch)
         config, self._people = self._config, people
-        changes_verdicts = config.learns_policy or config.earns_trust or bool(self._aim.target_accuracy)
+        changes_verdicts = config.learns_policy or config.earns_trust or self._aim.has_target
         self._in_waves = config.learns_from_answers and changes_verdicts
         self._releases_at_once = self._has_plain_cost and not (
-            config.leans_on_student and config.learns_from_answers
+            self._aim.has_target or (config.leans_on_student and config.learns_from_answers)
         )
         """No verdict depends on the others."""
 
@@ -64,8 +65,9 @@ class FileGate(Gate):
             out = outstanding(episodes.open_tickets(connection, config.id), situation.passed_over)
             earlier_audits = episodes.count_earlier_audits(connection, config.id)
         dice = self._dice(ledger.count, len(held))
-        ranking = rank(held, config, snapshot, dice)
-        planned, to_verify = self._audits_due(population, earlier_audits)
+        bars = bars_of_file(self._batch, held, snapshot)
+        ranking = rank(held, config, snapshot, dice, bars=bars)
+        planned, to_verify = self._audits_due(population, earlier_audits, bars)
         ruling = gate.rule(self._aim, ranking, ledger, room - min(planned, room))
         # Where the budget cannot pay for both, asking what is unsure goes before verifying the rest.
         spare = room - len(ruling.wanted) - len(ruling.refused)
@@ -101,7 +103,7 @@ class FileGate(Gate):
 
         if not (min(opened, today) or situation.drafting or situation.consulting):
             is_unfinished = bool(len(ruling.wanted) or audits_due or out > size / 5)
-            is_unverified = bool(self._aim.target_accuracy and (audits_due or self._audits_are_out()))
+            is_unverified = bool(self._aim.has_target and (audits_due or self._audits_are_out()))
             self._release_rest(decisions, is_unfinished or is_unverified, is_unverified)
         decisions.hold(chosen, "budget_spent")
         decisions.ask(chosen)
@@ -131,7 +133,7 @@ class FileGate(Gate):
         """No more can be asked for now. Hold back what the outstanding answers may yet change."""
         ruling, target, config = decisions.ruling, self._aim.target_accuracy, self._config
         decisions.hold(range(len(decisions.ranking.order)))
-        if is_unfinished and config.learns_from_answers and (config.leans_on_student or target):
+        if is_unfinished and config.learns_from_answers and (config.leans_on_student or self._aim.has_target):
             safe = decisions.ranking.is_safe(target or 1 - SAFE_ERROR) & (not is_unverified)
             decisions.release(ruling.sure[safe[ruling.sure]], "sure")
         else:
@@ -143,7 +145,7 @@ class FileGate(Gate):
         audits = [episode for episode in self._batch.episodes.values() if episode.reason == "audit"]
         return 20 * sum(episode.stage == "waiting" for episode in audits) > len(audits)
 
-    def _audits_due(self, population: float, earlier: int) -> tuple[int, int]:
+    def _audits_due(self, population: float, earlier: int, bars: Bars) -> tuple[int, int]:
         """Those that are still to be drawn by the plan, and to verify a target.
 
         The `earlier` ones were drawn from the same file under another aim.
@@ -155,7 +157,10 @@ class FileGate(Gate):
             reasons[episode.reason if episode.source != "memory" else "unsure"] += 1
         planned = waves.audits_planned(self._aim, population * parts) // parts
         unseen = len(self._batch.episodes) - reasons["unsure"]
-        to_verify = self._aim.audits_to_verify(unseen) if self._aim.audit_rate is None else 0
+        to_verify = max(
+            self._aim.audits_to_verify(unseen), math.ceil(unseen * share_to_verify_all(bars.values()))
+        )
+        to_verify *= self._aim.audit_rate is None
         drawn = reasons["audit"] + earlier // parts
         return max(0, planned - drawn), max(0, to_verify - drawn)
 

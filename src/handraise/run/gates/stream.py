@@ -11,7 +11,8 @@ from handraise.policy import gate
 from handraise.policy.ledger import Ledger
 from handraise.run.gates.base import Decisions, Gate, Situation
 from handraise.run.gates.decisions import DecisionBuilder, rank
-from handraise.run.ledgers import ledger_of, totals_of
+from handraise.run.gates.recall import share_to_verify_all
+from handraise.run.ledgers import STREAM_WINDOW, ledger_of, totals_of
 from handraise.store import episodes
 from handraise.store.database import Connection
 from handraise.store.home_state import Moment
@@ -49,7 +50,9 @@ class StreamGate(Gate):
             decisions.release(this, "shadow")
             decisions.audit(drawn)
         elif 0 in ruling.sure:
-            share = self._aim.audit_share(ledger.count) if self._config.learns_from_answers else 0
+            labels = snapshot.labels
+            to_verify = share_to_verify_all(labels.bars.values(), STREAM_WINDOW / max(labels.population, 1))
+            share = self._aim.audit_share(ledger.count, to_verify) if self._config.learns_from_answers else 0
             decisions.release_or_audit(this, share, snapshot, dice)
             decisions.check(self._due_for_check(situation, this))
         else:

@@ -34,6 +34,9 @@ def upgrade() -> None:
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     _approved_answers()
     _schemas_and_tools()
+    _add("lessons", sa.Column("correction", Text), sa.Column("label", Text))
+    for table in ("home", "runs"):
+        _add(table, *(sa.Column(name, OptionalJson) for name in ("target_recall", "error_cost")))
     op.drop_table("facts")
 
 

@@ -1,0 +1,71 @@
+"""Fits the weights that correct listed answers: a multinomial regression that shrinks to no correction."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from handraise.policy.correction import Candidates, Feature
+from handraise.policy.vocabulary import Array, code
+
+SPREADS = {"policy": 0.3, "said": 1.0, "surprise": 0.1, "log surprise": 1.0, "confused": 0.7}
+"""The standard deviation of each sort of weight's normal prior around 0."""
+LEANING = 2.5
+"""Over the root of the number of labels, the same for a label's own weight."""
+
+
+class Case(NamedTuple):
+    candidates: Candidates
+    right: str
+    importance: float
+    fold: int
+
+
+class Fitted(NamedTuple):
+    codes: Array
+    weights: Array
+    without_fold: list[dict[int, float]]
+
+
+def fit_correction(cases: Sequence[Case], folds: int) -> Fitted:
+    from scipy.optimize import minimize  # slow to import, and most commands fit nothing
+    from scipy.sparse import csr_array
+
+    column: dict[Feature, int] = {}
+    rows = [case.candidates.features(label) for case in cases for label in case.candidates.chances]
+    table = csr_array(
+        (
+            [value for row in rows for value in row.values()],
+            [column.setdefault(feature, len(column)) for row in rows for feature in row],
+            np.cumsum([0, *map(len, rows)]),
+        )
+    )
+    sizes = np.array([len(case.candidates.chances) for case in cases])
+    starts, prior = np.cumsum(sizes) - sizes, np.array([row["policy",] for row in rows])
+    right = np.array([label == case.right for case in cases for label in case.candidates.chances])
+    labels = sum(feature[0] == "label" for feature in column)
+    penalty = np.array([SPREADS.get(feature[0], LEANING / labels**0.5) for feature in column]) ** -2.0
+    importance, fold = np.array([(case.importance, case.fold) for case in cases]).T
+    # Steps in units of about each weight's standard error, or the search takes ten times as long.
+    unit = (penalty + 0.1 * (table * table).T @ np.repeat(importance / sizes, sizes)) ** -0.5
+    transposed = table.T.tocsr()
+
+    def loss(steps: Array, importance: Array) -> tuple[float, Array]:
+        weights = steps * unit
+        scores = prior + table @ weights
+        totals = np.logaddexp.reduceat(scores, starts)
+        errors = (np.exp(scores - np.repeat(totals, sizes)) - right) * np.repeat(importance, sizes)
+        pull = penalty * weights
+        return importance @ (totals - scores[right]) + pull @ weights / 2, (transposed @ errors + pull) * unit
+
+    def fit(importance: Array, start: Array) -> Array:
+        options = {"gtol": 0.01, "maxiter": 200}
+        return np.asarray(minimize(loss, start, (importance,), "L-BFGS-B", jac=True, options=options).x)
+
+    steps, codes = fit(importance, np.zeros(len(column))), [code(*feature) for feature in column]
+    without = (fit(importance * (fold != held), steps) * unit for held in range(folds))
+    return Fitted(
+        np.array(codes, np.int64),
+        steps * unit,
+        [dict(zip(codes, weights.tolist(), strict=True)) for weights in without],
+    )
