@@ -69,6 +69,9 @@ def test_only_allowed_replies_come_and_as_often_as_their_logprobs_say(model):
     for text, count in Counter(reply.text for reply in replies).items():
         assert count / len(replies) == pytest.approx(chance[text], abs=0.08)
     assert not any(reply.cut_off for reply in replies)
+    for reply in replies:
+        assert sum(reply.probabilities.values()) == pytest.approx(1)
+        assert reply.probabilities[reply.text] == pytest.approx(chance[reply.text], abs=1e-3)
 
 
 def test_a_label_that_begins_another_can_be_chosen(model):

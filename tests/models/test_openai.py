@@ -199,6 +199,22 @@ def test_no_scores_without_evidence(response):
     assert (reply.text, reply.probabilities) == ("The", None)
 
 
+def test_a_label_has_probabilities_along_the_tokens_that_it_shares_with_others():
+    allowed = ("card_lost", "card_late", "refund", "return", "other")
+    steps = [("card", {"card": 0.6, "re": 0.3, "other": 0.1}), ("_lost", {"_lost": 0.75, "_late": 0.25})]
+    response = completion("card_lost", tokens=[(token, math.log(top[token])) for token, top in steps])
+    for place, (_, top) in zip(response.body["choices"][0]["logprobs"]["content"], steps, strict=True):
+        place["top_logprobs"] = [{"token": token, "logprob": math.log(p)} for token, p in top.items()]
+    [reply], [body] = replies(response, request(allowed=allowed))
+    assert [*reply.probabilities.values()] == pytest.approx([0.45, 0.15, 0.15, 0.15, 0.1])
+    assert body["top_logprobs"] == 5
+
+
+def test_prose_that_begins_like_a_choice_has_no_probabilities():
+    prose = completion("A guess is B", tokens=[("A", -0.1), (" guess is B", -1)], top={"A": -0.1})
+    assert replies(prose, request(allowed=("A", "B")))[0][0].probabilities is None
+
+
 def test_fewer_alternatives_are_asked_for_where_twenty_are_too_many():
     def five(call):
         too_many = call.body["top_logprobs"] > 5

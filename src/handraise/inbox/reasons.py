@@ -7,11 +7,14 @@ from typing import Any
 from handraise.inbox.asker import latest_asker
 from handraise.inbox.ticket import Ticket
 from handraise.questions.types import CALLER
-from handraise.store import episodes
+from handraise.store import episodes, lessons
 from handraise.store.database import Database
 
 ONLY_GRADED = (
     "Shadow mode: this reply has already gone out. You are only grading it, and nobody gets your answer."
+)
+ASKED_AGAIN = (
+    "This is asked again on purpose: its answer was so unexpected that it may be a slip. Yours will stand."
 )
 RULINGS = {
     "always_ask": "An --always-ask rule covers this, so a person must approve it.",
@@ -32,6 +35,8 @@ def with_note(database: Database, ticket: Ticket) -> Ticket:
     with database.read() as connection:
         if question.has_own_draft and episodes.is_shadowed(connection, question.key):
             return replace(ticket, note=ONLY_GRADED)
+        if ticket.reason == "audit" and lessons.is_doubted(connection, question.key):
+            return replace(ticket, note=ASKED_AGAIN)
         asker = latest_asker(connection, question.key) if question.chat else None
     return replace(ticket, note=rule_behind(None, asker.must_ask if asker else None))
 

@@ -12,7 +12,7 @@ from handraise.inbox.drafts import DraftOption
 from handraise.inbox.editor import Editor
 from handraise.inbox.fields import CallView, FieldFacts, FieldView
 from handraise.inbox.lists import due
-from handraise.inbox.reasons import rule_behind
+from handraise.inbox.reasons import ASKED_AGAIN, rule_behind
 from handraise.inbox.similar import Similar
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket
@@ -22,7 +22,7 @@ from handraise.policy.tools import MustAsk
 from handraise.questions.chat import chat_of
 from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Reason
-from handraise.store import episodes, hints, holds, questions, reviews, submissions
+from handraise.store import episodes, hints, holds, lessons, questions, reviews, submissions
 from handraise.store.database import Connection, Stored
 from handraise.store.general import is_general
 from handraise.store.questions import RETRACTION, Answer
@@ -143,6 +143,7 @@ def view_of(
         state = "hinted" if any(hint.outcome is None for hint in sent) else "open"
     advice, chat = is_advice(question), chat_of(question)
     shadow = question.has_own_draft and episodes.is_shadowed(connection, key)
+    is_doubted = blind and lessons.is_doubted(connection, key)
     evidence = None
     if ticket.has_form:
         start = start_of(ticket, written, answer.text if answer else None) if start is None else start
@@ -161,7 +162,7 @@ def view_of(
         advice,
         question.scope,
         row.reason,
-        _why(ticket, options, bool(feedback), withheld, must_ask, shadow),
+        ASKED_AGAIN if is_doubted else _why(ticket, options, bool(feedback), withheld, must_ask, shadow),
         blind,
         episode.confidence if episode and episode.state.leader is not None else None,
         episodes.rows_waiting_on(connection, key),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handraise.policy.correction import Candidates, Feature
-from handraise.policy.vocabulary import Array, code
+from handraise.policy.correction import Candidates, Chances, Feature
+from handraise.policy.vocabulary import Array, code, empty
 
 SPREADS = {"policy": 0.3, "said": 1.0, "surprise": 0.1, "log surprise": 1.0, "confused": 0.7}
 """The standard deviation of each sort of weight's normal prior around 0."""
@@ -25,9 +25,13 @@ class Fitted(NamedTuple):
     codes: Array
     weights: Array
     without_fold: list[dict[int, float]]
+    held_out: list[Chances]
+    """For each case."""
 
 
 def fit_correction(cases: Sequence[Case], folds: int) -> Fitted:
+    if not cases:
+        return Fitted(empty(), empty(), [{}] * folds, [])
     from scipy.optimize import minimize  # slow to import, and most commands fit nothing
     from scipy.sparse import csr_array
 
@@ -63,9 +67,15 @@ def fit_correction(cases: Sequence[Case], folds: int) -> Fitted:
         return np.asarray(minimize(loss, start, (importance,), "L-BFGS-B", jac=True, options=options).x)
 
     steps, codes = fit(importance, np.zeros(len(column))), [code(*feature) for feature in column]
-    without = (fit(importance * (fold != held), steps) * unit for held in range(folds))
+    without = [fit(importance * (fold != held), steps) * unit for held in range(folds)]
+    scores = prior + np.choose(np.repeat(fold.astype(int), sizes), [table @ weights for weights in without])
+    chances = np.split(np.exp(scores - np.repeat(np.logaddexp.reduceat(scores, starts), sizes)), starts[1:])
     return Fitted(
         np.array(codes, np.int64),
         steps * unit,
         [dict(zip(codes, weights.tolist(), strict=True)) for weights in without],
+        [
+            dict(zip(case.candidates.chances, each.tolist(), strict=True))
+            for case, each in zip(cases, chances, strict=True)
+        ],
     )

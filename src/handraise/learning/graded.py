@@ -44,6 +44,8 @@ class Graded:
     """A draft counts as wrong for want of a judge. It is graded again when there is one."""
     expert: str = ""
     """What the expert wrote, if any has."""
+    doubted: tuple[str, ...] = ()
+    """The labels that experts gave before this one, and were asked about again."""
 
 
 class _Grades(NamedTuple):
@@ -114,6 +116,7 @@ def load_graded(
             bool(taken and taken.approved),
             provisional,
             given.text if given else "",
+            tuple(label for answer, label in row.doubted or () if answer != standard),
         )
         answer_id = 0 if row.by_gold else standard or 0
         found.append(Graded(name_of(row.id, standard), row.question, answer_id, lesson, *circumstances))

@@ -1,18 +1,19 @@
 """Fits the value policy to graded episodes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from handraise.learning.correction import Case, Fitted, fit_correction
+from handraise.learning.correction import Case, fit_correction
 from handraise.learning.lesson import Lesson
 from handraise.learning.logistic import Logistic
 from handraise.learning.views import Views, views_of
 from handraise.learning.vocabulary import vocabulary_of
 from handraise.policy.base import Plan
-from handraise.policy.correction import UNLISTED, Candidates
+from handraise.policy.correction import UNLISTED, Candidates, Chances, best_of
 from handraise.policy.features import SIGNAL
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.solution import DOUBT
@@ -26,7 +27,7 @@ from handraise.policy.value_model import (
     estimates,
     verdict,
 )
-from handraise.policy.vocabulary import Array, empty
+from handraise.policy.vocabulary import Array
 from handraise.policy.worth import FIRST_DRAFT, NOTHING, nearness, regret
 
 FOLDS = 5
@@ -121,7 +122,9 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
     folds = team.refit([by_row * (fold != held) for held in range(FOLDS)], by_row, weights)
     scores = np.choose(fold, [team.scores(np.r_[fitted[:-1], 0]) for fitted in folds])
     held_out = estimates(rows, scores, views.seen.shape)
-    correction = _fit_correction(lessons, views, importance, held_out)
+    cases = _cases_to_correct(lessons, views, importance, held_out)
+    correction = fit_correction([*cases.values()], FOLDS)
+    corrected = dict(zip(cases, correction.held_out, strict=True))
 
     expert = np.array([lesson.expert_right if by_gold else None for lesson in lessons], float)[owner]
     taken = (rows.draft == held_out.take[rows.view]) & ~np.isnan(expert)
@@ -130,7 +133,9 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
         known,
         weights[:-1].astype(np.float32),
         _fit_expert(rows, taken, team.right[taken], expert[taken], by_row[taken]),
-        *_fit_worth(views, importance, held_out, panel.group),
+        *_fit_worth(
+            views, importance, partial(_before_and_after, lessons, views, held_out, panel.group, corrected)
+        ),
         correction.codes,
         correction.weights,
     )
@@ -142,20 +147,48 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
     ]
 
 
-def _fit_correction(lessons: Sequence[Lesson], views: Views, importance: Array, team: Estimates) -> Fitted:
-    """It builds on chances that are held out, so it sees them as they will be for new questions."""
+def _cases_to_correct(
+    lessons: Sequence[Lesson], views: Views, importance: Array, team: Estimates
+) -> dict[int, Case]:
+    """By view. They build on chances that are held out, as those of new questions will be."""
     correctable = np.array([bool(x.label) and can_correct(x.state, x.state.drafts) for x in lessons])
-    if correctable.sum() < LEAST_TO_CORRECT:
-        return Fitted(empty(), empty(), [{}] * FOLDS)
-    cases = []
-    for view in np.flatnonzero(correctable[views.lesson] & (importance > 0) & (team.take >= 0)):
+    correctable &= correctable.sum() >= LEAST_TO_CORRECT
+    cases = {}
+    for view in np.flatnonzero(correctable[views.lesson] & (importance > 0) & (team.take >= 0)).tolist():
         lesson, seen = lessons[place := views.lesson[view]], np.flatnonzero(views.seen[view])
         if can_correct(lesson.state, drafts := [lesson.state.drafts[i] for i in seen]):
             candidates = Candidates.of(drafts, team.chances[view, seen].tolist())
             right = lesson.label if lesson.label in candidates.chances else UNLISTED
             if right in candidates.chances:  # or else the expert has added a label
-                cases.append(Case(candidates, right, importance[view], place % FOLDS))
-    return fit_correction(cases, FOLDS) if cases else Fitted(empty(), empty(), [{}] * FOLDS)
+                cases[view] = Case(candidates, right, importance[view], place % FOLDS)
+    return cases
+
+
+def _before_and_after(
+    lessons: Sequence[Lesson],
+    views: Views,
+    team: Estimates,
+    groups: Array,
+    corrected: Mapping[int, Chances],
+    before: Array,
+    after: Array,
+) -> tuple[Array, Array, Array]:
+    """The confidence in each view before, then in that same answer after, and in the best answer after."""
+    group = groups[views.lesson[before]]
+    kept = group == group[np.arange(len(before)), team.take[before], None]
+    now, same, best = (
+        team.confidence[before],
+        (team.chances[after] * kept).max(axis=1),
+        team.confidence[after],
+    )
+    for i, (first, then) in enumerate(zip(before.tolist(), after.tolist(), strict=True) if corrected else ()):
+        state = lessons[views.lesson[first]].state
+        if then in corrected and team.take[first] >= 0 and state.proposal is None:
+            answer = state.drafts[team.take[first]].answer or ""
+            if first in corrected:
+                now[i] = corrected[first][answer := best_of(corrected[first])]
+            same[i], best[i] = corrected[then].get(answer, 0.0), corrected[then][best_of(corrected[then])]
+    return now, same, best
 
 
 def _by_column(rows: Answers, names: Sequence[str], penalties: Mapping[str, float | Array]) -> Array:
@@ -195,7 +228,9 @@ def _fit_expert(rows: Answers, taken: Array, team_right: Array, right: Array, im
     return np.stack(fits, axis=1, dtype=np.float32)
 
 
-def _fit_worth(views: Views, importance: Array, team: Estimates, groups: Array) -> tuple[Array, Array]:
+def _fit_worth(
+    views: Views, importance: Array, confidences: Callable[[Array, Array], tuple[Array, Array, Array]]
+) -> tuple[Array, Array]:
     """The mean regret of not drafting on, in each situation. It shrinks to the prior, scaled to fit."""
     by_situation = defaultdict(list)
     for step in views.steps:
@@ -203,12 +238,10 @@ def _fit_worth(views: Views, importance: Array, team: Estimates, groups: Array) 
     tables = []
     for steps in by_situation.values():
         before, after = np.concatenate([(step.before, step.after) for step in steps], axis=1)
-        group = groups[views.lesson[before]]
-        kept = group == group[np.arange(len(before)), team.take[before], None]
-        now, same = team.confidence[before], (team.chances[after] * kept).max(axis=1)
+        now, same, best = confidences(before, after)
         weight = importance[before] * (importance[after] > 0)
         near = nearness(now).T * weight / (weight.mean() + 1e-9)
-        observed, counts = near @ regret(now, same, team.confidence[after]), near.sum(axis=1)[:, None]
+        observed, counts = near @ regret(now, same, best), near.sum(axis=1)[:, None]
         prior = FIRST_DRAFT if steps[0].first_draft else NOTHING
         allowance = WORTH_PRIOR * FIRST_DRAFT.mean(axis=0).sum()
         scale = min(1, (observed.sum() + allowance) / ((counts * prior).sum() + allowance))

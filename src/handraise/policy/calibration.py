@@ -21,7 +21,7 @@ SUPPLE, STIFF = 0.6, 0.25
 # Standard deviations kept between the expected accuracy and a target. One look needs 1.65 to be right
 # 19 times in 20, but the gate looks again after every wave. A student makes up for that, since the evidence
 # is of its earlier, weaker selves.
-SAFETY, STUDENT_SAFETY = 2.0, 1.65
+SAFETY, STUDENT_SAFETY = 1.75, 1.65
 
 
 class Scale(NamedTuple):

@@ -93,7 +93,7 @@ class Candidates:
         return _summing_to(1, {label: math.exp(score - top) for label, score in scores.items()})
 
 
-def best(chances: Chances) -> str:
+def best_of(chances: Chances) -> str:
     return max((label for label in chances if label != UNLISTED), key=chances.__getitem__)
 
 

@@ -12,6 +12,8 @@ from handraise.questions.types import Question
 
 SIGNAL = "signal: "
 LAST_TOKENS = 8
+SUREST_SCORE = 0.95
+"""A model's own probability counts for no more than three samples that agree."""
 FAILED_EXAMPLES = 0.1
 UNSUPPORTED_DETAIL = 0.15
 """For a draft with a figure or an address that is neither in the documents nor in the question."""
@@ -76,6 +78,8 @@ def stated_confidence(draft: Draft) -> float | None:
         return UNSUPPORTED_DETAIL
     if draft.confidence is None and draft.signals.get("examples_passed", 1) < 1:
         return FAILED_EXAMPLES
+    if draft.confidence is None and draft.scored:
+        return min(max(draft.probabilities[draft.answer or ""], 1 - SUREST_SCORE), SUREST_SCORE)
     return draft.confidence
 
 

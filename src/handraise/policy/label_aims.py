@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from handraise.policy.calibration import Calibration, Evidence, Floats, Scale
 from handraise.policy.correction import chance_of
 from handraise.policy.margins import at_most, doubt_of, heads, tails
+from handraise.policy.trust import shifted
 
 RARE = Scale(knots=(-2.0, 0.0, 2.0, 4.0, 6.0, 8.0), surest=0.9999)
 Chances = Sequence[Mapping[str, float]]
@@ -34,7 +35,10 @@ class LabelRecord:
         return cls(Calibration(Evidence(_otherwise(stated), ~has_label), scale=RARE))
 
     def chances(self, stated: Floats) -> Floats:
-        return 1 - self.calibration.apply(_otherwise(stated))[0]
+        """Averaged over what the evidence allows, which raises a small chance that few answers have tested."""
+        otherwise, basis = self.calibration.apply(_otherwise(stated))
+        variance = doubt_of(basis, self.calibration.precision) ** 2
+        return shifted(1 - otherwise, variance * (otherwise - 0.5))
 
     def recall(self, stated: Floats, is_given: NDArray[np.bool_], copies: Floats) -> "RecallCurve":
         """Over verdicts with these chances of the label, of which some give it."""

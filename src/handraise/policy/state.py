@@ -60,6 +60,8 @@ class Draft:
     """For a record, the chance that each field is right, going by this draft alone."""
     probabilities: Mapping[str, float] = field(default_factory=dict)
     """Where answers can be listed: its writer's probability of each, or of the likeliest."""
+    scored: bool = False
+    """Those are a model's own, of labels. More samples from that model would tell nothing new."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,14 @@ class State:
         """The agents that have not yet drafted."""
         standing = self.standing
         return [agent for agent in range(len(self.seats)) if agent not in standing]
+
+    @property
+    def needless(self) -> frozenset[int]:
+        """The agents yet to draft whose model has already given its probabilities."""
+        scored = {draft.member for draft in self.drafts if draft.scored}
+        return (
+            frozenset(a for a in self.undrafted if self.seats[a].member in scored) if scored else frozenset()
+        )
 
     def can_create(self, agent: int) -> bool:
         written = sum(draft.agent == agent and draft.member != EXPERT for draft in self.drafts)

@@ -62,7 +62,7 @@ class ValuePolicy(Policy):
         confidence, expert = np.array([(plan.confidence, plan.expert) for plan in plans]).T
         alike = defaultdict(list)
         for place, state in enumerate(states):
-            alike[state.seats, state.rounds, state.history].append(place)
+            alike[state.seats, state.rounds, state.history, state.needless].append(place)
         for places in alike.values():
             chosen = self._next(states[places[0]], confidence[places], expert[places], price)
             for place, moves in zip(places, chosen, strict=False):
@@ -71,7 +71,7 @@ class ValuePolicy(Policy):
 
     def _next(self, state: State, confidence: Array, expert: Array, price: float) -> list[tuple[Move, ...]]:
         """Who drafts next, if anyone, in each of the states that share this one's seats and history."""
-        moves = state.create()
+        moves = tuple(move for move in state.create() if move.agent not in state.needless)
         if not moves:
             return []
         bar = _bar(expert, price)

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from handraise.errors import InputError
 from handraise.policy.base import Plan
-from handraise.policy.correction import Candidates, best, likeliest
+from handraise.policy.correction import Candidates, best_of, likeliest
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.state import Draft, State
 from handraise.policy.vocabulary import Array, Vocabulary, empty
@@ -62,7 +62,7 @@ def verdict(
     chances, answer = candidates.chances, drafts[take].answer or ""
     if correction and can_correct(state, drafts):
         chances = candidates.corrected(correction)
-        answer = best(chances) if state.proposal is None else answer
+        answer = best_of(chances) if state.proposal is None else answer
     given = next((i for i, draft in enumerate(drafts) if draft.answer == answer and judged[i]), None)
     take, instead = (take, answer) if given is None else (given, None)
     return Plan((), take, chances[answer], expert - chances[answer], expert, 0, instead, likeliest(chances))

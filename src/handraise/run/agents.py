@@ -82,8 +82,8 @@ class Agents:
         else:
             messages = solve_prompt(question, kind, self.instructions, solved, note, passages, fits)
             allowed, schema = kind.allowed(question), kind.schema(question)
-            # Sampling garbles values that are copied, so one draft of a record is the model's likeliest.
-            is_greedy = kind.name == "json" and not (sampler or state.outputs(agent))
+            # Sampling garbles values that are copied, and one draft of a label may be the only one.
+            is_greedy = kind.name in ("json", "label") and not (sampler or state.outputs(agent))
             request = Request(
                 messages, question, limit, 0 if is_greedy else TEMPERATURE, seed, allowed, schema=schema
             )
@@ -128,6 +128,7 @@ class Agents:
             else:
                 answer = None
         member = state.seats[agent].member
+        probabilities = {} if answer is None else self._probabilities(reply, answer, question)
         return Draft(
             agent,
             f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
@@ -140,7 +141,8 @@ class Agents:
             logprobs=tuple(round(logprob, 3) for logprob in reply.logprobs),
             confidence=reply.confidence,
             signals=signals | ({} if answer is None else self.kind.signals(answer, question)),
-            probabilities={} if answer is None else self._probabilities(reply, answer, question),
+            probabilities=probabilities,
+            scored=bool(probabilities and len(reply.probabilities or ()) > 1 and not question.choices),
         )
 
     def _probabilities(self, reply: Reply, answer: str, question: Question) -> dict[str, float]:

@@ -38,7 +38,8 @@ class Dispatcher:
         """The episodes that have just been asked, and get further drafts to learn from."""
         self.passed_over: set[str] = set()
         """The questions that the expert has left while answering others."""
-        self._consulted: set[str] = set()
+        self._consulted: dict[str | None, int] = {}
+        """By ticket, how often it had been asked again by then."""
 
     async def draft(
         self, chosen: Sequence[Episode], snapshot: Snapshot, price: float, answers: AnswerFeed
@@ -80,7 +81,7 @@ class Dispatcher:
         return [each for each in self._batch.at("held") if lacks_new_cases(each, snapshot, tokens, price)]
 
     def unconsulted(self) -> dict[str, Episode]:
-        """By ticket, a waiting episode that has yet to be explored or put to the expert."""
+        """By ticket, an episode that has yet to be explored or put to the expert."""
         found: dict[str, Episode] = {}
         for episode in self._batch.at("waiting"):
             is_wanted = episode.ticket not in self._consulted and (
@@ -88,18 +89,21 @@ class Dispatcher:
             )
             if episode.ticket and is_wanted and (episode.asked or episode.ticket not in found):
                 found[episode.ticket] = episode
+        for episode in self._batch.at("answered") if self.expert else ():
+            if episode.ticket and episode.asked_again > self._consulted.get(episode.ticket, 0):
+                found[episode.ticket] = episode
         return found
 
     async def consult(self, snapshot: Snapshot) -> None:
         waiting, left = self.unconsulted(), set[str]()
-        self._consulted.update(waiting)
+        self._consulted.update((ticket, episode.asked_again) for ticket, episode in waiting.items())
         # A ticket is held only when its turn comes, so that other reviewers can take the rest.
         turns = asyncio.Semaphore(getattr(self.expert, "at_once", self._pipeline.at_once))
 
         async def consult_one(key: str) -> None:
             is_answered = False
             try:
-                if key in self.to_explore:
+                if key in self.to_explore and not self._batch.episodes[key].asked_again:
                     await self._explore(self._batch.episodes[key], snapshot)
                 if self.expert:
                     async with turns:

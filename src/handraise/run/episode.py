@@ -49,6 +49,7 @@ class Episode:
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""
+    asked_again: int = 0
     was_answered: bool = False
     """An expert answered this very row under other settings, so here the answer is no repeat."""
     error: str | None = None

@@ -108,6 +108,11 @@ class Asked:
 
 
 @dataclass(frozen=True, slots=True)
+class AskedAgain:
+    """Its expert may have slipped, so its ticket is open again. The answer stands meanwhile."""
+
+
+@dataclass(frozen=True, slots=True)
 class Followed:
     """It takes the drafts and the verdict of another episode that asks the same, and keeps its own costs."""
 
@@ -146,5 +151,5 @@ class AnswerLost:
 
 Event = (
     Resumed | Superseded | Drafted | Judged | SentBack | Failed | Held | Released | Refused | Asked | Followed
-    | Answered | Outdated | ExpertReplied | AnswerLost
+    | AskedAgain | Answered | Outdated | ExpertReplied | AnswerLost
 )  # fmt: skip

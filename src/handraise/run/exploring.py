@@ -13,8 +13,9 @@ async def explore(agents: Agents, state: State, lessons: int, dice: random.Rando
     """An answer grades every draft, so write those that the policy skipped: at first always, then less."""
     if dice.random() < max(0.2, 100 / (lessons + 1)):
         with suppress(QuestionError):  # the ticket stands without them
-            state = await finish_first_round(agents, state)
-            if state.margin < 1 and dice.random() < 0.2:
+            for move in state.create(state.undrafted):
+                state = state if move.agent in state.needless else await agents.step(state, [move])
+            if state.margin < 1 and not state.needless and dice.random() < 0.2:
                 state = await revise(agents, state)
     return state
 

@@ -78,7 +78,7 @@ def result_of(row: Row, episode: Episode, kind: Kind, expert: str | None, repeat
         row.id,
         "failed" if episode.error else "answered" if episode.stage == "answered" else "waiting",
         reason=episode.reason or (None if episode.error else "unsure"),
-        expert_calls=int(episode.asked and not repeat),
+        expert_calls=0 if repeat else episode.asked + episode.asked_again,
         tokens=0 if repeat else episode.state.tokens,
         ticket=episode.ticket,
         error=episode.error,

@@ -12,7 +12,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from handraise import clock
-from handraise.inbox.experts.base import is_person
 from handraise.learning.learner import Refit, Snapshot
 from handraise.run.admission import Admission
 from handraise.run.answer_feed import AnswerFeed
@@ -67,7 +66,7 @@ class Runner:
         """
         self.batch, self.answers, self._dispatcher, self._refit = batch, AnswerFeed(batch), dispatcher, refit
         self._home, self._config = batch.home, batch.config
-        self._gate = gate_for(batch, is_person(dispatcher.expert if dispatcher else None))
+        self._gate = gate_for(batch, dispatcher.expert if dispatcher else None)
         self._reporter = ProgressReporter(batch, progress)
         self._snapshot: Snapshot | None = None
         self._is_stale = False
@@ -182,6 +181,8 @@ class Runner:
                 asks[key] = decision
             else:
                 batch.apply(key, decision)
+        if decisions.ask_again:
+            await batch.write(partial(TicketOpener(batch).ask_again, decisions.ask_again, snapshot))
         if asks:
             await batch.write(partial(TicketOpener(batch).open, asks, snapshot))
             if any(batch.episodes[key].source == "memory" or self._config.paper for key in asks):
@@ -190,13 +191,15 @@ class Runner:
                 self._dispatcher.to_explore.update(key for key in asks if batch.episodes[key].asked)
         elif decisions.by_episode:
             await batch.save()
-        return any(batch.episodes[key].stage != "held" for key in decisions.by_episode)
+        return bool(decisions.ask_again) or any(
+            batch.episodes[key].stage != "held" for key in decisions.by_episode
+        )
 
     async def _draft_and_consult(self, snapshot: Snapshot) -> bool:
         """Returns whether there was any of either to do."""
         if self._dispatcher is None:
             return False
-        undrafted, count = self.batch.at("drafting"), self._gate.drafts_between_rulings
+        undrafted, count = self.batch.at("drafting"), self._gate.drafts_between_rulings(snapshot)
         if (
             count is not None and len(undrafted) > count
         ):  # the gate ranks a file by this part, so it is random

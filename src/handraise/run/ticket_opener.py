@@ -1,6 +1,6 @@
 """Carries out the gate's asks: each ticket is opened in the transaction that checks the caps."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Any
@@ -13,13 +13,16 @@ from handraise.run.answers import NOTHING_YET, name_under_kind, standings
 from handraise.run.approved import withheld_wording
 from handraise.run.batch import Batch
 from handraise.run.episode import Episode
-from handraise.run.events import Answered, Asked, ExpertReplied
+from handraise.run.events import Answered, Asked, AskedAgain, ExpertReplied
 from handraise.run.gates.base import Ask
 from handraise.run.transitions import transition
 from handraise.store import lessons, questions, tickets
 from handraise.store.database import Connection
 from handraise.store.home_state import Moment
 from handraise.store.tickets import ticket_id
+
+SLIP_WORTH = 2.0
+"""Putting a slip right also spares the asks that it would cause, so it comes first in the queue."""
 
 
 def shown_drafts(episode: Episode) -> list[dict[str, Any]]:
@@ -74,6 +77,19 @@ class TicketOpener:
 
         tickets.open_new(connection, config.caps, [_ticket(episode) for episode in changed if episode.asked])
         lessons.add(connection, taught)
+        return changed
+
+    def ask_again(self, keys: Sequence[str], snapshot: Snapshot, connection: Connection) -> list[Episode]:
+        """Reopen tickets whose answers may be slips, as blind audits. Each answer stands until the next comes."""
+        caps, changed = self.batch.config.caps, []
+        graded = {each.question: each for each in snapshot.learned.graded if each.answer}
+        for episode in (self.batch.episodes[key] for key in keys):
+            key, doubted = episode.question.key, graded[episode.question.key]
+            if caps.left(connection) >= 1 and not tickets.is_open(connection, key):
+                tickets.reopen(connection, ticket_id(key), reason="audit", drafts=[], worth=SLIP_WORTH)
+                lessons.doubt(connection, self.batch.config.team, key, doubted.answer, doubted.lesson.label)
+                caps.spend(connection, 1)
+                changed.append(transition(episode, AskedAgain()))
         return changed
 
     def add_drafts(self, episode: Episode, connection: Connection) -> list[Episode]:

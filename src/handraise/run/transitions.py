@@ -11,6 +11,7 @@ from handraise.run.events import (
     Answered,
     AnswerLost,
     Asked,
+    AskedAgain,
     Assessment,
     Drafted,
     Event,
@@ -66,6 +67,13 @@ def transition(episode: Episode, event: Event) -> Episode:
             names = ("plan", "confidence", "doubt", "must_ask", "chances", "cheapest")
             verdict = {name: getattr(lead, name) for name in names}
             return replace(episode, state=state, recalled=episode.recalled | lead.recalled, **verdict)
+
+        case "answered", AskedAgain():
+            return replace(episode, asked_again=episode.asked_again + 1)
+        case "answered", Drafted(state) if episode.asked_again:  # what asking again has cost
+            return replace(episode, state=state)
+        case "answered", Failed() if episode.asked_again:  # its ticket waits for someone else
+            return episode
 
         case "waiting", Outdated():  # its ticket stands, with no guess to go out meanwhile
             blank = episode.state.undrafted_again()

@@ -41,6 +41,20 @@ def extend(
     connection.execute(update(lessons).where(same).values(state=state, grades=gold_grades, graded_by=None))
 
 
+def doubt(connection: Connection, team: str, question: str, answer: int, label: str | None) -> None:
+    """Note that this answer is asked again."""
+    same = (lessons.c.team == team) & (lessons.c.question == question) & ~lessons.c.by_gold
+    earlier = connection.scalar(select(lessons.c.doubted).where(same)) or []
+    connection.execute(update(lessons).where(same).values(doubted=[*earlier, [answer, label]]))
+
+
+def is_doubted(connection: Connection, question: str) -> bool:
+    """Whether the answer that stands is being asked again."""
+    last = connection.scalar(select(func.max(answers.c.id)).where(answers.c.question == question))
+    doubts = connection.scalars(select(lessons.c.doubted).where(lessons.c.question == question))
+    return any(doubted and doubted[-1][0] == last for doubted in doubts)
+
+
 def gradable(connection: Connection, team: str, after_answer: int, after_lesson: int) -> Standards:
     """The team's lessons that have a standard, of those that are later than these ids or whose answer is."""
     answer = select(func.max(answers.c.id)).where(answers.c.question == lessons.c.question).scalar_subquery()

@@ -259,6 +259,7 @@ lessons = Table(
     Column("took_right", Boolean),
     Column("correction", Text),  # a listed answer that the team would have given, though no draft did
     Column("label", Text),  # the listed answer that is right
+    Column("doubted", OptionalJson),  # the id and label of each answer that was asked again
     UniqueConstraint("team", "question", "by_gold", name="uq_lessons"),
     Index("ix_lessons_batch", "batch", "checks"),
     sqlite_autoincrement=True,

@@ -9,7 +9,8 @@ from handraise.models.base import Reply
 class Expert(Protocol):
     """It counts as a person, unless it has the attribute `automatic = True`.
 
-    An attribute `at_once` limits how many tickets it is given at a time.
+    An attribute `at_once` limits how many tickets it is given at a time. With `repeats = True` it is known
+    to give the same answer every time, and so is not asked again about a likely slip.
     """
 
     name: str

@@ -13,7 +13,7 @@ ROOM = 2
 
 
 class ModelExpert:
-    automatic = True
+    automatic = repeats = True
 
     def __init__(self, model: Model) -> None:
         self.model = model

@@ -56,7 +56,7 @@ def unlisted_answers(rows: Iterable[Row], kind: Kind) -> list[Unlisted]:
 
 class StoredExpert:
     name = STORED
-    automatic = True
+    automatic = repeats = True
 
     def __init__(self, rows: Iterable[Row], tasks: Iterable[Task] = ()) -> None:
         self._rows = [row for row in rows if row.expert is not None]

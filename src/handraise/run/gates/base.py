@@ -48,6 +48,8 @@ class Decisions:
     by_episode: Mapping[str, Decision]
     price: float | None = None
     """Of an ask from now on, if it has changed."""
+    ask_again: Sequence[str] = ()
+    """The keys of answered episodes whose expert may have slipped."""
 
 
 class Gate:
@@ -61,8 +63,7 @@ class Gate:
             return 1.0
         return self._aim.cost if self._batch.price is None or self._has_plain_cost else self._batch.price
 
-    @property
-    def drafts_between_rulings(self) -> int | None:
+    def drafts_between_rulings(self, snapshot: Snapshot) -> int | None:
         """With None, it rules only once every episode has its verdict."""
         return None
 

@@ -3,9 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from handraise.inbox.experts.base import Expert, is_person
+from handraise.learning.learner import Snapshot
 from handraise.policy import gate, waves
 from handraise.policy.gate import Indexes, Ranking
 from handraise.policy.trust import CONFIDENT, cover
@@ -15,14 +18,19 @@ from handraise.run.episode import Episode
 from handraise.run.gates.base import Decisions, Gate, Situation
 from handraise.run.gates.decisions import DecisionBuilder, rank, vectors_of
 from handraise.run.gates.recall import Bars, bars_of_file, share_to_verify_all
+from handraise.run.gates.slips import Suspects, suspects
 from handraise.run.ledgers import ledger_of
 from handraise.run.student import text_for_student
-from handraise.store import episodes
+from handraise.store import episodes, tickets
 from handraise.store.database import Connection
 
 LEAST_TO_RANK = 200
 """While a file is still being drafted, fewer verdicts than this say too little of the rest."""
 MOST_TO_COVER = 1_500
+FIRST_DRAFTS, FIRST_LESSONS = 75, 75
+"""Beside a student, so many questions are drafted for each wave, until so many are graded."""
+MOST_ASKED_AGAIN = 50
+"""In one wave."""
 SAFE_ERROR = 0.05
 """Without a target: the worst-case error of what is released while the student waits for answers."""
 
@@ -36,9 +44,14 @@ def outstanding(is_skipped: Mapping[str, bool], passed_over: Collection[str] = (
 
 
 class FileGate(Gate):
-    def __init__(self, batch: Batch, people: bool) -> None:
+    def __init__(self, batch: Batch, expert: Expert | None) -> None:
         super().__init__(batch)
-        config, self._people = self._config, people
+        config, self._people = self._config, is_person(expert)
+        self._looks_for_slips = (
+            config.earns_trust and self._aim.has_target and not getattr(expert, "repeats", 0)
+        )
+        self._holds_drafts_back = bool(expert) and config.leans_on_student and config.learns_from_answers
+        """The first waves show what a model's vote is worth, before it is bought for the whole file."""
         changes_verdicts = config.learns_policy or config.earns_trust or self._aim.has_target
         self._in_waves = config.learns_from_answers and changes_verdicts
         self._releases_at_once = self._has_plain_cost and not (
@@ -46,24 +59,32 @@ class FileGate(Gate):
         )
         """No verdict depends on the others."""
 
-    @property
-    def drafts_between_rulings(self) -> int | None:
+    def drafts_between_rulings(self, snapshot: Snapshot) -> int | None:
+        if self._holds_drafts_back and len(snapshot.learned.graded) < FIRST_LESSONS:
+            return max(FIRST_DRAFTS, 2 * (self._config.wave or 0))
         rules_early = self._in_waves or self._releases_at_once
         return max(LEAST_TO_RANK, len(self._batch.episodes) // 20) if rules_early else None
 
     def decide(self, situation: Situation) -> Decisions:
         held, snapshot, config = situation.held, situation.snapshot, self._config
-        can_rank = self._releases_at_once or (self._in_waves and len(held) >= LEAST_TO_RANK)
+        least = FIRST_DRAFTS if self._holds_drafts_back else LEAST_TO_RANK
+        can_rank = self._releases_at_once or (self._in_waves and len(held) >= least)
         if situation.drafting and not can_rank:
             return Decisions({})
 
+        slips = suspects(self._batch, snapshot) if self._looks_for_slips else Suspects([], 0.0)
         with self._batch.home.database.read() as connection:
             ledger = ledger_of(episodes.totals_of_batch(connection, self._batch.id))
+            ledger = replace(
+                ledger, errors=ledger.errors + slips.errors, variance=ledger.variance + slips.errors
+            )
             population = ledger.count + sum(episode.copies for episode in held)
             room = self._room(connection, population / 2 if situation.drafting else population)
             today = config.caps.left_today(connection)
             out = outstanding(episodes.open_tickets(connection, config.id), situation.passed_over)
             earlier_audits = episodes.count_earlier_audits(connection, config.id)
+            again = self._not_yet_asked(connection, slips.episodes)[: int(min(room, today, MOST_ASKED_AGAIN))]
+        room, today = room - len(again), today - len(again)
         dice = self._dice(ledger.count, len(held))
         bars = bars_of_file(self._batch, held, snapshot)
         ranking = rank(held, config, snapshot, dice, bars=bars)
@@ -101,7 +122,7 @@ class FileGate(Gate):
         due = self._due_for_check(situation, ruling.sure)[: int(min(size, room, today, len(held)))]
         opened += len(chosen) + len(drawn) + len(due)
 
-        if not (min(opened, today) or situation.drafting or situation.consulting):
+        if not (min(opened, today) or again or situation.drafting or situation.consulting):
             is_unfinished = bool(len(ruling.wanted) or audits_due or out > size / 5)
             is_unverified = bool(self._aim.has_target and (audits_due or self._audits_are_out()))
             self._release_rest(decisions, is_unfinished or is_unverified, is_unverified)
@@ -109,7 +130,12 @@ class FileGate(Gate):
         decisions.ask(chosen)
         decisions.audit(drawn)
         decisions.check(due)
-        return Decisions(decisions.made, ruling.price)
+        return Decisions(decisions.made, ruling.price, again)
+
+    def _not_yet_asked(self, connection: Connection, keys: Sequence[str]) -> list[str]:
+        questions = self._batch.question_keys
+        asked = tickets.existing(connection, [questions[key] for key in keys])
+        return [key for key in keys if (ticket := asked.get(questions[key])) and ticket.closed is not None]
 
     def _choose(self, situation: Situation, ranking: Ranking, wanted: Indexes, count: int) -> list[int]:
         """Answers that only lack trust are checked first, a few for many. The unsure ones fill the wave."""
@@ -171,6 +197,7 @@ class FileGate(Gate):
         share = self._aim.budget * population
         own = math.ceil(share - 1e-9) if self._config.parts == 1 else math.floor(share + 1e-9)
         used = episodes.count_ticketed(connection, self._batch.id)
+        used += sum(episode.asked_again for episode in self._batch.episodes.values())
         return max(0, min(self._config.caps.budget_left(connection), own - used))
 
 

@@ -34,7 +34,9 @@ def upgrade() -> None:
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     _approved_answers()
     _schemas_and_tools()
-    _add("lessons", sa.Column("correction", Text), sa.Column("label", Text))
+    _add(
+        "lessons", sa.Column("correction", Text), sa.Column("label", Text), sa.Column("doubted", OptionalJson)
+    )
     for table in ("home", "runs"):
         _add(table, *(sa.Column(name, OptionalJson) for name in ("target_recall", "error_cost")))
     op.drop_table("facts")
