@@ -41,7 +41,10 @@ def compose(
         paying = next((n for n in sizes if n >= 5 and audits_pay(aim, ranking, ledger, ruling, n)), 0)
         if audits := max(paying, min(audits_due, (size + 1) // 2)):
             return 0, audits
-    if student and aim.target_accuracy:
+    if aim.target_recall:
+        # These audits are due anyway, and each narrows the margin for which the asks are.
+        audits = min(audits_due, 3 * size // 4 if wanted else size)
+    elif student and aim.target_accuracy:
         # Earlier audits would measure a student that is about to be replaced.
         audits = min(audits_due, size // 3) if not early and ruling.needed <= 5 * size else 0
     else:
