@@ -180,7 +180,11 @@ def samples(run, is_listed):
     for student, rest in (*spaced, *run.streams(is_listed)):
         rows = run.task.known + dice.permutation(rest)[:ROWS_PER_FIT]
         ranking = student.ranker.rank([run.texts[i] for i in rows], run.vectors[rows])
-        yield student.ranker.answers_per_label, ranking, np.array(student.labels)[ranking.candidates.labels] == run.truth[rows, None]
+        yield (
+            student.ranker.answers_per_label,
+            ranking,
+            np.array(student.labels)[ranking.candidates.labels] == run.truth[rows, None],
+        )
 
 
 def all_samples(runs):

@@ -2,10 +2,12 @@
 
     python benchmarks/targets.py DATA mmlu-pro [--baselines]
     python benchmarks/targets.py DATA banking77 [--variant arrival|sorted|waves|noisy] [--baselines]
+    python benchmarks/targets.py DATA shop --target 0.9    # the live messages, after `train` on the examples
 
-DATA holds recorded/mmlu-pro.jsonl.gz (TIGER-AI-Lab/MMLU-Pro, Apache-2.0) and streams/banking77-*.csv
-(PolyAI-LDN/task-specific-datasets, CC BY 4.0; Casanueva et al. 2020). Each shuffle is a whole run through
-`Team` in a new home. Embeddings are computed once and kept in --cache, so the times leave them out.
+DATA holds recorded/mmlu-pro.jsonl.gz (TIGER-AI-Lab/MMLU-Pro, Apache-2.0), streams/banking77-*.csv
+(PolyAI-LDN/task-specific-datasets, CC BY 4.0; Casanueva et al. 2020) and streams/shop-*.csv (HINT3, ODbL;
+Arora et al. 2020). Each shuffle is a whole run through `Team` in a new home. Embeddings are computed once
+and kept in --cache, so the times leave them out.
 """
 
 import argparse
@@ -26,6 +28,21 @@ from handraise.kinds.registry import builtin_kinds
 from handraise.questions.reading import read_rows
 
 NOISE = 0.1
+
+
+class Slipping:
+    """Stands in for a reviewer who gives some other label one time in ten, also when asked again."""
+
+    name, automatic = "slipping", True
+
+    def __init__(self, rows, labels, dice):
+        self._right = {row.question.text: row.gold for row in rows}
+        self._labels, self._dice = labels, dice
+
+    async def answer(self, ticket):
+        right = self._right[ticket.question.text]
+        slips = self._dice.random() < NOISE
+        return self._dice.choice([label for label in self._labels if label != right]) if slips else right
 
 
 def recorded(data, name):
@@ -83,19 +100,15 @@ def final_policy(home):
 
 
 def run_labels(rows, seed, home, options):
-    dice, labels = random.Random(seed), sorted({row.gold for row in rows})
+    dice, labels = random.Random(seed), sorted({row.expert for row in (*rows, *options.past)})
     rows = dice.sample(rows, len(rows))
     if options.variant == "sorted":
         rows.sort(key=lambda row: row.gold)
-    if options.variant == "noisy":
-        wrong = {
-            row.id: dice.choice([x for x in labels if x != row.gold]) for row in rows if dice.random() < NOISE
-        }
-        rows = [replace(row, expert=wrong.get(row.id, row.expert)) for row in rows]
+    expert = Slipping(rows, labels, dice) if options.variant == "noisy" else "stored"
     wave = 200 if options.variant == "waves" else None
     team = Team(
         "none",
-        expert="stored",
+        expert=expert,
         home=home,
         kind="label",
         labels=labels,
@@ -106,12 +119,14 @@ def run_labels(rows, seed, home, options):
     if options.variant in ("arrival", "sorted"):
         results = [team.ask(row.question.text, gold=row.gold, expert=row.expert) for row in rows]
     else:
+        if options.past:
+            team.train(options.past)
         results = team.run(rows)
     return {
         "asked": sum(result.expert_calls for result in results),
         "audits": sum(result.expert_calls for result in results if result.reason == "audit"),
         "delivered": statistics.fmean(bool(result.correct) for result in results),
-        "agreement": statistics.fmean(r.answer == row.expert for r, row in zip(results, rows, strict=True)),
+        "asked again": sum(max(0, result.expert_calls - 1) for result in results),
         "estimate": team.status()["runs"][-1]["estimate"]["accuracy"],
     }
 
@@ -134,7 +149,7 @@ def similarity_cache(rows, encode, target):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("set", help="banking77, banking77-test, or the name of a recorded set")
+    parser.add_argument("set", help="banking77, banking77-test, shop, or the name of a recorded set")
     parser.add_argument("--target", type=float)
     parser.add_argument("--variant", choices=["arrival", "sorted", "waves", "noisy"])
     parser.add_argument("--shuffles", type=int, default=20)
@@ -142,9 +157,13 @@ def main():
     parser.add_argument("--baselines", action="store_true")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "handraise-embeddings")
     options = parser.parse_args()
-    encode, labelled = cache_embeddings(options.cache), options.set.startswith("banking77")
+    encode, labelled = cache_embeddings(options.cache), options.set.startswith(("banking77", "shop"))
     options.target = options.target or (0.95 if labelled else 0.80)
-    if labelled:
+    options.past = []
+    if options.set == "shop":
+        rows = read_rows(options.data / "streams/shop-live.csv", Columns(gold="category", expert="category"))
+        options.past = read_rows(options.data / "streams/shop-examples.csv", Columns(expert="category"))
+    elif labelled:
         name = options.set if options.set.endswith("test") else "banking77-train"
         rows = read_rows(
             options.data / "streams" / f"{name}.csv", Columns(gold="category", expert="category")

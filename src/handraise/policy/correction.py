@@ -103,6 +103,13 @@ def likeliest(chances: Chances) -> Chances:
     return {label: chances[label] for label in labels[:MOST_LISTED]}
 
 
+def rescaled(draft: Draft, confidence: float) -> Chances:
+    """Its probabilities, with this one for its own answer."""
+    answer = draft.answer or ""
+    scale = (1 - confidence) / max(1 - draft.probabilities[answer], LEAST)
+    return {label: confidence if label == answer else p * scale for label, p in draft.probabilities.items()}
+
+
 def _unlisted(draft: Draft) -> float:
     left = 1 - sum(draft.probabilities.values())
     return left if left > LEAST_UNLISTED / 2 else 0.0

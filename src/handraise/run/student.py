@@ -111,7 +111,7 @@ def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
         drafts = [Draft(0, STUDENT.member, "", None, None)]
     else:
         label, sure = guess.label, guess.confidence
-        listed = {label: min(sure, 1 - LEAST_UNLISTED)} if state.question.kind == "label" else {}
+        listed = _probabilities(guess) if state.question.kind == "label" else {}
         drafts = [Draft(0, STUDENT.member, label, label, 0, confidence=sure, probabilities=listed)]
     for draft in state.drafts[1:]:
         drafts.append(replace(draft, group=group_of(draft.answer, drafts, kind, state.question)))
@@ -125,3 +125,9 @@ def with_guess(state: State, guess: "Guess | None", kind: Kind) -> State:
         state.passages,
         state.embedding,
     )
+
+
+def _probabilities(guess: "Guess") -> dict[str, float]:
+    doubt = max(1 - guess.confidence, 10 * LEAST_UNLISTED)
+    rivals = {label: doubt * chance for label, chance in zip(guess.shortlist[1:], guess.rivals, strict=False)}
+    return {guess.label: 1 - doubt} | rivals

@@ -17,6 +17,8 @@ from handraise.learning.memory.ranker import Ranker
 __all__ = ["Guess", "Pool", "PoolStudent", "Student", "label_text"]
 
 MOST_LABELS = 5_000
+RIVALS = 4
+OUTSIDER = 0.1  # the chance that a wrong guess has the right label among none of the candidates
 MARGIN_PER_LEAD = 0.07  # puts log-odds on the scale of every student's margin
 
 
@@ -32,6 +34,8 @@ class Guess:
     margin: float
     shortlist: tuple[str, ...] = ()
     """The likeliest labels, the best first."""
+    rivals: Sequence[float] = ()
+    """If the best is wrong, the chances of the next few."""
     is_near_miss: bool = False
     """The question may only resemble those of this label, so it takes a model or a person to say."""
     has_new_words: bool = False
@@ -125,8 +129,23 @@ class Student(PoolStudent):
             confidences = confidence_of(ranking, self.ranker.answers_per_label).tolist()
             margins = (MARGIN_PER_LEAD * ranking.lead).tolist()
             ranked = names[ranking.candidates.labels]
-            guesses += map(Guess, ranked[:, 0], confidences, margins, map(tuple, ranked.tolist()))
+            guesses += map(
+                Guess,
+                ranked[:, 0],
+                confidences,
+                margins,
+                map(tuple, ranked.tolist()),
+                _rivals(ranking.logits),
+            )
         return guesses
 
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
         return self._place(texts, embeddings)
+
+
+def _rivals(logits: Matrix) -> list[list[float]]:
+    odds = np.exp(logits[:, 1:] - logits[:, 1:2])
+    chances: list[list[float]] = ((1 - OUTSIDER) * odds / odds.sum(axis=1, keepdims=True))[
+        :, :RIVALS
+    ].tolist()
+    return chances
