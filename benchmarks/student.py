@@ -150,12 +150,17 @@ class Run:
             size = max(FIRST_WAVE, int(GROWTH * (self.task.known + len(asked))))
             asked += student.most_instructive(rest, size)
 
-    def streams(self, is_listed):
+    def streams(self):
         """Students with no pool, and the rows that come next: as they arrive, and sorted by label."""
-        for order in (self.file, np.argsort(self.truth[self.task.known :], kind="stable")):
-            for seen in (10, 40, 150, len(order) // 2):
-                names = self.names if is_listed else {}
-                yield self.student(order[:seen], names, None), order[seen:][: max(seen // 2, 60)]
+        by_label, half = np.argsort(self.truth[self.task.known :], kind="stable"), len(self.file) // 2
+        arriving = [(self.file, seen, self.names) for seen in (10, 40, 100, 200, half // 2, half)]
+        unlisted = [(self.file, seen, {}) for seen in (5, 25, 100, half)]
+        for order, seen, names in (
+            *arriving,
+            *unlisted,
+            *((by_label, n, self.names) for n in (20, 150, half)),
+        ):
+            yield self.student(order[:seen], names, None), order[seen:][: max(seen // 2, 100)]
 
 
 def measure(run):
@@ -171,13 +176,13 @@ def measure(run):
     return needed, np.mean(ranking), np.mean(bias), (time.process_time() - began) / len(asks)
 
 
-def samples(run, is_listed):
+def samples(run):
     """Students' rankings of rows that they have not been told, with a mark on the right labels."""
     dice = np.random.default_rng(0)
     # A gate goes past the target, and it is the late students whose guesses are released.
     chosen = [(student, rest) for student, rest, *_ in run.waves(1 - (1 - run.task.target) * 0.6)]
     spaced = [chosen[round(place * (len(chosen) - 1))] for place in np.linspace(0, 1, 16) ** 0.6]
-    for student, rest in (*spaced, *run.streams(is_listed)):
+    for student, rest in (*spaced, *run.streams()):
         rows = run.task.known + dice.permutation(rest)[:ROWS_PER_FIT]
         ranking = student.ranker.rank([run.texts[i] for i in rows], run.vectors[rows])
         yield (
@@ -187,30 +192,22 @@ def samples(run, is_listed):
         )
 
 
-def all_samples(runs):
-    """Every third stream has no list of labels."""
-    return (sample for place, run in enumerate(runs) for sample in samples(run, is_listed=place % 3 > 0))
-
-
 def fit_ranker(taken):
-    """A conditional logit, in which every student counts the same."""
+    """A conditional logit. A file's student counts twice as much as a stream's, as it can use every cue."""
     from handraise.learning.memory.ranker import WEIGHTS
 
-    parts = [
-        (
-            np.stack([ranking.cues[cue] for cue in WEIGHTS], axis=2)[right.any(axis=1)],
-            right[right.any(axis=1)],
-        )
-        for _, ranking, right in taken
-        if right.any()
-    ]
+    parts = []
+    for _, ranking, right in taken:
+        if (kept := right.any(axis=1)).any():
+            cues = np.stack([ranking.cues[cue] for cue in WEIGHTS], axis=2)
+            parts.append((cues[kept], right[kept], 1 + ranking.explored.any()))
 
     def loss(weights):
         total, slope = 0, 0
-        for cues, right in parts:
+        for cues, right, importance in parts:
             logs = log_softmax(cues @ weights, axis=1)
-            total -= logs[right].mean()
-            slope += np.einsum("nk,nkc->c", np.exp(logs) - right, cues) / len(cues)
+            total -= importance * logs[right].mean()
+            slope += importance * np.einsum("nk,nkc->c", np.exp(logs) - right, cues) / len(cues)
         return total, slope
 
     found = minimize(loss, [*WEIGHTS.values()], jac=True).x
@@ -249,7 +246,7 @@ def main():
     if options.action == "fit":
         seeds = {name: FIRST_FITTING_SEED + np.arange(FITTING_RUNS.get(name, 1)) for name in names}
         fitting = [run for name in names for run in runs(name, seeds[name])]
-        taken = list(all_samples(fitting))
+        taken = [sample for run in fitting for sample in samples(run)]
         print("ranker:", fit_ranker(taken))
         print("confidence:", fit_confidence(taken))
         return

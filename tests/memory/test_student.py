@@ -119,3 +119,23 @@ def test_any_small_task_gives_sound_guesses_and_waves(cases, answered, listed, c
     offered = range(1, len(texts))
     wave = student.most_instructive(offered, count)
     assert len(wave) == len(set(wave) & set(offered)) == min(count, len(offered))
+
+
+def test_words_that_go_with_a_label_are_learned_from_unanswered_texts():
+    texts, embeddings, truth = clusters(240, 6)  # too few for neighbours to be blended
+    words = {label: " ".join(f"{label}{letter}" for letter in "stuvwxyz") for label in truth}
+    texts[6:] = [f"{text} {words[label]}" for text, label in zip(texts[6:], truth[6:], strict=True)]
+    student = Student(texts[:6], embeddings[:6], truth[:6], {}, Pool(texts, embeddings))
+    between = unit(np.linalg.pinv(embeddings[:6]).sum(axis=1)[None]).repeat(6, axis=0)  # as near each answer
+    assert [guess.label for guess in student.guess([*words.values()], between)] == [*words]
+
+
+def test_a_catch_all_label_takes_the_texts_that_are_like_no_other():
+    texts, embeddings, truth = clusters(500, 20, spread=0.6)
+    strays = np.arange(500) % 20 >= 10
+    embeddings[strays] = unit(np.random.default_rng(1).standard_normal((250, 48), np.float32))
+    truth = np.where(strays, "other", truth)
+    asked = [index for index in range(100) if index < 40 or not strays[index]]
+    pool = Pool(texts, embeddings)
+    student = Student([texts[i] for i in asked], embeddings[asked], truth[asked].tolist(), {}, pool)
+    assert accuracy(student.guess_pool(range(100, 500)), truth[100:]) > 0.98

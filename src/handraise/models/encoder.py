@@ -87,8 +87,8 @@ class Encoder:
         )
         files = Files(source, DEFAULT_FILES if source == DEFAULT_ENCODER else None)
         recipe = read_recipe(files, prompt if has_prompt else None)
-        weights = find_weights(files, recipe.folder)
-        return _Parts(recipe, weights, files.require(join(recipe.folder, "tokenizer.json")))
+        tokenizer = files.require(join(recipe.folder, "tokenizer.json"))
+        return _Parts(recipe, find_weights(files, recipe.folder), tokenizer)
 
     @cached_property
     def _model(self) -> "_Model":

@@ -44,6 +44,6 @@ class Files:
         try:
             return list_repo_files(self._source) if self._listed is None else self._listed
         except Exception:  # the hub's errors and its HTTP client's share no base class
-            if self._cached("tokenizer.json"):  # the last file that an earlier load asked for
+            if self._cached("tokenizer.json"):  # an earlier load had fetched the settings by then
                 return ()
             raise

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from handraise.errors import QuestionError
@@ -20,6 +21,7 @@ from handraise.questions.json_values import is_mostly_json
 from handraise.questions.types import Question, digest
 from handraise.run.draft_reading import DraftReader
 from handraise.run.prompts import Solved, note_for, solve_prompt
+from handraise.run.shortlist import reply_from
 
 TEMPERATURE = 0.7
 LONGEST_REFUSAL = 300
@@ -49,6 +51,7 @@ class Agents:
     recall: Callable[[State], Sequence[Solved]] = lambda state: ()
     is_refusal: Callable[[str], bool] = lambda text: False
     reader: DraftReader | None = None
+    shortlist: Callable[[State, Sequence[Solved]], Sequence[str]] = lambda state, solved: ()
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
 
@@ -59,8 +62,9 @@ class Agents:
         writers = [move.agent for move in moves if move.action == "create"]
         solved = await judge(self.kind, lambda: self.recall(state)) if writers else ()
         self.recalled.update(case.key for case in solved if case.key)
+        labels = self.shortlist(state, solved) if writers else ()
         replies = await asyncio.gather(
-            *(self._write(state, a, solved) for a in writers), return_exceptions=True
+            *(self._reply(state, a, solved, labels) for a in writers), return_exceptions=True
         )
         written: dict[int, Reply] = {}
         for agent, reply in zip(writers, replies, strict=True):
@@ -71,12 +75,20 @@ class Agents:
             after = await judge(self.kind, lambda: self._record(state, moves, written, expert, solved))
         return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
-    async def _write(self, state: State, agent: int, solved: Sequence[Solved]) -> Reply:
+    async def _reply(
+        self, state: State, agent: int, solved: Sequence[Solved], labels: Sequence[str]
+    ) -> Reply:
+        ask = partial(self._write, state, agent, solved)
+        if labels and not state.seats[agent].proposes:
+            return await reply_from(labels, self.kind, state.question, ask)
+        return await ask(self.kind)
+
+    async def _write(self, state: State, agent: int, solved: Sequence[Solved], kind: Kind) -> Reply:
         question, fits = state.question, bool(self.reader and self.reader.fits)
         note, passages = note_for(state, agent), state.passages or ()
         sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
         seed = int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16)
-        limit, kind = self.max_tokens or self.kind.max_tokens, self.kind
+        limit = self.max_tokens or kind.max_tokens
         if question.chat:
             request = request_of(chat_of(question), question, limit, TEMPERATURE, seed)
         else:

@@ -19,6 +19,7 @@ from handraise.run.label_aims import aim_for
 from handraise.run.overflow import FittingModel
 from handraise.run.recall import recall
 from handraise.run.roster import Roster
+from handraise.run.shortlist import shortlist
 from handraise.settings.team import Settings
 from handraise.store.tasks import Task
 
@@ -134,6 +135,8 @@ class Pipeline:
             partial(recall, snapshot, settings.memory_tokens) if config.recalls else lambda state: (),
             self.home.refusals.detect,
             DraftReader(snapshot, settings.fit_answers),
+            # An adapter was trained on prompts that list every label.
+            (lambda state, solved: ()) if any(self.adapters.values()) else partial(shortlist, snapshot),
         )
 
     @property

@@ -12,18 +12,19 @@ from handraise.learning.memory.features import Indexes, Matrix
 from handraise.learning.memory.ranker import Ranking
 
 WEIGHTS = {
-    "intercept": -0.58,
-    "lead": 0.2,  # the best label's, over the next
-    "share": 0.81,  # its chance among the candidates, as a logarithm
-    "score": 0.68,  # the ridge's
-    "margin": 1.98,  # its lead in that
-    "wording": 0.08,  # and in wording
-    "name": 2.84,  # the likeness of its name
-    "breadth": 8.1,  # a catch-all label is right for many a strange question
-    "strangeness": -7.55,  # how much farther the question is from its examples than they are apart
-    "labels": 0.11,  # how many there are, as a logarithm
-    "unanswered": -0.25,  # the share of them that have no answer yet
-    "discovery": -0.46,  # the Good–Turing chance that the next answer is a label not yet answered
+    "intercept": -0.18,
+    "lead": 0.32,  # the best label's, over the next
+    "share": 1.04,  # its chance among the candidates, as a logarithm
+    "score": 0.95,  # the ridge's
+    "margin": 1.11,  # its lead in that
+    "wording": 0.03,  # and in wording
+    "name": 2.47,  # the likeness of its name
+    "breadth": 2.75,  # a catch-all label is right for many a strange question
+    "strangeness": -3.53,  # how much farther the question is from its examples than they are apart
+    "explored": -0.25,  # how far its file has been
+    "labels": 0.08,  # how many there are, as a logarithm
+    "unanswered": -0.53,  # the share of them that have no answer yet
+    "discovery": -0.88,  # the Good–Turing chance that the next answer is a label not yet answered
 }
 
 
@@ -47,6 +48,7 @@ def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix
         "breadth": ranking.cues["breadth"][:, 0],
         # Once a file's strangest questions have been asked, no unknown label hides among the rest.
         "strangeness": (usual_nearest - nearest).clip(min=0) * (1 - ranking.explored),
+        "explored": ranking.explored,
         "labels": np.log(len(answers_per_label)) * ones,
         "unanswered": np.mean(answers_per_label == 0) * ones,
         "discovery": discovery * ones,

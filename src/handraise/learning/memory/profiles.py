@@ -14,6 +14,7 @@ from handraise.learning.memory.features import Indexes, Matrix
 SHRINKAGE = 0.7  # of the metric towards the encoder's own, in mean variances
 USUAL_SPREAD_TEXTS = 3  # a label's spread starts as if so many texts had shown the usual one
 USUAL_PHRASES = 300  # and its wording as if so many phrases had been drawn from all the texts
+ENOUGH_PHRASES = 40  # a longer text only repeats itself, and its wording is no surer
 
 
 class Likeness(NamedTuple):
@@ -66,4 +67,6 @@ class Profiles:
         count = np.bincount(text, minlength=len(labels))[:, None]
         total = np.column_stack([np.bincount(text, column, len(labels)) for column in evidence.T])
         total -= count * np.log1p(self._lengths[labels] / USUAL_PHRASES)
-        return np.asarray(total / np.sqrt(count.clip(min=1)), np.float32)
+        return np.asarray(
+            total / np.maximum(np.sqrt(count.clip(min=1)), count / ENOUGH_PHRASES**0.5), np.float32
+        )

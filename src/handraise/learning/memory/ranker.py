@@ -17,12 +17,12 @@ from handraise.learning.memory.profiles import Profiles
 from handraise.learning.memory.ridge import Candidates, KernelRidge
 
 WEIGHTS = {
-    "score": 1.93,  # the ridge's, as a logarithm
-    "centre": 8.89,
-    "wording": 0.28,
-    "breadth": 16.69,  # a catch-all label has no centre or wording to speak of, and must not lose by that
-    "name": 7.81,  # the likeness of the label's name, which counts for less with each answer
-    "head start": -0.97,  # its answers, while other labels have none and so win too seldom
+    "score": 2.13,  # the ridge's, as a logarithm
+    "centre": 5.97,
+    "wording": 0.24,
+    "breadth": 16.32,  # a catch-all label has no centre or wording to speak of, and must not lose by that
+    "name": 7.59,  # the likeness of the label's name, which counts for less with each answer
+    "head start": -1.2,  # its answers, while other labels have none and so win too seldom
 }
 CATCH_ALL_SPREAD = 0.2  # a label is broad by as much as its spread is over this
 CATCH_ALL_ANSWERS = 10  # and that counts half when it has so many answers more than most

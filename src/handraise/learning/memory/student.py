@@ -19,6 +19,7 @@ __all__ = ["Guess", "Pool", "PoolStudent", "Student", "label_text"]
 MOST_LABELS = 5_000
 RIVALS = 4
 OUTSIDER = 0.1  # the chance that a wrong guess has the right label among none of the candidates
+ANSWERS_TO_RULE_OUT, CONFIDENCE_TO_RULE_OUT = 2, 0.5
 MARGIN_PER_LEAD = 0.07  # puts log-odds on the scale of every student's margin
 
 
@@ -61,6 +62,10 @@ class PoolStudent(ABC):
     @abstractmethod
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
         """Unit vectors that are close where one text's answer would teach the other's."""
+
+    def ruled_out(self, text: str, embedding: Matrix) -> set[str]:
+        """The labels that a model need not be shown."""
+        return set()
 
     def guess_pool(self, indexes: Sequence[int]) -> list[Guess]:
         """Guesses for the pool's texts at these positions. Each is computed once."""
@@ -149,3 +154,13 @@ def _rivals(logits: Matrix) -> list[list[float]]:
         :, :RIVALS
     ].tolist()
     return chances
+
+    def ruled_out(self, text: str, embedding: Matrix) -> set[str]:
+        """A label's name alone may say nothing of its questions, so only one with answers is ruled out."""
+        if self.ranker is None:
+            return set()
+        [guess] = self.guess([text], embedding[None])
+        if guess.confidence < CONFIDENCE_TO_RULE_OUT:
+            return set()
+        known = np.flatnonzero(self.ranker.answers_per_label >= ANSWERS_TO_RULE_OUT).tolist()
+        return {self.labels[label] for label in known} - {*guess.shortlist}
