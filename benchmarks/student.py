@@ -1,6 +1,7 @@
 """How many answers the label student needs by itself, with no gate and no audits.
 
     python benchmarks/student.py DATA measure [--encoder ID] [--tasks bank,catch-all]
+    python benchmarks/student.py DATA shortlist --tasks bank,subjects,rarest-tag
     python benchmarks/student.py DATA fit     # prints the weights of ranker.py and confidence.py
 
 Waves are chosen as in a run, until the asked questions and the student's guesses at the rest reach the
@@ -176,6 +177,24 @@ def measure(run):
     return needed, np.mean(ranking), np.mean(bias), (time.process_time() - began) / len(asks)
 
 
+def shortlists(run):
+    """At the target, among the least sure quarter of the rest, which is where a model is called."""
+    from handraise.kinds.label import Label
+    from handraise.models.recorded import estimate_tokens
+    from handraise.questions.types import Question
+    from handraise.run.shortlist import NONE_OF_THESE, shorter
+
+    *_, (student, rest, guesses, _) = run.waves(run.task.target)
+    unsure = run.task.known + rest[np.argsort([guess.confidence for guess in guesses])[: len(rest) // 4]]
+    lists = [shorter(student.labels, student.ruled_out(run.texts[i], run.vectors[i])) for i in unsure]
+    holding = [run.truth[i] in labels for i, labels in zip(unsure, lists, strict=True) if labels]
+    whole, *short = (
+        estimate_tokens(Label(labels).instruction(Question("")))
+        for labels in (student.labels, *([*labels, NONE_OF_THESE] for labels in lists if labels))
+    )
+    return len(holding) / len(lists), np.mean(holding), np.mean(short), whole
+
+
 def samples(run):
     """Students' rankings of rows that they have not been told, with a mark on the right labels."""
     dice = np.random.default_rng(0)
@@ -231,10 +250,10 @@ def fit_confidence(taken):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("action", choices=["measure", "fit"])
+    parser.add_argument("action", choices=["measure", "shortlist", "fit"])
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
     parser.add_argument("--tasks", default=",".join(TASKS))
-    parser.add_argument("--seeds", type=int, default=8)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "handraise-embeddings")
     options = parser.parse_args()
     cache_embeddings(options.cache)
@@ -250,7 +269,12 @@ def main():
         print("ranker:", fit_ranker(taken))
         print("confidence:", fit_confidence(taken))
         return
-    for name in names:
+    for name in names if options.action == "shortlist" else ():
+        figures = np.mean([*map(shortlists, runs(name, range(options.seeds)))], axis=0)
+        print(
+            "{:11} {:.0%} shortlisted, {:.1%} hold the label, {:.0f} tokens for {:.0f}".format(name, *figures)
+        )
+    for name in names if options.action == "measure" else ():
         asks, ranking, bias, seconds = np.mean([*map(measure, runs(name, range(options.seeds)))], axis=0)
         print(
             f"{name:11} {asks:4.0f} asks, AUC {ranking:.3f}, confidence {bias:+.3f}, {seconds:.2f} s a wave"

@@ -1,6 +1,6 @@
 """A long list of labels is most of a prompt, so a model is first shown only those that could be right."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,13 +22,20 @@ FEWEST_LEFT_OUT = 15
 
 def shortlist(snapshot: Snapshot, state: State, solved: Sequence[Solved]) -> Sequence[str]:
     """The labels to show, or none for the whole list. Their order is the list's, so it hints at nothing."""
-    question, student = state.question, snapshot.students.get(task_of(state.question))
-    labels = snapshot.kind(question).allowed(question)
+    question, task = state.question, task_of(state.question)
+    student, labels = snapshot.students.get(task), snapshot.kind(question).allowed(question)
     if student is None or state.embedding is None or len(labels) <= FEWEST_LEFT_OUT:
         return ()
+    if task in snapshot.own and question.key in snapshot.own[task].solved:
+        return ()  # when the team practises on past answers, the list would give them away
     unlikely = student.ruled_out(brief(question).full_text, np.asarray(state.embedding))
     in_view = {*(case.answer for case in solved), *(draft.answer for draft in state.drafts)}
-    shown = [label for label in labels if label in in_view or label not in unlikely]
+    return shorter(labels, unlikely - in_view)
+
+
+def shorter(labels: Sequence[str], unlikely: Collection[str]) -> Sequence[str]:
+    """The other labels, or none if that would not halve the list."""
+    shown = [label for label in labels if label not in unlikely]
     return shown if len(labels) - len(shown) >= max(FEWEST_LEFT_OUT, len(shown)) else ()
 
 

@@ -147,14 +147,6 @@ class Student(PoolStudent):
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
         return self._place(texts, embeddings)
 
-
-def _rivals(logits: Matrix) -> list[list[float]]:
-    odds = np.exp(logits[:, 1:] - logits[:, 1:2])
-    chances: list[list[float]] = ((1 - OUTSIDER) * odds / odds.sum(axis=1, keepdims=True))[
-        :, :RIVALS
-    ].tolist()
-    return chances
-
     def ruled_out(self, text: str, embedding: Matrix) -> set[str]:
         """A label's name alone may say nothing of its questions, so only one with answers is ruled out."""
         if self.ranker is None:
@@ -164,3 +156,11 @@ def _rivals(logits: Matrix) -> list[list[float]]:
             return set()
         known = np.flatnonzero(self.ranker.answers_per_label >= ANSWERS_TO_RULE_OUT).tolist()
         return {self.labels[label] for label in known} - {*guess.shortlist}
+
+
+def _rivals(logits: Matrix) -> list[list[float]]:
+    odds = np.exp(logits[:, 1:] - logits[:, 1:2])
+    chances: list[list[float]] = ((1 - OUTSIDER) * odds / odds.sum(axis=1, keepdims=True))[
+        :, :RIVALS
+    ].tolist()
+    return chances
