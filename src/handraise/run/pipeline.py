@@ -8,8 +8,8 @@ from handraise.home import Home
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import LISTED_KINDS
 from handraise.models.base import Model
-from handraise.policy.state import Seat, State
 from handraise.models.encoder import DEFAULT_ENCODER
+from handraise.policy.state import Seat, State
 from handraise.questions.chat import TOOL
 from handraise.questions.types import CALLER, Row, digest
 from handraise.run.agents import Agents
