@@ -130,7 +130,7 @@ def test_a_guarded_function_gets_the_reviewers_arguments_or_does_not_run():
     refund, ran = guarded(Team(encoder="none", expert=Person(edited)))
     refund(7, DAY)
     assert ran == [(8, date(2030, 2, 3), "")]
-    team = Team(encoder="none", expert=Person("Too late for that."))
+    team = Team(encoder="none", expert=Person(lambda ticket: ticket.rejection("Too late for that.")))
     with pytest.raises(RejectedError, match="Too late for that"):
         guarded(team)[0](9, DAY)
     refund, ran = guarded(team, as_text=True)

@@ -56,7 +56,8 @@ def test_a_call_is_edited_at_the_prompt_and_no_slip_rejects_it():
     team, ticket = tool_ticket(REFUND, messages=history + said("Refund order 7.")[1:])
     assert "[refund] Refund order 7." in handraise("inbox", "list")
     assert "Turn 0 [2J[red]" in handraise("inbox", "show", ticket)
-    out = handraise("inbox", typed=["yes", "/aprove", "/reject", "amount=1", "/cancel", "amount=5", ""])
+    slips = ["yes", "[ok]", "/more", "yes", ".", "/aprove", "/reject"]
+    out = handraise("inbox", typed=[*slips, "amount=1", "/cancel", "amount=5", ""])
     assert "not yet trusted" in out and "4 earlier messages" in out and "Turn 0" not in out
     assert "amount = 50   (not in the source)" in out and "Stored: refund(order=7, amount=5)" in out
     assert arguments_of(stored(team, ticket)[0]) == [{"order": 7, "amount": 5}]

@@ -160,7 +160,7 @@ def test_a_long_wait_keeps_its_stream_alive(shop, monkeypatch):
         lines = filter(None, stream.iter_lines())
         assert [next(lines), next(lines)] == [": waiting"] * 2
         ticket = eventually(lambda: shop.service.result(stream.headers["handraise-id"]).ticket)
-        shop.team.inbox.answer(ticket, "No.")
+        shop.team.inbox.answer(ticket, reject="No.")
         assert '"content": "No."' in "".join(lines)
 
 

@@ -111,16 +111,16 @@ def test_a_wait_is_never_taken_for_a_label(ask, router, stream):
 
 @each_way
 def test_a_call_in_the_middle_of_a_loop_is_approved_edited_or_rejected(ask, shop, stream):
-    def after(review):
+    def after(**review):
         id, ticket = wait_in(waiting := ask(shop, "tools", "Refund order 7.", stream))
         assert waiting["ran"] == [[7]]
-        shop.team.inbox.answer(ticket, review or shop.service.result(id).provisional)
+        shop.team.inbox.answer(ticket, **review)
         return ask(shop, "tools", "Refund order 7.", stream, resume=id)
 
-    assert after(None) == {"output": "Done: refunded 5", "ran": [[7, 5]]}
+    assert after(draft=1) == {"output": "Done: refunded 5", "ran": [[7, 5]]}
     edited = {"name": "refund", "arguments": {"order": 7, "amount": 2}}
-    assert after(edited) == {"output": "Done: refunded 2", "ran": [[7, 2]]}
-    assert after("It was refunded last week.") == {"output": "It was refunded last week.", "ran": []}
+    assert after(text=edited) == {"output": "Done: refunded 2", "ran": [[7, 2]]}
+    assert after(reject="It was refunded last week.") == {"output": "It was refunded last week.", "ran": []}
 
 
 @each_way
@@ -173,8 +173,8 @@ def provider(tmp_path_factory):
 @pytest.mark.parametrize(
     ("review", "told"),
     [
-        ({"name": "refund", "arguments": {"order": 7, "amount": 2}}, "Refunded 2.00 for order 7."),
-        ("Too late.", "A reviewer rejected this call of refund: Too late."),
+        ({"text": {"name": "refund", "arguments": {"order": 7, "amount": 2}}}, "Refunded 2.00 for order 7."),
+        ({"reject": "Too late."}, "A reviewer rejected this call of refund: Too late."),
     ],
     ids=["edited", "rejected"],
 )
@@ -184,7 +184,7 @@ def test_the_documented_agents_wait_for_an_approval(library, review, told, provi
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
     exec(example("@team.approval"), names := {})
     inbox = Team("none").inbox
-    reviewer = threading.Thread(target=lambda: inbox.answer(eventually(inbox.list)[0].id, review))
+    reviewer = threading.Thread(target=lambda: inbox.answer(eventually(inbox.list)[0].id, **review))
     reviewer.start()
     exec(example(library), names)
     reviewer.join()

@@ -177,8 +177,13 @@ def test_a_call_is_approved_edited_or_rejected(visit):
         shows(page, "write a message first")
         page.locator("#text").fill(words := '{"name": "drop_database"} is never right')
         page.locator("#send").click()
-        shows(page, "you have written an answer")
+        shows(page, "Press Reject to stop the call")
         page.locator("#text").press("Control+Enter")
+        expect(page.get_by_text("words alone could mean either")).to_be_visible()
+        expect(page.locator("#text")).to_have_value(words)
+        assert [each.id for each in team.inbox.list()] == [ticket]
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
         assert undo()[0] == {"role": "assistant", "content": words}
         expect(page.locator("#text")).to_have_value(words)
 

@@ -89,7 +89,9 @@ class AgentLife:
             arguments = {"order": int(last)} | (
                 {"amount": self.dice.choice([5, 5, 2])} if name == "refund" else {}
             )
-            answer = "No." if name == "drop_database" else {"name": name, "arguments": arguments}
+            answer = (
+                ticket.rejection("No.") if name == "drop_database" else {"name": name, "arguments": arguments}
+            )
             self.approvals[name] += name != "drop_database"
         review.answer(ticket.id, "reviewer", answer)
         self.reviewed[ticket.id] = answer

@@ -183,9 +183,11 @@ def answer(
             found = team.inbox.get(ticket)
             piped = sys.stdin.read(MAX_ANSWER_CHARACTERS + 1) if words == ["-"] else None
             text = _meant(team, found, words or [], draft, reject)
+            text = text if piped is None else piped
+            found.check_is_explicit(text or "", "give --draft 1", "give --reject and your words")
             given = team.inbox.give(
                 found,
-                text if piped is None else piped,
+                text,
                 author,
                 new_label=new_label or draft is not None,
                 general=general,
@@ -213,15 +215,14 @@ def _meant(
 ) -> str | None:
     """The answer that the arguments of `answer` make."""
     from handraise.inbox.drafts import NO_SUCH_DRAFT, accepted, id_of
-    from handraise.inbox.editor import rejection
     from handraise.inbox.starting import open_editor
     from handraise.inbox.ticket_text import numbered
-    from handraise.inbox.typed import assignment, check_takes_words
+    from handraise.inbox.typed import assignment
 
     if reject is not None:
         if words or draft is not None:
             raise InputError("give --reject alone, without a text or a draft")
-        return rejection(ticket, reject)
+        return ticket.rejection(reject)
     if draft is not None and draft not in numbered(ticket):
         raise InputError(NO_SUCH_DRAFT)
     which = None if draft is None else id_of(numbered(ticket)[draft])
@@ -233,7 +234,6 @@ def _meant(
         raise InputError("give one TEXT in quotes, or --draft, or each change as FIELD=VALUE")
     if not words:
         return accepted(ticket, which) if which else None
-    check_takes_words(ticket, words[0], "give --draft 1", "give --reject and your words")
     return words[0]
 
 

@@ -45,7 +45,7 @@ async def consult(
     ticket, person = replace(to_ticket(stored, kind, instructions), question=question), is_person(expert)
     reply = await _answer(expert, ticket) if person or expert.name not in stored.unreadable else None
     text = reply.text if isinstance(reply, Reply) else reply
-    answer = text if text is not None and _reads(ticket, text) else None
+    answer = text if text is not None and _reads(ticket, text, person) else None
     is_costly = person or isinstance(reply, Reply)  # and so worth keeping even if it holds no answer
 
     def store(connection: Connection) -> Stored | None:
@@ -97,7 +97,13 @@ async def _answer(expert: Expert, ticket: Ticket) -> str | Reply | None:
         return await _answer(expert, replace(ticket, drafts=())) if ticket.drafts else Reply("")
 
 
-def _reads(ticket: Ticket, text: str) -> bool:
+def _reads(ticket: Ticket, text: str, person: bool) -> bool:
+    try:
+        if person:
+            ticket.check_is_explicit(text, "return a draft's `text`", "return `ticket.rejection(words)`")
+    except InputError as error:
+        log.warning("Ticket %s stays open after the answer %r: %s.", ticket.id, text, error)
+        return False
     try:
         ticket.read(text)
     except InputError:

@@ -10,7 +10,7 @@ from handraise.inbox.form import Form, FormError
 from handraise.inbox.ticket import Ticket
 from handraise.kinds.calls import calls_in, parameters_of
 from handraise.kinds.schema import Field, schema_from
-from handraise.questions.chat import TOOL, chat_of, message_of
+from handraise.questions.chat import TOOL, chat_of
 from handraise.questions.json_values import dump
 
 
@@ -83,12 +83,3 @@ class Editor:
             for call, old, new in zip(self.start["tool_calls"], self.calls, arguments, strict=True)
         ]
         return dump({**self.start, "tool_calls": calls})
-
-
-def rejection(ticket: Ticket, words: str) -> str:
-    """The answer that gives the agent these words in place of a call, however they begin."""
-    if ticket.question.kind != TOOL:
-        raise InputError("only a call of a tool can be rejected; give the right answer instead")
-    if not words.strip():
-        raise InputError("write a message first; the agent receives it in place of the call")
-    return dump(message_of(words.strip()))

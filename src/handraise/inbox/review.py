@@ -14,7 +14,7 @@ from handraise.inbox import answering, drafts
 from handraise.inbox.answering import Given
 from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.approved_search import Suggestion, suggestions
-from handraise.inbox.editor import Editor, rejection
+from handraise.inbox.editor import Editor
 from handraise.inbox.figures import Agreement, agreement
 from handraise.inbox.lists import Listing, listing
 from handraise.inbox.similar import similar_cases
@@ -145,7 +145,7 @@ class Review:
             if sum(each is not None for each in (text, approved, fields, arguments, reject)) > 1:
                 raise InputError("give only one of text, approved, fields, arguments and reject")
             if reject is not None:
-                return self.give(ticket, reviewer, rejection(ticket, reject), general=general)
+                return self.give(ticket, reviewer, ticket.rejection(reject), general=general)
             editor = self.editor(ticket, draft)
             if fields is None:
                 text = editor.with_arguments(arguments if isinstance(arguments, list) else [arguments])
@@ -191,6 +191,7 @@ class Review:
         """As `answer`, for a ticket in hand. It may stand for a question that the team answered."""
         if general:
             check_may_be_general(ticket.question)
+        ticket.check_is_explicit(text, "give the `draft` to accept", "give your words as `reject`")
         if (objection := objection_to(ticket, ticket.read(text))) and not new_label:
             raise InputError(f"{objection}; pick one, or add it as a new label")
         with self._database.write() as connection:

@@ -9,8 +9,10 @@ from typing import Any
 from handraise.errors import InputError
 from handraise.inbox.answer_text import STRUCTURED
 from handraise.kinds.base import Kind
+from handraise.kinds.calls import tools_called
 from handraise.kinds.tags import Tags
-from handraise.questions.chat import chat_of
+from handraise.kinds.tool import is_plain_words
+from handraise.questions.chat import TOOL, chat_of, message_of
 from handraise.questions.json_values import dump
 from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Question, Reason
@@ -81,6 +83,22 @@ class Ticket:
         if answer is None:
             raise InputError(self.kind.explain(text, self.question))
         return answer
+
+    def rejection(self, words: str) -> str:
+        """The answer that gives the agent these words in place of a call, however they begin."""
+        if self.question.kind != TOOL:
+            raise InputError("only a call of a tool can be rejected; give the right answer instead")
+        if not words.strip():
+            raise InputError("write a message first; the agent receives it in place of the call")
+        return dump(message_of(words.strip()))
+
+    def check_is_explicit(self, text: str, approving: str, rejecting: str) -> None:
+        """Words take the place of a call, so "yes" would reject it. A person must say which they mean."""
+        if self.question.kind != TOOL or not (text.strip() and is_plain_words(text)):
+            return
+        if any(draft.answer and tools_called(draft.answer) for draft in self.drafts):
+            ways = f"To approve the call, {approving}; to reject it, {rejecting}"
+            raise InputError(f"plain words neither approve nor reject, so nothing was stored. {ways}")
 
 
 def as_text(answer: Any) -> str:

@@ -2,10 +2,7 @@
 
 import re
 
-from handraise.errors import InputError
-from handraise.inbox import drafts
 from handraise.inbox.ticket import Ticket
-from handraise.policy.tools import tools_in
 from handraise.questions.chat import TOOL
 
 _ASSIGNMENT = re.compile(r"([^\s={\[\"][^=\n]{0,200}?) ?= ?(.*)", re.S)
@@ -16,10 +13,3 @@ def assignment(ticket: Ticket, line: str) -> tuple[str, str] | None:
     found, kind = _ASSIGNMENT.fullmatch(line), ticket.question.kind
     is_meant = found and (kind == "json" or (kind == TOOL and " " not in found[1]))
     return (found[1], found[2]) if found and is_meant else None
-
-
-def check_takes_words(ticket: Ticket, line: str, approving: str, rejecting: str) -> None:
-    """Words take the place of a call, so "yes" would reject it. A reviewer must say which they mean."""
-    is_call = any(tools_in(ticket.question, draft.answer) for draft in drafts.distinct(ticket)[:1])
-    if is_call and line.strip() and not line.lstrip().startswith(("{", "[")):
-        raise InputError(f"to approve the call, {approving}; to reject it, {rejecting}")

@@ -94,9 +94,14 @@ class Tool(Kind):
         super().check(question, gold)
 
 
+def is_plain_words(text: str) -> bool:
+    """Whether a person's answer is words for the agent, and not a message or a call written as JSON."""
+    return not text.lstrip().startswith(("{", "[{", "[\n", "```"))
+
+
 def _as_meant(text: str, question: Question) -> dict[str, Any]:
     """A message; a call with `name` and `arguments`, or a list of calls; or else words for the agent."""
-    if not text.lstrip().startswith(("{", "[{", "[\n", "```")):
+    if is_plain_words(text):
         message = message_of(text.strip())
     else:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from handraise.errors import InputError, log
 from handraise.home import Home
-from handraise.inbox import answering
+from handraise.inbox import answering, drafts
 from handraise.inbox.answer_text import answer_line
 from handraise.inbox.answering import Given
 from handraise.inbox.approved_search import Suggestion, suggestions
@@ -94,6 +94,8 @@ class Inbox:
         new_label: bool = False,
         general: bool = False,
         approved: int | Suggestion | None = None,
+        draft: int | None = None,
+        reject: str | None = None,
     ) -> str:
         """Store an answer, and return what was read from it. A second answer corrects the first.
 
@@ -101,8 +103,19 @@ class Inbox:
         A label outside the list is refused, unless `new_label` says that it is meant.
         `general` approves the answer for reuse, for anyone who asks.
         `approved` gives an approved answer in place of a text. A `Suggestion` is refused once it is edited.
+        `draft` accepts a draft by its number from 1, which approves a call. `reject` gives the agent a
+        message in place of its call. Plain words as the `text` do neither, and are refused.
         """
-        given = self.give(ticket, text, author, new_label=new_label, general=general, approved=approved)
+        given = self.give(
+            ticket,
+            text,
+            author,
+            new_label=new_label,
+            general=general,
+            approved=approved,
+            draft=draft,
+            reject=reject,
+        )
         if given.conflict:
             log.warning(describe(given))
         return given.answer
@@ -116,6 +129,8 @@ class Inbox:
         new_label: bool = False,
         general: bool = False,
         approved: int | Suggestion | None = None,
+        draft: int | None = None,
+        reject: str | None = None,
     ) -> Given:
         """As `answer`, and says whether the answer stands."""
         author, current = _author(author), self.get(ticket if isinstance(ticket, str) else ticket.id)
@@ -124,10 +139,16 @@ class Inbox:
                 standing = answering.standing(connection, current.question)
             if standing and standing.author != author:
                 current = replace(current, replaces=ticket.replaces)
-        if text is not None and approved is None:
-            return self._review.give(current, author, as_text(text), new_label=new_label, general=general)
-        if text is not None or approved is None:
-            raise InputError("give either the answer's text or an approved answer's id")
+        if sum(each is not None for each in (text, approved, draft, reject)) != 1:
+            raise InputError("give either the answer's text, an approved answer's id, a draft or a rejection")
+        if draft is not None:
+            shown = ticket if isinstance(ticket, Ticket) else current
+            return self._review.give(
+                current, author, drafts.accepted(shown, draft), "accept", new_label=True, general=general
+            )
+        if approved is None:
+            text = as_text(text) if reject is None else current.rejection(reject)
+            return self._review.give(current, author, text, new_label=new_label, general=general)
         id, revision = (approved, None) if isinstance(approved, int) else (approved.id, approved.revision)
         return self._review.pick(current, author, id, revision, general=general)
 

@@ -14,11 +14,11 @@ from rich.text import Text
 from handraise.errors import InputError
 from handraise.inbox.answer_text import answer_text
 from handraise.inbox.approved_search import Suggestion
-from handraise.inbox.editor import Editor, rejection
+from handraise.inbox.editor import Editor
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket, objection_to
 from handraise.inbox.ticket_text import numbered, ticket_lines, title_of
-from handraise.inbox.typed import assignment, check_takes_words
+from handraise.inbox.typed import assignment
 from handraise.questions.chat import TOOL
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -30,7 +30,7 @@ FORM_HELP = {
     "json": "FIELD=VALUE changes one field of draft 1, and /edit 2 begins from draft 2.",
     "tags": "Put commas between tags, or write none.",
     TOOL: "ARGUMENT=VALUE changes one argument of draft 1, and /edit 2 begins from draft 2. "
-    "Other words, or /reject WORDS, go to the agent in place of the draft.",
+    "/reject WORDS gives the agent those words in place of the draft.",
 }
 Suggest = Callable[[str], Sequence[Suggestion]]
 """Gives a ticket's approved answers that match a search or, with none, the likeliest."""
@@ -99,6 +99,7 @@ class TerminalExpert:
         while True:
             try:
                 entry = self._read(ticket, suggest)
+                ticket.check_is_explicit(entry.text, "type /1", "type /reject and your words")
                 if not entry.text or self._confirm(ticket, ticket.read(entry.text)):
                     return entry if entry.text else None
             except InputError as error:
@@ -124,7 +125,7 @@ class TerminalExpert:
             self.show(ticket, whole=True)
             raise InputError(_help(ticket, suggest is not None))
         if command == "/reject":
-            return Entry(rejection(ticket, rest))
+            return Entry(ticket.rejection(rest))
         if command == "/edit" and ticket.has_form:
             start = start_of(ticket, which=int(rest) if re.fullmatch(r"\d{1,3}", rest) else rest or None)
             return Entry(self._edit(Editor(ticket, start), self.console.input("change> ").strip()))
@@ -186,7 +187,6 @@ class TerminalExpert:
         if line.startswith("?") and ticket.listed:
             found = [answer for answer in ticket.listed if line[1:].strip().lower() in answer.lower()]
             raise InputError(", ".join(found) or "none of the answers has those letters")
-        check_takes_words(ticket, line, "type /1", "type /reject and your words")
         if line.startswith("/") and ticket.question.chat:  # a mistyped command must not reach the agent
             raise InputError(_help(ticket, False))
         return line

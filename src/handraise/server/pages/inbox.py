@@ -11,7 +11,7 @@ from handraise.errors import HandraiseError, InputError, NotFoundError
 from handraise.inbox.answer_text import STRUCTURED, answer_line, answer_text
 from handraise.inbox.answering import Given
 from handraise.inbox.drafts import NO_SUCH_DRAFT, action_behind
-from handraise.inbox.editor import Editor, rejection
+from handraise.inbox.editor import Editor
 from handraise.inbox.form import FormError
 from handraise.inbox.review import CHANGED, Review
 from handraise.inbox.starting import blank_call, sent_back
@@ -98,7 +98,7 @@ class InboxPages:
             case "answer" if typed.start:
                 return self._send_form(id, typed)
             case "reject":
-                return self._give(id, typed, rejection(review.ticket(id), typed.text))
+                return self._give(id, typed, review.ticket(id).rejection(typed.text))
             case "take":
                 return self._take(id, typed, target)
             case "edit" | "call" if typed.start:

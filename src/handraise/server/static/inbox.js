@@ -239,6 +239,7 @@ function press(event) {
     else if (field.role === "combobox") searchKey(event);
     else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
+      if (field.id === "text" && $("#only-words")) return ($("#only-words").hidden = false); // "yes" must not reject a call
       const reuse = event.shiftKey && $("#send-reuse");
       if (!event.repeat) (field.id === "hint" ? $("#send-hint") : reuse || $("#send-text") || $("#send")).click();
     }
