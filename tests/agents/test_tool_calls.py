@@ -113,7 +113,8 @@ def test_trust_is_earned_tool_by_tool(aim):
 
 def test_a_tool_that_people_sometimes_reject_stays_with_them():
     def review(ticket):
-        return "Not this one." if int(ticket.question.text.split()[-1]) % 4 == 3 else approving(ticket)
+        is_wrong = int(ticket.question.text.split()[-1]) % 4 == 3
+        return ticket.rejection("Not this one.") if is_wrong else approving(ticket)
 
     team = agent_team(expert=Person(review))
     assert {turn(team, f"refund {order}").source for order in range(40)} == {"expert"}
@@ -164,11 +165,32 @@ def test_a_reviewer_edits_the_arguments_or_rejects_with_a_message():
     team.inbox.answer(ticket, {"name": "refund", "arguments": {"order": 7, "amount": 2}})
     assert arguments_of(turn(team, "refund 7").answer) == [{"order": 7, "amount": 2}]
 
-    team.inbox.answer(turn(team, "refund 8").ticket, "Order 8 was refunded last week.")
+    team.inbox.answer(turn(team, "refund 8").ticket, reject="Order 8 was refunded last week.")
     assert turn(team, "refund 8").answer == {
         "role": "assistant",
         "content": "Order 8 was refunded last week.",
     }
+
+
+@pytest.mark.parametrize("words", ["yes", "[ok]", True])
+def test_plain_words_neither_approve_nor_reject_a_call(words):
+    team = agent_team()
+    first = turn(team, "refund 7")
+    with pytest.raises(InputError, match="neither approve nor reject"):
+        team.inbox.answer(first.ticket, words)
+    with serving(team) as served:
+        refused = served.client().post(f"/api/tickets/{first.ticket}/answer", json={"text": words})
+        assert refused.status_code == 400 and "`reject`" in refused.json()["detail"]
+    assert [ticket.id for ticket in team.inbox.list()] == [first.ticket]
+    team.inbox.answer(first.ticket, draft=1)
+    assert turn(team, "refund 7").answer == first.provisional
+
+
+def test_an_experts_plain_words_leave_the_call_waiting_and_are_logged(caplog):
+    team = agent_team(expert=Person("yes, go on"))
+    result = turn(team, "refund 7")
+    assert result.status == "waiting" and "ticket.rejection(words)" in caplog.text
+    assert "yes, go on" in caplog.text and team.inbox.list()[0].id == result.ticket
 
 
 def test_an_approval_is_for_one_call():
@@ -216,6 +238,60 @@ def test_of_identical_requests_only_one_gets_the_approved_call():
         assert served.client().get(f"/api/questions/{ids[2]}").json()["status"] == "answered"  # only a look
         statuses = [app.get(f"/api/questions/{id}").json()["status"] for id in (*ids, ids[0])]
         assert statuses == ["answered", "failed", "failed", "answered"]
+
+
+class Agent:
+    """Sends one request again and again, by REST or by the OpenAI API."""
+
+    def __init__(self, served, path):
+        self.served, self.path, self.client = served, path, served.client("application")
+
+    def send(self, **headers):
+        body = {"messages": said("refund 7"), "tools": TOOLS, "user": "ann"}
+        result = self._result(self.client.post(self.path, json=body, headers=headers))
+        self.served.drain()
+        return self.poll(result["id"]) if result["working"] else result
+
+    def poll(self, id):
+        return self._result(self.client.get(f"{self.path}/{id}"))
+
+    def tickets(self):
+        return self.served.team.status()["asked"]
+
+    def _result(self, response):
+        return response.json().get("handraise", response.json())
+
+
+@pytest.mark.parametrize("path", ["/api/questions", "/v1/chat/completions"])
+def test_a_request_that_is_sent_again_after_a_poll_neither_asks_nor_runs_twice(path):
+    with serving(team := agent_team(), wait=0) as served:
+        first = (agent := Agent(served, path)).send()
+        team.inbox.answer(first["ticket"], draft=1)
+        assert agent.poll(first["id"])["answer"] == first["provisional"]
+
+        again = agent.send()
+        assert (again["status"], again["answer"], agent.tickets()) == ("failed", None, 1)
+        assert first["id"] in again["error"] and agent.poll(first["id"])["answer"] == first["provisional"]
+        assert (agent.send()["status"], agent.tickets()) == ("waiting", 2)
+
+
+def test_a_rejection_that_was_polled_is_given_to_the_request_that_is_sent_again():
+    with serving(team := agent_team(), wait=0) as served:
+        first = (agent := Agent(served, "/v1/chat/completions")).send()
+        team.inbox.answer(first["ticket"], reject="Too late.")
+        assert agent.poll(first["id"])["answer"]["content"] == "Too late."
+        assert (agent.send()["answer"]["content"], agent.tickets()) == ("Too late.", 1)
+
+
+@pytest.mark.parametrize("polls", [0, 1])
+def test_once_a_request_has_had_its_call_as_its_reply_the_same_one_is_asked_anew(polls):
+    with serving(team := agent_team(), wait=0) as served:
+        first = (agent := Agent(served, "/v1/chat/completions")).send()
+        team.inbox.answer(first["ticket"], draft=1)
+        for _ in range(polls):
+            agent.poll(first["id"])
+        assert agent.send(**{"Handraise-Resume": first["id"]})["answer"] == first["provisional"]
+        assert (agent.send()["status"], agent.tickets()) == ("waiting", 2)
 
 
 def test_one_keys_trust_in_a_tool_is_not_anothers():
@@ -286,7 +362,7 @@ def test_trying_again_does_not_get_a_rejected_call_past_a_trusted_tool():
     team = agent_team(expert=Person(approving), always_ask=["refund"])
     for order in range(30):
         turn(team, f"refund {order}")
-    team.inbox.answer(turn(agent_team(always_ask=["refund"]), "refund 99").ticket, "Not that one.")
+    team.inbox.answer(turn(agent_team(always_ask=["refund"]), "refund 99").ticket, reject="Not that one.")
     team = agent_team(audit_rate=0)
     assert turn(team, "refund 98").source == "team"
     assert turn(team, "refund really 99").status == "waiting"

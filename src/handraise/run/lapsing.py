@@ -26,7 +26,7 @@ LIFETIME = 30 * DAY
 """Of an answer that nobody has approved for reuse."""
 FOR_ONE_PERSON, RETRY_SECONDS = 7 * DAY, 600
 """An end user has so long to fetch an answer. Once any caller has, it is repeated only to retries."""
-TAKEN = "the approval was for one call, and an identical request has received it; send this one again"
+TAKEN = "the approval was for one call, and an identical request has received it"
 
 
 def on_this_occasion(home: Home, rows: Iterable[Row], origin: str | None = None) -> Iterator[Row]:
@@ -50,23 +50,39 @@ def _move_on(rows: list[Row], places: list[int], lapsed: Callable[[list[Question
 
 
 def _used_up(home: Home, asked: list[Question]) -> set[str]:
-    """The calls whose answer someone has received, or nobody has come for in time."""
+    """The calls whose answer someone has received, or nobody has come for in time.
+
+    Whoever polled for an answer may have run the call, or may only have seen that it is there. So their next
+    identical request gets neither the call nor a new ticket. It stays this question, and fails saying why.
+    """
     with home.database.read() as connection:
         answers = questions.standing(connection, asked)
         stale = {key for key, given in answers.items() if clock.now() > given.created + FOR_ONE_PERSON}
-        return stale | questions.collectors(connection, [question.key for question in asked]).keys()
+        collectors = questions.collectors(connection, [question.key for question in asked])
+        polled = submissions.polled(connection, collectors.values())
+    return stale | {key for key, collector in collectors.items() if collector not in polled}
 
 
-def collected(home: Home, episode: Episode, result: Result) -> Result:
-    """A single question's result. Of those that share a person's approval, only the first gets the call."""
+def collected(home: Home, episode: Episode, result: Result, *, is_poll: bool = False) -> Result:
+    """A single question's result. Of those that share a person's approval, only the first gets the call.
+
+    `is_poll` says that it is fetched by its id, and is not the reply to the request itself.
+    """
     has_waited = episode.ticket or episode.source == "memory"
     if not (episode.question.chat and has_waited and result.source in ("expert", "memory")):
         return result
     with home.database.read() as connection:
         collector = questions.collectors(connection, [key := episode.question.key]).get(key)
+        was_polled = collector is not None and bool(submissions.polled(connection, [collector]))
+    is_sent_again = not is_poll if collector == episode.key else not episode.ticket
     if collector is None:
         with home.database.write() as connection:
-            collector = episode.key if questions.collect(connection, key, episode.key) else ""
+            collector = questions.collect(connection, key, episode.key)
+            if is_poll and collector == episode.key:
+                submissions.set_polled(connection, collector, True)
+    elif was_polled and is_sent_again:
+        with home.database.write() as connection:
+            submissions.set_polled(connection, collector, False)
     if collector == episode.key or not result.answer.get("tool_calls"):
         return replace(
             result,
@@ -74,7 +90,11 @@ def collected(home: Home, episode: Episode, result: Result) -> Result:
             ticket=ticket_id(key),
             reason=episode.reason if episode.ticket else "unsure",
         )
-    return Result(result.id, "failed", ticket=result.ticket, error=TAKEN, trace=result.trace)
+    with home.database.read() as connection:
+        can_be_fetched = submissions.get(connection, collector) is not None
+    error = f"{TAKEN}. To ask a person about another call, send this request again"
+    error += f". If the call has yet to run, fetch or resume the id {collector}" * can_be_fetched
+    return Result(result.id, "failed", ticket=result.ticket, error=error, trace=result.trace)
 
 
 @dataclass(frozen=True, slots=True)

@@ -88,7 +88,7 @@ class Tools:
     async def _submit(self, fields: dict[str, Any], wait: float | None) -> Record:
         with _told():
             id = await self._service.asubmit(fields, Sender(one_party=True))
-            return (await self._service.wait(id, self._seconds(wait))).as_record()
+            return (await self._service.wait(id, self._seconds(wait), is_poll=False)).as_record()
 
     async def check_ticket(
         self,

@@ -58,7 +58,7 @@ async def submit(
     fields = {name: value for name, value in fields.items() if value is not None or name == "draft"}
     once = body.idempotency_key if idempotency_key is None else idempotency_key
     id = await service.asubmit(fields, Sender(owner(caller), body.user, once, one_party=caller.one_party))
-    outcome = await service.wait(id, body.wait, caller=owner(caller))
+    outcome = await service.wait(id, body.wait, caller=owner(caller), is_poll=False)
     response.status_code = 202 if outcome.status == "waiting" else 200
     response.headers["Location"] = f"/api/questions/{id}"
     return outcome.as_record()

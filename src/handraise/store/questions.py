@@ -99,11 +99,11 @@ def came_with(connection: Connection, keys: Iterable[str], origin: str) -> set[s
     }
 
 
-def collect(connection: Connection, key: str, episode: str) -> bool:
-    """Give a question's answer to this episode alone. False if another has it."""
+def collect(connection: Connection, key: str, episode: str) -> str:
+    """Give a question's answer to this episode alone, unless another has it. Returns the one that has."""
     free = (questions.c.key == key, questions.c.collector.is_(None))
     connection.execute(update(questions).where(*free).values(collector=episode))
-    return collectors(connection, [key]).get(key) == episode
+    return collectors(connection, [key]).get(key, "")
 
 
 def collectors(connection: Connection, keys: Iterable[str]) -> dict[str, str]:

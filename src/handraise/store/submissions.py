@@ -39,7 +39,7 @@ submissions = Table(
     Column("created", Float, nullable=False),
     Column("queue", Text, nullable=False),
     Column("overdue", Boolean, nullable=False),  # its provisional answer was released at the deadline
-    Column("collected", Float),  # when its caller first read a person's answer to it
+    Column("collected", Float),  # when its caller first read a person's answer; for a call, see `polled`
 )
 
 feedback = Table(
@@ -127,6 +127,17 @@ def referrals(connection: Connection, question: str) -> Sequence[Stored]:
 def mark_collected(connection: Connection, id: str) -> None:
     unread = update(submissions).where(submissions.c.id == id, submissions.c.collected.is_(None))
     connection.execute(unread.values(collected=clock.now()))
+
+
+def set_polled(connection: Connection, id: str, polled: bool) -> None:
+    marked = update(submissions).where(submissions.c.id == id)
+    connection.execute(marked.values(collected=clock.now() if polled else None))
+
+
+def polled(connection: Connection, ids: Iterable[str]) -> set[str]:
+    """Those of these calls whose answer was fetched by id, and whose request has not come again since."""
+    query = select(submissions.c.id).where(submissions.c.collected.is_not(None))
+    return {id for part in chunks(ids) for id in connection.scalars(query.where(submissions.c.id.in_(part)))}
 
 
 def first_collected(connection: Connection, question: str, since: float) -> float | None:

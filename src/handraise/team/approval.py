@@ -89,7 +89,7 @@ class GuardedFunction:
     async def _decided(self, question: Question, draft: Any) -> Result:
         give_up = time.monotonic() + (float("inf") if self._wait is None else self._wait)
         while (result := await self._check(question, draft)).status != "answered":
-            if result.status == "failed" and result.error != TAKEN:
+            if result.status == "failed" and not (result.error or "").startswith(TAKEN):
                 raise QuestionError(f"{self._name} was not run: {result.error}")
             while result.status == "waiting" and await asyncio.to_thread(self._is_open, result.ticket or ""):
                 if time.monotonic() >= give_up:

@@ -128,16 +128,19 @@ class Service:
         row = await self._questions.thread.call(partial(pass_on, pipeline, row, task, chat))
         return await asyncio.to_thread(self._store, row, task, sender)
 
-    def result(self, id: str, *, caller: str | None = None) -> SubmissionResult:
-        """By its id or its ticket's. With a `caller`, another's question is not found."""
-        return submission_result(self.home, id, caller, self.settings.deadline)
+    def result(self, id: str, *, caller: str | None = None, is_poll: bool = True) -> SubmissionResult:
+        """By its id or its ticket's. With a `caller`, another's question is not found.
+
+        A door that replies to the request itself passes `is_poll=False`, which matters for an approved call.
+        """
+        return submission_result(self.home, id, caller, self.settings.deadline, is_poll)
 
     def transcript(self, id: str, *, caller: str, user: str | None) -> str:
         """What its `Sender` gave as such. Another key's or another end user's is not found."""
         return self._intake.transcript(id, caller, user)
 
     async def wait(
-        self, id: str, seconds: float, *, caller: str | None = None, team: float = 0
+        self, id: str, seconds: float, *, caller: str | None = None, team: float = 0, is_poll: bool = True
     ) -> SubmissionResult:
         """The result once it is final, or as it stands after `seconds`.
 
@@ -148,7 +151,7 @@ class Service:
             watches.enter_context(self._watchers.watching(bell, id))
             while True:
                 bell.clear()
-                result = await asyncio.to_thread(self.result, id, caller=caller)
+                result = await asyncio.to_thread(self.result, id, caller=caller, is_poll=is_poll)
                 left = began + (max(seconds, team) if result.working else seconds) - time.monotonic()
                 if result.status != "waiting" or left <= 0 or self._stopping:
                     return result

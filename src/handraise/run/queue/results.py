@@ -59,7 +59,9 @@ def find_submission(connection: Connection, id: str, caller: str | None) -> Stor
     return stored
 
 
-def submission_result(home: Home, id: str, caller: str | None, deadline: float | None) -> SubmissionResult:
+def submission_result(
+    home: Home, id: str, caller: str | None, deadline: float | None, is_poll: bool
+) -> SubmissionResult:
     kind_of = cache(lambda question: home.task_and_kind(question)[1])
     with home.database.read() as connection:
         stored = find_submission(connection, id, caller)
@@ -92,7 +94,7 @@ def submission_result(home: Home, id: str, caller: str | None, deadline: float |
     if row.passed_on:
         result, working = as_passed_on(row, result, kind_of(row.question)), False
     elif caller is not None or not stored.caller:  # an admin who looks at a key's call does not use it up
-        result = collected(home, episode, result)
+        result = collected(home, episode, result, is_poll=is_poll)
 
     ticket = standing.ticket
     is_late = ticket is not None and due(ticket, deadline)[1] and result.status == "waiting"

@@ -34,11 +34,12 @@ class Delivery:
     options: Options
     format: Format
     stream: bool = False
+    is_poll: bool = False
 
     async def of(self, id: str, seconds: float, team: float = 0) -> Response:
         """No text is sent before the gate has ruled, since a draft that is under way may yet be rejected."""
         seconds = seconds if self.options.wait is None else self.options.wait
-        waiting = asyncio.create_task(self.service.wait(id, seconds, caller=self.caller, team=team))
+        waiting = self._waiting(id, seconds, team)
         leaving = asyncio.create_task(self._until_client_leaves())
         try:
             done, _ = await asyncio.wait(
@@ -56,6 +57,11 @@ class Delivery:
         rest = self._late_events(id, max(0, seconds - HOLD_SECONDS), max(0, team - HOLD_SECONDS))
         headers = {"Handraise-Id": id, "X-Accel-Buffering": "no"}
         return StreamingResponse(rest, headers=headers, media_type="text/event-stream")
+
+    def _waiting(self, id: str, seconds: float, team: float) -> asyncio.Task[SubmissionResult]:
+        return asyncio.create_task(
+            self.service.wait(id, seconds, caller=self.caller, team=team, is_poll=self.is_poll)
+        )
 
     async def _until_client_leaves(self) -> None:
         while (await self.request.receive())["type"] != "http.disconnect":
@@ -76,7 +82,7 @@ class Delivery:
 
     async def _late_events(self, id: str, seconds: float, team: float) -> AsyncIterator[str]:
         """The status has gone out, so an error is an event."""
-        waiting = asyncio.create_task(self.service.wait(id, seconds, caller=self.caller, team=team))
+        waiting = self._waiting(id, seconds, team)
         try:
             while not waiting.done():
                 yield ": waiting\n\n"

@@ -47,7 +47,9 @@ class Exchange:
 
     async def retrieve(self, id: str, format: Format, stream: bool = False) -> Response:
         """Even an admin reads only its own here, since reading an approved call uses the approval up."""
-        delivery = Delivery(self.request, self.service, owner(self.caller), self.headers, format, stream)
+        delivery = Delivery(
+            self.request, self.service, owner(self.caller), self.headers, format, stream, is_poll=True
+        )
         return await delivery.of(submission_id(id), 0)
 
 
