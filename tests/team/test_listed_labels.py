@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from scripted import plain_team, saying
+from serving import serving
 from typer.testing import CliRunner
 
 from handraise import InputError
@@ -74,3 +75,43 @@ def test_a_column_of_the_users_called_kind_does_not_override_the_labels(kinds):
 def test_a_file_may_still_mix_labels_with_other_kinds():
     rows = [{"question": "Which?"}, {"question": "Say?", "kind": "text"}]
     assert [result.answer for result in team(saying("Billing")).run(rows)] == ["billing", "Billing"]
+
+
+WITH_LEGACY = [*LABELS, "legacy"]
+OLD = {"question": "My old plan", "expert": "It belongs in legacy."}
+
+
+def test_a_label_that_is_taken_off_the_list_is_not_given_to_an_exact_repeat():
+    team(labels=WITH_LEGACY).train([OLD, ROWS[0]])
+    assert team(saying("?"), labels=WITH_LEGACY).ask(OLD["question"]).answer == "legacy"
+
+    now = team(saying("billing"))
+    assert [(r.answer, r.source) for r in now.run([OLD, ROWS[0]])] == [
+        ("billing", "team"),
+        ("billing", "memory"),
+    ]
+    assert now.ask(OLD["question"]).answer == "billing"
+    with serving(now) as served:
+        id = served.service.submit(OLD["question"], one_party=True)
+        served.drain()
+        assert served.service.result(id).answer == "billing"
+    assert team(saying("?"), labels=WITH_LEGACY).ask(OLD["question"]).answer == "legacy"
+
+
+def test_such_a_question_is_asked_once_more_and_its_new_answer_outlasts_the_labels_return():
+    Path("old.csv").write_text("question\nMy old plan\n")
+    before = team(saying("?"), labels=WITH_LEGACY)
+    before.inbox.answer(before.run("old.csv")[0].ticket, "legacy")
+
+    now = team(saying("?"))
+    [waiting] = now.run("old.csv")
+    with pytest.raises(InputError, match="taken off the list"):
+        now.inbox.answer(waiting.ticket, "Legacy", new_label=True)
+    now.inbox.answer(waiting.ticket, "shipping")
+    assert now.run("old.csv")[0].answer == now.ask("My old plan").answer == "shipping"
+    assert team(saying("?"), labels=WITH_LEGACY).ask("My old plan").answer == "shipping"
+
+
+def test_a_tag_that_is_taken_off_the_list_is_dropped_from_an_exact_repeat():
+    team(kind="tags", labels=WITH_LEGACY).train([{"question": "Old bill", "expert": "legacy, billing"}])
+    assert team(saying("?"), kind="tags").ask("Old bill").answer == ["billing"]

@@ -46,15 +46,13 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
 
 
 def _work_on(team: "Team", person: "TerminalExpert", ticket: "Ticket", author: str | None) -> "Given | None":
-    """None if the person skips it. An approved answer may have changed by the time that they pick it."""
+    """None if the person skips it. An approved answer or a label may be gone once they pick it."""
     from handraise.cli.display import say
 
     while entry := person.prompt(ticket, partial(team.inbox.suggest, ticket)):
         try:
             return _insist(team, ticket, entry, author)
         except InputError as error:
-            if entry.approved is None:
-                raise
             say(f"Nothing was stored: {error}", "yellow")
     return None
 

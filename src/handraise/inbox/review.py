@@ -22,6 +22,7 @@ from handraise.inbox.starting import open_editor
 from handraise.inbox.ticket import Ticket, as_text, check_may_be_general, objection_to, question_of, to_ticket
 from handraise.inbox.view import TicketView, view_of
 from handraise.learning.approved.following import follow_some
+from handraise.learning.tasks import retired_label_reader
 from handraise.questions.types import Question
 from handraise.settings.service import ServiceSettings
 from handraise.store import general, hints, holds, reviews, tickets
@@ -192,8 +193,11 @@ class Review:
         if general:
             check_may_be_general(ticket.question)
         ticket.check_is_explicit(text, "give the `draft` to accept", "give your words as `reject`")
-        if (objection := objection_to(ticket, ticket.read(text))) and not new_label:
-            raise InputError(f"{objection}; pick one, or add it as a new label")
+        if objection := objection_to(ticket, answer := ticket.read(text)):
+            if retired_label_reader(self._home.task_and_kind(ticket.question)[0])(text, ticket.question):
+                raise InputError(f"{answer!r} was taken off the list; pick another, or list it in --labels")
+            if not new_label:
+                raise InputError(f"{objection}; pick one, or add it as a new label")
         with self._database.write() as connection:
             share = self.settings.second_review
             review = answering.record(

@@ -1,6 +1,6 @@
 """Which task a question belongs to, and which kind reads its answers."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from handraise.store.database import Database
 from handraise.store.tasks import Task
 
 _builtin_kinds = lru_cache(64)(builtin_kinds)
+_label_kind = lru_cache(64)(Label)
 LISTED_KINDS = ("label", "tags")
 SENT = "json-sent-"
 """Begins the name of a task whose schema came with a question."""
@@ -41,6 +42,14 @@ def listed_kind(task: Task, own_kinds: Mapping[str, Kind]) -> Kind:
     if kind is None:
         raise InputError(f"the kind {task.kind!r} is not built in; name it with --kind module:object")
     return kind
+
+
+def retired_label_reader(task: Task) -> Callable[[str, Question], bool]:
+    """Tells whether an expert's text gives a label that has been taken off the task's list."""
+    if task.kind != "label" or not task.retired:
+        return lambda text, question: False
+    ever, retired = _label_kind((*task.labels, *task.retired)), set(task.retired)
+    return lambda text, question: ever.extract_trusted(text, question) in retired
 
 
 def known_tasks(database: Database) -> dict[str, Task]:

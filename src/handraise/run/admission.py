@@ -17,6 +17,7 @@ from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
 from handraise.store import episodes, home_state, leases, origins, questions, runs, uploads
 from handraise.store.database import Connection, Database
+from handraise.store.tasks import Task
 
 
 def item_of(row: Row) -> str:
@@ -27,9 +28,11 @@ def item_of(row: Row) -> str:
     return digest(question.key, question.kind, question.topic, question.hint, drafts)
 
 
-def as_asked(home: Home, rows: Iterable[Row], replays: bool, origin: str | None = None) -> Iterator[Row]:
+def as_asked(
+    home: Home, rows: Iterable[Row], tasks: Mapping[str, Task], replays: bool, origin: str | None = None
+) -> Iterator[Row]:
     """The rows, as the questions that they are now. `origin` is their file, and None for a single one."""
-    return on_this_occasion(home, with_proposals(home.database, rows, replays, origin), origin)
+    return on_this_occasion(home, with_proposals(home.database, rows, replays, origin), tasks, origin)
 
 
 def with_proposals(

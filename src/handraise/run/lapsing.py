@@ -1,11 +1,11 @@
-"""A free-text answer is true of its time, and an approval is for one call.
+"""A free-text answer is true of its time, an approval is for one call, and a label lasts while it is listed.
 
-Once either has lapsed, the same words are a new question.
+Once any of them has lapsed, the same words are a new question.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from handraise import clock
@@ -14,12 +14,14 @@ from handraise.home import Home
 from handraise.knowledge.search import SYSTEM_PROMPT
 from handraise.knowledge.support import wordings_in
 from handraise.learning.approved.library import Library, check_is_due
+from handraise.learning.tasks import retired_label_reader, task_of
 from handraise.questions.types import Passage, Question, Result, Row, wording_of
 from handraise.run.episode import Episode
 from handraise.store import questions, submissions, tickets
 from handraise.store.database import Connection
 from handraise.store.questions import Answer
 from handraise.store.scopes import is_end_user
+from handraise.store.tasks import Task
 from handraise.store.tickets import ticket_id
 
 LIFETIME = 30 * DAY
@@ -29,13 +31,17 @@ FOR_ONE_PERSON, RETRY_SECONDS = 7 * DAY, 600
 TAKEN = "the approval was for one call, and an identical request has received it"
 
 
-def on_this_occasion(home: Home, rows: Iterable[Row], origin: str | None = None) -> Iterator[Row]:
+def on_this_occasion(
+    home: Home, rows: Iterable[Row], tasks: Mapping[str, Task], origin: str | None = None
+) -> Iterator[Row]:
     """The rows, each as the first of its questions whose answer has not lapsed. `origin` is their file."""
     rows = iter(rows)
     while part := list(islice(rows, 1000)):
         texts = [i for i, row in enumerate(part) if row.question.kind == "open" and not row.question.proposal]
         if texts:
             _move_on(part, texts, _Check(home, home.learner.librarian.now(), origin).lapsed)
+        labelled = [i for i, row in enumerate(part) if row.question.kind == "label"]
+        _move_on(part, labelled, partial(_relabelled, home, tasks))
         if origin is None:
             _move_on(part, [i for i, row in enumerate(part) if row.question.chat], partial(_used_up, home))
         yield from part
@@ -47,6 +53,22 @@ def _move_on(rows: list[Row], places: list[int], lapsed: Callable[[list[Question
         for i in (places := [i for i in places if rows[i].question.key in keys]):
             question = rows[i].question
             rows[i] = replace(rows[i], question=replace(question, occasion=question.occasion + 1))
+
+
+def _relabelled(home: Home, tasks: Mapping[str, Task], asked: list[Question]) -> set[str]:
+    """The questions whose label is off the list, or was replaced on their next occasion while it was."""
+    with home.database.read() as connection:
+        answers = questions.standing(connection, asked)
+        answered = [question for question in asked if question.key in answers]
+        later = [replace(question, occasion=question.occasion + 1) for question in answered]
+        newer = questions.standing(connection, later)
+    reads_retired = cache(lambda task: retired_label_reader(tasks[task]))
+    return {
+        question.key
+        for question, next_one in zip(answered, later, strict=True)
+        if reads_retired(task_of(question))((given := answers[question.key]).text, question)
+        or newer.get(next_one.key, given).id > given.id
+    }
 
 
 def _used_up(home: Home, asked: list[Question]) -> set[str]:

@@ -127,7 +127,7 @@ class Team:
         async with self._working(assign, stream=True) as (pipeline, config):
             if config.shadow:
                 row = await pass_on(pipeline, replace(row, id=uuid.uuid4().hex), config.task(row.question))
-            parts = Parts(self._as_asked([row]), self._home.path)
+            parts = Parts(self._as_asked([row], assign), self._home.path)
             return (await answer_all(pipeline, config, parts, None))[0]
 
     def check(
@@ -187,7 +187,8 @@ class Team:
         source = self._source(questions, out, columns, limit)
         assign = self._assigner(source.rows)
         parts = Parts(
-            self._as_asked(map(self.roster.check, map(assign, source.rows)), source.name), self._home.path
+            self._as_asked(map(self.roster.check, map(assign, source.rows)), assign, source.name),
+            self._home.path,
         )
         async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
             remember_run(self._home.database, self.settings, self.roster.names)
@@ -385,8 +386,8 @@ class Team:
             source.check_output(out)
         return source
 
-    def _as_asked(self, rows: Iterable[Row], origin: str | None = None) -> Iterable[Row]:
-        return as_asked(self._home, rows, self.roster.replays, origin)
+    def _as_asked(self, rows: Iterable[Row], assign: Assigner, origin: str | None = None) -> Iterable[Row]:
+        return as_asked(self._home, rows, assign.tasks, self.roster.replays, origin)
 
     def _assigner(self, table: Iterable[Row] = (), schema: str | None = None) -> Assigner:
         return Assigner(self._home.database, self.settings, self._home.own_kinds, table, schema)

@@ -87,7 +87,11 @@ def forecast(pipeline: Pipeline, rows: Iterable[Row], origin: str) -> Forecast:
         raise InputError(NO_MODEL)
     tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope, checks=assigner.checks))
     assigned = as_asked(
-        pipeline.home, (assigner(row, check=False) for row in rows), pipeline.roster.replays, origin
+        pipeline.home,
+        (assigner(row, check=False) for row in rows),
+        assigner.tasks,
+        pipeline.roster.replays,
+        origin,
     )
     while part := list(islice(assigned, ROWS_AT_ONCE)):
         tally.count(part)

@@ -85,7 +85,7 @@ class Intake:
                 row,
                 question=replace(row.question, scope=scope_of(self.settings.scope, caller, stranger(row.id))),
             )
-        [row] = as_asked(self.home, [row], self.roster.replays)
+        [row] = as_asked(self.home, [row], {task.name: task}, self.roster.replays)
         body = ROW.dump_json(replace(row, id="")).decode()
         once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)

@@ -57,7 +57,7 @@ def add_upload(
         raise InputError(NO_MODEL)
     if pipeline.roster.replays and not all(row.drafts for row in rows):
         raise InputError("this home's model is `recorded`, so every row needs `drafts`")
-    rows = list(as_asked(home, rows, pipeline.roster.replays, upload_origin(id)))
+    rows = list(as_asked(home, rows, used, pipeline.roster.replays, upload_origin(id)))
 
     bodies = list(_bodies(name, rows, file.own_rows()))
     with home.database.write() as connection:
