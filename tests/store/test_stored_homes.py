@@ -20,7 +20,7 @@ from handraise.models.local import LocalModel
 from handraise.questions.writing import as_record
 from handraise.server.uploads import Uploads
 from handraise.store import tables
-from handraise.store.database import FORMAT
+from handraise.store.migrating import FORMAT
 
 HOMES = sorted(Path(__file__).parent.glob("homes/[0-9]*"))
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,26 +47,31 @@ class Encoder:
         with self._lock:
             if self._model is None:
                 try:
-                    self._model = _OnnxModel(self.name)
+                    files = (locate(self.name, name) for name in ("tokenizer.json", "onnx/model.onnx"))
+                    self._model = _load(*((file, Path(file).stat().st_mtime_ns) for file in files))
                 except Exception as error:  # the hub, tokenizers and ONNX Runtime share no base class
                     cause = str(error).strip().partition("\n")[0] or type(error).__name__
                     raise UnavailableError(f"Cannot load the encoder {self.name}: {cause}") from error
             return self._model
 
 
+@lru_cache(1)
+def _load(tokenizer: tuple[str, int], model: tuple[str, int]) -> "_OnnxModel":
+    """Each is a file and when it was changed. The teams of one process share the model that they make."""
+    return _OnnxModel(tokenizer[0], model[0])
+
+
 class _OnnxModel:
-    def __init__(self, source: str) -> None:
+    def __init__(self, tokenizer: str, model: str) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        self._tokenizer = Tokenizer.from_file(locate(source, "tokenizer.json"))
+        self._tokenizer = Tokenizer.from_file(tokenizer)
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(WINDOW_TOKENS)
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # leave idle cores free
-        self._session = onnxruntime.InferenceSession(
-            locate(source, "onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self.width: int = self.token_sums([self._tokenizer.encode("text").ids]).shape[1]
 
     def windows(self, texts: Sequence[str]) -> list[tuple[int, list[int]]]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 from pydantic import SecretStr
-from sqlalchemy import Connection, Row, inspect, text
+from sqlalchemy import Connection, Row
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from handraise import extras
@@ -20,14 +20,12 @@ from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
 from handraise.store.disk_full import is_full
 from handraise.store.home_state import HomeState, Moment
+from handraise.store.migrating import FORMAT, migrate, stored_format
 
 __all__ = ["Connection", "Database", "Stored", "backend_of", "chunks", "unindexed"]
 
 Stored = Row[*tuple[Any, ...]]
 """A row of a table, or of a query."""
-
-FORMAT = "0002"
-"""The newest migration."""
 
 
 class Database:
@@ -100,18 +98,12 @@ class Database:
 
     def _migrate(self) -> None:
         with self.read() as connection:
-            created = inspect(connection).has_table("alembic_version")
-            stored = connection.scalar(text("SELECT version_num FROM alembic_version")) if created else ""
+            stored = stored_format(connection)
         if stored > FORMAT:
             raise UnavailableError(f"{self.place} was written by a newer Handraise; upgrade to open it")
         if stored != FORMAT:
-            from alembic import command
-            from alembic.config import Config
-
             with self.write() as connection:
-                config = Config(attributes={"connection": connection})
-                config.set_main_option("script_location", "handraise.store:migrations")
-                command.upgrade(config, FORMAT)
+                migrate(connection)
 
 
 def _postgres(url: SecretStr) -> Backend:

@@ -22,7 +22,7 @@ from handraise.models.local import LocalModel
 from handraise.questions.writing import as_record
 from handraise.server.tokens import Tokens
 from handraise.server.uploads import Uploads
-from handraise.store.database import FORMAT
+from handraise.store.migrating import FORMAT
 
 
 def adapter():

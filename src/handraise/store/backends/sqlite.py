@@ -3,16 +3,20 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, Dialect, NullPool, create_engine, event
+from sqlalchemy.util import LRUCache
 
 from handraise.errors import UnavailableError
 
 POOL_SIZE = 48
 """Idle connections kept. A new one reads the schema, and prepares every statement anew."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
+_COMPILED = LRUCache[object, object](2_000)
+"""Shared by all homes, so that a process compiles each statement once."""
 
 
 class Sqlite:
@@ -25,8 +29,9 @@ class Sqlite:
             connect_args={"timeout": 120, "isolation_level": None},
             pool_size=POOL_SIZE,
             max_overflow=-1,
-            execution_options={"backend": self},
+            execution_options={"backend": self, "compiled_cache": _COMPILED},
         )
+        self._engine.dialect = _dialect()
         event.listen(self._engine, "connect", _configure)
 
     def connect(self) -> Connection:
@@ -74,6 +79,13 @@ class Sqlite:
 
     def _lock_file(self, name: str) -> Path:
         return self._home / "workers" / f"{name}.lock"
+
+
+@cache
+def _dialect() -> Dialect:
+    """One for all homes, since a compiled statement is kept under its dialect."""
+    with create_engine("sqlite://", poolclass=NullPool).connect() as connection:
+        return connection.dialect
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
