@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import closing
 from pathlib import Path
@@ -8,6 +9,38 @@ from pydantic import SecretStr
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+LONGEST_FILES = [
+    "simulation/test_lives.py",
+    "team/test_adapters.py",
+    "approved/test_reuse.py",
+    "simulation/test_free_text.py",
+    "team/test_dials.py",
+    "cli/test_commands.py",
+    "models/test_llama_cpp.py",
+    "team/test_trust.py",
+    "simulation/test_agents.py",
+    "team/test_faults.py",
+    "test_docs.py",
+]
+"""They go first, so that no worker begins one when the others are about to finish."""
+
+
+def pytest_collection_modifyitems(items):
+    place = {Path(__file__).parent / name: n for n, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: place.get(item.path, len(place)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports PyTorch and much else for good, so the search for cycles leaves all that out."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(10_000)  # as the `handraise` command does
+        gc.enable()
 
 
 def pytest_addoption(parser):
