@@ -297,7 +297,7 @@ def test_text_formats_import_no_heavy_library(file):
     code = "import sys, handraise.questions.reading as r; r.read_rows(sys.argv[1]); print(*sys.modules)"
     path = file("q.csv", "question\na")
     modules = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
-    assert not {"pandas", "pyarrow", "openpyxl"} & set(modules)
+    assert not {"pandas", "arro3", "openpyxl"} & set(modules)
 
 
 @reuses_tmp_path

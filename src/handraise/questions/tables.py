@@ -18,7 +18,6 @@ from typing import Any
 from handraise.errors import InputError, log
 from handraise.questions.cells import MAX_CELL_CHARS, Formatted, is_blank, text_of
 from handraise.questions.files import (
-    MAX_BYTES,
     MAX_ROW_CHARS,
     MAX_STREAMED_BYTES,
     check_size,
@@ -26,6 +25,7 @@ from handraise.questions.files import (
     read_bytes,
     read_lines,
 )
+from handraise.questions.parquet import parquet_batches
 
 MAX_ROWS = 1_000_000
 MAX_CELLS = 20_000_000
@@ -253,19 +253,11 @@ def _under_header(path: Path, rows: Iterable[Sequence[object]], delimiter: str =
 
 
 def _read_parquet(path: Path) -> Iterator[Record]:
-    import pyarrow.parquet
-
-    with _parsing(path, "a Parquet file"):
-        table = pyarrow.parquet.ParquetFile(io.BytesIO(read_bytes(path)))
-        about = table.metadata
-        groups = [about.row_group(i) for i in range(about.num_row_groups)]
-        _check_cell_count(path, sum(g.column(i).num_values for g in groups for i in range(g.num_columns)))
-        check_size(path, stored := sum(group.total_byte_size for group in groups))
-        number = size = 0
-        for batch in table.iter_batches(batch_size=max(1, min(64, MAX_BYTES // (stored + 1)))):
-            size += batch.nbytes  # a value that repeats is stored only once
-            check_size(path, size)
-            for cells in batch.to_pylist():
+    number = values = 0
+    with _parsing(path, "a Parquet file"), closing(parquet_batches(path)) as batches:
+        for rows, count in batches:
+            _check_cell_count(path, values := values + count)
+            for cells in rows:
                 number += 1
                 if not all(map(is_blank, cells.values())):
                     yield _object_record(path, f"row {number}", cells)
