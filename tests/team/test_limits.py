@@ -27,7 +27,7 @@ LIMITS = {
     "question": (200_000, lambda n: ask("x" * n)),
     "instructions": (200_000, lambda n: ask(instructions="x" * n)),
     "scope": (1_000, lambda n: ask(scope="x" * n)),
-    "labels": (10_000, lambda n: ask(kind="label", labels=[*map(str, range(n))])),
+    "labels": (2_000, lambda n: ask(kind="label", labels=[*map(str, range(n))])),
     "label": (200, lambda n: ask(kind="label", labels=["1", "x" * n])),
     "agents": (20, lambda n: ask(agents=n)),
     "rounds": (20, lambda n: ask(rounds=n)),

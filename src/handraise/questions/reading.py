@@ -29,7 +29,8 @@ from handraise.questions.types import Columns, Question, Row
 
 File = str | PathLike[str]
 
-MAX_LABELS = 10_000
+MAX_LABELS = 2_000
+"""Beyond this the student's fit, which is cubic in the labels, takes most of a run."""
 
 _STANDARD_NAMES = Columns()
 _DECIMAL_COMMA = re.compile(r"[-−€$£\s]*\d[\d.\s]*,\d+[%€$£\s]*")
@@ -171,7 +172,7 @@ def read_labels(path: File) -> list[str]:
             if label and (earlier := labels.setdefault(label.casefold(), label)) != label:
                 raise InputError(f"the labels {earlier!r} and {label!r} differ only in case")
             if len(labels) > MAX_LABELS:
-                raise InputError(f"there are more than {MAX_LABELS:,} labels")
+                raise InputError(f"there are more than {MAX_LABELS:,} labels; route in two steps")
     if not labels:
         raise InputError(f"{path}: holds no labels")
     return list(labels.values())
