@@ -28,8 +28,7 @@ def _new_sqlite_home() -> list[str]:
     """The SQL for what the migrations make of nothing. It runs ten times as fast as they do."""
     with create_engine("sqlite://", poolclass=NullPool).begin() as connection:
         _run_migrations(connection)
-        _begin, *statements, _commit = connection.connection.iterdump()
-    return statements
+        return list(connection.connection.iterdump())[1:-1]  # without its BEGIN and COMMIT
 
 
 def _run_migrations(connection: Connection) -> None:
