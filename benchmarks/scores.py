@@ -66,9 +66,10 @@ def main():
     parser.add_argument("--target-recall")
     parser.add_argument("--error-cost")
     parser.add_argument("--shuffles", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0)
     aim = vars(parser.parse_args())
     rows, runs = rows_of(aim.pop("data") / "scores" / f"{aim.pop('set')}.csv"), []
-    for seed in range(aim.pop("shuffles")):
+    for seed in range(first := aim.pop("first_seed"), first + aim.pop("shuffles")):
         runs.append(run(rows, seed, aim))
         print(seed, {name: round(value, 4) for name, value in runs[-1].items()}, flush=True)
     print("medians:", {name: round(statistics.median(each[name] for each in runs), 4) for name in runs[0]})

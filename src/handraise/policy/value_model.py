@@ -22,6 +22,8 @@ TEAM_BLOCKS = (
     *("overlap", "problem", "topic", "embedding"),
 )
 EXPERT_BLOCKS = ("bias", "prior", "own cues", "overlap", "problem", "topic", "embedding")
+BLIND = 0.015
+"""The errors that a correction is taken to leave however sure it is, since few lessons come from there."""
 EXPERT_PRIOR = np.array([1.5, 3.5])
 """The log-odds that an expert is right where the team is wrong, and where it is right."""
 
@@ -65,9 +67,10 @@ def verdict(
     if correction and can_correct(state, drafts):
         chances = candidates.corrected(correction)
         answer = best_of(chances) if state.proposal is None else answer
+        confidence = chances[answer] * (1 - BLIND)
     given = next((i for i, draft in enumerate(drafts) if draft.answer == answer and judged[i]), None)
     take, instead = (take, answer) if given is None else (given, None)
-    return Plan((), take, chances[answer], expert - chances[answer], expert, 0, instead, likeliest(chances))
+    return Plan((), take, confidence, expert - confidence, expert, 0, instead, likeliest(chances))
 
 
 @dataclass(frozen=True, eq=False)
