@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import resources
 from pathlib import Path
 from posixpath import join
@@ -32,8 +32,16 @@ UNRELATED_SIMILARITY = 0.15
 
 class _Parts(NamedTuple):
     recipe: Recipe
-    weights: list[Path]
+    weights: tuple[Path, ...]
     tokenizer: Path
+
+    @property
+    def files(self) -> list[Path]:
+        return [
+            *self.weights,
+            self.tokenizer,
+            *(path for layer in self.recipe.layers for path in layer or ()),
+        ]
 
 
 class Encoder:
@@ -53,9 +61,7 @@ class Encoder:
         if self.name == DEFAULT_ENCODER:
             return self.name
         with self._loading():
-            recipe, weights, tokenizer = self._parts
-            layers = [path for layer in recipe.layers for path in layer or ()]
-            contents = [*map(_hash, (*weights, tokenizer, *layers))]
+            recipe, contents = self._parts.recipe, [*map(_hash, self._parts.files)]
         return f"{self.name} {digest(repr(replace(recipe, layers=())), len(recipe.layers), contents)[:12]}"
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -88,11 +94,11 @@ class Encoder:
         files = Files(source, DEFAULT_FILES if source == DEFAULT_ENCODER else None)
         recipe = read_recipe(files, prompt if has_prompt else None)
         tokenizer = files.require(join(recipe.folder, "tokenizer.json"))
-        return _Parts(recipe, find_weights(files, recipe.folder), tokenizer)
+        return _Parts(recipe, tuple(find_weights(files, recipe.folder)), tokenizer)
 
     @cached_property
     def _model(self) -> "_Model":
-        return _Model(self._parts)
+        return _load(self._parts, *(path.stat().st_mtime_ns for path in self._parts.files))
 
     @cached_property
     def _centre(self) -> NDArray[np.float32] | None:
@@ -103,6 +109,12 @@ class Encoder:
         vectors = self._model.encode([each for each in sentences if not each.startswith("#")])
         similarity = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean()
         return vectors.mean(axis=0) if similarity > UNRELATED_SIMILARITY else None
+
+
+@lru_cache(1)
+def _load(parts: _Parts, *changed: int) -> "_Model":
+    """The teams of one process share a model, until one of its files is `changed`."""
+    return _Model(parts)
 
 
 class _Model:
