@@ -76,9 +76,8 @@ def main():
     if target := aim["target_accuracy"]:
         print(f"accuracy met in {sum(each['accuracy'] >= target for each in runs)} of {len(runs)}")
     if target := aim["target_recall"]:
-        print(
-            f"recall met in {sum(each['recall'] >= float(target.split('=')[1]) for each in runs)} of {len(runs)}"
-        )
+        met = sum(each["recall"] >= float(target.split("=")[1]) for each in runs)
+        print(f"recall met in {met} of {len(runs)}")
 
 
 if __name__ == "__main__":

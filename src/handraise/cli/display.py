@@ -193,9 +193,7 @@ def show_decision(result: Result) -> None:
             if remark := remark_on(event):
                 say(remark, "yellow")
         elif event["event"] == "verdict" and (correction := event.get("correction")):
-            say(
-                f"Experts mostly answer such drafts with {correction}. The gain from asking is {event['gain']:.2f}."
-            )
+            say(f"Experts' answers correct it to {correction}. The gain from asking is {event['gain']:.2f}.")
         elif event["event"] == "verdict" and event["take"] is not None:
             say(f"Draft {event['take'] + 1} is the best. The gain from asking is {event['gain']:.2f}.")
         elif event["event"] == "gate" and result.source != "memory":

@@ -53,7 +53,7 @@ class Candidates:
 
     drafts: Sequence[Draft]
     chances: Chances
-    """By the value model. What it leaves to answers that it has not judged is shared as the drafts list it."""
+    """By the value model. The answers that it has not judged share the rest, as the drafts list them."""
 
     @classmethod
     def of(cls, drafts: Sequence[Draft], judged: Sequence[float]) -> "Candidates":

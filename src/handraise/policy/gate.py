@@ -165,16 +165,19 @@ class Ranking:
         edge = self.gain[self.order[min(asks, len(self.order) - 1)]] if len(self.order) else Costs().defer
         return float(np.clip(edge, 0.05, 0.95))
 
-    def audit_chances(self, among: Indexes, count: float, *, evenly: bool = False) -> Floats:
+    def audit_chances(
+        self, among: Indexes, count: float, *, evenly: bool = False, teach: bool = False
+    ) -> Floats:
         """Probabilities that draw about `count` audits, with the least variance in the errors' estimate.
 
         A change in what is right spares no confidence, so audits that verify a target are drawn `evenly`.
+        Those that also `teach` a student lean further to the likely errors.
         """
         chances = np.zeros(len(self.order))
         if len(among):
             weight = self.copies[among]
             if not evenly:
-                weight = weight * np.sqrt(np.maximum(1 - self.confidence[among], 0.005))
+                weight = weight * np.maximum(1 - self.confidence[among], 0.005) ** (1 if teach else 0.5)
                 weight = weight * (1 + NOVELTY * 0.01 ** self.local.support[among])
             chances[among] = np.minimum(1.0, count * weight / weight.sum())
         return chances
@@ -238,11 +241,11 @@ def sure_alone(aim: Aim, ranking: Ranking, prices: Floats, margin: float) -> NDA
     return np.asarray((ranking.gain <= prices) & (spared <= margin * prices))
 
 
-def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int) -> bool:
+def audits_pay(aim: Aim, ranking: Ranking, ledger: Ledger, ruling: Ruling, count: int, teach: bool) -> bool:
     """Whether `count` audits would shrink a target's margin of safety by more asks than they cost."""
     if not aim.target_accuracy or len(ruling.refused) or ruling.needed >= len(ranking.order):
         return False
-    chances = ranking.audit_chances(ranking.order[ruling.needed :], count)
+    chances = ranking.audit_chances(ranking.order[ruling.needed :], count, teach=teach)
     sharper = ranking.calibration.precision + information(ranking.basis, ranking.confidence, chances)
     allowed = (1 - aim.target_accuracy) * (ledger.count + ranking.copies.sum())
     corrected = float(chances @ (ranking.copies * (ranking.expert - ranking.confidence)))

@@ -35,7 +35,7 @@ class LabelRecord:
         return cls(Calibration(Evidence(_otherwise(stated), ~has_label), scale=RARE))
 
     def chances(self, stated: Floats) -> Floats:
-        """Averaged over what the evidence allows, which raises a small chance that few answers have tested."""
+        """Averaged over what the evidence allows, which raises a small chance that is little tested."""
         otherwise, basis = self.calibration.apply(_otherwise(stated))
         variance = doubt_of(basis, self.calibration.precision) ** 2
         return shifted(1 - otherwise, variance * (otherwise - 0.5))
@@ -69,7 +69,7 @@ class RecallCurve(NamedTuple):
     def bar(
         self, recall: float, found: float = 0, missed: float = 0, *, endless: bool = False
     ) -> "RecallBar":
-        """`found` and `missed` are of rows that are already decided. In an `endless` stream, luck evens out."""
+        """`found` and `missed` are of rows already decided. In an `endless` stream, luck evens out."""
         allowed = (1 - recall) / recall * (found + self.found)
         worst = at_most(missed + self.missed, self.doubt + (0 if endless else self.luck), self.safety)
         asks = int(np.argmax(np.r_[worst[:-1] <= allowed[:-1], True]))

@@ -38,7 +38,9 @@ def compose(
     wanted, near_the_end = len(ruling.wanted), not early and ruling.needed <= size
     if near_the_end and aim.target_accuracy:
         sizes = (size // 2, size // 4) if aim.audit_rate is None else ()
-        paying = next((n for n in sizes if n >= 5 and audits_pay(aim, ranking, ledger, ruling, n)), 0)
+        paying = next(
+            (n for n in sizes if n >= 5 and audits_pay(aim, ranking, ledger, ruling, n, student)), 0
+        )
         if audits := max(paying, min(audits_due, (size + 1) // 2)):
             return 0, audits
     if aim.target_recall:
@@ -46,7 +48,7 @@ def compose(
         audits = min(audits_due, 3 * size // 4 if wanted else size)
     elif student and aim.target_accuracy:
         # Earlier audits would measure a student that is about to be replaced.
-        audits = min(audits_due, size // 3) if not early and ruling.needed <= 5 * size else 0
+        audits = min(audits_due, 2 * size // 5) if not early and ruling.needed <= 8 * size else 0
     else:
         audits = min(audits_due, size // 5 if early or wanted > size else size)
     asks = min(size - audits, wanted, max(wanted // (3 if student else 2), FIRST_WAVE))

@@ -158,7 +158,7 @@ class Agents:
         )
 
     def _probabilities(self, reply: Reply, answer: str, question: Question) -> dict[str, float]:
-        """A label means the same in every question, so even a bare one tells of the others. A letter does not."""
+        """A label means the same in every question, so even a bare one has some. A bare letter has none."""
         allowed = self.kind.allowed(question)
         if answer not in allowed or (question.choices and not reply.probabilities):
             return {}

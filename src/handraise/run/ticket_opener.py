@@ -80,7 +80,7 @@ class TicketOpener:
         return changed
 
     def ask_again(self, keys: Sequence[str], snapshot: Snapshot, connection: Connection) -> list[Episode]:
-        """Reopen tickets whose answers may be slips, as blind audits. Each answer stands until the next comes."""
+        """Reopen tickets whose answers may be slips, as blind audits. The answers stand meanwhile."""
         caps, changed = self.batch.config.caps, []
         graded = {each.question: each for each in snapshot.learned.graded if each.answer}
         for episode in (self.batch.episodes[key] for key in keys):

@@ -35,7 +35,7 @@ def rank(
     earlier: Sequence[Stored] = (),
     bars: Bars | None = None,
 ) -> Ranking:
-    """A stream's ranking goes on with its `earlier` verdicts, as they are stored. A file sets its own `bars`."""
+    """A stream's ranking goes on with its `earlier`, stored verdicts. A file sets its own `bars`."""
     local, by_gold = Neighbourhoods.empty(len(held)), snapshot.learned.model.by_gold
     own, approved = snapshot.own_record, snapshot.approved_record
     if own.trust.uses_vectors:

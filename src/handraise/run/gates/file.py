@@ -116,9 +116,9 @@ class FileGate(Gate):
             )
         chosen = self._choose(situation, ranking, ruling.wanted, asks)
         others = np.setdiff1d(ranking.order[ruling.needed :], chosen)
-        drawn = (
-            decisions.draw(ranking.audit_chances(others, audits, evenly=to_verify > 0), dice) if today else []
-        )
+        teach = config.leans_on_student and bool(self._aim.target_accuracy)
+        chances = ranking.audit_chances(others, audits, evenly=to_verify > 0, teach=teach)
+        drawn = decisions.draw(chances, dice) if today else []
         due = self._due_for_check(situation, ruling.sure)[: int(min(size, room, today, len(held)))]
         opened += len(chosen) + len(drawn) + len(due)
 

@@ -1,4 +1,4 @@
-"""Where each recall target sets its bar: by a file's own rows, or by the questions that a stream has asked."""
+"""Where each recall target sets its bar: by a file's own rows, or by a stream's lessons."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -36,7 +36,7 @@ def bars_of_file(batch: Batch, held: Sequence[Episode], snapshot: Snapshot) -> B
 
 
 def share_to_verify_all(bars: Iterable[RecallBar], scale: float = 1) -> float:
-    """The share of sure answers to audit, where there will be `scale` times as many as the bars were set on."""
+    """Of the sure answers, where there will be `scale` times as many as the bars were set on."""
     return max((share_to_verify(bar.misses * scale) for bar in bars), default=0.0)
 
 
