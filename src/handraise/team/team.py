@@ -4,7 +4,7 @@ import asyncio
 import copy
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -14,10 +14,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from handraise.advice.adviser import Adviser, Constraints, listed
-from handraise.advice.catalogue.cache import Catalog, Catalogues
-from handraise.advice.types import Advice, Method, Wish
-from handraise.advice.wishes import Wishes
+from handraise.advice.adviser import Adviser
+from handraise.advice.catalogue.cache import Catalogues
 from handraise.errors import InputError
 from handraise.home import Home
 from handraise.inbox.approved import ApprovedAnswers
@@ -49,6 +47,7 @@ from handraise.settings.team import LONGEST_SCOPE, load_settings, schema_text
 from handraise.store import forgetting, versions
 from handraise.store.forgetting import Forgotten
 from handraise.store.versions import Version
+from handraise.team.advice import AdviceMethods
 from handraise.team.approval import WAIT, GuardedFunction
 from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, age_of, named_rows, one_row
 from handraise.team.blocking import run_blocking
@@ -60,7 +59,7 @@ from handraise.training.weights import Loop, WeightTraining
 __all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
 
 
-class Team:
+class Team(AdviceMethods):
     """Agents, an expert and a policy over one home.
 
     Each part is a name, as on the command line, or an object. `options` are the fields of `Settings`.
@@ -209,69 +208,6 @@ class Team:
         """What `run` would cost. It checks all that `run` checks, calls no model and changes nothing."""
         source = self._source(questions, out, columns, limit)
         return forecast(self.pipeline(), source.rows, source.name)
-
-    def advise(self, request: str, **options: Any) -> Advice:
-        """A recommendation that meets a person's constraints. See `aadvise`."""
-        return run_blocking(self.aadvise(request, **options))
-
-    async def aadvise(
-        self,
-        request: str,
-        *,
-        catalog: Catalog | None = None,
-        require: Constraints = (),
-        prefer: Constraints = (),
-        person: str | None = None,
-        traits: Mapping[str, Any] | None = None,
-        method: str | Method = "handraise",
-    ) -> Advice:
-        wish = Wish(request, listed(require), listed(prefer), person, traits)
-        async with self._advising() as adviser:
-            return await adviser.advise(wish, catalog, method)
-
-    def advise_all(self, requests: Wishes, out: File | None = None, **options: Any) -> list[Advice]:
-        """Advice on a file or list of requests. Run again, it resumes. See `Adviser.advise_all`."""
-        return run_blocking(self.aadvise_all(requests, out, **options))
-
-    async def aadvise_all(self, requests: Wishes, out: File | None = None, **options: Any) -> list[Advice]:
-        async with self._advising() as adviser:
-            return await adviser.advise_all(requests, out, **options)
-
-    def advice(self, id: str, catalog: Catalog | None = None) -> Advice:
-        """Earlier advice. One that waits takes up the expert's answer, if it has come."""
-        return run_blocking(self.aadvice(id, catalog))
-
-    async def aadvice(self, id: str, catalog: Catalog | None = None) -> Advice:
-        async with self._advising() as adviser:
-            return await adviser.current(id, catalog)
-
-    def decide(self, id: str, accepted: bool, reason: str = "", catalog: Catalog | None = None) -> Advice:
-        """Record a person's decision on advice. Returns that advice if they accepted, or else the next."""
-        return run_blocking(self.adecide(id, accepted, reason, catalog))
-
-    async def adecide(
-        self, id: str, accepted: bool, reason: str = "", catalog: Catalog | None = None
-    ) -> Advice:
-        async with self._advising() as adviser:
-            return await adviser.decide(id, accepted, reason, catalog)
-
-    def clarify(self, id: str, answer: str | int, catalog: Catalog | None = None) -> Advice:
-        """Answer `unsure` advice, with an option, its number from 1, or other words. Returns the next."""
-        return run_blocking(self.aclarify(id, answer, catalog))
-
-    async def aclarify(self, id: str, answer: str | int, catalog: Catalog | None = None) -> Advice:
-        async with self._advising() as adviser:
-            return await adviser.clarify(id, answer, catalog)
-
-    def revise(self, id: str, **options: Any) -> Advice:
-        """Advise again, with these constraints in place of all that was read. See `arevise`."""
-        return run_blocking(self.arevise(id, **options))
-
-    async def arevise(
-        self, id: str, *, require: Constraints = (), prefer: Constraints = (), catalog: Catalog | None = None
-    ) -> Advice:
-        async with self._advising() as adviser:
-            return await adviser.revise(id, require, prefer, catalog)
 
     def train(self, questions: Questions | None = None, **options: Any) -> Trained:
         """Learn from the stored history, and from these rows' gold and `expert` answers. See `atrain`."""
