@@ -49,6 +49,11 @@ def test_anything_else_is_never_guessed(team, request_):
     assert team.advise(request_, catalog=DISHES).status == "unsure"
 
 
+def test_a_word_beside_stated_constraints_is_not_taken_for_the_name_of_the_file(team):
+    asked = team.advise("a Toshiba", catalog=LAPTOPS, require="price < 900")
+    assert asked.status == "unsure" and "“a Toshiba”" in asked.clarify.question
+
+
 def test_a_misspelling_is_not_applied_to_another_column(team):
     advice = team.advise("a laptop", catalog=LAPTOPS, require="wieght under 1.3")
     assert advice.clarify.options == (

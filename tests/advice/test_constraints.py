@@ -159,6 +159,25 @@ def test_rows_of_totals_are_left_out_and_no_others(content, names):
     assert "".join(row["name"] for row in sheet(content).rows) == names
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,weight,price\n,kg,EUR\nA,0.4,9\nB,1.2,3\n",
+        "name,weight,price\nUnit,[kg],per piece\nA,0.4,9\nB,1.2,3\n",
+        "name;weight;price\n;(kg);€\nA;0,4;9\nB;1,2;3\n",
+    ],
+)
+def test_a_row_of_units_gives_the_columns_their_units(content):
+    catalogue = sheet(content)
+    advice = Team("none", encoder="none").advise("weight > 500 g", catalog=catalogue)
+    assert (len(catalogue), advice.name) == (2, "B")
+
+
+@pytest.mark.parametrize("first", ["A,,on request", "A,m,5", "A,,"])
+def test_a_first_row_with_few_numbers_is_no_row_of_units(first):
+    assert len(sheet(f"name,length,price\n{first}\nB,1,2\nC,3,4\n")) == 3
+
+
 def test_a_misspelt_value_is_pointed_out():
     advice = Team("none", encoder="none").advise("a laptop", catalog=LAPTOPS, require="brand = Lennovo")
     assert advice.status == "none" and "did you mean 'Lenovo'" in advice.notes[0]

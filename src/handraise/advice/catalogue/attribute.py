@@ -36,10 +36,18 @@ class Attribute:
     """
 
     def __init__(
-        self, name: str, cells: Mapping[int, tuple[str, ...]], rows: int, doubtful: Collection[int] = ()
+        self,
+        name: str,
+        cells: Mapping[int, tuple[str, ...]],
+        rows: int,
+        doubtful: Collection[int] = (),
+        stated_unit: str = "",
     ) -> None:
-        """The `doubtful` rows are not blank, but say that the value is unknown."""
-        self.name, self.known = name, len(cells)
+        """The `doubtful` rows are not blank, but say that the value is unknown.
+
+        A `stated_unit` stands under the heading, in a row of units.
+        """
+        self.name, self.known, self.stated_unit = name, len(cells), stated_unit
         self.short_name = _BRACKETS.sub("", name)
         self.words = words(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", self.short_name))
         places: dict[tuple[str, ...], int] = {(): 0}
@@ -136,7 +144,7 @@ class Attribute:
     def unit(self) -> str:
         """That of most cells, or else the heading's: "Weight (kg)", "weight_kg", "Price £"."""
         units = Counter(found.unit for found in self._quantities if found and found.unit)
-        bracketed = [text.strip() for text in _BRACKETS.findall(self.name)]
+        bracketed = [text.strip() for text in (self.stated_unit, *_BRACKETS.findall(self.name)) if text]
         if units and not (bracketed and 2 * units.total() < len(self.values)):
             return max(units, key=units.__getitem__)
         last = [] if "per" in self.words else re.findall(r"[^\W\d_]+", self.short_name)[-1:]

@@ -17,6 +17,7 @@ import numpy as np
 from handraise.advice.catalogue.attribute import Attribute
 from handraise.advice.catalogue.decimals import with_decimal_points
 from handraise.advice.catalogue.totals import totals
+from handraise.advice.catalogue.units_row import units_row
 from handraise.advice.words import fold, mentions, same, words
 from handraise.errors import InputError
 from handraise.questions.cells import text_of
@@ -50,20 +51,23 @@ class Catalogue:
                     cells[number] = (*cells.get(number, ()), value)
             if len(columns) > MAX_ATTRIBUTES:
                 raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ATTRIBUTES} attributes")
+        if units := units_row(columns):
+            for cells in columns.values():
+                cells.pop(0, None)
         if delimiter:
             spellings = {
                 name: {row: cell[0] for row, cell in cells.items()} for name, cells in columns.items()
             }
             for name, numbers in with_decimal_points(spellings, delimiter, str(path)).items():
                 columns[name] |= {row: (number,) for row, number in numbers.items()}
-        dropped = totals(columns)
+        dropped = totals(columns) | ({0} if units else set())
         places = {old: new for new, old in enumerate(r for r in range(len(self.rows)) if r not in dropped)}
         self.rows = [self.rows[old] for old in places]
         self.attributes: dict[str, Attribute] = {}
         for name, cells in columns.items():
             if kept := {places[row]: cell for row, cell in cells.items() if row in places}:
                 unknown = [places[row] for row in doubtful[name] if row in places]
-                self.attributes[name] = Attribute(name, kept, len(self.rows), unknown)
+                self.attributes[name] = Attribute(name, kept, len(self.rows), unknown, units.get(name, ""))
         if not self.attributes:
             raise InputError(f"{path or 'the catalogue'}: has no rows")
         self.title = max(self.attributes.values(), key=_fitness_as_title)
@@ -80,7 +84,7 @@ class Catalogue:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest([(a.name, a.cells, a.codes.tolist()) for a in self.attributes.values()])
+        return digest([(a.name + a.stated_unit, a.cells, a.codes.tolist()) for a in self.attributes.values()])
 
     def find(self, name: str) -> Attribute | None:
         """By its heading, or by a short name that fits no other: "rent" for "Rent pcm"."""

@@ -34,7 +34,9 @@ def read_exactly(source: Text, catalogue: Catalogue) -> list[Part] | None:
 
 
 def is_bare_name(request: str, catalogue: Catalogue) -> bool:
-    """Beside stated constraints, "a laptop" only says what sort of thing is wanted."""
+    """Beside stated constraints, "a laptop" names rows that were given without a name. A file has its own."""
+    if catalogue.path:
+        return False
     name = _ARTICLE.sub("", request).strip()
     return name != request.strip() and name.isalpha() and not any(mentions_in(name, catalogue))
 
