@@ -40,10 +40,21 @@ def read(request, readings, revisions):
     return claims if isinstance(claims, str) else conditions(claims)
 
 
-def judge(avoided=(), objects_to=(), picks=("The general kind", "A lower"), optional=()):
-    """An evaluator with these opinions. Of lettered options, it takes one that starts with `picks`."""
+def judge(avoided=(), objects_to=(), picks=("A lower",), optional=(), needs=(), topics=(), unlike=()):
+    """An evaluator with these opinions. Of lettered options, it takes one that starts with `picks`.
+
+    Words are small talk unless they are in `needs` (True for all) or bear on a column of `topics`.
+    """
 
     def verdict(prompt):
+        if prompt.startswith("People mix"):
+            words = prompt.rpartition("Words: ")[2]
+            is_need = needs is True or words in needs
+            if "Say which column" in prompt:
+                return dict(topics).get(words, "unlisted")
+            return "Need" if is_need else "Chat"
+        if asked := re.search(r'Is "(.*)" typically|asks for: "(.*)"\s+An option has.*Is that what', prompt):
+            return "No" if (asked[1] or asked[2]) in unlike else "Yes"
         if options := re.findall(r"^([A-Z])\. (.*)", prompt, re.M):
             return next((letter for letter, option in options if option.startswith(picks)), "I cannot tell")
         if asked := re.search(r"want to avoid (.*)\?", prompt):
@@ -57,9 +68,11 @@ def judge(avoided=(), objects_to=(), picks=("The general kind", "A lower"), opti
     return verdict
 
 
-def reading(readings, revisions=(), covered=(), **opinions):
-    """A model that reads texts so, judges so, and picks the first option."""
-    return playing(first_option, judge(**opinions), readings=readings, revisions=revisions, covered=covered)
+def reading(readings, revisions=(), covered=(), form=(), **opinions):
+    """A model that reads texts so, fills in the form so, judges so, and picks the first option."""
+    return playing(
+        first_option, judge(**opinions), readings=readings, revisions=revisions, covered=covered, form=form
+    )
 
 
 def playing(
@@ -70,6 +83,7 @@ def playing(
     readings=BOUNDS,
     revisions=(),
     covered=(),
+    form=(),
 ):
     """Each role is a text or a function of the prompt; the actor may also be a list of replies in turn."""
     evaluator = judge() if evaluator is None else evaluator
@@ -77,6 +91,8 @@ def playing(
 
     def script(request, _):
         prompt = prompt_of(request)
+        if prompt.startswith("You fill in a search form"):
+            return json.dumps(dict(form))
         if request.schema:
             return (
                 json.dumps({"values": covered})

@@ -76,7 +76,7 @@ def test_other_words_are_read_and_if_they_ask_for_nothing_the_question_stands():
         "something light": [("light", "other", "has", "light")],
         "below 5": [("below 5", "Price", "<", "5")],
     }
-    team = Team(reading(readings, picks=("A feature",)), encoder="none")
+    team = Team(reading(readings, needs=True), encoder="none")
     asked = team.advise("something light", catalog=DISHES)
     assert asked.clarify.question == "“light” cannot be checked in the catalogue. Does it matter?"
     again = team.clarify(asked.id, "yes")

@@ -54,6 +54,13 @@ def advise(model, request, catalog, **options):
             [("rice, chicken too", "Ingredients", "has", "rice, chicken")],
             ["Ingredients has rice", "Ingredients has chicken"],
         ),
+        (
+            "flats",
+            "from 1 May 2027",
+            [("from 1 May 2027", "rent", ">=", "2027-05-01")],
+            ["Available from >= 2027-05-01"],
+        ),
+        ("flats", "3 or more", [("3 or more", "Bedrooms", ">=", "3 or")], ["Bedrooms >= 3"]),
         ("flats", "avec jardin", [("avec jardin", "other", "has", "garden")], ["Garden = yes"]),
         (
             "flats",
@@ -92,13 +99,13 @@ def test_code_mends_what_it_can_prove(catalog, request_, claims, understood):
     ],
 )
 def test_what_is_left_unread_goes_to_the_person(request_, claims, about):
-    advice = advise(reading({request_: claims}, picks=("A feature",)), request_, "laptops")
+    advice = advise(reading({request_: claims}, needs=True), request_, "laptops")
     assert (advice.status, advice.item) == ("unsure", None) and f"“{about}”" in advice.clarify.question
 
 
 def test_a_text_of_endless_clauses_costs_few_calls():
-    advice = advise(reading({}, picks=("A feature",)), "ab, " * 1000, "laptops")
-    assert (advice.status, advice.model_calls) == ("unsure", 3) and len(advice.clarify.question) < 200
+    advice = advise(reading({}, needs=True), "ab, " * 1000, "laptops")
+    assert (advice.status, advice.model_calls) == ("unsure", 4) and len(advice.clarify.question) < 200
 
 
 def test_what_was_left_out_is_read_again():
@@ -112,9 +119,9 @@ def test_what_was_left_out_is_read_again():
 
 def test_reflection_is_told_what_code_found_wrong():
     faulty, mended = (("biggest screen", "screen", *rest) for rest in (("=", "max"), ("highest", "")))
-    model = reading({"biggest screen": [faulty]}, {"biggest screen": [mended]})
+    model = reading({"biggest screen": [faulty]}, {"biggest screen": [mended]}, needs=True)
     assert advise(model, "biggest screen", "laptops").name == "TUF Gaming A17"
-    assert "a value must be one number" in prompt_of(model.requests[2])
+    assert any("a value must be one number" in prompt_of(request) for request in model.requests)
 
 
 def test_readings_that_point_a_bound_opposite_ways_always_go_to_the_person():
@@ -176,19 +183,8 @@ def test_the_evaluator_is_not_shown_the_reading():
     model = reading({ALLERGY: [RICE, AVOIDS]}, avoided=["peanuts"])
     advise(model, ALLERGY, "dishes")
     verdicts = [prompt_of(request) for request in model.requests if request.score]
-    assert any("Mushroom risotto" in prompt for prompt in verdicts)
+    assert any("avoid peanuts" in prompt for prompt in verdicts)
     assert all(ALLERGY in prompt and "has no" not in prompt for prompt in verdicts)
-
-
-def test_an_objection_to_the_whole_row_brings_out_what_was_missed():
-    request, cheap, dog = (
-        "a cheap flat for me and my dog",
-        ("cheap", "rent", "<", "1000"),
-        ("my dog", "pets", "=", "yes"),
-    )
-    model = reading({request: [cheap]}, {request: [dog]}, objects_to=["Pets allowed: No"])
-    advice = advise(model, request, "flats", prefer="Area = Chesterton")
-    assert advice.name != "41 Chesterton Lane" and "Pets allowed is yes" in advice.trials[0].reflection
 
 
 def test_a_cell_that_denies_a_word_is_ruled_out():
@@ -232,7 +228,7 @@ def test_a_reason_is_read_with_the_rejected_row_in_view(reason, claim, understoo
     first = team.advise("a flat", catalog=CASES / "flats.csv", prefer="rent = 950")
     second = team.decide(first.id, False, reason)
     assert (second.constraints[-1].understood, second.constraints[-1].met) == (understood, True)
-    assert "Turned down: Address: 41 Chesterton Lane" in prompt_of(model.requests[0])
+    assert any("Turned down: Address: 41 Chesterton Lane" in prompt_of(each) for each in model.requests)
 
 
 @pytest.mark.parametrize(("signs", "name"), [("<>", "5 Arbury Court"), (">>", None)])

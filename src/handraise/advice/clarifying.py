@@ -13,7 +13,7 @@ from handraise.advice.catalogue.quantities import Quantity, convert, quantities
 from handraise.advice.constraints import EXTREMES, ORDERS, Condition, Constraint
 from handraise.advice.reading.exact import condition_of
 from handraise.advice.reading.parts import Doubt, Explanation, Meaning, Part, Reading, in_words
-from handraise.advice.reading.spans import clause_of, mentions_in
+from handraise.advice.reading.spans import clause_of, mentions_in, values_named
 from handraise.advice.types import Clarify, Wish
 from handraise.advice.words import fold, same, words
 from handraise.errors import InputError
@@ -43,7 +43,8 @@ def _opposite(meaning: Meaning) -> Meaning:
 def _guesses(part: Part, catalogue: Catalogue) -> Iterator[Meaning]:
     """Every way to take the values and numbers that the words hold."""
     named = {m.span: condition_of(m) for m in mentions_in(part.words, catalogue)}
-    ways: list[Sequence[Condition]] = [(condition, condition.opposite()) for condition in named.values()]
+    values = named.values() or islice(values_named(part.words, catalogue), 2)
+    ways: list[Sequence[Condition]] = [(condition, condition.opposite()) for condition in values]
     rest = "".join(" " if any(n in span for span in named) else c for n, c in enumerate(part.words))
     ordered, hard = _likely_columns(rest, catalogue), part.source.hard is not False
     for text in _dates_in(rest):

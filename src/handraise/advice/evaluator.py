@@ -4,44 +4,47 @@ import asyncio
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.constraints import EXCLUSIONS, Condition
+from handraise.advice.reading import form, small_talk
 from handraise.advice.reading.parts import Part, Text, in_words
 from handraise.advice.roles import Roles
 from handraise.advice.words import fold, mentions, words
 
-MOST_VALUES, FACTS_SHOWN, LONGEST_FACT = 8, 24, 160
+MOST_VALUES, LONGEST_CELL = 8, 640
+FORM_TOKENS, FIELD_TOKENS = 200, 24
 SHORTEST_WORD = 4
 SURE = 0.8
 """A second opinion is firm from this chance."""
+INSISTS = 0.9
+"""What no column tells is put to the person from this chance that it is a need. Below, it is only noted."""
 
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    """A verdict on a row."""
+    """A verdict on one thing about a row."""
 
     source: Text
-    row: int
-    about: Condition | None
-    """What is true of the row, such as that it has peanuts. None where the verdict is on the whole row."""
+    about: Condition
+    """What is true of the row, such as that it has peanuts."""
     chance: float
     """That it suits the person."""
 
     @property
     def objects(self) -> bool:
-        """An objection to one value cannot be overruled, so it must be a firm one."""
-        return self.chance < (1 - SURE if self.about else 0.5)
+        """An objection cannot be overruled, so it must be a firm one."""
+        return self.chance < 1 - SURE
 
 
 class Evaluator:
-    """It sees the person's words and the row. Only `weigh` shows it how the words were read."""
+    """It sees the person's words and the catalogue. Its form and its looks never see the readings."""
 
     def __init__(self, catalogue: Catalogue, roles: Roles, noise: float, chance: random.Random) -> None:
         """`noise` is the chance that a yes or a no is flipped."""
         self._catalogue, self._roles, self._noise, self._chance = catalogue, roles, noise, chance
         self._verdicts: dict[tuple[str, str], float | None] = {}
+        self._topics: dict[tuple[str, str], str] = {}
 
     async def _yes(self, given: str, question: str, unreadable: float) -> float:
         if (key := (given, question)) not in self._verdicts:
@@ -49,15 +52,32 @@ class Evaluator:
             self._verdicts[key] = 1 - yes if flips and yes is not None else yes
         return unreadable if (verdict := self._verdicts[key]) is None else verdict
 
-    async def look(self, source: Text, row: int, facts: Sequence[Condition]) -> list[Look]:
-        """At the whole row, and at whether the person wants or avoids each of these things."""
-        cells = islice(self._catalogue.facts(row).items(), FACTS_SHOWN)
-        whole = "; ".join(f"{name}: {fact[:LONGEST_FACT]}" for name, fact in cells)
-        chances = await asyncio.gather(
-            self._yes(_asks(source), f"An option has {whole}.\nDoes it suit them?", unreadable=0),
-            *(self._points_rightly(source, fact) for fact in facts[:MOST_VALUES]),
-        )
-        return [Look(source, row, *verdict) for verdict in zip([None, *facts], chances, strict=False)]
+    async def form(self, source: Text) -> form.Form:
+        catalogue, roles = self._catalogue, self._roles
+        if not (count := len(form.fields(catalogue))):
+            return {}
+        messages = form.messages(catalogue, " ".join(source.text.split()))
+        tokens = max(FORM_TOKENS, FIELD_TOKENS * count)
+        reply = await roles.fill(roles.seats[0], messages, form.schema(catalogue), tokens)
+        return form.filled_in(reply, catalogue)
+
+    async def is_asked_for(self, source: Text, condition: Condition) -> float:
+        question = f"Do their words say or imply that they want an option whose {condition.in_words()}?"
+        return await self._yes(_asks(source), question, unreadable=0.5)
+
+    async def is_meant(self, said: str, condition: Condition) -> float:
+        """The chance that a value of the catalogue covers words that are none, as "japanese" does "sushi"."""
+        column, value = condition.attribute, " or ".join(condition.values)
+        typical = await self._yes(f"This is about {column}.", f'Is "{said}" typically {value}?', 0.5)
+        if typical >= SURE:
+            return typical
+        question = f"An option has {column}: {value}. Is that what they ask for?"
+        return max(typical, await self._yes(f'A person asks for: "{said}"', question, 0.5))
+
+    async def look(self, source: Text, facts: Sequence[Condition]) -> list[Look]:
+        """At whether the person wants or avoids each of these things, which are true of a row."""
+        chances = await asyncio.gather(*(self._points_rightly(source, fact) for fact in facts[:MOST_VALUES]))
+        return [Look(source, *verdict) for verdict in zip(facts, chances, strict=False)]
 
     def subject(self, condition: Condition, source: Text) -> str:
         """The thing that a condition wants or avoids. Empty for an amount, or an implied yes or no."""
@@ -86,18 +106,39 @@ class Evaluator:
                         yield Condition(attribute.name, "has", (name,))
 
     async def has(self, condition: Condition, cell: str) -> float:
-        given = f"An option has {condition.attribute}: {cell[: 4 * LONGEST_FACT]}."
+        given = f"An option has {condition.attribute}: {cell[:LONGEST_CELL]}."
         return await self._yes(
             given, f'Is it, or does it have, "{" or ".join(condition.values)}"?', unreadable=0
         )
 
+    async def topic(self, part: Part) -> str:
+        """The column that words bear on, or `NO_TOPIC`, or `UNLISTED`. Empty if the reply is none of them."""
+        if (key := (part.source.text, part.words)) not in self._topics:
+            allowed = dict.fromkeys([*self._catalogue.attributes, small_talk.NO_TOPIC, small_talk.UNLISTED])
+            messages = small_talk.topic_messages(self._catalogue, *key)
+            self._topics[key] = "".join(await self._roles.pick(messages, [*allowed], score=False))
+        return self._topics[key]
+
     async def matters(self, part: Part) -> float:
         """The chance that words ask for something, and are not small talk or a general name."""
-        options = [
-            "A feature, brand or restriction that must be checked",
-            "The general kind of thing that they are shopping for, its purpose, or small talk",
-        ]
-        return 1 - (await self._roles.choose(_asks(part.source), f'What is "{part.words}" here?', options))[1]
+        topic = await self.topic(part)
+        if attribute := self._catalogue.attributes.get(topic):
+            is_prose = attribute.kind == "text" and not attribute.is_category  # anything may bear on that
+            return await self.is_need(part) if is_prose else 1.0
+        if topic == small_talk.UNLISTED:
+            return await self.is_insisted_on(part)
+        return float(topic != small_talk.NO_TOPIC)
+
+    async def is_insisted_on(self, part: Part) -> float:
+        """As `is_need`, but with the odds shifted so that it reaches a half at `INSISTS`."""
+        need = await self.is_need(part)
+        return need * (1 - INSISTS) / (need * (1 - INSISTS) + (1 - need) * INSISTS)
+
+    async def is_need(self, part: Part) -> float:
+        messages = small_talk.need_messages(part.source.text, part.words)
+        chances = await self._roles.pick(messages, (small_talk.NEED, small_talk.CHAT), score=True)
+        chat = chances.get(small_talk.CHAT, 0.0)
+        return chat if self._chance.random() < self._noise else 1 - chat
 
     async def is_optional(self, part: Part) -> float:
         question = f'Do they say that "{part.words}" is only a preference, which they could do without?'

@@ -39,11 +39,12 @@ class Inquiry(Ground):
         for rejection in wish.rejections:
             still_open[self._catalogue.rows_like(rejection.item) if rejection.item else []] = False
         reader = Reader(self._catalogue, roles, method.readings)
-        self.interpretation = state = Interpretation(self._catalogue, still_open, reader, memory, method.asks)
-        evaluator = Evaluator(self._catalogue, roles, method.noise, chance) if roles.seats else None
+        evaluates = method.evaluates and reader.has_model
+        evaluator = Evaluator(self._catalogue, roles, method.noise, chance) if evaluates else None
+        state = Interpretation(self._catalogue, still_open, reader, evaluator, memory, method.asks)
         reflects = method.reflects and reader.has_model
-        self._settling = Settling(state, evaluator, reflects, method.evaluates)
-        self._review = Review(state, evaluator, reflects) if evaluator and method.evaluates else None
+        self.interpretation, self._settling = state, Settling(state, evaluator, reflects)
+        self._review = Review(state, evaluator, reflects) if evaluator else None
         self._offered: tuple[Selection, list[int]] | None = None
         self._was_listed = False
 

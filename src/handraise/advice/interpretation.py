@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from handraise.advice import clarifying, written
 from handraise.advice.catalogue import Catalogue, Mask
+from handraise.advice.cross_check import CrossCheck
+from handraise.advice.evaluator import Evaluator
 from handraise.advice.reading.exact import is_bare_name
 from handraise.advice.reading.parts import Doubt, Explanation, Meaning, Part, Reading, Text
 from handraise.advice.reading.reader import Reader
@@ -18,11 +20,17 @@ NO_MODEL = "With no model, only constraints such as 'price <= 100' and the catal
 
 class Interpretation:
     def __init__(
-        self, catalogue: Catalogue, open_rows: Mask, reader: Reader, memory: Sequence[Explanation], asks: bool
+        self,
+        catalogue: Catalogue,
+        open_rows: Mask,
+        reader: Reader,
+        evaluator: Evaluator | None,
+        memory: Sequence[Explanation],
+        asks: bool,
     ) -> None:
         """`memory` is what the person has explained before. Unless it `asks`, the first reading stands."""
         self.catalogue, self.reader, self._asks = catalogue, reader, asks
-        self._memory = memory
+        self._memory, self._cross_check = memory, CrossCheck(catalogue, evaluator) if evaluator else None
         self.parts: list[Part] = []
         self.texts: list[Text] = []
         self.doubt: Doubt | None = None
@@ -59,7 +67,7 @@ class Interpretation:
         is_label = wish.stated and source == Text(wish.request) and is_bare_name(source.text, self.catalogue)
         if is_label and not self.reader.has_model:
             return [replace(part, state="confirmed") if part.is_open else part for part in parts]
-        return parts
+        return await self._cross_check.run(source, parts) if self._cross_check else parts
 
     def _as_explained(self, part: Part) -> Part:
         meaning = self._recalled(part, in_doubt=False)

@@ -9,7 +9,6 @@ from handraise.advice.constraints import EXCLUSIONS, Condition, Constraint
 from handraise.advice.evaluator import Evaluator, Look
 from handraise.advice.interpretation import Interpretation
 from handraise.advice.reading.parts import Part, Text, in_words
-from handraise.advice.words import mentions
 
 
 class Review:
@@ -19,22 +18,17 @@ class Review:
         self._state, self._evaluator, self._reflects = interpretation, evaluator, reflects
         self._catalogue, self._row = interpretation.catalogue, 0
         self.looks: list[Look] = []
-        self.overruled: list[Look] = []
         self._denials: list[Part] = []
 
     @property
     def objections(self) -> list[Look]:
-        """Those about one value come first, since they say what is wrong."""
-        standing = (look for look in self.looks if look.objects and look not in self.overruled)
-        return sorted(standing, key=lambda look: (look.about is None, look.chance))
+        return sorted((look for look in self.looks if look.objects), key=lambda look: look.chance)
 
     async def passes(self, row: int) -> bool:
         """What the person has spelt out or explained is not second-guessed."""
         self._row, read = row, {part.source for part in self._state.parts if part.state != "certain"}
         texts = [text for text in self._state.texts if text in read and text.hard is not False]
-        looking = (
-            self._evaluator.look(text, row, self._in_question(text)) for text in texts if not text.rejected
-        )
+        looking = (self._evaluator.look(text, self._in_question(text)) for text in texts if not text.rejected)
         self.looks = [look for looks in await asyncio.gather(*looking) for look in looks]
         self._denials = [
             part for part in [await self._denial(*each) for each in self._part_matches()] if part
@@ -83,7 +77,7 @@ class Review:
             self._state.add(*self._denials)
             return f"“{self._denials[0].words}” also means: {in_words(self._denials[0].meaning)}."
         look = self.objections[0]
-        return await (self._reverse(look.source, look.about) if look.about else self._read_again(look))
+        return await self._reverse(look.source, look.about)
 
     async def _reverse(self, source: Text, fact: Condition) -> str:
         """The evaluator has a value the other way round. That stands only if a new reading avoids it too."""
@@ -107,27 +101,6 @@ class Review:
                 return f"“{part.words}” means: {in_words(meaning)}."
         self._state.ask(place, meaning)
         return f"“{part.words}” may mean: {in_words(meaning)}."
-
-    async def _read_again(self, look: Look) -> str:
-        """An objection to the whole row is overruled only if every reading, and a new one, admits it."""
-        state, row = self._state, self._catalogue.describe(self._row)
-        feedback = f"{row} may not suit them. Give only the condition that it breaks, if any."
-        revised = await state.reader.revise(look.source, feedback) if self._reflects else None
-        for new in revised or ():
-            hard = tuple(c for c in new.meaning if c.hard and not c.is_extreme)
-            dismissed = any(mentions(p.words, new.words) for p in state.parts if not p.meaning)
-            if not (dismissed or all(c.judge(self._catalogue)[0][self._row] for c in hard)):
-                place = self._place_of(look.source, new.words, {c.attribute for c in new.conditions})
-                if (part := state.parts[place]).state != "certain":
-                    state.change(
-                        place, replace(part, meanings=(*part.meanings, hard), state="read", support=())
-                    )
-                    return f"“{new.words}” may mean: {in_words(hard)}."
-        if revised is None or any(() in part.meanings and part.meaning for part in state.parts):
-            self.give_up()
-            return "The evaluator objects to it."
-        self.overruled.append(look)
-        return "Read again, the request still admits it."
 
     def give_up(self) -> None:
         """Ask about the part for which there is the least evidence."""

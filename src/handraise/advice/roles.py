@@ -10,6 +10,7 @@ from typing import Any
 
 from handraise.advice.memory import Note
 from handraise.advice.types import Trial
+from handraise.advice.words import words
 from handraise.models.base import Message, Model, Reply, Request
 from handraise.questions.quoting import quoted
 from handraise.questions.types import Question, digest
@@ -101,6 +102,16 @@ class Roles:
 
         forwards, backwards = await asyncio.gather(ask(options), ask(options[::-1]))
         return [(forwards.get(option, 0.0) + backwards.get(option, 0.0)) / 2 for option in options]
+
+    async def pick(
+        self, messages: Sequence[Message], allowed: Sequence[str], score: bool
+    ) -> dict[str, float]:
+        """The probability of each allowed reply. Empty if the model gave none of them."""
+        limit = self._max_tokens or VERDICT_TOKENS
+        request = Request(tuple(messages), self._question, limit, 0, allowed=tuple(allowed), score=score)
+        reply = await self._send(self.seats[0], request)
+        said = [each for each in allowed if words(each) == words(reply.text)][:1]
+        return dict(reply.probabilities or dict.fromkeys(said, 1.0))
 
     async def fill(
         self, model: Model, messages: Sequence[Message], schema: Mapping[str, Any], tokens: int

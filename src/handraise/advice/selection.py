@@ -49,10 +49,16 @@ class Selection:
         )
         return [(place, self.best_if(place, meaning)) for place, meaning in others]
 
+    @cached_property
+    def is_hopeless(self) -> bool:
+        """No row fits under any reading, whatever the parts that are still open turn out to mean."""
+        read = (part for part in self._parts if not part.is_open)
+        loosest = [np.any([self._fitting([m]) for m in part.distinct], 0) for part in read]
+        return not np.all([self.open, *loosest], 0).any()
+
     def disputed(self) -> int | None:
         """A part whose readings differ on the row."""
-        loosest = [np.any([self._fitting([m]) for m in part.distinct], 0) for part in self._parts]
-        if self.best.any() or not np.all([self.open, *loosest], 0).any():
+        if self.best.any() or self.is_hopeless:
             return None
         usual = self.best_under(self._meanings)
         ranked = sorted(

@@ -1,10 +1,14 @@
 """Before a row is tried: takes up what readings left unread or differ on, and what rules rows out."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from handraise.advice.constraints import ORDERS
+import numpy as np
+
+from handraise.advice.constraints import ORDERS, Constraint
+from handraise.advice.cross_check import is_loose
 from handraise.advice.evaluator import SURE, Evaluator
 from handraise.advice.interpretation import Interpretation
 from handraise.advice.reading.parts import Meaning, Part
@@ -17,8 +21,6 @@ class Settling:
     interpretation: Interpretation
     evaluator: Evaluator | None
     reflects: bool
-    evaluates: bool
-    """If not, the evaluator only tells small talk from a request."""
 
     async def run(self) -> None:
         """Until the reading is firm, or the person must be asked. Each step moves one part on for good."""
@@ -28,10 +30,11 @@ class Settling:
     def _steps(self) -> Iterator[Callable[[], Awaitable[None]]]:
         """What there is to do, the most pressing first."""
         parts, selection = self.interpretation.parts, self.interpretation.selection
-        yield from (partial(self._take_up, place) for place, part in enumerate(parts) if part.is_open)
+        if not selection.is_hopeless:
+            yield from (partial(self._take_up, place) for place, part in enumerate(parts) if part.is_open)
         if (disputed := selection.disputed()) is not None:
             yield partial(self._decide, disputed)
-        if self.evaluator and self.evaluates:
+        if self.evaluator:
             yield from (partial(self._decide, p) for p, part in enumerate(parts) if self._is_complaint(part))
             unconfirmed = (place for place in selection.unmet() if parts[place].state == "read")
             yield from (partial(self._confirm, place, self.evaluator) for place in unconfirmed)
@@ -46,14 +49,8 @@ class Settling:
         )
 
     async def _take_up(self, place: int) -> None:
-        """Words that became no condition are small talk, or are read again, or go to the person."""
+        """Words that became no condition and are no small talk are read again, or go to the person."""
         state, part = self.interpretation, self.interpretation.parts[place]
-        if (
-            part.state == "skipped"
-            and self.evaluator
-            and (chance := await self.evaluator.matters(part)) < 0.5
-        ):
-            return state.change(place, part.confirmed((), 1 - chance))
         if self.reflects and part.fault != EXCLUDES_NOTHING:
             feedback = f'Give only the conditions in "{part.words}".' + f" Note: {part.fault}." * bool(
                 part.fault
@@ -65,6 +62,7 @@ class Settling:
             )
             span = locate(text, part.words)
             own = [c for new in revised or () if overlap(locate(text, new.words), span) for c in new.meaning]
+            own = [c for c in own if not is_loose((c,), part.source, state.catalogue)]
             if meaning := tuple(constraint for constraint in own if constraint not in known):
                 return state.change(place, replace(part, meanings=(meaning, part.meaning), state="read"))
             if own and part.state == "skipped":  # they only say again what other words say
@@ -74,7 +72,11 @@ class Settling:
     async def _decide(self, place: int) -> None:
         """Readings differ on the row, and a sure second opinion may side with one."""
         state, part = self.interpretation, self.interpretation.parts[place]
-        if self.evaluator and self.evaluates and (self.reflects or len(part.distinct) == 1):
+        [(usual, votes)] = Counter(part.meanings).most_common(1)
+        is_outvoted = len(part.distinct) > 1 and 2 * votes > len(part.meanings) and not part.source.rejected
+        if is_outvoted and self._keeps_musts(part, usual) and not _has_bound(usual):
+            return state.change(place, part.confirmed(usual, votes / len(part.meanings)))
+        if self.evaluator and (self.reflects or len(part.distinct) == 1):
             chances = await self.evaluator.weigh(part)
             chance, meaning = max(zip(chances, part.distinct, strict=True), key=lambda each: each[0])
             if chance >= SURE and self._is_safe(place, meaning):
@@ -84,10 +86,17 @@ class Settling:
     def _is_safe(self, place: int, meaning: Meaning) -> bool:
         """Only the person may drop or soften a must, choose among bounds, or have every row ruled out."""
         state, part = self.interpretation, self.interpretation.parts[place]
-        if not any(c.hard for c in meaning) or _exclusions(meaning) < max(map(_exclusions, part.meanings)):
-            return False
-        has_bound = any(c.operator in ORDERS for constraint in meaning for c in constraint.alternatives)
-        return bool(part.source.rejected or (not has_bound and state.selection.best_if(place, meaning).any()))
+        leaves_rows = not _has_bound(meaning) and state.selection.best_if(place, meaning).any()
+        return self._keeps_musts(part, meaning) and bool(part.source.rejected or leaves_rows)
+
+    def _keeps_musts(self, part: Part, meaning: Meaning) -> bool:
+        """It is a must, and admits no row that any reading excludes."""
+        catalogue = self.interpretation.catalogue
+        musts = [c.judge(catalogue)[0] for c in meaning if c.hard and not c.is_extreme]
+        admitted = np.all([np.ones(len(catalogue), bool), *musts], 0)
+        exclusions = (c for m in part.distinct for c in m if c.hard and _excludes(c))
+        is_kept = (c.judge(catalogue)[0][admitted].all() for c in exclusions)
+        return any(c.hard for c in meaning) and all(is_kept)
 
     async def _confirm(self, place: int, evaluator: Evaluator) -> None:
         """Before "nothing fits", or a row that misses a wish: is the part as firm as it was read?"""
@@ -108,7 +117,9 @@ class Settling:
         return state.change(place, replace(part, state="confirmed"))
 
 
-def _exclusions(meaning: Meaning) -> int:
-    return sum(
-        c.operator == "has no" for constraint in meaning if constraint.hard for c in constraint.alternatives
-    )
+def _excludes(constraint: Constraint) -> bool:
+    return any(condition.operator == "has no" for condition in constraint.alternatives)
+
+
+def _has_bound(meaning: Meaning) -> bool:
+    return any(c.operator in ORDERS for constraint in meaning for c in constraint.alternatives)

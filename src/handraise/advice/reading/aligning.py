@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.catalogue.quantities import quantities, quantity
-from handraise.advice.constraints import Condition, Constraint
+from handraise.advice.constraints import ORDERS, Condition, Constraint
 from handraise.advice.reading.checking import Checked
 from handraise.advice.reading.parts import Meaning, Part, Text
 from handraise.advice.reading.prompts import OTHER
@@ -113,13 +113,25 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
     for clause in clauses(text):
         inside, said = [claim for claim in claims if overlap(claim.span, clause)], words_at(text, clause)
         if not inside and not all(len(word) < 2 or catalogue.is_called(word) for word in words(said)):
-            telling = source.hard or re.search(r"\d", said) or any(mentions_in(said, catalogue))
+            has_number = re.search(r"\d", said) and not _repeats_a_bound(said, claims, text)
+            telling = source.hard or has_number or any(mentions_in(said, catalogue))
             yield Part(said, source, state="unread" if telling and source.hard is not False else "skipped")
             continue
         for name in _unused_values(said, conditions, catalogue):
             yield Part(name, source, state="unread")
         if not _numbers_are_used(said, inside, catalogue):
             yield Part(said, source, state="unread")
+
+
+def _repeats_a_bound(clause: str, claims: Sequence[Checked], text: str) -> bool:
+    """The model quoted the reason, "I work until six", for a bound that this clause gives: "after 19:00"."""
+
+    def numbers(words: str) -> set[str]:
+        return set(re.findall(r"\d+", words))
+
+    unquoted = (claim for claim in claims if claim.span and not numbers(words_at(text, claim.span)))
+    bounds = (c for claim in unquoted for c in claim.alternatives if c.operator in ORDERS)
+    return bool(numbers(clause)) and any(numbers(clause) == numbers(bound.values[0]) for bound in bounds)
 
 
 def _unused_values(clause: str, conditions: Sequence[Condition], catalogue: Catalogue) -> list[str]:

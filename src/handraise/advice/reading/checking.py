@@ -8,7 +8,8 @@ from pydantic_core import from_json
 
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.catalogue.attribute import NO, YES
-from handraise.advice.catalogue.quantities import Quantity, convert, is_currency_sign, quantities
+from handraise.advice.catalogue.dates import day_number, minutes
+from handraise.advice.catalogue.quantities import Quantity, convert, is_currency_sign, is_measure, quantities
 from handraise.advice.constraints import EXTREMES, ORDERS, Condition
 from handraise.advice.reading.parts import Text
 from handraise.advice.reading.prompts import MOST_CONDITIONS, NEEDS, OTHER, Claim, Style
@@ -52,7 +53,7 @@ def claims_in(reply: str, style: Style) -> list[Claim] | None:
 
 
 def check(claim: Claim, source: Text, catalogue: Catalogue) -> Checked:
-    span, attribute = locate(source.text, claim.words), catalogue.find(claim.column)
+    span, attribute = locate(source.text, claim.words), _column(claim, catalogue)
     clause = sum(each.stop <= span.start for each in clauses(source.text))
     checked = Checked(span, clause, claim.need, attribute.name if attribute else OTHER)
     try:
@@ -70,6 +71,13 @@ def check(claim: Claim, source: Text, catalogue: Catalogue) -> Checked:
         return _against(checked, source, catalogue) if source.rejected else checked
     except ValueError as error:
         return replace(checked, alternatives=(), fault=str(error))
+
+
+def _column(claim: Claim, catalogue: Catalogue) -> Attribute | None:
+    """A date belongs to the only column of dates, whichever the model named. So does a time."""
+    kind = "date" if day_number(claim.value, True) else "time" if minutes(claim.value) else None
+    suited = [attribute for attribute in catalogue.attributes.values() if attribute.kind == kind]
+    return suited[0] if len(suited) == 1 and claim.op in ORDERS else catalogue.find(claim.column)
 
 
 def _bounds(claim: Claim, attribute: Attribute, quote: str, source: Text) -> list[Condition]:
@@ -116,7 +124,8 @@ def _amount(value: str, quote: str, attribute: Attribute) -> Quantity:
     if copied and len(said) > 1 and has_unit(said[-1]):  # "from 2 to 3 lbs"
         return Quantity(amount.number, said[-1].unit)
     if copied and not attribute.unit:
-        return copied[0] if copied[0].unit.casefold() == amount.unit.casefold() else Quantity(amount.number)
+        is_kept = copied[0].unit.casefold() == amount.unit.casefold() and is_measure(amount.unit)
+        return copied[0] if is_kept else Quantity(amount.number)
     return amount if has_unit(amount) and not is_currency_sign(amount.unit) else Quantity(amount.number)
 
 

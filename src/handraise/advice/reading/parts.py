@@ -55,6 +55,11 @@ class Part:
         return [condition for constraint in self.meaning for condition in constraint.alternatives]
 
     @property
+    def columns(self) -> set[str]:
+        """Those of every reading."""
+        return {c.attribute for each in self.meanings for constraint in each for c in constraint.alternatives}
+
+    @property
     def is_open(self) -> bool:
         return self.state in ("skipped", "unread")
 

@@ -130,10 +130,14 @@ def messages(style: Style, catalogue: Catalogue, asked: str, is_reason: bool) ->
     return [*turns, Message(role="user", content=f"{table(catalogue)}\n\n{asked}")]
 
 
+def name_of(catalogue: Catalogue) -> str:
+    return catalogue.path.stem if catalogue.path else "options"
+
+
 def table(catalogue: Catalogue) -> str:
     attributes = catalogue.attributes.values()
     shown = max(2, min(VALUES_SHOWN, ALL_VALUES_SHOWN // max(1, sum(a.is_category for a in attributes))))
-    lines = [f"Table: {catalogue.path.stem if catalogue.path else 'options'}"]
+    lines = [f"Table: {name_of(catalogue)}"]
     lines += [f"- {a.name}: {_examples(a, shown if a is not catalogue.title else 2)}" for a in attributes]
     if any(attribute.kind == "date" for attribute in attributes):
         lines.append(f"Today is {date.fromtimestamp(clock.now())}.")

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from handraise.advice.catalogue import Attribute, Catalogue
-from handraise.advice.words import fold, same
+from handraise.advice.constraints import Condition
+from handraise.advice.words import fold, mentions, same
 
 LEAST_LIKENESS, LONGEST_MENDED = 0.75, 120
 LONGEST_NAME = 6
@@ -66,6 +67,16 @@ def mentions_in(text: str, catalogue: Catalogue) -> Iterator[Mention]:
                 start = stop - 1
                 break
         start += 1
+
+
+def values_named(text: str, catalogue: Catalogue) -> Iterator[Condition]:
+    """Of the columns that have a few values, those that the text has, be it with another ending."""
+    for attribute in catalogue.attributes.values():
+        if attribute.kind == "flag" and mentions(text, attribute.short_name):
+            yield Condition(attribute.name, "=", ("yes",))
+        elif attribute.is_category and len(attribute.values) > 1:
+            named = (i for i in attribute.distinct_items if attribute.item_called(i) and mentions(text, i))
+            yield from (Condition(attribute.name, "has" if attribute.is_list else "=", (i,)) for i in named)
 
 
 def _named(name: str, span: range, catalogue: Catalogue) -> Iterator[Mention]:

@@ -1,0 +1,88 @@
+"""The evaluator's form, and small talk. The scripted readings are faults that a real small model made."""
+
+import pytest
+from advice_shop import reading
+
+from handraise import Team
+
+PLACES = [
+    {"name": "Sakura", "food": "japanese", "area": "north", "hours": "open late on most days of the week"},
+    {"name": "Roma", "food": "italian", "area": "north", "hours": "closed on most public holidays"},
+    {"name": "Napoli", "food": "italian", "area": "south", "hours": "open from noon until it is dark"},
+]
+NORTH, SOUTH = ((area, "area", "has", area) for area in ("north", "south"))
+
+
+def advise(request, claims, method="handraise", **script):
+    team = Team(reading({request: claims}, **script), encoder="none", expert="none")
+    return team.advise(request, catalog=PLACES, method=method)
+
+
+def understood(advice):
+    return [(check.text, check.understood) for check in advice.constraints]
+
+
+@pytest.mark.parametrize("column", ["food", "other"])
+def test_the_form_names_the_value_that_words_stand_for(column):
+    claims, form = [("sushi", column, "has", "sushi")], {"food": ["japanese"]}
+    advice = advise("sushi", claims, form=form)
+    assert (advice.name, understood(advice)) == ("Sakura", [("sushi", "food = japanese")])
+    assert advise("sushi", claims, "no-evaluator", form=form).name is None
+
+
+@pytest.mark.parametrize("choice", ["other", "italian"])
+def test_a_value_that_the_catalogue_lacks_is_not_swapped_for_another(choice):
+    claims = [("Greek", "food", "has", "Greek")]
+    assert advise("Greek", claims, form={"food": [choice]}, unlike=["Greek"], needs=True).status == "none"
+
+
+@pytest.mark.parametrize(("area", "name"), [(NORTH, "Sakura"), (SOUTH, None)])
+def test_what_only_the_form_finds_narrows_the_rows_or_is_asked_about(area, name):
+    advice = advise(
+        f"anything but pasta up {area[0]}", [area], form={"food": ["not italian"]}, avoided=["italian"]
+    )
+    assert advice.name == name and (name or "food is not italian" in advice.clarify.options)
+
+
+@pytest.mark.parametrize(("form", "status"), [({"area": ["south"]}, "none"), ({}, "unsure")])
+def test_the_form_breaks_a_tie_between_readings_even_if_nothing_then_fits(form, status):
+    japanese, either = ("Japanese", "food", "has", "japanese"), ("south", "area", "has", "south or north")
+    assert advise("Japanese, down south", ([japanese, SOUTH], [japanese, either]), form=form).status == status
+
+
+def test_a_majority_never_outvotes_an_exclusion():
+    wants, avoids = (("not Italian", "food", operator, "italian") for operator in ("has", "has no"))
+    assert advise("not Italian", ([wants], [avoids]), form={"food": ["italian"]}).status == "unsure"
+
+
+@pytest.mark.parametrize(
+    "claims",
+    [[("it's dark out", "hours", "has", "dark")], [("it's dark out", "other", "has", "lamps")], []],
+)
+def test_small_talk_is_no_condition_whatever_was_made_of_it(claims):
+    advice = advise("north, it's dark out", [NORTH, *claims])
+    assert understood(advice) == [("north", "area = north")] and advice.status == "recommended"
+    assert advice.notes == ("Not checked: it's dark out.",)
+
+
+@pytest.mark.parametrize(("topic", "status"), [("food", "unsure"), ("area", "recommended")])
+def test_words_matter_if_they_bear_on_a_column_that_is_yet_to_be_chosen(topic, status):
+    assert advise("north, for my gran", [NORTH], topics={"for my gran": topic}).status == status
+
+
+def test_words_that_name_a_value_are_never_small_talk():
+    advice = advise("north, I am off Italians", [NORTH])
+    assert "food is not italian" in advice.clarify.options
+
+
+def test_nothing_is_asked_if_nothing_fits_whatever_the_answer():
+    claims = [SOUTH, ("Japanese", "food", "has", "japanese")]
+    assert advise("south, Japanese, with a piano", claims, needs=True).status == "none"
+
+
+@pytest.mark.parametrize(
+    "form", [{"area": ["not north", "not south"]}, {"area": "south"}, {"area": ["west"]}]
+)
+def test_a_field_that_makes_no_sense_is_left_out(form):
+    advice = advise("Japanese food", [("Japanese food", "food", "has", "japanese")], form=form)
+    assert understood(advice) == [("Japanese food", "food = japanese")]
