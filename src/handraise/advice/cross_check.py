@@ -29,7 +29,7 @@ class CrossCheck:
 
     async def run(self, source: Text, parts: Sequence[Part]) -> list[Part]:
         parts = [*parts]
-        if source.rejected or (parts and all(part.state == "certain" for part in parts)):
+        if source.rejected or all(part.state == "certain" for part in parts):
             return parts
         form = await self.evaluator.form(source)
         for column, wanted in form.items():
@@ -70,7 +70,7 @@ class CrossCheck:
                 hard = all(each.hard for each in part.meaning) and source.hard is not False
                 meant = part.confirmed((Constraint((wanted,), hard),), chance)
                 return [*parts[:place], meant, *parts[place + 1 :]]
-        if await self.evaluator.is_asked_for(source, wanted) < UNLIKELY:
+        if await self.evaluator.is_asked_for(source, wanted) < 0.5:
             return parts
         return [*parts, Part(source.text, source, ((Constraint((wanted,), source.hard is not False),), ()))]
 
@@ -87,30 +87,30 @@ class CrossCheck:
         """A small model makes a search for words out of any chat: "it's raining", in the opening hours."""
         is_exempt = part.state == "confirmed" or part.source.hard or not part.columns.isdisjoint(form)
         named = {condition.attribute for condition in values_named(part.words, self.catalogue)}
-        is_vague = self._is_vague(part)
         was_not_read = part.state == "unread" and not (part.fault or named)  # no reading has seen to it
-        if is_exempt or was_not_read or named - chosen or not (is_vague or self._is_stray(part)):
+        if is_exempt or was_not_read or named - chosen or not self._is_vague(part):
             return part
-        chance = await self._matters(part, chosen) if is_vague else await self.evaluator.matters(part)
-        may_be_allergy = part.fault == EXCLUDES_NOTHING
-        if chance < 0.5 and (may_be_allergy or not is_vague):  # these need a second, firm opinion
-            chance = float(await self.evaluator.is_need(part) > 1 - SURE)
+        chance = await self._matters(part, chosen)
         return part if chance >= 0.5 else part.confirmed((), 1 - chance)
 
     async def _matters(self, part: Part, chosen: set[str]) -> float:
         """Words about a column whose value is `chosen` only give the reason for it."""
+        evaluator, is_ban = self.evaluator, part.fault == EXCLUDES_NOTHING
         if part.columns and part.columns <= fields(self.catalogue).keys():  # which the form left open
-            return await self.evaluator.is_insisted_on(part)
-        return 0.0 if await self.evaluator.topic(part) in chosen else await self.evaluator.matters(part)
+            chance = await evaluator.is_insisted_on(part)
+        elif await evaluator.topic(part) in chosen and not is_ban:
+            return 0.0
+        else:
+            chance = await evaluator.matters(part)
+        if chance < 0.5 and (is_ban or self._is_found(part)):  # an allergy by another name, or a real feature
+            return float(await evaluator.is_need(part) > 1 - SURE)
+        return chance
 
-    def _is_stray(self, part: Part) -> bool:
-        """Only one reading finds this in it, and that is no number, and no ban on an item of a list."""
-        meanings = [meaning for meaning in part.meanings if not self._is_loose(meaning, part)]
-        conditions = (c for meaning in meanings for each in meaning for c in each.alternatives)
-        bans = any(
-            c.operator in EXCLUSIONS and self.catalogue.attributes[c.attribute].is_list for c in conditions
-        )
-        return len(meanings) == 1 < len(part.meanings) and not (bans or quantities(part.words))
+    def _is_found(self, part: Part) -> bool:
+        """It seeks the person's own words, and some row has them."""
+        sought = (c for c in part.conditions if c.operator not in EXCLUSIONS)
+        own = (c for c in sought if any(mentions(part.source.text, value) for value in c.values))
+        return any(condition.judge(self.catalogue)[0].any() for condition in own)
 
     def _is_vague(self, part: Part) -> bool:
         """No reading has made anything firm of it, and it holds no number that awaits a bound."""

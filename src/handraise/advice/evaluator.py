@@ -123,6 +123,8 @@ class Evaluator:
         """The chance that words ask for something, and are not small talk or a general name."""
         topic = await self.topic(part)
         if attribute := self._catalogue.attributes.get(topic):
+            if len(attribute.values) == 1:  # it tells no rows apart
+                return await self.is_insisted_on(part)
             is_prose = attribute.kind == "text" and not attribute.is_category  # anything may bear on that
             return await self.is_need(part) if is_prose else 1.0
         if topic == small_talk.UNLISTED:

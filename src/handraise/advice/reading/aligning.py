@@ -112,9 +112,9 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
     conditions = [condition for claim in claims for condition in (*claim.alternatives, *claim.also)]
     for clause in clauses(text):
         inside, said = [claim for claim in claims if overlap(claim.span, clause)], words_at(text, clause)
+        inside = inside or _bounds_from(said, claims, text)
         if not inside and not all(len(word) < 2 or catalogue.is_called(word) for word in words(said)):
-            has_number = re.search(r"\d", said) and not _repeats_a_bound(said, claims, text)
-            telling = source.hard or has_number or any(mentions_in(said, catalogue))
+            telling = source.hard or re.search(r"\d", said) or any(mentions_in(said, catalogue))
             yield Part(said, source, state="unread" if telling and source.hard is not False else "skipped")
             continue
         for name in _unused_values(said, conditions, catalogue):
@@ -123,15 +123,15 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
             yield Part(said, source, state="unread")
 
 
-def _repeats_a_bound(clause: str, claims: Sequence[Checked], text: str) -> bool:
+def _bounds_from(clause: str, claims: Sequence[Checked], text: str) -> list[Checked]:
     """The model quoted the reason, "I work until six", for a bound that this clause gives: "after 19:00"."""
 
     def numbers(words: str) -> set[str]:
         return set(re.findall(r"\d+", words))
 
     unquoted = (claim for claim in claims if claim.span and not numbers(words_at(text, claim.span)))
-    bounds = (c for claim in unquoted for c in claim.alternatives if c.operator in ORDERS)
-    return bool(numbers(clause)) and any(numbers(clause) == numbers(bound.values[0]) for bound in bounds)
+    bounds = ((claim, c.values[0]) for claim in unquoted for c in claim.alternatives if c.operator in ORDERS)
+    return [claim for claim, value in bounds if numbers(clause) and numbers(clause) == numbers(value)]
 
 
 def _unused_values(clause: str, conditions: Sequence[Condition], catalogue: Catalogue) -> list[str]:

@@ -70,12 +70,14 @@ def mentions_in(text: str, catalogue: Catalogue) -> Iterator[Mention]:
 
 
 def values_named(text: str, catalogue: Catalogue) -> Iterator[Condition]:
-    """Of the columns that have a few values, those that the text has, be it with another ending."""
+    """Of the columns that have a few values, those that the text has, be it with an ending added."""
+    folded = fold(text)
     for attribute in catalogue.attributes.values():
         if attribute.kind == "flag" and mentions(text, attribute.short_name):
             yield Condition(attribute.name, "=", ("yes",))
         elif attribute.is_category and len(attribute.values) > 1:
-            named = (i for i in attribute.distinct_items if attribute.item_called(i) and mentions(text, i))
+            items = (i for i in attribute.distinct_items if attribute.item_called(i) and fold(i) in folded)
+            named = (item for item in items if mentions(text, item))
             yield from (Condition(attribute.name, "has" if attribute.is_list else "=", (i,)) for i in named)
 
 
