@@ -3,9 +3,9 @@
     python benchmarks/advice.py DATA REQUESTS
 
 DATA/advice holds the Cambridge catalogues of budzianowski/multiwoz (MIT). The requests beside this file and
-their conditions are model-written. The prompts were developed on tests/advice/cases, advice_sets/more.jsonl
-and advice_requests_dev.jsonl, and code's checks on advice_sets/frozen too. advice_requests_second.jsonl and
-advice_sets/second are only for measuring.
+their conditions are model-written. The prompts were developed on tests/advice/cases, advice_sets/more.jsonl,
+advice_sets/frozen, advice_requests_dev.jsonl and advice_requests_chatty.jsonl. advice_requests_second.jsonl
+and advice_sets/second are only for measuring.
 """
 
 import argparse
