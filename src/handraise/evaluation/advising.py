@@ -39,7 +39,7 @@ ABOUT = {
     "paper-shown": "HCRA as published, with the preferences shown to the actor",
     "paper-no-memory": "HCRA as published, without long-term memory",
     "no-reflection": "Handraise without feedback on earlier trials, or a second reading",
-    "no-evaluator": "Handraise without the second look at the chosen row",
+    "no-evaluator": "Handraise without the second opinion on readings and rows",
     "one-reading": "Handraise with one reading of each request",
     "no-questions": "Handraise, going by its first reading where it would ask",
     "no-calibration": "Handraise without the human-calibrated confidence",
