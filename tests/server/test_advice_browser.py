@@ -21,7 +21,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 def page(visit):  # noqa: F811
-    team = Team(reading(READINGS, picks=("A feature", "A lower")), encoder="none")
+    team = Team(reading(READINGS, needs=True), encoder="none")
     with serving(team, catalog=CASES / "laptops.csv") as served:
         yield visit(served, "/advice", "application", **PHONE)
 
