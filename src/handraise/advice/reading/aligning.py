@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.catalogue.quantities import quantities, quantity
-from handraise.advice.constraints import Condition, Constraint
+from handraise.advice.constraints import ORDERS, Condition, Constraint
 from handraise.advice.reading.checking import Checked
 from handraise.advice.reading.parts import Meaning, Part, Text
 from handraise.advice.reading.prompts import OTHER
@@ -112,6 +112,7 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
     conditions = [condition for claim in claims for condition in (*claim.alternatives, *claim.also)]
     for clause in clauses(text):
         inside, said = [claim for claim in claims if overlap(claim.span, clause)], words_at(text, clause)
+        inside = inside or _bounds_from(said, claims, text)
         if not inside and not all(len(word) < 2 or catalogue.is_called(word) for word in words(said)):
             telling = source.hard or re.search(r"\d", said) or any(mentions_in(said, catalogue))
             yield Part(said, source, state="unread" if telling and source.hard is not False else "skipped")
@@ -120,6 +121,17 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
             yield Part(name, source, state="unread")
         if not _numbers_are_used(said, inside, catalogue):
             yield Part(said, source, state="unread")
+
+
+def _bounds_from(clause: str, claims: Sequence[Checked], text: str) -> list[Checked]:
+    """The model quoted the reason, "I work until six", for a bound that this clause gives: "after 19:00"."""
+
+    def numbers(words: str) -> set[str]:
+        return set(re.findall(r"\d+", words))
+
+    unquoted = (claim for claim in claims if claim.span and not numbers(words_at(text, claim.span)))
+    bounds = ((claim, c.values[0]) for claim in unquoted for c in claim.alternatives if c.operator in ORDERS)
+    return [claim for claim, value in bounds if numbers(clause) and numbers(clause) == numbers(value)]
 
 
 def _unused_values(clause: str, conditions: Sequence[Condition], catalogue: Catalogue) -> list[str]:
