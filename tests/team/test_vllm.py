@@ -29,9 +29,8 @@ def weights(call, folder):
 
 
 def gold(call):
-    return max(
-        (row for row in ROWS if row.question.text in call.prompt), key=lambda r: len(r.question.text)
-    ).gold
+    rows = [row for row in ROWS if row.question.text in call.prompt]
+    return max(rows, key=lambda row: len(row.question.text)).gold if rows else "I cannot say."
 
 
 def team_of(server, home="home", **options):

@@ -19,6 +19,7 @@ from handraise.cli.options import (
     SCOPE,
     SOURCES,
     TEAM,
+    TRAINING,
     Json,
     Limit,
     pop_columns,
@@ -50,7 +51,7 @@ def ask(
     raise Exit(int(result.status == "failed"))
 
 
-@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING, TRAINING)
 def run(
     file: Annotated[Path, Argument(metavar="FILE")],
     out: Annotated[Path, Option(help="A .jsonl, .json, .csv or .xlsx file.", metavar="FILE")] = Path(

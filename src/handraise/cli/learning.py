@@ -226,4 +226,6 @@ def forget(
 def _describe(version: dict[str, Any]) -> str:
     report, made = version["report"], datetime.fromtimestamp(version["created"])
     scores = f"held-out score {report['score']:.3f} against {report['before']:.3f} before"
+    if general := report.get("general"):
+        scores += f"; general sample {general['score']:.2f} against {general['plain']:.2f} untrained"
     return f"Version {version['id']}: {version['kind']}, {version['status']}, {made:%Y-%m-%d %H:%M}, {scores}"

@@ -79,6 +79,12 @@ ASKING = {
     "protocol": option(str, "team (default), or paper for HILA's rounds and vote as published.", "NAME"),
     "frozen": option(bool, "Fit nothing and audit nothing. Answers are still stored.", None, "--frozen"),
 }
+TRAINING = {
+    "train_weights": option(
+        bool, "Train a local: or vLLM model on the experts' answers as they come.", None, "--train-weights"
+    ),
+    "base_weights": option(str, "Of a model on vLLM. Default: those that it names.", "ID_OR_FOLDER"),
+}
 COLUMNS = {
     "id_column": option(str, "The column of ids, or none to number the rows.", "NAME"),
     "question_column": option(list[str], "The column of questions. Repeat to join several.", "NAME"),
@@ -144,12 +150,15 @@ def open_home(**options: Any) -> "handraise.Team":
 def serving_team(**options: Any) -> Iterator["handraise.Team"]:
     """A team for `serve` or `mcp`. What would fail every question is refused now, in one line."""
     from handraise.models.local import LocalModel
+    from handraise.training.trainee import base_weights, check_trainee
 
     with handraise.Team(**options) as team:
         if team.settings.expert == "terminal":
             raise handraise.InputError("a service cannot ask at the terminal; its people use the inbox")
         if team.settings.shadow and team.has_model:
             team.roster.first_member  # noqa: B018
+        if team.settings.train_weights:
+            base_weights(team.pipeline(), check_trainee(team.roster, "--train-weights"))
         if team.has_model:
             for model in team.pipeline().roster.used.values():
                 if isinstance(model, LocalModel):

@@ -10,6 +10,7 @@ from handraise.cli.options import (
     SCOPE,
     SOURCES,
     TEAM,
+    TRAINING,
     option,
     serving_team,
     with_options,
@@ -32,7 +33,7 @@ SERVING = {
 SHADOW = {"shadow": option(bool, "Pass the model's replies on, and only measure the gate.", None, "--shadow")}
 
 
-@with_options(SERVING, SHADOW, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
+@with_options(SERVING, SHADOW, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING, TRAINING)
 def serve(**options: Any) -> None:
     """Start the review inbox, the dashboard and the APIs.
 

@@ -1,5 +1,6 @@
 """Adapter versions as folders. The store holds each as one zip file; the folders are a cache of it."""
 
+import copy
 import io
 import shutil
 import zipfile
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TypeGuard
 
 from filelock import FileLock
 
@@ -22,6 +24,22 @@ from handraise.store.disk_full import writing_to
 from handraise.store.versions import Version
 
 __all__ = ["FILES", "erase_unused", "folder_of", "on_trial", "pack", "training_folder", "use_live"]
+
+
+Trainable = LocalModel | OpenAIModel
+
+
+def can_train(model: Model | None) -> TypeGuard[Trainable]:
+    """Whether a server really is vLLM shows only when it is called."""
+    return isinstance(model, LocalModel) or (isinstance(model, OpenAIModel) and model.server is not None)
+
+
+def understudy_of(database: Database, model: Trainable) -> Trainable:
+    """The same model with its live adapter, on which another can be tried while the first goes on serving."""
+    understudy = model.untuned() if isinstance(model, LocalModel) else copy.copy(model)
+    _use(database, understudy, None)
+    use_live(database, [understudy], {})
+    return understudy
 
 
 def pack(folder: Path) -> bytes:
@@ -57,12 +75,12 @@ def training_folder(database: Database) -> Path:
 def erase_unused(database: Database) -> None:
     """Remove unfinished training, and every adapter that is not live from the cache and from vLLM."""
     with database.read() as connection:
-        live = [v for v in versions.find(connection) if (v.kind, v.status) == ("adapter", "live")]
+        live = versions.live_adapters(connection)
     if copies := served.copies(database):
         in_use = {content_name(read_adapter(folder_of(database, version))) for version in live}
-        for copy in copies:
-            if copy.name not in in_use:
-                served.withdraw(database, copy)
+        for each in copies:
+            if each.name not in in_use:
+                served.withdraw(database, each)
     kept = set(map(_cached_as, live))
     with FileLock(database.home / "adapters.lock"):
         stale = [folder for folder in database.home.glob("adapters/*") if folder.name not in kept]
@@ -83,9 +101,7 @@ def use_live(database: Database, models: Iterable[Model | None], in_use: dict[st
 
 
 @contextmanager
-def on_trial(
-    database: Database, model: LocalModel | OpenAIModel, candidate: Path, live: Path | None
-) -> Iterator[None]:
+def on_trial(database: Database, model: Trainable, candidate: Path, live: Path | None) -> Iterator[None]:
     """Run the model with a candidate, and then as before. No server keeps the candidate."""
     before = model.adapter if isinstance(model, OpenAIModel) else None
     _use(database, model, lambda: candidate)
@@ -96,12 +112,12 @@ def on_trial(
             model.use_adapter(live)
         else:
             tried, model.adapter = model.adapter, before
-            for copy in served.copies(database):
-                if tried and copy.name == tried.name and not (before and before.name == tried.name):
-                    served.withdraw(database, copy, model.server)
+            for each in served.copies(database):
+                if tried and each.name == tried.name and not (before and before.name == tried.name):
+                    served.withdraw(database, each, model.server)
 
 
-def _use(database: Database, model: LocalModel | OpenAIModel, folder: Callable[[], Path] | None) -> None:
+def _use(database: Database, model: Trainable, folder: Callable[[], Path] | None) -> None:
     if isinstance(model, LocalModel):
         model.use_adapter(folder() if folder else None)
     elif model.server:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from handraise.store.scopes import Sources, students_sources
 from handraise.store.tasks import Task
 
-STUDENT_KINDS = ("label", "tags", "open")
+STUDENT_KINDS = ("label", "tags", "json", "open")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +26,8 @@ class LearnerConfig:
     embeds: bool = False
     recalls: bool = False
     """Some agent is shown similar cases."""
+    trains_weights: bool = False
+    """A model is trained between its waves. This is not stored, since it takes a process with that model."""
 
     @property
     def teachers(self) -> Sources:
@@ -41,8 +43,11 @@ class LearnerConfig:
 
     @property
     def leans_on_student(self) -> bool:
-        """Whether the student is behind most answers. Beside a model, that of free text may have none."""
-        return self.student and not (self.approves and self.recalls)
+        """Whether the student is behind most answers. Beside a model, that of free text may have none.
+
+        A model that is trained between waves is a student too.
+        """
+        return self.trains_weights or (self.student and not (self.approves and self.recalls))
 
     @property
     def earns_trust(self) -> bool:

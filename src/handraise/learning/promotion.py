@@ -8,6 +8,8 @@ from handraise.learning.value import Forecasts
 from handraise.policy.calibration import Floats
 
 TASK_TOLERANCE = 0.03
+GENERAL_TOLERANCE = 0.25
+"""Of the general sample, the share that an adapter may get wrong and the plain model right."""
 
 
 def rewards(forecasts: Forecasts) -> Floats:
@@ -37,3 +39,8 @@ def adapter_is_no_worse(
     """Given held-out scores by task: no lower in all, and on no task lower by more than the tolerance."""
     changes = [np.subtract(candidate[task], incumbent[task]) for task in incumbent]
     return bool(np.concatenate(changes).mean() >= 0) and all(c.mean() >= -TASK_TOLERANCE for c in changes)
+
+
+def keeps_general_skill(candidate: float, incumbent: float, plain: float) -> bool:
+    """Measured from the plain model, so that losses do not add up. One that mends a loss may pass too."""
+    return candidate >= min(plain - GENERAL_TOLERANCE, incumbent)

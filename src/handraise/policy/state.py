@@ -27,6 +27,10 @@ class Seat:
     """It costs no tokens, so it drafts before the policy is consulted."""
     proposes: bool = False
     """It brings the answer that is to be checked. The other agents only vote on that."""
+    adapter: int | None = None
+    """The version that it drafts with, where a new one leaves the team the same."""
+    is_apprentice: bool = False
+    """It writes its likeliest answer, as it was trained to, and says how sure it is. Its seat is the last."""
 
 
 @dataclass(frozen=True, slots=True)

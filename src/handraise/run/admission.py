@@ -8,6 +8,7 @@ from itertools import islice
 from handraise.errors import UnavailableError
 from handraise.home import Home
 from handraise.questions.types import OWN_DRAFT, Row, digest
+from handraise.run.apprentice import reseated
 from handraise.run.batch import Batch, columns_of, save_episodes
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
@@ -83,6 +84,13 @@ class Admission:
         """None if another run has any of the episodes."""
         return await self.pipeline.home.write(partial(self._admit, worker), durable=False)
 
+    def resumption(self, episode: Episode) -> Resumed:
+        """Other agents begin it anew. A new adapter replaces only its own drafts."""
+        first = self.pipeline.first_state(self.config, self.entries[episode.key].rows[0])
+        if episode.team != self.config.team:
+            return Resumed(first)
+        return Resumed(None if episode.state.seats == first.seats else reseated(episode.state, first))
+
     def _admit(self, worker: str, connection: Connection) -> Batch | None:
         config, entries = self.config, self.entries
         if self.part and not origins.is_known(connection, config.name):
@@ -115,9 +123,7 @@ class Admission:
         resumed, moved, changed = {}, [], []
         for key, body in stored.items():
             before, rows = EPISODE.validate_json(body), self.entries[key].rows
-            first = self.pipeline.first_state(self.config, rows[0])
-            has_other_agents = before.team != self.config.team or before.state.seats != first.seats
-            episode = transition(before, Resumed(first if has_other_agents else None))
+            episode = transition(before, self.resumption(before))
             if (episode.copies, episode.team) != (len(rows), self.config.team):
                 episode = replace(episode, copies=len(rows), team=self.config.team)
             resumed[key] = episode

@@ -1,6 +1,7 @@
 """The agents that work on one question, and the step that plays their moves."""
 
 import asyncio
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 from handraise.errors import QuestionError
 from handraise.kinds.base import Kind
+from handraise.learning.apprentice import BARE_KINDS, Sureness
 from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.models.passing_on import request_of, text_of_reply
@@ -49,13 +51,16 @@ class Agents:
     reader: DraftReader | None = None
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
+    sureness: Sureness | None = None
+    """The apprentice's."""
 
     async def step(self, state: State, moves: Sequence[Move], expert: str | None = None) -> State:
         """Play simultaneous moves: each sees the state before any of them. DEFER outputs `expert`."""
         for move in moves:
             _check(state, move)
         writers = [move.agent for move in moves if move.action == "create"]
-        solved = await judge(self.kind, lambda: self.recall(state)) if writers else ()
+        is_aided = any(self._is_aided(state, agent) for agent in writers)
+        solved = await judge(self.kind, lambda: self.recall(state)) if is_aided else ()
         self.recalled.update(case.key for case in solved if case.key)
         replies = await asyncio.gather(
             *(self._write(state, a, solved) for a in writers), return_exceptions=True
@@ -69,7 +74,12 @@ class Agents:
             after = await judge(self.kind, lambda: self._record(state, moves, written, expert, solved))
         return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
+    def _is_aided(self, state: State, agent: int) -> bool:
+        """The apprentice was trained without cases. But approved answers may have changed since then."""
+        return not state.seats[agent].is_apprentice or self.kind.name == "open"
+
     async def _write(self, state: State, agent: int, solved: Sequence[Solved]) -> Reply:
+        solved = solved if self._is_aided(state, agent) else ()
         question, fits = state.question, bool(self.reader and self.reader.fits)
         note, passages = note_for(state, agent), state.passages or ()
         sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
@@ -82,6 +92,7 @@ class Agents:
             allowed, schema = kind.allowed(question), kind.schema(question)
             # Sampling garbles values that are copied, so one draft of a record is the model's likeliest.
             is_greedy = kind.name == "json" and not (sampler or state.outputs(agent))
+            is_greedy |= state.seats[agent].is_apprentice
             request = Request(
                 messages, question, limit, 0 if is_greedy else TEMPERATURE, seed, allowed, schema=schema
             )
@@ -101,7 +112,8 @@ class Agents:
             if move.action == "create":
                 output = len(drafts)
                 draft = self._draft(state, move.agent, written[move.agent])
-                draft = self.reader(draft, state, solved) if self.reader else draft
+                shown = solved if self._is_aided(state, move.agent) else ()
+                draft = self.reader(draft, state, shown) if self.reader else draft
                 group = group_of(draft.answer, drafts, self.kind, question, is_approved=draft.approved)
                 drafts.append(replace(draft, group=group))
             elif move.action == "defer":
@@ -125,7 +137,10 @@ class Agents:
                 signals[AMISS] = 1.0
             else:
                 answer = None
-        member = state.seats[agent].member
+        member, confidence = state.seats[agent].member, reply.confidence
+        if self.sureness and state.seats[agent].is_apprentice:
+            chance = math.exp(sum(reply.logprobs)) if self.kind.name in BARE_KINDS else 1.0
+            confidence = self.sureness.of(chance)
         return Draft(
             agent,
             f"{member} (a model)" if member == EXPERT else member,  # That name marks the expert's own answer.
@@ -136,7 +151,7 @@ class Agents:
             cut_off=reply.cut_off,
             tokens=reply.prompt_tokens + reply.completion_tokens,
             logprobs=tuple(round(logprob, 3) for logprob in reply.logprobs),
-            confidence=reply.confidence,
+            confidence=confidence,
             signals=signals | ({} if answer is None else self.kind.signals(answer, question)),
         )
 

@@ -58,7 +58,7 @@ class RunConfig(LearnerConfig):
         return next(task for task in self.tasks if task.name == task_of(question))
 
     def columns(self) -> dict[str, Any]:
-        values: dict[str, Any] = _CONFIG.dump_python(self, mode="json")
+        values: dict[str, Any] = _CONFIG.dump_python(self, mode="json", exclude={"trains_weights"})
         aim: dict[str, Any] = values.pop("aim")
         return values | aim
 

@@ -30,7 +30,7 @@ from handraise.store.database import chunks
 class Dispatcher:
     def __init__(self, batch: Batch, admission: Admission) -> None:
         self._batch, self._config, self._pipeline = batch, batch.config, admission.pipeline
-        self._entries = admission.entries
+        self._entries, self._resumption = admission.entries, admission.resumption
         self.expert = self._pipeline.roster.expert(
             (row for entry in self._entries.values() for row in entry.rows), self._config.tasks
         )
@@ -39,6 +39,10 @@ class Dispatcher:
         self.passed_over: set[str] = set()
         """The questions that the expert has left while answering others."""
         self._consulted: set[str] = set()
+
+    def go_on_from(self, earlier: "Dispatcher") -> None:
+        """The expert is not shown again what it has left."""
+        self.passed_over, self._consulted = earlier.passed_over, earlier._consulted
 
     async def draft(
         self, chosen: Sequence[Episode], snapshot: Snapshot, price: float, answers: AnswerFeed
@@ -49,6 +53,8 @@ class Dispatcher:
         )
 
         async def draft_one(key: str) -> None:
+            if (resumed := self._resumption(self._batch.episodes[key])).first_state:
+                self._batch.apply(key, resumed)  # it had an answer when the adapter changed, and has lost it
             episode = self._batch.episodes[key]
             try:
                 agents = self._agents(episode, snapshot)

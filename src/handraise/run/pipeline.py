@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from handraise.home import Home
+from handraise.learning.apprentice import Apprentice
 from handraise.learning.learner import Snapshot
-from handraise.learning.tasks import LISTED_KINDS
+from handraise.learning.tasks import LISTED_KINDS, task_of
 from handraise.models.base import Model
 from handraise.policy.state import Seat, State
 from handraise.questions.chat import TOOL
@@ -49,6 +50,8 @@ class Pipeline:
     roster: Roster
     adapters: Mapping[str, int | None]
     """The version that each local model runs with."""
+    apprentice: Apprentice | None = None
+    """None until the roster's has an adapter."""
 
     def config(
         self,
@@ -68,7 +71,12 @@ class Pipeline:
         student = taught and encodes and settings.remembers and roster.policy is None and not paper
         has_prompts = bool(roster.members) and any(task.kind != TOOL for task in tasks)
         recalls = encodes and settings.remembers and has_prompts
-        members = sorted(f"{name} {self.adapters.get(name)}" for name in {*roster.names, *[CALLER] * checks})
+        adapters = dict(self.adapters)
+        if roster.apprentice and not checks and all(self._has_apprentice(task.name) for task in tasks):
+            adapters[roster.apprentice.name] = None
+        members = sorted(
+            f"{name} {adapters.get(name)}" for name in {*roster.member_names, *[CALLER] * checks}
+        )
         has_labels = student and any(task.kind in LISTED_KINDS for task in tasks)
         uses_tools = any(task.kind == TOOL for task in tasks)
         config = RunConfig(
@@ -94,6 +102,7 @@ class Pipeline:
             always_ask=tuple(filter(None, settings.always_ask or ())) * uses_tools,
             never_ask=tuple(filter(None, settings.never_ask or ())) * uses_tools,
             shadow=shadow,
+            trains_weights=settings.train_weights and not (checks or uses_tools),
         )
         return replace(config, id=self.keys(config).run())
 
@@ -105,7 +114,7 @@ class Pipeline:
         how = (config.policy, backbone, config.paper, config.memory, has_labels)
         limits |= {"fit_answers": True} if self.settings.fit_answers else {}
         limits |= {task.name: task.schema for task in config.tasks if task.schema}
-        return Keys(config, digest(self.roster.names, limits, how, sorted(map(repr, config.tasks))))
+        return Keys(config, digest(self.roster.member_names, limits, how, sorted(map(repr, config.tasks))))
 
     def first_state(self, config: RunConfig, row: Row) -> State:
         seats, _ = self._seat(config, row)
@@ -128,6 +137,7 @@ class Pipeline:
             partial(recall, snapshot, settings.memory_tokens) if config.recalls else lambda state: (),
             self.home.refusals.detect,
             DraftReader(snapshot, settings.fit_answers),
+            sureness=self.apprentice.tasks.get(task_of(row.question)) if self.apprentice else None,
         )
 
     @property
@@ -136,10 +146,21 @@ class Pipeline:
         return max(64, 4 * self.settings.concurrency)
 
     def _seat(self, config: RunConfig, row: Row) -> tuple[tuple[Seat, ...], dict[int, Model]]:
-        return self.roster.seat(row, config.student and self._has_student(row.question.kind, bool(row.draft)))
+        student = config.student and self._has_student(row.question.kind, bool(row.draft))
+        if self.apprentice and self._has_apprentice(task_of(row.question)) and not row.draft:
+            return self.roster.seat(row, student, self.apprentice.version)
+        return self.roster.seat(row, student)
+
+    def _has_apprentice(self, task: str) -> bool:
+        return self.apprentice is not None and task in self.apprentice.tasks
 
     def _has_student(self, kind: str | None, is_proposed: bool) -> bool:
         """Recorded free text is a proposal to approve, in whose place no other answer may go out."""
         if kind == "open":
             return self.home.own_kinds[kind] is self.home.open and not (self.roster.replays or is_proposed)
+        if (
+            kind == "json"
+        ):  # it joins a team that is meant to learn the task, and is the whole of an empty one
+            is_wanted = self.roster.apprentice is not None or not self.roster.member_names
+            return is_wanted and not is_proposed and kind not in self.home.own_kinds
         return kind in LISTED_KINDS and kind not in self.home.own_kinds

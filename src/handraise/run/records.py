@@ -62,6 +62,9 @@ def lacks_new_cases(episode: Episode, snapshot: Snapshot, tokens: int, price: fl
     question, state = episode.question, episode.state
     if task_of(question) not in snapshot.field_models or state.proposal is not None:
         return False
+    writers = [state.seats[draft.agent] for draft in state.drafts]
+    if all(seat.free or seat.is_apprentice for seat in writers):  # neither is shown cases
+        return False
     is_sure = episode.confidence is not None and 1 - episode.confidence <= price
     if is_sure or len(snapshot.learned.graded) < LEAST_LESSONS:
         return False

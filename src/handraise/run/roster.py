@@ -1,10 +1,11 @@
 """From names such as `openai:NAME@URL` to the models, expert and policy of a team."""
 
+import copy
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from handraise.errors import InputError
 from handraise.inbox.experts.base import Expert
@@ -12,6 +13,8 @@ from handraise.inbox.experts.model import ModelExpert
 from handraise.inbox.experts.stored import StoredExpert
 from handraise.inbox.experts.terminal import TerminalExpert
 from handraise.kinds.base import Kind
+from handraise.learning.adapters import Trainable, can_train
+from handraise.learning.apprentice import BARE_KINDS
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.models.openai import OpenAIModel
@@ -24,6 +27,7 @@ from handraise.policy.state import Seat
 from handraise.questions.chat import chat_of
 from handraise.questions.types import Row
 from handraise.run import overflow
+from handraise.run.apprentice import APPRENTICE
 from handraise.run.student import STUDENT
 from handraise.settings.team import Settings
 from handraise.store.tasks import Task
@@ -77,7 +81,9 @@ class Roster:
         policy: str | Policy,
         backbone: str | Model | None,
         metered: Callable[[Model], Model],
+        apprentices: Collection[str] | None = None,
     ) -> None:
+        """`apprentices` names the models whose live adapters are such. With None, no model can be one."""
         self._settings, self._metered = settings, metered
         self.used: dict[str, Model] = {}
         self._cluster = _cluster(settings, [*models, backbone, expert])
@@ -85,14 +91,40 @@ class Roster:
         """Without that, it only checks answers that callers bring."""
         self.replays = "recorded" in models
         self.members = [self._model(model) for model in models if model not in ("recorded", "none")]
-        self.backbone = self._model(backbone) if backbone else next(iter(self.members), None)
         self.names = [*["recorded"] * self.replays, *(member.name for member in self.members)]
         if len(self.members) > settings.agents:
             raise InputError(f"{len(self.members)} models need --agents {len(self.members)} or more")
+        named_backbone = self._model(backbone) if backbone else None
+        self.trainee = self._find_trainee(named_backbone, apprentices or ())
+        self.apprentice: Model | None = None
+        """The trainee, where it keeps its place from one adapter to the next."""
+        may_have_one = apprentices is not None and policy == "value" and settings.protocol != "paper"
+        if (
+            self.trainee
+            and may_have_one
+            and (settings.train_weights or self.trainee.name in (apprentices or ()))
+        ):
+            self.apprentice = self.trainee
+            if (others := [each for each in self.members if each is not self.trainee]) or self.replays:
+                self.members = others
+        self.backbone = named_backbone or next(iter(self.members), None)
         self._expert, self._is_stored = self._find_expert(expert), expert == "stored"
         self.has_expert = expert != "none"
         self.policy = self._find_policy(policy)
         """None for the value policy, which is whatever has been learned."""
+
+    @property
+    def member_names(self) -> list[str]:
+        """Without an apprentice that has joined others, so that its coming leaves their work and lessons."""
+        return [*["recorded"] * self.replays, *(member.name for member in self.members)]
+
+    def with_trainee(self, model: Trainable) -> Self:
+        """The same team, with another copy of the model that is trained."""
+        other = copy.copy(self)
+        other.trainee, other.apprentice = model, self.apprentice and model
+        other.members = [model if each is self.trainee else each for each in self.members]
+        other.backbone = model if self.backbone is self.trainee else self.backbone
+        return other
 
     def expert(self, rows: Iterable[Row], tasks: Iterable[Task] = ()) -> Expert | None:
         """Whom a run puts its tickets to. With None, they wait in the inbox."""
@@ -122,17 +154,29 @@ class Roster:
             )
         return self.check(row)
 
-    def seat(self, row: Row, student: bool) -> tuple[tuple[Seat, ...], dict[int, Model]]:
-        """A question's seats and the model in each. Models take turns at the seats that recordings leave."""
+    def seat(
+        self, row: Row, student: bool, adapter: int | None = None
+    ) -> tuple[tuple[Seat, ...], dict[int, Model]]:
+        """A question's seats and the model in each. Models take turns at the seats that recordings leave.
+
+        With the version of its `adapter`, the apprentice takes the last seat.
+        """
         agents, question, own = self._settings.agents, row.question, [row.draft] if row.draft else []
+        apprentice = None if adapter is None else self.apprentice
+        is_alone = apprentice in self.members
+        if apprentice:  # more samples of a bare answer would only estimate the chance that it states
+            agents = 0 if is_alone and question.kind in BARE_KINDS else agents - 1
         # A call of a guarded function has no conversation from which a model could propose it.
         members = self.members if not question.chat or chat_of(question).messages else []
         replayed = row.drafts[: max(0, agents - len(own) - len(members))] if self.replays else ()
         live = [members[i % len(members)] for i in range(len(own), agents - len(replayed)) if members]
         tries = 1 if own or question.chat else self._settings.rounds  # neither is for the team to revise
         seats = [Seat(draft.model, 1, proposes=draft is row.draft) for draft in (*own, *replayed)]
-        seats += [Seat(member.name, tries) for member in live]
+        seats += [Seat(member.name, tries, adapter=adapter if is_alone else None) for member in live]
         models = [*map(RecordedModel, (*own, *replayed)), *map(self._metered, live)]
+        if apprentice:  # the caps and prices are for the models that it has joined
+            seats.append(Seat(APPRENTICE, 1, adapter=adapter, is_apprentice=True))
+            models.append(self._metered(apprentice) if is_alone else apprentice)
         return (*[STUDENT] * student, *seats), dict(enumerate(models, int(student)))
 
     @property
@@ -140,6 +184,19 @@ class Roster:
         if not self.members:
             raise InputError(f"--shadow needs a model whose replies it passes on: {MODEL_FORMS}")
         return self._metered(self.members[0])
+
+    def _find_trainee(self, backbone: Model | None, apprentices: Collection[str]) -> Trainable | None:
+        """An apprentice goes first and then, under --train-weights, a local model before a server's."""
+        found = [each for each in ([backbone] if backbone else self.members) if can_train(each)]
+        prefers_local = self._settings.train_weights
+        return min(
+            found,
+            key=lambda each: (
+                each.name not in apprentices,
+                prefers_local and not isinstance(each, LocalModel),
+            ),
+            default=None,
+        )
 
     def _model(self, spec: str | Model) -> Model:
         if not isinstance(spec, str):

@@ -7,9 +7,10 @@ is being worked on reaches its results at the end, and its gate at the next wave
 
 import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from handraise import clock
 from handraise.inbox.experts.base import is_person
@@ -19,6 +20,7 @@ from handraise.run.answer_feed import AnswerFeed
 from handraise.run.approved import hold_back_outranked
 from handraise.run.batch import Batch
 from handraise.run.concurrency import all_or_none
+from handraise.run.config import RunConfig
 from handraise.run.dispatcher import Dispatcher
 from handraise.run.drafting import plan_again
 from handraise.run.episode import Stage
@@ -27,6 +29,7 @@ from handraise.run.gates import gate_for
 from handraise.run.gates.base import Ask, Decisions, Situation
 from handraise.run.gates.file import outstanding
 from handraise.run.outdated import outdated
+from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress, ProgressReporter
 from handraise.run.student import pool_of
 from handraise.run.ticket_opener import TicketOpener
@@ -40,16 +43,50 @@ SAVE_SECONDS = 0.05
 """How often drafts are saved while others are being written."""
 
 
-async def work_on(admission: Admission, progress: OnProgress = None, *, refit: Refit = "all") -> "Runner":
-    """Admit these questions, and take each as far as it can go without waiting for a person."""
+class Training(Protocol):
+    """Trains a model's weights between a file's waves."""
+
+    def is_due(self, config: RunConfig) -> bool: ...
+
+    async def train(self, config: RunConfig) -> None: ...
+
+    def present(self, config: RunConfig) -> tuple[Pipeline, RunConfig]:
+        """The team with the adapter that is now live, and the same run for that team."""
+        ...
+
+
+async def work_on(
+    admission: Admission,
+    progress: OnProgress = None,
+    *,
+    refit: Refit = "all",
+    training: Training | None = None,
+) -> "Runner":
+    """Admit these questions, and take each as far as it can go without waiting for a person.
+
+    After a training they are admitted again, just as they would be after a kill.
+    """
+    earlier = None
     with leases.worker(admission.pipeline.home.database) as worker:
-        while (batch := await admission.admit(worker)) is None:
-            if progress:
-                progress(Progress("waiting for another run of these questions", 0, len(admission.entries)))
-            await asyncio.sleep(0.5)
-        runner = Runner(batch, Dispatcher(batch, admission), progress, refit=refit)
-        await runner.run()
-    return runner
+        while True:
+            batch = await _admit(admission, worker, progress)
+            dispatcher = Dispatcher(batch, admission)
+            if earlier:
+                dispatcher.go_on_from(earlier)
+            runner = Runner(batch, dispatcher, progress, refit=refit)
+            if await runner.run(training.is_due if training else None) or training is None:
+                return runner
+            await training.train(admission.config)
+            pipeline, config = training.present(admission.config)
+            admission, earlier = replace(admission, pipeline=pipeline, config=config), dispatcher
+
+
+async def _admit(admission: Admission, worker: str, progress: OnProgress) -> Batch:
+    while (batch := await admission.admit(worker)) is None:
+        if progress:
+            progress(Progress("waiting for another run of these questions", 0, len(admission.entries)))
+        await asyncio.sleep(0.5)
+    return batch
 
 
 class Runner:
@@ -73,22 +110,24 @@ class Runner:
         self._is_stale = False
         self._pool: Pool | None = None
 
-    async def run(self) -> None:
+    async def run(self, pauses: Callable[[RunConfig], bool] | None = None) -> bool:
+        """Returns whether it came to the end. It stops before a round for which `pauses` says so."""
         is_timely = self._config.stream or bool(self._dispatcher and self._dispatcher.expert)
         try:
             await self.answers.take_up()
             await self._drop_outdated()
-            while await self._round():
+            while not (is_paused := bool(pauses and pauses(self._config))) and await self._round():
                 if is_timely and await self.answers.take_up():
                     self._is_stale = True
             await self.batch.save()
-            if not self._config.stream:
+            if not (self._config.stream or is_paused):
                 await self._home.write(self._note_stop, durable=False)
                 await self.answers.take_up()
         finally:
             await self.batch.save(held_too=True)
         if self._refit == "all":
             await asyncio.to_thread(self._home.learner.save, self._config)
+        return not is_paused
 
     async def _drop_outdated(self) -> None:
         """A file's rows are drafted again. What a stream has given out is past."""

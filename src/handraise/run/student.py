@@ -64,6 +64,8 @@ def guesses_of(
     else:
         guesses = student.guess(texts, np.array([state.embedding for state in states]))
     asked = [state.question for state in states]
+    if asked[0].kind == "json":  # its values may stand anywhere, so an opening says nothing against them
+        return guesses
     if asked[0].kind == "open":
         guesses = checked_for_parts(student, guesses, [each.text for each in asked], snapshot.embeddings)
     return _checked_against_openings(student, guesses, asked, snapshot)

@@ -107,6 +107,7 @@ class Settings(Layered):
     output_price: Annotated[float, Field(ge=0)] = 0
 
     frozen: bool = False
+    train_weights: bool = False
     memory: bool | None = None
     memory_tokens: Annotated[int, Field(ge=0)] = 600
     encoder: str | None = None
@@ -197,6 +198,10 @@ def load_settings(**options: Any) -> Settings:
         raise InputError("the paper's protocol has no shadow mode")
     if settings.protocol == "paper" and settings.target_accuracy:
         raise InputError("the paper's protocol has a cost and no target; use --defer-cost")
+    if settings.train_weights and (settings.frozen or settings.shadow or settings.protocol == "paper"):
+        raise InputError("--train-weights does not go with --frozen, --shadow or --protocol paper")
+    if settings.train_weights and settings.scope:
+        raise InputError("an adapter serves every scope, so --train-weights does not go with --scope")
     if settings.daily_spend is not None and not (settings.input_price or settings.output_price):
         raise InputError("--daily-spend needs --input-price and --output-price, per million tokens")
     return settings

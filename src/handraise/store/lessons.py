@@ -41,6 +41,10 @@ def extend(
     connection.execute(update(lessons).where(same).values(state=state, grades=gold_grades, graded_by=None))
 
 
+def drop_team(connection: Connection, team: str) -> None:
+    connection.execute(delete(lessons).where(lessons.c.team == team))
+
+
 def gradable(connection: Connection, team: str, after_answer: int, after_lesson: int) -> Standards:
     """The team's lessons that have a standard, of those that are later than these ids or whose answer is."""
     answer = select(func.max(answers.c.id)).where(answers.c.question == lessons.c.question).scalar_subquery()

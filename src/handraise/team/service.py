@@ -33,6 +33,7 @@ from handraise.store.scopes import scope_of
 from handraise.store.tasks import Task
 from handraise.team.blocking import run_blocking
 from handraise.team.team import Team
+from handraise.training.background import BackgroundWeights
 
 T = TypeVar("T")
 
@@ -73,12 +74,16 @@ class Service:
         if self.team.has_model:
             await asyncio.to_thread(self.team.pipeline)  # a bad model or policy stops the start
             await asyncio.to_thread(self._remember_default_task)
+        trains = self.team.settings.train_weights and self._queue == SERVE
+        weights = await asyncio.to_thread(BackgroundWeights, self.team.pipeline) if trains else None
         self._stopping = False
         async with AsyncExitStack() as stack:
             for worker in (self._questions, self._files):
                 await stack.enter_async_context(worker.thread.running(partial(self._with_models, worker.run)))
             for part in (self._upkeep, self._trainer):
                 await stack.enter_async_context(part.thread.running(part.run))
+            if weights:
+                await stack.enter_async_context(weights.thread.running(weights.run))
             stack.callback(self.stop_waiting)
             yield
 

@@ -24,6 +24,7 @@ from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.experts.base import Expert
 from handraise.kinds.base import Kind
 from handraise.learning import adapters
+from handraise.learning.apprentice import live_apprentices
 from handraise.learning.tasks import Assigner, known_tasks, remember_tasks, with_fields
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model
@@ -54,7 +55,9 @@ from handraise.team.arguments import STANDARD_COLUMNS, File, Questions, Source, 
 from handraise.team.blocking import run_blocking
 from handraise.team.inbox import Inbox
 from handraise.training import exporting
+from handraise.training.automatic import AutomaticTraining
 from handraise.training.history import Trained, import_answers, train_policy
+from handraise.training.trainee import check_trainee
 from handraise.training.weights import Loop, WeightTraining
 
 __all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
@@ -113,7 +116,10 @@ class Team:
     def pipeline(self) -> Pipeline:
         """The team's parts as they stand."""
         self._home.knowledge.check()
-        return Pipeline(self._home, self.settings, self.roster, self._load_adapters())
+        pipeline = Pipeline(self._home, self.settings, self.roster, self._load_adapters())
+        if model := self.roster.apprentice:
+            return replace(pipeline, apprentice=live_apprentices(self._home.database).get(model.name))
+        return pipeline
 
     def ask(self, question: str | Question | None = None, **fields: Any) -> Result:
         """One question of a live stream. `fields` are a row's: `choices`, `messages`, `tools` and so on."""
@@ -184,15 +190,20 @@ class Team:
         limit: int | None = None,
         progress: OnProgress = None,
     ) -> Results:
+        training = AutomaticTraining(self.pipeline, progress) if self.settings.train_weights else None
         source = self._source(questions, out, columns, limit)
         assign = self._assigner(source.rows)
         parts = Parts(
             self._as_asked(map(self.roster.check, map(assign, source.rows)), source.name), self._home.path
         )
         async with self._working(assign, source.name, contents=parts.contents) as (pipeline, config):
+            if training:
+                training.check(config)
             remember_run(self._home.database, self.settings, self.roster.names)
             remember_columns(self._home.database, columns)
-            results = await answer_all(pipeline, replace(config, parts=parts.count), parts, progress)
+            results = await answer_all(
+                pipeline, replace(config, parts=parts.count), parts, progress, training
+            )
         if out is not None:
             with keeping_edits(self._home.database, out):
                 source.write(out, results, cited=self.settings.knowledge is not None)
@@ -208,6 +219,8 @@ class Team:
     ) -> Forecast:
         """What `run` would cost. It checks all that `run` checks, calls no model and changes nothing."""
         source = self._source(questions, out, columns, limit)
+        if self.settings.train_weights:
+            check_trainee(self.roster, "--train-weights")
         return forecast(self.pipeline(), source.rows, source.name)
 
     def advise(self, request: str, **options: Any) -> Advice:
@@ -373,7 +386,8 @@ class Team:
         if self._roster is None or not self._roster.is_named:
             models = self._models or self._home.database.state().models
             if self._roster is None or models:
-                self._roster = Roster(self.settings, models, *self._parts, self._meter)
+                apprentices = live_apprentices(self._home.database)
+                self._roster = Roster(self.settings, models, *self._parts, self._meter, apprentices)
         return self._roster
 
     def _source(self, questions: Questions, out: File | None, columns: Columns, limit: int | None) -> Source:
@@ -440,5 +454,6 @@ class Team:
             self._home.database.remember(models=self.roster.names or ["none"])
 
     def _load_adapters(self) -> dict[str, int | None]:
-        adapters.use_live(self._home.database, [*self.roster.members, self.roster.backbone], self._adapters)
+        models = [*self.roster.members, self.roster.backbone, self.roster.apprentice]
+        adapters.use_live(self._home.database, models, self._adapters)
         return dict(self._adapters)

@@ -103,6 +103,12 @@ def solved_rows(snapshot: Snapshot, rows: Sequence[Row]) -> dict[str, Row]:
         for key, given in known.solved.items()
         if (case := snapshot.library.as_it_stands(given))
     }
+    return with_rows(solved, rows)
+
+
+def with_rows(answered: Mapping[str, Row], rows: Sequence[Row]) -> dict[str, Row]:
+    """The answered questions as these rows have them, and the other rows that have gold."""
+    solved = dict(answered)
     for row in rows:
         if (key := row.question.key) in solved or row.gold is not None:
             solved[key] = replace(row, expert=solved[key].expert if key in solved else None)

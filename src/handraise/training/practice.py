@@ -14,11 +14,12 @@ from handraise.learning.tasks import task_of
 from handraise.policy.margin import by_vote
 from handraise.policy.state import STATE, State
 from handraise.questions.types import Row
-from handraise.run.agents import judge
+from handraise.run.agents import Agents, judge
 from handraise.run.config import RunConfig
 from handraise.run.exploring import finish_first_round, revise
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
+from handraise.run.records import with_field_chances
 from handraise.run.student import STUDENT, guesses_of, with_first_draft
 from handraise.store import lessons, questions
 from handraise.store.scopes import Sources
@@ -44,7 +45,7 @@ class Practice:
         self, rows: Sequence[Row], *, store: bool = True, revised: float = REVISED_SHARE
     ) -> list[Lesson]:
         """A lesson from each row that can be drafted, graded by its gold or else by its `expert` answer."""
-        states, studied = await asyncio.to_thread(self._first_states, rows), []
+        states, studied = await asyncio.to_thread(self.first_states, rows), []
         for start in range(0, len(rows), AT_ONCE):
             if self.progress:
                 self.progress(Progress("practising", start, len(rows)))
@@ -91,10 +92,14 @@ class Practice:
                 state = await revise(agents, state)
         except QuestionError:
             return None
+        self.note_recalls(row, agents)
+        return replace(await judge(agents.kind, lambda: self.grade(row, state)), decided_at=decided_at)
+
+    def note_recalls(self, row: Row, agents: Agents) -> None:
+        """So that `forget` finds the drafts that were written with a case in view."""
         if recalled := agents.recalled:
             with self.pipeline.home.database.write() as connection:
                 questions.add_recalls(connection, ((row.question.key, key) for key in recalled))
-        return replace(await judge(agents.kind, lambda: self.grade(row, state)), decided_at=decided_at)
 
     def grade(self, row: Row, state: State) -> Lesson:
         kind = self.snapshot.kind(row.question)
@@ -106,7 +111,7 @@ class Practice:
         right = grading.by_gold(state, row.gold, kind)
         return Lesson(state, right, by_gold=True, expert_right=expert_right)
 
-    def _first_states(self, rows: Sequence[Row]) -> list[State]:
+    def first_states(self, rows: Sequence[Row]) -> list[State]:
         """Where the student has a seat, its guess comes from a fit that lacks the question's answer."""
         states = [self.pipeline.first_state(self.config, row) for row in rows]
         states = self.pipeline.home.prepare(states) if self.config.embeds else states
@@ -123,4 +128,4 @@ class Practice:
                 guesses = guesses_of(student, [states[i] for i in fold], self.snapshot)
                 for i, guess in zip(fold, guesses, strict=True):
                     states[i] = with_first_draft(states[i], guess, self.snapshot)
-        return states
+        return with_field_chances(states, self.snapshot)

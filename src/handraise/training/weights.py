@@ -1,91 +1,86 @@
-"""`train --weights`: collect, train an adapter by DLPO, examine it on held-out answers, and promote it."""
+"""One training: collect, train an adapter by DLPO, examine it on held-out answers, and promote it."""
 
 import asyncio
 import random
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, replace
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from handraise import extras
-from handraise.errors import InputError, QuestionError, UnavailableError
-from handraise.learning import adapters, served
-from handraise.learning.lesson import Lesson
-from handraise.learning.promotion import adapter_is_no_worse
+from handraise.errors import InputError, UnavailableError
+from handraise.learning import adapters
+from handraise.learning.apprentice import Apprentice
+from handraise.learning.memory.cases import Case
+from handraise.learning.promotion import adapter_is_no_worse, keeps_general_skill
 from handraise.learning.tasks import known_tasks, task_of
-from handraise.learning.weights import Demonstration, Group, Recipe, groups_from, train_adapter
-from handraise.models.local import LocalModel
-from handraise.models.openai import OpenAIModel
-from handraise.policy.backbone import BackbonePolicy
+from handraise.learning.weights import Demonstration, Group, Recipe, train_adapter
 from handraise.policy.rewards import Costs
-from handraise.policy.state import STATE
 from handraise.questions.chat import TOOL
-from handraise.questions.types import Row
-from handraise.run.agents import judge
+from handraise.questions.types import Row, digest
 from handraise.run.config import RunConfig
-from handraise.run.exploring import finish_first_round, revise, wander
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
-from handraise.run.prompts import solve_prompt
 from handraise.store import home_state, leases, lessons, versions
 from handraise.store.disk_full import writing_to
 from handraise.store.tasks import Task
 from handraise.store.versions import Version
-from handraise.training.history import solved_rows
-from handraise.training.practice import AT_ONCE, Practice
+from handraise.training.apprentice_exam import apprentice_after, examine_apprentice, first_lessons
+from handraise.training.course import Course, Seen, course_of, mark_of, teaching_cases
+from handraise.training.exam import Exam, examine_team
+from handraise.training.general_sample import general_score, rehearsal
+from handraise.training.practice import Practice
+from handraise.training.rollouts import drafted_afresh, groups_of
+from handraise.training.trainee import base_weights, check_trainee
 
 Loop = Literal["both", "inner", "outer"]
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 100
-WANDER_SHARE = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class Course:
-    """One task's questions, split into those to train on and those to examine on."""
+class NotNowError(UnavailableError):
+    """Another process has got in this training's way. Nothing is wrong with the training itself."""
 
-    practice: Practice
-    taught: list[Row]
-    held_out: list[Row]
+
+class TooFewAnswersError(InputError):
+    pass
 
 
 class WeightTraining:
     def __init__(
-        self, pipeline: Pipeline, config: RunConfig, loop: Loop, recipe: Recipe, progress: OnProgress
+        self,
+        pipeline: Pipeline,
+        config: RunConfig,
+        loop: Loop,
+        recipe: Recipe,
+        progress: OnProgress,
+        *,
+        only: Collection[str] | None = None,
     ) -> None:
-        extras.require("local", "--weights")
-        model = pipeline.roster.backbone
-        if isinstance(model, OpenAIModel) and model.server:
-            self._source = served.trainable_weights(
-                pipeline.home.database, model.server, pipeline.settings.base_weights
-            )
-        elif isinstance(model, LocalModel):
-            self._source = model.source
-        else:
-            raise InputError(
-                "--weights trains a local: model or one on vLLM; name it first in --model, or in --backbone"
-            )
+        """With `only`, it learns what is new among these questions, and replays a sample of the rest."""
+        roster = pipeline.roster
+        self._model = check_trainee(roster, "--weights")
+        self._source = base_weights(pipeline, self._model)
         if config.scope:
             raise InputError("an adapter serves every scope, so it is trained on the default scope alone")
-        self._pipeline, self._config, self._model, self._database = (
-            pipeline,
-            config,
-            model,
-            pipeline.home.database,
-        )
-        self._loop, self._recipe, self._progress = loop, recipe, progress
-        self._costs = Costs(config.aim.cost)
+        if roster.apprentice and loop == "inner":
+            raise InputError(f"{self._model.name} is an apprentice; --loop inner needs --policy backbone")
+        self._pipeline, self._config, self._database = pipeline, config, pipeline.home.database
+        self._loop = "outer" if roster.apprentice else loop
+        self._recipe, self._progress, self._only = recipe, progress, only
+        self._costs, self._folder = Costs(config.aim.cost), adapters.training_folder(self._database)
         self._stopped = False
-        self._drafts = model in pipeline.roster.members
-        self._decides = loop == "inner" or not self._drafts or config.policy == "backbone"
+        self._drafts = self._model in roster.members or roster.apprentice is not None
+        is_backbone = config.policy == "backbone" and self._model is roster.backbone
+        self._decides = loop == "inner" or not self._drafts or is_backbone
         """It is examined by the reward of its decisions, and otherwise by the accuracy of its drafts."""
 
-    async def run(self, rows: Sequence[Row]) -> Version:
+    async def run(self, rows: Sequence[Row] = ()) -> Version:
         try:
             with leases.worker(self._database) as worker:
                 if not leases.take(self._database, "training", worker):
-                    raise UnavailableError("another `train --weights` is running in this home")
+                    raise NotNowError("another `train --weights` is running in this home")
                 self._pipeline.home.clear_stale_files()  # now, and not under this training
                 return await self._run(rows, worker)
         finally:
@@ -103,61 +98,70 @@ class WeightTraining:
             )
             seen = versions.contents(connection, parent)[1] if parent else {}
         start = adapters.folder_of(self._database, parent) if parent else None
-        own = {task.name for task in self._config.tasks}
-        tasks = [task for task in known_tasks(self._database).values() if task.name not in own]
-        earlier = [self._pipeline.config([task], "") for task in tasks if self._replays(task)]
-        current = await self._course(self._config, rows, seen)
-        courses = [current, *[await self._course(config, (), seen) for config in earlier]]
-        if not current.held_out or not current.taught:
-            raise InputError("too few answers to hold some out and examine an adapter; about 20 are needed")
+        courses = await self._courses(rows, seen)
+        shown = self._demonstrations(courses, seen)
 
-        # Earlier tasks share the groups, or the policy would learn to treat them as it does the newest.
-        share = max(1, self._recipe.groups // len(courses))
-        drawn = [await self._groups(course, share) for course in courses if self._loop != "outer"]
-        grouped = [key for keys, _ in drawn for key in keys]
-        groups = [group for _, part in drawn for group in part]
-        shown = [
-            (course, row)
-            for course in courses
-            for row in course.taught
-            if row.expert and self._loop != "inner"
-        ]
-        folder = adapters.training_folder(self._database)
-        train = partial(train_adapter, start=start, recipe=self._recipe, progress=self._report_step)
-        demonstrations = [_demonstration(*each) for each in shown]
-        with writing_to(folder):
-            await asyncio.to_thread(train, self._source, groups, demonstrations, folder)
+        if self._loop == "both" and self._decides and self._drafts:
+            grouped, groups = await self._train_answers_then_decisions(courses, shown, seen, start)
+        else:
+            grouped, groups = await self._train_at_once(courses, shown, start)
 
-        _, incumbent = await self._examine(courses)
-        with adapters.on_trial(self._database, self._model, folder, start):
-            studied, candidate = await self._examine(courses)
-        before, after = _on_common_questions(incumbent, candidate)
-        promoted = adapter_is_no_worse(after, before)
-        report = {
+        incumbent, general_before = await self._examine(courses, is_candidate=False)
+        with adapters.on_trial(self._database, self._model, self._folder, start):
+            candidate, general = await self._examine(courses, is_candidate=True)
+        before, after = incumbent.by_task(candidate), candidate.by_task(incumbent)
+        plain = parent.report.get("general", {}).get("plain", general_before) if parent else general_before
+        promoted = adapter_is_no_worse(after, before) and (
+            self._serves_only_its_tasks or keeps_general_skill(general, general_before, plain)
+        )
+        report: dict[str, Any] = {
             "base_weights": self._source,
             "groups": len(groups),
             "demonstrations": len(shown),
+            "answers": Counter(
+                task_of(case.question) for course in courses for case in course.cases.values()
+            ),
             "held_out": sum(map(len, after.values())),
             "score": fmean(score for scores in after.values() for score in scores),
             "before": fmean(score for scores in before.values() for score in scores),
             "tasks": {task: {"score": fmean(after[task]), "before": fmean(before[task])} for task in after},
+            "general": {"score": general, "before": general_before, "plain": plain},
         }
-        seen = (
-            seen | dict.fromkeys([*grouped, *(row.question.key for _, row in shown)], True)
-            if promoted
-            else {}
-        )
+        if self._pipeline.roster.apprentice:
+            report |= apprentice_after(candidate).report()
+        marks = {row.question.key: mark_of(row) for course in courses for row in course.taught}
+        seen = dict.fromkeys(grouped, True) | seen | {key: marks[key] for key in shown} if promoted else {}
+
         with self._database.write() as connection:
             leases.confirm(connection, worker)
             if home_state.epoch(connection) != epoch:
-                raise UnavailableError("something was forgotten or rolled back during training; train again")
-            version = versions.add(
-                connection, "adapter", self._model.name, adapters.pack(folder), seen, report, promoted
-            )
-        shutil.rmtree(folder)
+                raise NotNowError("something was forgotten or rolled back during training; train again")
+            payload = adapters.pack(self._folder)
+            version = versions.add(connection, "adapter", self._model.name, payload, seen, report, promoted)
+            for course in courses:
+                lessons.drop_team(connection, self._trial_team(course, self._answers_folder(shown, start)))
+        shutil.rmtree(self._folder)
         if promoted:
-            await self._recalibrate(version, courses, studied)
+            await self._recalibrate(version, courses, candidate)
         return version
+
+    @property
+    def _serves_only_its_tasks(self) -> bool:
+        """An apprentice among other models has a seat only where it has been examined."""
+        roster = self._pipeline.roster
+        return roster.apprentice is not None and roster.apprentice not in roster.members
+
+    async def _courses(self, rows: Sequence[Row], seen: Seen) -> list[Course]:
+        """The present task's first. The earlier ones are replayed against forgetting."""
+        own = {task.name for task in self._config.tasks}
+        tasks = [task for task in known_tasks(self._database).values() if task.name not in own]
+        earlier = [self._pipeline.config([task], "") for task in tasks if self._replays(task)]
+        current = await self._course(self._config, rows, seen)
+        if not current.held_out or not current.taught:
+            raise TooFewAnswersError(
+                "too few answers to hold some out and examine an adapter; about 20 are needed"
+            )
+        return [current, *[await self._course(config, (), seen) for config in earlier]]
 
     def _replays(self, task: Task) -> bool:
         return (
@@ -167,101 +171,116 @@ class WeightTraining:
             and self._pipeline.home.learner.has_kind(task.kind)
         )
 
-    async def _course(self, config: RunConfig, rows: Sequence[Row], seen: Mapping[str, Any]) -> Course:
-        """Keys are hashes, so the lowest are a random sample that stays the same as answers grow."""
-        practice = await Practice.begin(self._pipeline, config, self._progress)
-        solved = {
-            key: row
-            for key, row in solved_rows(practice.snapshot, rows).items()
-            if self._pipeline.roster.can_seat(row)
-        }
-        unseen = [
-            key for key in sorted(solved) if key not in seen and int(key[:4], 16) < HELD_OUT_SHARE * 0x10000
+    async def _course(self, config: RunConfig, rows: Sequence[Row], seen: Seen) -> Course:
+        practice, cases = await Practice.begin(self._pipeline, config, self._progress), dict[str, Case]()
+        with_callers = self._only is not None or self._pipeline.roster.apprentice is not None
+        for task in config.tasks:
+            cases |= await asyncio.to_thread(teaching_cases, self._pipeline, task, with_callers)
+        if self._only is not None:
+            cases = {key: case for key, case in cases.items() if key in self._only}
+        return course_of(practice, cases, rows, seen)
+
+    def _demonstrations(self, courses: Sequence[Course], seen: Seen) -> dict[str, Demonstration]:
+        """By the question's key. With `only`, each task replays as many old answers as there are new."""
+        if self._loop == "inner":
+            return {}
+        answered = [[row for row in course.taught if row.expert] for course in courses]
+        learned = [
+            {row.question.key for row in rows if self._only is not None and course.is_learned(row, seen)}
+            for course, rows in zip(courses, answered, strict=True)
         ]
-        held_out = [solved.pop(key) for key in unseen[:MOST_HELD_OUT]]
-        return Course(practice, list(solved.values()), held_out)
+        new, shown = sum(map(len, answered)) - sum(map(len, learned)), {}
+        for course, rows, old in zip(courses, answered, learned, strict=True):
+            dice = random.Random(f"{self._recipe.seed} {len(old)}")
+            replayed = set(dice.sample(sorted(old), min(len(old), new or len(old))))
+            for row in rows:
+                if (key := row.question.key) not in old or key in replayed:
+                    shown[key] = course.demonstration(row, once=key in old)
+        return shown
 
-    async def _groups(self, course: Course, most: int) -> tuple[list[str], list[Group]]:
-        """Groups from the team's lessons, and the keys of their questions."""
-        rows = {row.question.key: row for row in course.taught}
-        graded = {g.question: g for g in course.practice.snapshot.learned.graded if g.question in rows}
-        latest, rolled = list(graded.values())[-most:], []
-        for start in range(0, len(latest), AT_ONCE):
-            if self._progress:
-                self._progress(Progress("rolling out actions", start, len(latest)))
-            part = latest[start : start + AT_ONCE]
-            rolled += await asyncio.gather(
-                *(self._roll_out(course.practice, rows[g.question], g.lesson) for g in part)
+    async def _groups(
+        self, sources: Sequence[tuple[Practice, Sequence[Row]]]
+    ) -> tuple[list[str], list[Group]]:
+        """Earlier tasks share the groups, or the policy would learn to treat them as it does the newest."""
+        share, grouped, groups = max(1, self._recipe.groups // len(sources)), list[str](), list[Group]()
+        for practice, rows in sources if self._loop != "outer" else ():
+            keys, part = await groups_of(practice, rows, self._costs, share, self._recipe.seed)
+            grouped, groups = grouped + keys, groups + part
+        return grouped, groups
+
+    async def _train_at_once(
+        self, courses: Sequence[Course], shown: dict[str, Demonstration], start: Path | None
+    ) -> tuple[list[str], list[Group]]:
+        grouped, groups = await self._groups([(course.practice, course.taught) for course in courses])
+        await self._fit(groups, list(shown.values()), start, self._folder)
+        return grouped, groups
+
+    async def _train_answers_then_decisions(
+        self, courses: Sequence[Course], shown: dict[str, Demonstration], seen: Seen, start: Path | None
+    ) -> tuple[list[str], list[Group]]:
+        """The policy must learn from the drafts that it will meet, and those change with the answers learned.
+
+        So the model learns the other answers first, and then drafts the groups' questions, new to it.
+        """
+        share = max(1, self._recipe.groups // len(courses))
+        kept_back = [
+            sorted(course.taught, key=lambda row: row.question.key in seen)[
+                : min(share, len(course.taught) // 2)
+            ]
+            for course in courses
+        ]
+        keys, folder = (
+            {row.question.key for rows in kept_back for row in rows},
+            self._answers_folder(shown, start),
+        )
+        if not (first := [each for key, each in shown.items() if key not in keys]):
+            return await self._train_at_once(courses, shown, start)
+        if not all((folder / name).is_file() for name in adapters.FILES):
+            await self._fit([], first, start, folder)
+        with adapters.on_trial(self._database, self._model, folder, start):
+            grouped, groups = await self._groups(
+                [
+                    (await drafted_afresh(course.practice, rows, self._trial_team(course, folder)), rows)
+                    for course, rows in zip(courses, kept_back, strict=True)
+                ]
             )
-        groups = [group for lesson in rolled for group in groups_from(lesson, self._costs)]
-        random.Random(self._recipe.seed).shuffle(groups)
-        return [g.question for g in latest], groups[:most]
+        rest = [replace(each, once=each.once or key not in keys) for key, each in shown.items()]
+        await self._fit(groups, rest, folder, self._folder)
+        return grouped, groups
 
-    async def _roll_out(self, practice: Practice, row: Row, lesson: Lesson) -> Lesson:
-        """Learn what CREATE would bring. It is stored, so that a resumed training has the same groups."""
-        state = lesson.state
-        if (
-            any(draft.revision for draft in state.drafts)
-            or not state.create()
-            or lesson.by_gold != (row.gold is not None)
-        ):
-            return lesson
-        agents = self._pipeline.agents(practice.config, practice.snapshot, row)
-        agents, dice = replace(agents, recall=lambda state: ()), random.Random(row.question.key)
-        try:
-            state = await finish_first_round(agents, state)
-            state = await revise(
-                agents, await wander(agents, state, dice) if dice.random() < WANDER_SHARE else state
-            )
-        except QuestionError:
-            return lesson
-        lesson = await judge(agents.kind, lambda: practice.grade(row, state))
-        with self._database.write() as connection:
-            lessons.extend(
-                connection,
-                practice.config.team,
-                row.question.key,
-                STATE.dump_json(state).decode(),
-                lesson.right if lesson.by_gold else None,
-            )
-        return lesson
+    def _answers_folder(self, shown: dict[str, Demonstration], start: Path | None) -> Path:
+        """Named for all that shapes it, so that a resumed training finds its first half done."""
+        recipe = asdict(replace(self._recipe, processes=1))
+        return self._folder / digest(self._source, str(start), recipe, [*map(asdict, shown.values())])[:12]
 
-    async def _examine(
-        self, courses: Sequence[Course]
-    ) -> tuple[list[list[Lesson]], dict[str, dict[str, float]]]:
-        """Each course's held-out questions drafted afresh, and their scores by task and question."""
-        studied = [await course.practice.study(course.held_out, store=False, revised=0) for course in courses]
-        everything = [lesson for part in studied for lesson in part]
-        scores: dict[str, dict[str, float]] = {}
-        for lesson, score in zip(
-            everything, await asyncio.gather(*map(self._score, everything)), strict=True
-        ):
-            scores.setdefault(task_of(lesson.state.question), {})[lesson.state.question.key] = score
-        return studied, scores
+    @staticmethod
+    def _trial_team(course: Course, folder: Path) -> str:
+        return digest(course.practice.config.team, folder.name)[:12]
 
-    async def _score(self, lesson: Lesson) -> float:
-        state = lesson.state
-        if not self._decides:
-            return fmean(
-                right
-                for right, d in zip(lesson.right, state.drafts, strict=True)
-                if d.member == self._model.name
-            )
-        plan = await BackbonePolicy(self._model).plan(state, self._costs.defer)
-        if plan.moves:  # as if another round changed nothing
-            return self._costs.reward("create", state.leader is not None and lesson.right[state.leader])
-        if plan.take is None or plan.gain > self._costs.defer:
-            return self._costs.reward("defer", lesson.expert_right is not False)
-        return self._costs.reward("eval", lesson.right[plan.take])
-
-    async def _recalibrate(
-        self, version: Version, courses: Sequence[Course], studied: Sequence[Sequence[Lesson]]
+    async def _fit(
+        self, groups: Sequence[Group], shown: Sequence[Demonstration], start: Path | None, folder: Path
     ) -> None:
-        """With a new adapter the team is another one. Its first lessons are its examination."""
-        pipeline = replace(self._pipeline, adapters={**self._pipeline.adapters, self._model.name: version.id})
-        for course, examined in zip(courses, studied, strict=True):
+        train = partial(train_adapter, start=start, recipe=self._recipe, progress=self._report_step)
+        rehearsed = rehearsal() if shown and not self._serves_only_its_tasks else []
+        with writing_to(folder):
+            await asyncio.to_thread(train, self._source, groups, [*shown, *rehearsed], folder)
+
+    async def _examine(self, courses: Sequence[Course], is_candidate: bool) -> tuple[Exam, float]:
+        """On the held-out questions, and on the general sample."""
+        general = await general_score(self._model)
+        if self._pipeline.roster.apprentice:
+            return await examine_apprentice(courses, is_candidate), general
+        return await examine_team(courses, self._model, self._costs if self._decides else None), general
+
+    async def _recalibrate(self, version: Version, courses: Sequence[Course], exam: Exam) -> None:
+        """An adapter's first lessons are its exam. Unless it is an apprentice's, its team is a new one."""
+        apprentice, live = Apprentice.of(version), {**self._pipeline.adapters, self._model.name: version.id}
+        pipeline = replace(self._pipeline, adapters=live, apprentice=apprentice)
+        for course, examined in zip(courses, exam.lessons, strict=True):
             config = pipeline.config(course.practice.config.tasks, "")
-            if config.team != course.practice.config.team:
+            if apprentice:
+                examined = await asyncio.to_thread(first_lessons, course, examined, apprentice)
+            if apprentice or config.team != course.practice.config.team:
                 replace(course.practice, config=config).store(examined)
                 await asyncio.to_thread(pipeline.home.learner.fit_now, config)
 
@@ -270,26 +289,3 @@ class WeightTraining:
             raise asyncio.CancelledError
         if self._progress:
             self._progress(Progress("training", done, total))
-
-
-def _demonstration(course: Course, row: Row) -> Demonstration:
-    """The question unaided: no drafts, hint or remembered cases."""
-    question, practice = row.question, course.practice
-    kind, given = (
-        practice.snapshot.kind(question),
-        practice.snapshot.own[task_of(question)].solved[question.key],
-    )
-    case = practice.snapshot.library.as_it_stands(given) or given
-    return Demonstration(
-        solve_prompt(question, kind, practice.config.task(question).instructions), case.reply(kind)
-    )
-
-
-def _on_common_questions(*exams: Mapping[str, Mapping[str, float]]) -> Iterable[dict[str, list[float]]]:
-    first, second = exams
-    common = {task: sorted(first[task].keys() & second.get(task, {}).keys()) for task in first}
-    if not any(common.values()):
-        raise InputError("no held-out question could be drafted, so the adapter cannot be examined")
-    return [
-        {task: [exam[task][key] for key in keys] for task, keys in common.items() if keys} for exam in exams
-    ]

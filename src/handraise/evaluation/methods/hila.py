@@ -29,7 +29,7 @@ from handraise.run.agents import judge
 from handraise.run.exploring import revise, wander
 from handraise.run.progress import Progress
 from handraise.run.prompts import solve_prompt
-from handraise.training.weights import WANDER_SHARE
+from handraise.training.rollouts import WANDER_SHARE
 
 
 async def untrained(context: EvalContext) -> MethodOutcome:

@@ -14,6 +14,7 @@ import numpy as np
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
 from handraise.kinds.open import Open
+from handraise.kinds.record import Json
 from handraise.kinds.tags import Tags
 from handraise.learning.approved.library import Library
 from handraise.learning.embeddings import Embeddings
@@ -110,6 +111,7 @@ class Memory:
     ) -> PoolStudent | None:
         """A new student of these cases. The order in which their answers came makes no difference."""
         from handraise.learning.approved.chooser import teach_chooser
+        from handraise.learning.memory.extractor import Extractor
         from handraise.learning.memory.student import Student
         from handraise.learning.memory.tagger import Tagger
 
@@ -117,6 +119,10 @@ class Memory:
         if isinstance(known.kind, Open):
             return teach_chooser(cases, library, self._sources.scopes, known.kind, self._embeddings, pool)
         texts = [case.question.full_text for case in cases]
+        if isinstance(known.kind, Json):
+            answers = [case.answer for case in cases]
+            extractor = Extractor(texts, answers, known.kind, self._embeddings.of_texts, pool)
+            return extractor if extractor.is_fit else None
         if isinstance(known.kind, Tags) and len(cases) >= LEAST_TO_TAG:
             vectors, tags = (
                 np.array([case.embedding for case in cases]),
@@ -125,8 +131,8 @@ class Memory:
             return Tagger(texts, vectors, tags, known.kind.labels, self._embeddings.of_texts, pool)
         if not (isinstance(known.kind, Label) and known.kind.labels):
             return None
-        answers = {case.answer for case in cases}
-        spelling = {answer: known.kind.extract(answer, Question("")) or answer for answer in answers}
+        given = {case.answer for case in cases}
+        spelling = {answer: known.kind.extract(answer, Question("")) or answer for answer in given}
         names = self._embeddings.of_labels(known.kind.labels)
         width = len(next(iter(names.values())))
         vectors = np.array([case.embedding for case in cases], np.float32).reshape(-1, width)

@@ -18,6 +18,7 @@ class Example:
     """A group's letters, any of which may come next; or a reply, which ends one token after `tokens`."""
     rewards: tuple[float, ...] = ()
     """Only a group has them."""
+    once: bool = False
 
     @property
     def scored(self) -> int:
@@ -31,17 +32,21 @@ def encode(item: Group | Demonstration, vocabulary: TokenTable) -> Example:
     if isinstance(item, Group):
         return Example(tuple(prompt), tuple(vocabulary.spell(each)[0] for each in item.letters), item.rewards)
     reply = reply_ids(vocabulary.tokenizer, item.messages, item.reply)
-    return Example((*prompt, *reply[:-1]), tuple(reply))
+    return Example((*prompt, *reply[:-1]), tuple(reply), once=item.once)
 
 
 def batches(examples: Sequence[Example], recipe: Recipe) -> Iterator[list[int]]:
     """The examples of each optimiser step. Groups and demonstrations are both spread evenly over an epoch."""
     groups = [i for i, example in enumerate(examples) if example.rewards]
-    demonstrations = [i for i, example in enumerate(examples) if not example.rewards]
-    steps = math.ceil(max(len(groups), len(demonstrations)) / recipe.batch_size)
+    demonstrations = [i for i, example in enumerate(examples) if not (example.rewards or example.once)]
+    replayed = [i for i, example in enumerate(examples) if example.once]
+    most = len(demonstrations) + math.ceil(len(replayed) / recipe.epochs)
+    steps = math.ceil(max(len(groups), most) / recipe.batch_size)
     dice = random.Random(recipe.seed)
-    for _ in range(recipe.epochs):
+    dice.shuffle(replayed)
+    for number in range(recipe.epochs):
         dice.shuffle(groups)
         dice.shuffle(demonstrations)
-        epoch = [groups[step::steps] + demonstrations[step::steps] for step in range(steps)]
-        yield from dice.sample(epoch, steps)
+        shown = demonstrations + replayed[number :: recipe.epochs]
+        epoch = [groups[step::steps] + shown[step::steps] for step in range(steps)]
+        yield from filter(None, dice.sample(epoch, steps))

@@ -64,7 +64,7 @@ def fit(job: TrainingJob, progress: Progress, accelerator: Accelerator | None = 
 def _digest_inputs(model: PeftModel, examples: Sequence[Example], job: TrainingJob) -> str:
     """Weights are sampled as well as named, since a folder may come to hold another model or adapter."""
     samples = [each.detach().flatten()[:: each.numel() // 61 + 1].tolist() for each in model.parameters()]
-    data = [digest(each.tokens, each.targets, each.rewards) for each in examples]
+    data = [digest(each.tokens, each.targets, each.rewards, each.once) for each in examples]
     return digest(job.source, samples, data, astuple(replace(job.recipe, processes=1)))
 
 
@@ -111,7 +111,7 @@ class Trainer:
             i: self._examples[i]
             for i in batch[self._accelerator.process_index :: self._accelerator.num_processes]
         }
-        if step < len(self.batches) // self._recipe.epochs:
+        if step < math.ceil(len(self.batches) / self._recipe.epochs):
             self._note_reference(batch, share)
         exploration = self._recipe.exploration * max(0.0, 1 - step / (EXPLORING_SHARE * len(self.batches)))
         self._gradient.zero_()

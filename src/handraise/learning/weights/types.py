@@ -31,6 +31,8 @@ class Group:
 class Demonstration:
     messages: tuple[ChatMessage, ...]
     reply: str
+    once: bool = False
+    """It has been learned before, so it is replayed in one epoch and not in each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +82,10 @@ class TrainingJob:
         return cls(
             job["source"],
             tuple(Group(**{name: tuple(part) for name, part in each.items()}) for each in job["groups"]),
-            tuple(Demonstration(tuple(each["messages"]), each["reply"]) for each in job["demonstrations"]),
+            tuple(
+                Demonstration(tuple(each["messages"]), each["reply"], each["once"])
+                for each in job["demonstrations"]
+            ),
             Path(job["folder"]),
             job["start"] and Path(job["start"]),
             Recipe(**job["recipe"]),

@@ -47,6 +47,12 @@ class LocalModel:
                 self._engines[-1].retire()
             self._adapter = folder
 
+    def untuned(self) -> "LocalModel":
+        """Another copy in this process, with no adapter."""
+        other = LocalModel(self.source, device=self._device, dtype=self._dtype)
+        other.name = self.name
+        return other
+
     def close(self) -> None:
         """Fail the open requests and free the weights. A later request loads them again."""
         with self._lock:

@@ -17,11 +17,17 @@ from handraise.run.overflow import is_unread
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress, Progress
 from handraise.run.results import Results, Tally, is_right, result_of
-from handraise.run.runner import work_on
+from handraise.run.runner import Training, work_on
 from handraise.run.shadow import as_passed_on
 
 
-async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progress: OnProgress) -> Results:
+async def answer_all(
+    pipeline: Pipeline,
+    config: RunConfig,
+    parts: Parts,
+    progress: OnProgress,
+    training: Training | None = None,
+) -> Results:
     began, results, tally = time.monotonic(), SpillList[Result](pipeline.home.path), Tally()
 
     def report(now: Progress) -> None:
@@ -30,7 +36,9 @@ async def answer_all(pipeline: Pipeline, config: RunConfig, parts: Parts, progre
 
     for number, rows in enumerate(parts):
         reporter = report if parts.count > 1 else progress
-        results.extend(await _answer_part(pipeline, config, number, rows, tally, reporter))
+        results.extend(await _answer_part(pipeline, config, number, rows, tally, reporter, training))
+        if training:
+            pipeline, config = training.present(config)
         del rows
     estimate, notes = None, tuple[str, ...]()
     if not config.stream:  # a single question has no summary to put them in
@@ -48,12 +56,13 @@ async def _answer_part(
     rows: Sequence[tuple[str, Row]],
     tally: Tally,
     progress: OnProgress,
+    training: Training | None,
 ) -> list[Result]:
     keys, entries = pipeline.keys(config), dict[str, Entry]()
     named = [uuid.uuid4().hex if config.stream else keys.episode(item) for item, _ in rows]
     for key, (item, row) in zip(named, rows, strict=True):
         entries.setdefault(key, Entry(item, [])).rows.append(row)
-    runner = await work_on(Admission(pipeline, config, entries, number), progress)
+    runner = await work_on(Admission(pipeline, config, entries, number), progress, training=training)
 
     def results() -> list[Result]:
         kinds, found = (

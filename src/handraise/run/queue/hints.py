@@ -20,6 +20,7 @@ from handraise.run.events import Followed
 from handraise.run.pipeline import Pipeline
 from handraise.run.queue.submissions import stream_config, with_hints
 from handraise.run.queue.thread import told
+from handraise.run.records import with_field_chances
 from handraise.run.releasing import assess_alone, release, waiting_on
 from handraise.run.student import with_guesses
 from handraise.run.ticket_opener import shown_drafts
@@ -56,7 +57,7 @@ async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
     snapshot = await asyncio.to_thread(home.learner.snapshot, config, refit="nothing")
     first = [pipeline.first_state(config, row)]
     first = await asyncio.to_thread(home.prepare, first) if config.embeds else first
-    [state] = await asyncio.to_thread(with_guesses, first, snapshot)
+    [state] = with_field_chances(await asyncio.to_thread(with_guesses, first, snapshot), snapshot)
     every_agent = Plan(state.create(state.undrafted))
     agents, policy = (
         pipeline.agents(config, snapshot, row, attempt),

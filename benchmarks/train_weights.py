@@ -1,0 +1,87 @@
+"""Asks for exact records from an empty home, with the data's own labels standing in for the reviewer.
+
+    python benchmarks/train_weights.py DATA weather both HOME       # the student and --train-weights
+    python benchmarks/train_weights.py DATA weather weights HOME    # --train-weights with --no-memory
+    python benchmarks/train_weights.py DATA weather memory HOME     # the student, with no model
+
+Each is one call of `run`, so a HOME that is used again resumes. DATA/fields holds the weather and restaurant
+requests of sonos/nlu-benchmark (Coucke et al. 2018, CC0). The student and the demonstrations' order of fields
+were designed on the first 700 restaurant requests.
+"""
+
+import argparse
+import json
+import time
+from collections import Counter
+from pathlib import Path
+
+from fields import read
+
+from handraise import Team
+
+MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+SETTINGS = {
+    "both": {"train_weights": True},
+    "weights": {"train_weights": True, "memory": False},
+    "memory": {"model": "none"},
+}
+
+
+class Log:
+    """Prints a line whenever the run turns to something else."""
+
+    def __init__(self):
+        self._last = None
+
+    def __call__(self, progress):
+        if (now := (progress.activity, progress.asked)) != self._last:
+            print(f"{time.process_time():6.0f} s of CPU  {progress}", flush=True)
+        self._last = now
+
+
+def writer_of(result):
+    """The members that stood behind an answer which went out unseen."""
+    steps = result.trace()
+    drafts = [step for step in steps if step["event"] == "move"]
+    taken = drafts[next(step["take"] for step in steps if step["event"] == "verdict")]
+    return " and ".join(sorted({draft["member"] for draft in drafts if draft["group"] == taken["group"]}))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("name", choices=["weather", "restaurants"])
+    parser.add_argument("learning", choices=SETTINGS)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--target", type=float, default=0.95)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, help="only so many first rows")
+    parser.add_argument("--verbose", action="store_true")
+    given = parser.parse_args()
+    rows = read(given.data, given.name, slice(given.rows))
+    options = {
+        "model": given.model,
+        "schema": given.data / "fields" / f"{given.name}.schema.json",
+        "target_accuracy": given.target,
+        "seed": given.seed,
+        "agents": 1,  # these three only bound what the untrained model costs
+        "rounds": 1,
+        "max_tokens": 96,
+    }
+    with Team(expert="stored", home=given.home, **options | SETTINGS[given.learning]) as team:
+        results = team.run(rows, progress=Log() if given.verbose else None)
+        for version in team.status()["versions"]:
+            if version["kind"] == "adapter":
+                print(version["status"], json.dumps(version["report"]))
+    summary = results.summary
+    print("went out unseen:", dict(Counter(writer_of(each) for each in results if each.source == "team")))
+    print(
+        f"{given.name}, {given.learning}, seed {given.seed}, {len(rows)} rows: {summary.asked} asks",
+        f"({summary.audits} audits), {summary.accuracy:.2%} exact, {summary.failed} failed,",
+        f"estimated {summary.estimate}, {time.process_time():.0f} s of CPU",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""An apprentice is a model whose adapter is renewed while its team stays the same, lessons and all."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from handraise.store import versions
+from handraise.store.database import Database
+from handraise.store.versions import Version
+
+BARE_KINDS = ("label", "tags", "json")
+"""A reply is the answer and nothing else, so the chance of its tokens is the chance of that answer."""
+ON_TRIAL = 0
+"""Stands for the version of an adapter that is being examined."""
+HIGHEST_POWER = 1_000.0
+
+
+@dataclass(frozen=True, slots=True)
+class Sureness:
+    """Turns the chance that a model gave its own reply into the chance that the reply is right."""
+
+    cap: float = 1.0
+    power: float = 1.0
+
+    def of(self, chance: float) -> float:
+        return float((self.cap * chance) ** self.power)
+
+    @classmethod
+    def fitted(cls, chances: Sequence[float], right: int) -> Self:
+        """It expects no more of these replies to be right than were, and a short exam allows no certainty."""
+        cap, low, high = len(chances) / (len(chances) + 1), 1.0, HIGHEST_POWER
+        for _ in range(30):
+            power = math.sqrt(low * high)
+            expected = sum(map(cls(cap, power).of, chances))
+            low, high = (power, high) if expected > max(right, 0.5) else (low, power)
+        return cls(cap, high)
+
+
+@dataclass(frozen=True, slots=True)
+class Apprentice:
+    version: int
+    tasks: Mapping[str, Sureness]
+    """Those that it has been examined on. It has no seat at any other."""
+
+    @classmethod
+    def of(cls, version: Version | None) -> Self | None:
+        if version is None or "apprentice" not in version.report:
+            return None
+        return cls(
+            version.id, {task: Sureness(**each) for task, each in version.report["apprentice"].items()}
+        )
+
+    def report(self) -> dict[str, Any]:
+        return {"apprentice": {task: asdict(sureness) for task, sureness in self.tasks.items()}}
+
+
+def live_apprentices(database: Database) -> dict[str, Apprentice]:
+    """By the name of the model."""
+    with database.read() as connection:
+        live = versions.live_adapters(connection)
+    return {version.subject: found for version in live if (found := Apprentice.of(version))}
