@@ -6,15 +6,25 @@ from handraise.policy.base import Plan
 from handraise.policy.state import EXPERT, Move, State
 
 APPRENTICE = "apprentice"
+SURE_ALONE = 0.95
+"""Below this, another member must draft too. The policy would credit it with its team's good record."""
 
 
-def apprentice_first(state: State, plan: Plan, price: float) -> Plan:
+def with_apprentice(state: State, plan: Plan, price: float) -> Plan:
     """Its draft is the cheapest, so it is tried before another model's or a person's."""
     last = len(state.seats) - 1
-    if last < 0 or not state.seats[last].is_apprentice or last in state.standing:
+    if last < 0 or not state.seats[last].is_apprentice:
         return plan
-    is_sure = not plan.moves and plan.take is not None and plan.gain <= price
-    return plan if is_sure else replace(plan, moves=state.create([last]))
+    if last not in state.standing:
+        is_sure = not plan.moves and plan.take is not None and plan.gain <= price
+        return plan if is_sure else replace(plan, moves=state.create([last]))
+    if plan.moves or plan.take is None:
+        return plan
+    own, group = state.drafts[state.standing[last]], state.drafts[plan.take].group
+    is_alone = all(draft is own for draft in state.drafts if draft.group == group)
+    if is_alone and (own.confidence or 0) < SURE_ALONE:
+        return replace(plan, moves=state.create(state.undrafted[:1]))
+    return plan
 
 
 def reseated(state: State, first: State) -> State:

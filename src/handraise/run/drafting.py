@@ -14,7 +14,7 @@ from handraise.policy.state import State
 from handraise.policy.together import Together
 from handraise.policy.value import ValuePolicy
 from handraise.run.agents import Agents
-from handraise.run.apprentice import apprentice_first
+from handraise.run.apprentice import with_apprentice
 from handraise.run.config import RunConfig
 from handraise.run.episode import Episode
 from handraise.run.events import Drafted, Failed, Judged
@@ -74,11 +74,11 @@ async def plan_again(
         states = await asyncio.to_thread(with_field_chances, states, snapshot)
     policy = Bounded(ValuePolicy(snapshot.learned.model), config.tool_rules)
     planned = zip(states, await policy.plan_all(states, price), strict=True)
-    return [(state, apprentice_first(state, plan, price)) for state, plan in planned]
+    return [(state, with_apprentice(state, plan, price)) for state, plan in planned]
 
 
 async def _consult(policy: Policy, state: State, price: float) -> tuple[State, Plan]:
-    plan = apprentice_first(state, await policy.plan(state, price), price)
+    plan = with_apprentice(state, await policy.plan(state, price), price)
     if plan.take is not None and plan.take not in range(len(state.drafts)):
         raise QuestionError(f"the policy took draft {plan.take} of {len(state.drafts)}")
     return replace(state, tokens=state.tokens + plan.tokens) if plan.tokens else state, plan

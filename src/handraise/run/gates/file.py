@@ -21,6 +21,8 @@ from handraise.store.database import Connection
 
 LEAST_TO_RANK = 200
 """While a file is still being drafted, fewer verdicts than this say too little of the rest."""
+LEAST_WHILE_TRAINING = 50
+"""The same where a new adapter will soon draft them again, or spare their drafts."""
 MOST_TO_COVER = 1_500
 SAFE_ERROR = 0.05
 """Without a target: the worst-case error of what is released while the student waits for answers."""
@@ -44,15 +46,16 @@ class FileGate(Gate):
             config.leans_on_student and config.learns_from_answers
         )
         """No verdict depends on the others."""
+        self._least_to_rank = LEAST_WHILE_TRAINING if config.trains_weights else LEAST_TO_RANK
 
     @property
     def drafts_between_rulings(self) -> int | None:
         rules_early = self._in_waves or self._releases_at_once
-        return max(LEAST_TO_RANK, len(self._batch.episodes) // 20) if rules_early else None
+        return max(self._least_to_rank, len(self._batch.episodes) // 20) if rules_early else None
 
     def decide(self, situation: Situation) -> Decisions:
         held, snapshot, config = situation.held, situation.snapshot, self._config
-        can_rank = self._releases_at_once or (self._in_waves and len(held) >= LEAST_TO_RANK)
+        can_rank = self._releases_at_once or (self._in_waves and len(held) >= self._least_to_rank)
         if situation.drafting and not can_rank:
             return Decisions({})
 
