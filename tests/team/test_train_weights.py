@@ -1,8 +1,6 @@
 """--train-weights. A tiny model is really trained. Where its skill matters, a scripted vLLM answers."""
 
 import asyncio
-import math
-import random
 import re
 import threading
 from collections import Counter
@@ -11,51 +9,15 @@ from pathlib import Path
 import pytest
 from fake_openai import completion
 from fake_vllm import FakeVllm
-from scripted import Person, Scripted
+from scripted import Person
+from simulation.weights import LABELS, adapters, api, label_of, orders, pupil
 from tiny_model import write_tiny_model
 
 from handraise import InputError, Recipe, Service, Team, UnavailableError, extras
 from handraise.learning.apprentice import Sureness
 from handraise.learning.promotion import keeps_general_skill
 
-LABELS = ["account", "billing", "delivery"]
 PLAIN = {"labels": LABELS, "encoder": "none", "rounds": 1}
-
-
-def label_of(text):
-    return LABELS[int(re.search(r"Order (\d+)", text)[1]) % 3]
-
-
-def orders(count, start=0):
-    texts = [f"Order {number}" for number in range(start, start + count)]
-    return [
-        {"id": text, "question": text, "gold": label_of(text), "expert": label_of(text)} for text in texts
-    ]
-
-
-def guess(text, skill, salt):
-    dice = random.Random(f"{text} {salt}")
-    return label_of(text) if dice.random() < skill else dice.choice(LABELS)
-
-
-def api(skill=0.45):
-    return Scripted(lambda request, n: guess(request.question.text, skill, request.seed), "api")
-
-
-def pupil(skill=1.0):
-    """It is wrong until it has an adapter, and is always sure of itself."""
-
-    def script(call, folder):
-        if not (order := re.search(r"Order \d+$", call.prompt)):
-            return "I cannot say."
-        said = guess(order[0], skill, "pupil") if folder else min({*LABELS} - {label_of(order[0])})
-        return completion(said, tokens=[(said, math.log(0.999))])
-
-    return script
-
-
-def adapters(team):
-    return [version for version in team.status()["versions"] if version["kind"] == "adapter"]
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import handraise
+from handraise.cli.learning import describe_version
 from handraise.cli.options import (
     ASKING,
     COLUMNS,
@@ -87,7 +88,9 @@ def run(
         handraise.Team(**options) as team,
         progress_bar((options["expert"] or team.settings.expert) != "terminal") as progress,
     ):
+        earlier = len(_adapters(team))
         results = team.run(file, out, columns=columns, limit=limit, progress=progress)
+        trained = _adapters(team)[earlier:]
     if trace:
         write_records(trace, ({"id": result.id, "trace": result.trace()} for result in results))
     if as_json:
@@ -97,11 +100,18 @@ def run(
         failures = (result for result in results if result.error)
         for result in islice(failures, min(results.summary.failed, FAILURES_SHOWN)):
             say(f"Question {result.id} failed: {result.error}", "red")
+        for version in trained:
+            say(describe_version(version))
         say(f"Results are in {out}.")
         if results.summary.open_tickets:
             home = f" --home {options['home']}" if options["home"] else ""
             say(f"Answer the tickets with `handraise inbox{home}`, then run this again.")
     raise Exit(int(results.summary.failed > 0))
+
+
+def _adapters(team: "handraise.Team") -> list[dict[str, Any]]:
+    versions = team.status()["versions"] if team.settings.train_weights else []
+    return [version for version in versions if version["kind"] == "adapter"]
 
 
 @contextmanager

@@ -108,7 +108,7 @@ def train(
         if len(trained.unlisted) > UNLISTED_SHOWN:
             say("  --json lists them all.", "yellow")
     for version in trained.versions:
-        say(_describe(asdict(version)))
+        say(describe_version(asdict(version)))
 
 
 @with_options(HOME)
@@ -151,7 +151,7 @@ def status(as_json: Json = False, **options: Any) -> None:
         say("\nVersions", "bold")
     for version in now["versions"]:
         if version["status"] == "live" or version in now["versions"][-VERSIONS_SHOWN:]:
-            say(f"  {_describe(version)}")
+            say(f"  {describe_version(version)}")
 
 
 @with_options(HOME)
@@ -223,7 +223,7 @@ def forget(
             say("Their bytes may remain in PostgreSQL's files, logs and backups; see docs/deployment.md.")
 
 
-def _describe(version: dict[str, Any]) -> str:
+def describe_version(version: dict[str, Any]) -> str:
     report, made = version["report"], datetime.fromtimestamp(version["created"])
     scores = f"held-out score {report['score']:.3f} against {report['before']:.3f} before"
     if general := report.get("general"):

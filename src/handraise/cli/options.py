@@ -150,15 +150,12 @@ def open_home(**options: Any) -> "handraise.Team":
 def serving_team(**options: Any) -> Iterator["handraise.Team"]:
     """A team for `serve` or `mcp`. What would fail every question is refused now, in one line."""
     from handraise.models.local import LocalModel
-    from handraise.training.trainee import base_weights, check_trainee
 
     with handraise.Team(**options) as team:
         if team.settings.expert == "terminal":
             raise handraise.InputError("a service cannot ask at the terminal; its people use the inbox")
         if team.settings.shadow and team.has_model:
             team.roster.first_member  # noqa: B018
-        if team.settings.train_weights:
-            base_weights(team.pipeline(), check_trainee(team.roster, "--train-weights"))
         if team.has_model:
             for model in team.pipeline().roster.used.values():
                 if isinstance(model, LocalModel):

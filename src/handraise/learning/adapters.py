@@ -75,7 +75,7 @@ def training_folder(database: Database) -> Path:
 def erase_unused(database: Database) -> None:
     """Remove unfinished training, and every adapter that is not live from the cache and from vLLM."""
     with database.read() as connection:
-        live = versions.live_adapters(connection)
+        live = [version for version in versions.adapters(connection) if version.status == "live"]
     if copies := served.copies(database):
         in_use = {content_name(read_adapter(folder_of(database, version))) for version in live}
         for each in copies:

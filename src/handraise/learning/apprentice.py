@@ -55,8 +55,13 @@ class Apprentice:
         return {"apprentice": {task: asdict(sureness) for task, sureness in self.tasks.items()}}
 
 
-def live_apprentices(database: Database) -> dict[str, Apprentice]:
-    """By the name of the model."""
+def live_apprentice(database: Database, model: str) -> Apprentice | None:
     with database.read() as connection:
-        live = versions.live_adapters(connection)
-    return {version.subject: found for version in live if (found := Apprentice.of(version))}
+        return Apprentice.of(versions.live(connection, "adapter", model))
+
+
+def apprenticed(database: Database) -> set[str]:
+    """The models that were last trained as apprentices. A rollback does not make one a full member."""
+    with database.read() as connection:
+        latest = {version.subject: version for version in versions.adapters(connection)}
+    return {model for model, version in latest.items() if Apprentice.of(version)}

@@ -83,7 +83,7 @@ class Roster:
         metered: Callable[[Model], Model],
         apprentices: Collection[str] | None = None,
     ) -> None:
-        """`apprentices` names the models whose live adapters are such. With None, no model can be one."""
+        """`apprentices` names the models that have been trained as such. With None, no model can be one."""
         self._settings, self._metered = settings, metered
         self.used: dict[str, Model] = {}
         self._cluster = _cluster(settings, [*models, backbone, expert])

@@ -198,10 +198,6 @@ def load_settings(**options: Any) -> Settings:
         raise InputError("the paper's protocol has no shadow mode")
     if settings.protocol == "paper" and settings.target_accuracy:
         raise InputError("the paper's protocol has a cost and no target; use --defer-cost")
-    if settings.train_weights and (settings.frozen or settings.shadow or settings.protocol == "paper"):
-        raise InputError("--train-weights does not go with --frozen, --shadow or --protocol paper")
-    if settings.train_weights and settings.scope:
-        raise InputError("an adapter serves every scope, so --train-weights does not go with --scope")
     if settings.daily_spend is not None and not (settings.input_price or settings.output_price):
         raise InputError("--daily-spend needs --input-price and --output-price, per million tokens")
     return settings

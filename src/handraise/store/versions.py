@@ -44,8 +44,8 @@ def live(connection: Connection, kind: VersionKind, subject: str) -> Version | N
     return next((version for version in line(connection, kind, subject) if version.status == "live"), None)
 
 
-def live_adapters(connection: Connection) -> list[Version]:
-    return find(connection, versions.c.kind == "adapter", versions.c.status == "live")
+def adapters(connection: Connection) -> list[Version]:
+    return find(connection, versions.c.kind == "adapter")
 
 
 def contents(connection: Connection, version: Version) -> tuple[bytes, dict[str, Any]]:

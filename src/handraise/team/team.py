@@ -24,7 +24,7 @@ from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.experts.base import Expert
 from handraise.kinds.base import Kind
 from handraise.learning import adapters
-from handraise.learning.apprentice import live_apprentices
+from handraise.learning.apprentice import apprenticed, live_apprentice
 from handraise.learning.tasks import Assigner, known_tasks, remember_tasks, with_fields
 from handraise.learning.weights import Recipe
 from handraise.models.base import Model
@@ -57,7 +57,7 @@ from handraise.team.inbox import Inbox
 from handraise.training import exporting
 from handraise.training.automatic import AutomaticTraining
 from handraise.training.history import Trained, import_answers, train_policy
-from handraise.training.trainee import check_trainee
+from handraise.training.trainee import check_train_weights
 from handraise.training.weights import Loop, WeightTraining
 
 __all__ = ["STANDARD_COLUMNS", "File", "Questions", "Team"]
@@ -118,7 +118,7 @@ class Team:
         self._home.knowledge.check()
         pipeline = Pipeline(self._home, self.settings, self.roster, self._load_adapters())
         if model := self.roster.apprentice:
-            return replace(pipeline, apprentice=live_apprentices(self._home.database).get(model.name))
+            return replace(pipeline, apprentice=live_apprentice(self._home.database, model.name))
         return pipeline
 
     def ask(self, question: str | Question | None = None, **fields: Any) -> Result:
@@ -220,7 +220,7 @@ class Team:
         """What `run` would cost. It checks all that `run` checks, calls no model and changes nothing."""
         source = self._source(questions, out, columns, limit)
         if self.settings.train_weights:
-            check_trainee(self.roster, "--train-weights")
+            check_train_weights(self.settings, self.roster)
         return forecast(self.pipeline(), source.rows, source.name)
 
     def advise(self, request: str, **options: Any) -> Advice:
@@ -386,7 +386,7 @@ class Team:
         if self._roster is None or not self._roster.is_named:
             models = self._models or self._home.database.state().models
             if self._roster is None or models:
-                apprentices = live_apprentices(self._home.database)
+                apprentices = apprenticed(self._home.database)
                 self._roster = Roster(self.settings, models, *self._parts, self._meter, apprentices)
         return self._roster
 

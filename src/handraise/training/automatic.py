@@ -16,7 +16,7 @@ from handraise.store import leases, versions
 from handraise.store.disk_full import writing_to
 from handraise.store.tasks import Task
 from handraise.training.course import teaching_cases
-from handraise.training.trainee import base_weights, check_trainee
+from handraise.training.trainee import base_weights, check_train_weights
 from handraise.training.weights import Loop, NotNowError, TooFewAnswersError, WeightTraining
 
 LEAST_NEW, MOST_NEW, GROWTH = 50, 1_000, 0.5
@@ -29,7 +29,7 @@ class AutomaticTraining:
     def __init__(self, pipeline: Callable[[], Pipeline], progress: OnProgress = None) -> None:
         """`pipeline` gives the team's parts as they stand. It raises at once if they cannot be trained."""
         self._pipeline, self._progress, self._first = pipeline, progress, pipeline()
-        self._model = check_trainee(self._first.roster, "--train-weights")
+        self._model = check_train_weights(self._first.settings, self._first.roster)
         base_weights(self._first, self._model)
         self._database = self._first.home.database
         self._plan = adapters.training_folder(self._database) / "questions.json"

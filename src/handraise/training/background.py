@@ -7,6 +7,7 @@ from handraise.errors import HandraiseError, log
 from handraise.run.pipeline import Pipeline
 from handraise.run.queue.thread import LoopThread
 from handraise.run.queue.worker import GRACE
+from handraise.store import home_state, leases
 from handraise.training.automatic import AutomaticTraining
 
 PAUSE, RETRY_SECONDS = 1.0, 600
@@ -17,13 +18,19 @@ class BackgroundWeights:
         """It raises at once if the team cannot be trained."""
         self.thread = LoopThread("weights", patience=GRACE)
         self._pipeline, self._training = pipeline, AutomaticTraining(pipeline)
-        self._not_before = 0.0
+        self._not_before, self._database = 0.0, pipeline().home.database
+        self._idle_at: object = None
 
     async def run(self) -> None:
         await self.thread.repeat(self._step, PAUSE)
 
     async def _step(self) -> None:
-        if clock.now() < self._not_before or not (task := self._training.due_task()):
+        with self._database.read() as connection:
+            now = home_state.moment(connection)._replace(lesson=0), leases.holder(connection, "training")
+        if now == self._idle_at or clock.now() < self._not_before:
+            return
+        if (task := self._training.due_task()) is None:
+            self._idle_at = now
             return
         try:
             await self._training.train(self._pipeline().config([task], ""))

@@ -106,14 +106,12 @@ class WeightTraining:
         else:
             grouped, groups = await self._train_at_once(courses, shown, start)
 
-        incumbent, general_before = await self._examine(courses, is_candidate=False)
+        incumbent, general = await self._examine(courses, is_candidate=False), None
         with adapters.on_trial(self._database, self._model, self._folder, start):
-            candidate, general = await self._examine(courses, is_candidate=True)
-        before, after = incumbent.by_task(candidate), candidate.by_task(incumbent)
-        plain = parent.report.get("general", {}).get("plain", general_before) if parent else general_before
-        promoted = adapter_is_no_worse(after, before) and (
-            self._serves_only_its_tasks or keeps_general_skill(general, general_before, plain)
-        )
+            candidate = await self._examine(courses, is_candidate=True)
+            before, after = incumbent.by_task(candidate), candidate.by_task(incumbent)
+            if promoted := adapter_is_no_worse(after, before):
+                general = await general_score(self._model)
         report: dict[str, Any] = {
             "base_weights": self._source,
             "groups": len(groups),
@@ -125,8 +123,12 @@ class WeightTraining:
             "score": fmean(score for scores in after.values() for score in scores),
             "before": fmean(score for scores in before.values() for score in scores),
             "tasks": {task: {"score": fmean(after[task]), "before": fmean(before[task])} for task in after},
-            "general": {"score": general, "before": general_before, "plain": plain},
         }
+        if general is not None:
+            report["general"] = sample = await self._beside_earlier_scores(general, parent)
+            promoted = self._serves_only_its_tasks or keeps_general_skill(
+                general, sample["before"], sample["plain"]
+            )
         if self._pipeline.roster.apprentice:
             report |= apprentice_after(candidate).report()
         marks = {row.question.key: mark_of(row) for course in courses for row in course.taught}
@@ -265,12 +267,17 @@ class WeightTraining:
         with writing_to(folder):
             await asyncio.to_thread(train, self._source, groups, [*shown, *rehearsed], folder)
 
-    async def _examine(self, courses: Sequence[Course], is_candidate: bool) -> tuple[Exam, float]:
-        """On the held-out questions, and on the general sample."""
-        general = await general_score(self._model)
+    async def _examine(self, courses: Sequence[Course], is_candidate: bool) -> Exam:
         if self._pipeline.roster.apprentice:
-            return await examine_apprentice(courses, is_candidate), general
-        return await examine_team(courses, self._model, self._costs if self._decides else None), general
+            return await examine_apprentice(courses, is_candidate)
+        return await examine_team(courses, self._model, self._costs if self._decides else None)
+
+    async def _beside_earlier_scores(self, score: float, parent: Version | None) -> dict[str, float]:
+        """On the general sample: the candidate's, the live adapter's and the plain model's."""
+        if parent and (earlier := parent.report.get("general")):
+            return {"score": score, "before": earlier["score"], "plain": earlier["plain"]}
+        before = await general_score(self._model)
+        return {"score": score, "before": before, "plain": before}
 
     async def _recalibrate(self, version: Version, courses: Sequence[Course], exam: Exam) -> None:
         """An adapter's first lessons are its exam. Unless it is an apprentice's, its team is a new one."""

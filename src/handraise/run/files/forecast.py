@@ -17,6 +17,7 @@ from handraise.policy.gate import Aim
 from handraise.policy.state import State
 from handraise.questions.types import Question, Row
 from handraise.run.admission import as_asked, item_of
+from handraise.run.apprentice import APPRENTICE
 from handraise.run.config import RunConfig, config_of
 from handraise.run.episode import EPISODE
 from handraise.run.pipeline import Pipeline
@@ -99,6 +100,7 @@ class _Tally:
         self._pipeline, self._config, home = pipeline, config, pipeline.home
         self._kinds = {task.name: home.learner.kind(config.scope, task) for task in config.tasks}
         self._paid = {model.name for model in pipeline.roster.members}
+        self._paid |= {APPRENTICE} if pipeline.roster.apprentice in pipeline.roster.members else set()
         self._settings, self._habits = pipeline.settings, _habits(home.database, config, self._paid)
         self._seen: dict[str, str] = {}
         self._counts, self._likely, self._most, self._expert = Counter[str](), Usage(), Usage(), Usage()
