@@ -2,6 +2,7 @@
 
     python benchmarks/cycles.py DATA HOME --loop both    # DLPO, then its export and a second task
     python benchmarks/cycles.py DATA HOME --loop inner   # GRPO alone
+    python benchmarks/cycles.py DATA HOME --two-tasks    # only one cycle on each of two tasks
 
 DATA holds streams/banking77-*.csv (PolyAI-LDN/task-specific-datasets, CC BY 4.0; Casanueva et al. 2020).
 A task is ten intents drawn at random. Each cycle runs on messages that are new, and the stored labels stand
@@ -69,6 +70,7 @@ def main():
     parser.add_argument("--cycles", type=int, default=3)
     parser.add_argument("--size", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--two-tasks", action="store_true")
     options = parser.parse_args()
     columns, size = Columns(gold="category", expert="category"), options.size
     train, test = (
@@ -95,6 +97,11 @@ def main():
 
     stream, unseen = ([row for row in rows if row.gold in first] for rows in (train, test))
     unseen = unseen[:UNSEEN]
+    if options.two_tasks:
+        for name, labels in (("first task", first), ("second task", second)):
+            with team(labels) as agents:
+                cycle(agents, [row for row in train if row.gold in labels][:size], name, options.loop)
+        return
     with team(first) as agents:
         for number in range(options.cycles + 1):
             loop = options.loop if number < options.cycles else None
@@ -106,10 +113,6 @@ def main():
         print(f"alone on {len(unseen)} unseen: original {original}, exported {exported('one')}", flush=True)
         with team(second) as agents:
             cycle(agents, [row for row in train if row.gold in second][:size], "second task", options.loop)
-        if agents.status()["versions"][-1]["status"] == "rejected":  # for its decisions; now judge its drafts
-            with team(second, "value") as agents:
-                adapter = agents.train(weights=True, loop=options.loop, recipe=RECIPE).versions[-1]
-                print("second task, under the value policy", adapter.status, json.dumps(adapter.report))
         print(f"alone on the first task, after the second: {exported('two')}")
 
 
