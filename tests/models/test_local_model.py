@@ -33,7 +33,7 @@ def reference(source):
 
 @pytest.fixture
 def model(source):
-    model = LocalModel(source, device="cpu", dtype="float32")
+    model = LocalModel(source, dtype="float32")
     yield model
     model.close()
 
@@ -69,6 +69,9 @@ def test_only_allowed_replies_come_and_as_often_as_their_logprobs_say(model):
     for text, count in Counter(reply.text for reply in replies).items():
         assert count / len(replies) == pytest.approx(chance[text], abs=0.08)
     assert not any(reply.cut_off for reply in replies)
+    for reply in replies:
+        assert sum(reply.probabilities.values()) == pytest.approx(1)
+        assert reply.probabilities[reply.text] == pytest.approx(chance[reply.text], abs=1e-3)
 
 
 def test_a_label_that_begins_another_can_be_chosen(model):
@@ -199,7 +202,7 @@ def test_an_adapter_serves_later_requests_and_leaves_no_trace(source, tmp_path, 
     asked = request("Hello there", allowed=("A", "B"), score=True)
     logits = tuned(torch.tensor([prompt_ids(tokenizer, asked.messages)])).logits[0, -1]
     expected = logits[tokenizer.convert_tokens_to_ids(["A", "B"])].softmax(-1).tolist()
-    model = LocalModel(source, device="cpu", dtype=dtype)
+    model = LocalModel(source, dtype=dtype)
 
     async def switch():
         earlier = asyncio.create_task(model.reply(asked))

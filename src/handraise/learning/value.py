@@ -1,15 +1,19 @@
 """Fits the value policy to graded episodes."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from handraise.learning.correction import Case, fit_correction
 from handraise.learning.lesson import Lesson
 from handraise.learning.logistic import Logistic
 from handraise.learning.views import Views, views_of
 from handraise.learning.vocabulary import vocabulary_of
+from handraise.policy.base import Plan
+from handraise.policy.correction import UNLISTED, Candidates, Chances, best_of
 from handraise.policy.features import SIGNAL
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.solution import DOUBT
@@ -19,7 +23,9 @@ from handraise.policy.value_model import (
     TEAM_BLOCKS,
     Estimates,
     ValueModel,
+    can_correct,
     estimates,
+    verdict,
 )
 from handraise.policy.vocabulary import Array
 from handraise.policy.worth import FIRST_DRAFT, NOTHING, nearness, regret
@@ -45,6 +51,7 @@ DRIFT = 4.5
 FEWEST_SINCE_DRIFT = 10
 BEFORE_DRIFT = 20
 """All the lessons before a drift together count as this many."""
+LEAST_TO_CORRECT = 10
 WORTH_PRIOR = 3
 """How many lessons the prior counts as, in each row of a table of worth."""
 
@@ -55,16 +62,25 @@ class Forecasts:
 
     confidence: Array
     right: Array
+    chances: Sequence[Mapping[str, float]] = ()
+    """Of the likeliest listed answers."""
+
+    @classmethod
+    def of(cls, lessons: Sequence[Lesson], plans: Sequence[Plan]) -> "Forecasts":
+        return cls(
+            np.array([plan.confidence for plan in plans], float),
+            np.array([lesson.confirms(plan) for lesson, plan in zip(lessons, plans, strict=True)], bool),
+            [plan.chances for plan in plans],
+        )
 
 
 def forecast(model: ValueModel, lessons: Sequence[Lesson]) -> Forecasts:
-    confidence, right = [], []
-    for start in range(0, len(lessons), 2048):
-        batch = lessons[start : start + 2048]
-        team, _ = model.assess([lesson.state.after(lesson.decided_at) for lesson in batch])
-        confidence += team.confidence.tolist()
-        right += [take >= 0 and one.right[take] for one, take in zip(batch, team.take.tolist(), strict=True)]
-    return Forecasts(np.array(confidence, float), np.array(right, bool))
+    return Forecasts.of(lessons, _verdicts(model, lessons))
+
+
+def _verdicts(model: ValueModel, lessons: Sequence[Lesson]) -> list[Plan]:
+    states = [lesson.state.after(lesson.decided_at) for lesson in lessons]
+    return [plan for start in range(0, len(states), 2048) for plan in model.verdicts(states[start:][:2048])]
 
 
 def fit_value(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
@@ -74,11 +90,10 @@ def fit_value(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     pairs = np.cumsum([len(lesson.state.drafts) ** 2 for lesson in reversed(lessons[-MOST_LESSONS:])])
     recent = max(1, int((pairs <= MOST_DRAFT_PAIRS).sum()))
     model, held_out = _fit(lessons[-recent:])
-    older = forecast(model, lessons[:-recent])
-    return model, Forecasts(np.r_[older.confidence, held_out.confidence], np.r_[older.right, held_out.right])
+    return model, Forecasts.of(lessons, _verdicts(model, lessons[:-recent]) + held_out)
 
 
-def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
+def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
     states = [lesson.state for lesson in lessons]
     known, cue_names = vocabulary_of(states)
     panel = Panel(states, known)
@@ -107,7 +122,9 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
     folds = team.refit([by_row * (fold != held) for held in range(FOLDS)], by_row, weights)
     scores = np.choose(fold, [team.scores(np.r_[fitted[:-1], 0]) for fitted in folds])
     held_out = estimates(rows, scores, views.seen.shape)
-    take, confidence = held_out.take[views.verdict], held_out.confidence[views.verdict]
+    cases = _cases_to_correct(lessons, views, importance, held_out)
+    correction = fit_correction([*cases.values()], FOLDS)
+    corrected = dict(zip(cases, correction.held_out, strict=True))
 
     expert = np.array([lesson.expert_right if by_gold else None for lesson in lessons], float)[owner]
     taken = (rows.draft == held_out.take[rows.view]) & ~np.isnan(expert)
@@ -116,9 +133,62 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, Forecasts]:
         known,
         weights[:-1].astype(np.float32),
         _fit_expert(rows, taken, team.right[taken], expert[taken], by_row[taken]),
-        *_fit_worth(views, importance, held_out, panel.group),
+        *_fit_worth(
+            views, importance, partial(_before_and_after, lessons, views, held_out, panel.group, corrected)
+        ),
+        correction.codes,
+        correction.weights,
     )
-    return model, Forecasts(confidence, (take >= 0) & right[np.arange(len(lessons)), take])
+    return model, [
+        verdict(lesson.state.after(lesson.decided_at), judged, correction.without_fold[place % FOLDS])
+        for place, (lesson, judged) in enumerate(
+            zip(lessons, held_out.chances[views.verdict].tolist(), strict=True)
+        )
+    ]
+
+
+def _cases_to_correct(
+    lessons: Sequence[Lesson], views: Views, importance: Array, team: Estimates
+) -> dict[int, Case]:
+    """By view. They build on chances that are held out, as those of new questions will be."""
+    correctable = np.array([bool(x.label) and can_correct(x.state, x.state.drafts) for x in lessons])
+    correctable &= correctable.sum() >= LEAST_TO_CORRECT
+    cases = {}
+    for view in np.flatnonzero(correctable[views.lesson] & (importance > 0) & (team.take >= 0)).tolist():
+        lesson, seen = lessons[place := views.lesson[view]], np.flatnonzero(views.seen[view])
+        if can_correct(lesson.state, drafts := [lesson.state.drafts[i] for i in seen]):
+            candidates = Candidates.of(drafts, team.chances[view, seen].tolist())
+            right = lesson.label if lesson.label in candidates.chances else UNLISTED
+            if right in candidates.chances:  # or else the expert has added a label
+                cases[view] = Case(candidates, right, importance[view], place % FOLDS)
+    return cases
+
+
+def _before_and_after(
+    lessons: Sequence[Lesson],
+    views: Views,
+    team: Estimates,
+    groups: Array,
+    corrected: Mapping[int, Chances],
+    before: Array,
+    after: Array,
+) -> tuple[Array, Array, Array]:
+    """The confidence in each view before, then in that same answer after, and in the best answer after."""
+    group = groups[views.lesson[before]]
+    kept = group == group[np.arange(len(before)), team.take[before], None]
+    now, same, best = (
+        team.confidence[before],
+        (team.chances[after] * kept).max(axis=1),
+        team.confidence[after],
+    )
+    for i, (first, then) in enumerate(zip(before.tolist(), after.tolist(), strict=True) if corrected else ()):
+        state = lessons[views.lesson[first]].state
+        if then in corrected and team.take[first] >= 0 and state.proposal is None:
+            answer = state.drafts[team.take[first]].answer or ""
+            if first in corrected:
+                now[i] = corrected[first][answer := best_of(corrected[first])]
+            same[i], best[i] = corrected[then].get(answer, 0.0), corrected[then][best_of(corrected[then])]
+    return now, same, best
 
 
 def _by_column(rows: Answers, names: Sequence[str], penalties: Mapping[str, float | Array]) -> Array:
@@ -158,7 +228,9 @@ def _fit_expert(rows: Answers, taken: Array, team_right: Array, right: Array, im
     return np.stack(fits, axis=1, dtype=np.float32)
 
 
-def _fit_worth(views: Views, importance: Array, team: Estimates, groups: Array) -> tuple[Array, Array]:
+def _fit_worth(
+    views: Views, importance: Array, confidences: Callable[[Array, Array], tuple[Array, Array, Array]]
+) -> tuple[Array, Array]:
     """The mean regret of not drafting on, in each situation. It shrinks to the prior, scaled to fit."""
     by_situation = defaultdict(list)
     for step in views.steps:
@@ -166,12 +238,10 @@ def _fit_worth(views: Views, importance: Array, team: Estimates, groups: Array) 
     tables = []
     for steps in by_situation.values():
         before, after = np.concatenate([(step.before, step.after) for step in steps], axis=1)
-        group = groups[views.lesson[before]]
-        kept = group == group[np.arange(len(before)), team.take[before], None]
-        now, same = team.confidence[before], (team.chances[after] * kept).max(axis=1)
+        now, same, best = confidences(before, after)
         weight = importance[before] * (importance[after] > 0)
         near = nearness(now).T * weight / (weight.mean() + 1e-9)
-        observed, counts = near @ regret(now, same, team.confidence[after]), near.sum(axis=1)[:, None]
+        observed, counts = near @ regret(now, same, best), near.sum(axis=1)[:, None]
         prior = FIRST_DRAFT if steps[0].first_draft else NOTHING
         allowance = WORTH_PRIOR * FIRST_DRAFT.mean(axis=0).sum()
         scale = min(1, (observed.sum() + allowance) / ((counts * prior).sum() + allowance))

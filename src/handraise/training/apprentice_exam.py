@@ -11,12 +11,14 @@ from handraise.learning.apprentice import ON_TRIAL, Apprentice, Sureness
 from handraise.learning.fields import FieldTrainer
 from handraise.learning.lesson import Lesson
 from handraise.learning.tasks import task_of
+from handraise.policy.correction import listed_probabilities
 from handraise.policy.state import State
 from handraise.questions.types import Row
 from handraise.run.agents import judge
 from handraise.run.apprentice import reseated
 from handraise.run.progress import Progress
 from handraise.run.records import with_field_chances
+from handraise.store import lessons
 from handraise.training.course import Course
 from handraise.training.exam import Exam
 from handraise.training.practice import AT_ONCE, Practice
@@ -59,9 +61,11 @@ def apprentice_after(exam: Exam) -> Apprentice:
 
 
 def first_lessons(course: Course, examined: Sequence[Lesson], apprentice: Apprentice) -> list[Lesson]:
-    """The exam as the policy would have met it. An audit's lesson stays, as the record of what went out."""
+    """The exam as the policy would have met it. The lesson of an audit or of a doubt stays, as its record."""
     snapshot, held_out = course.practice.snapshot, {row.question.key for row in course.held_out}
-    audits = {each.question for each in snapshot.learned.graded if each.lesson.probability < 1}
+    on_record = {each.question for each in snapshot.learned.graded if each.lesson.probability < 1}
+    with course.practice.pipeline.home.database.read() as connection:
+        on_record |= lessons.ever_doubted(connection)
     others = [each for each in snapshot.learned.graded if each.question not in held_out]
     field_models = {
         task: FieldTrainer(task, kind).model(others, snapshot.moment, None, refit=True)
@@ -72,10 +76,13 @@ def first_lessons(course: Course, examined: Sequence[Lesson], apprentice: Appren
     def as_stated(state: State) -> State:
         confidence = apprentice.tasks[task_of(state.question)].of(_chance(state))
         seats = (replace(s, adapter=apprentice.version) if s.adapter == ON_TRIAL else s for s in state.seats)
-        drafts = (*state.drafts[:-1], replace(state.drafts[-1], confidence=confidence))
-        return replace(state, seats=tuple(seats), drafts=drafts)
+        own = replace(state.drafts[-1], confidence=confidence)
+        if own.probabilities and own.answer:
+            allowed = snapshot.kind(state.question).allowed(state.question)
+            own = replace(own, probabilities=listed_probabilities(own.answer, allowed, {}, confidence))
+        return replace(state, seats=tuple(seats), drafts=(*state.drafts[:-1], own))
 
-    kept = [lesson for lesson in examined if lesson.state.question.key not in audits]
+    kept = [lesson for lesson in examined if lesson.state.question.key not in on_record]
     kept = [lesson for lesson in kept if task_of(lesson.state.question) in apprentice.tasks]
     states = with_field_chances(
         (as_stated(lesson.state) for lesson in kept), replace(snapshot, field_models=field_models)

@@ -12,11 +12,14 @@ from handraise.learning.memory.confidence import confidence_of
 from handraise.learning.memory.features import Features, Indexes, Matrix, blocks
 from handraise.learning.memory.order import pick_wave
 from handraise.learning.memory.pool import Pool
-from handraise.learning.memory.ridge import KernelRidge
+from handraise.learning.memory.ranker import Ranker
 
 __all__ = ["Guess", "Pool", "PoolStudent", "Student", "label_text"]
 
 MOST_LABELS = 5_000
+RIVALS = 4
+OUTSIDER = 0.1  # the chance that a wrong guess has the right label among none of the candidates
+MARGIN_PER_LEAD = 0.07  # puts log-odds on the scale of every student's margin
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Guess:
     margin: float
     shortlist: tuple[str, ...] = ()
     """The likeliest labels, the best first."""
+    rivals: Sequence[float] = ()
+    """If the best is wrong, the chances of the next few."""
     is_near_miss: bool = False
     """The question may only resemble those of this label, so it takes a model or a person to say."""
     has_new_words: bool = False
@@ -96,9 +101,7 @@ class Student(PoolStudent):
         pool: Pool | None = None,
         *,
         describe: Callable[[str], str] = label_text,
-        shortlist: int = 0,
     ) -> None:
-        self._shortlist = shortlist
         self.labels = list(dict.fromkeys([*label_embeddings, *answers]))
         if len(self.labels) > MOST_LABELS:
             raise InputError(
@@ -111,24 +114,38 @@ class Student(PoolStudent):
 
         number = {label: index for index, label in enumerate(self.labels)}
         labels = np.array([number[label] for label in [*label_embeddings, *answers]], np.intp)
-        self._answers_per_label = np.bincount(labels[len(label_embeddings) :], minlength=len(self.labels))
-        self._ridge: KernelRidge | None = None
+        self.ranker: Ranker | None = None
         if examples:
-            vectors = self._place(examples, np.vstack([*label_embeddings.values(), *embeddings]))
-            self._ridge = KernelRidge(vectors, labels)
+            vectors = np.vstack([*label_embeddings.values(), *embeddings])
+            self.ranker = Ranker(examples, vectors, labels, len(label_embeddings), self._pool, self._place)
 
     def guess(self, texts: Sequence[str], embeddings: Matrix) -> list[Guess]:
-        if self._ridge is None:
+        if self.ranker is None:
             return [Guess("", 0.0, 0.0) for _ in texts]
         guesses: list[Guess] = []
+        names = np.array(self.labels, object)
         for block in blocks(len(texts)):
-            verdicts = self._ridge.judge(self._place(texts[block], embeddings[block]), self._shortlist)
-            labels = (self.labels[label] for label in verdicts.label)
-            confidences = confidence_of(verdicts, self._answers_per_label).tolist()
-            margins = (verdicts.score - verdicts.rival_score).tolist()
-            shortlists = (tuple(self.labels[label] for label in row) for row in verdicts.shortlist.tolist())
-            guesses += map(Guess, labels, confidences, margins, shortlists)
+            ranking = self.ranker.rank(texts[block], embeddings[block])
+            confidences = confidence_of(ranking, self.ranker.answers_per_label).tolist()
+            margins = (MARGIN_PER_LEAD * ranking.lead).tolist()
+            ranked = names[ranking.candidates.labels]
+            guesses += map(
+                Guess,
+                ranked[:, 0],
+                confidences,
+                margins,
+                map(tuple, ranked.tolist()),
+                _rivals(ranking.logits),
+            )
         return guesses
 
     def place(self, texts: Sequence[str], embeddings: Matrix) -> Matrix:
         return self._place(texts, embeddings)
+
+
+def _rivals(logits: Matrix) -> list[list[float]]:
+    odds = np.exp(logits[:, 1:] - logits[:, 1:2])
+    chances: list[list[float]] = ((1 - OUTSIDER) * odds / odds.sum(axis=1, keepdims=True))[
+        :, :RIVALS
+    ].tolist()
+    return chances
