@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from handraise.errors import QuestionError
@@ -21,6 +22,7 @@ from handraise.questions.json_values import is_mostly_json
 from handraise.questions.types import Question, digest
 from handraise.run.draft_reading import DraftReader
 from handraise.run.prompts import Solved, note_for, solve_prompt
+from handraise.run.shortlist import reply_from
 
 TEMPERATURE = 0.7
 LONGEST_REFUSAL = 300
@@ -50,6 +52,7 @@ class Agents:
     recall: Callable[[State], Sequence[Solved]] = lambda state: ()
     is_refusal: Callable[[str], bool] = lambda text: False
     reader: DraftReader | None = None
+    shortlist: Callable[[State, Sequence[Solved]], Sequence[str]] = lambda state, solved: ()
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
     sureness: Sureness | None = None
@@ -63,8 +66,9 @@ class Agents:
         is_aided = any(self._is_aided(state, agent) for agent in writers)
         solved = await judge(self.kind, lambda: self.recall(state)) if is_aided else ()
         self.recalled.update(case.key for case in solved if case.key)
+        labels = self.shortlist(state, solved) if writers else ()
         replies = await asyncio.gather(
-            *(self._write(state, a, solved) for a in writers), return_exceptions=True
+            *(self._reply(state, a, solved, labels) for a in writers), return_exceptions=True
         )
         written: dict[int, Reply] = {}
         for agent, reply in zip(writers, replies, strict=True):
@@ -79,13 +83,20 @@ class Agents:
         """The apprentice was trained without cases. But approved answers may have changed since then."""
         return not state.seats[agent].is_apprentice or self.kind.name == "open"
 
-    async def _write(self, state: State, agent: int, solved: Sequence[Solved]) -> Reply:
-        solved = solved if self._is_aided(state, agent) else ()
+    async def _reply(
+        self, state: State, agent: int, solved: Sequence[Solved], labels: Sequence[str]
+    ) -> Reply:
+        ask = partial(self._write, state, agent, solved if self._is_aided(state, agent) else ())
+        if labels and not (state.seats[agent].proposes or state.seats[agent].is_apprentice):
+            return await reply_from(labels, self.kind, state.question, ask)
+        return await ask(self.kind)
+
+    async def _write(self, state: State, agent: int, solved: Sequence[Solved], kind: Kind) -> Reply:
         question, fits = state.question, bool(self.reader and self.reader.fits)
         note, passages = note_for(state, agent), state.passages or ()
         sampler = sum(not seat.free for seat in state.seats[:agent])  # the same with or without the student
         seed = int(digest(self.seed, question.key, sampler, len(state.outputs(agent)))[:7], 16)
-        limit, kind = self.max_tokens or self.kind.max_tokens, self.kind
+        limit = self.max_tokens or kind.max_tokens
         if question.chat:
             request = request_of(chat_of(question), question, limit, TEMPERATURE, seed)
         else:

@@ -9,6 +9,7 @@ from handraise.learning.apprentice import Apprentice
 from handraise.learning.learner import Snapshot
 from handraise.learning.tasks import LISTED_KINDS, task_of
 from handraise.models.base import Model
+from handraise.models.encoder import DEFAULT_ENCODER
 from handraise.policy.state import Seat, State
 from handraise.questions.chat import TOOL
 from handraise.questions.types import CALLER, Row, digest
@@ -19,6 +20,7 @@ from handraise.run.label_aims import aim_for
 from handraise.run.overflow import FittingModel
 from handraise.run.recall import recall
 from handraise.run.roster import Roster
+from handraise.run.shortlist import shortlist
 from handraise.settings.team import Settings
 from handraise.store.tasks import Task
 
@@ -80,6 +82,9 @@ class Pipeline:
             f"{name} {adapters.get(name)}" for name in {*roster.member_names, *[CALLER] * checks}
         )
         has_labels = student and any(task.kind in LISTED_KINDS for task in tasks)
+        # A policy reads vectors, and the student's confidence, so each encoder has its own.
+        encoder = self.home.embeddings.encoder
+        vectors = [encoder.key] if encoder and encoder.name != DEFAULT_ENCODER else []
         uses_tools = any(task.kind == TOOL for task in tasks)
         config = RunConfig(
             name=name,
@@ -87,7 +92,7 @@ class Pipeline:
             stream=stream,
             scope=scope,
             tasks=tasks,
-            team=digest(members, sorted(task.name for task in tasks), has_labels)[:12],
+            team=digest(members, sorted(task.name for task in tasks), has_labels, *vectors)[:12],
             policy=roster.policy.name if roster.policy else "value",
             learns_policy=roster.policy is None,
             aim=aim_for(settings.aim, tasks, stream=stream, has_value_policy=roster.policy is None),
@@ -130,6 +135,7 @@ class Pipeline:
             seat: FittingModel(model.name, model, kind, instructions) for seat, model in models.items()
         }
         seed = settings.seed + (attempt << 32)
+        is_adapted = any(self.adapters.get(member.name) for member in self.roster.members)
         return Agents(
             members,
             kind,
@@ -139,6 +145,8 @@ class Pipeline:
             partial(recall, snapshot, settings.memory_tokens) if config.recalls else lambda state: (),
             self.home.refusals.detect,
             DraftReader(snapshot, settings.fit_answers),
+            # An adapter was trained on prompts that list every label.
+            (lambda state, solved: ()) if is_adapted else partial(shortlist, snapshot),
             sureness=self.apprentice.tasks.get(task_of(row.question)) if self.apprentice else None,
         )
 
