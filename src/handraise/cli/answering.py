@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 import handraise
+from handraise.cli.learning import describe_version
 from handraise.cli.options import (
     ASKING,
     COLUMNS,
@@ -19,6 +20,7 @@ from handraise.cli.options import (
     SCOPE,
     SOURCES,
     TEAM,
+    TRAINING,
     Json,
     Limit,
     pop_columns,
@@ -50,7 +52,7 @@ def ask(
     raise Exit(int(result.status == "failed"))
 
 
-@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING)
+@with_options(COLUMNS, HOME, SCOPE, MODELS, TEAM, SOURCES, ASKING, TRAINING)
 def run(
     file: Annotated[Path, Argument(metavar="FILE")],
     out: Annotated[Path, Option(help="A .jsonl, .json, .csv or .xlsx file.", metavar="FILE")] = Path(
@@ -86,7 +88,9 @@ def run(
         handraise.Team(**options) as team,
         progress_bar((options["expert"] or team.settings.expert) != "terminal") as progress,
     ):
+        earlier = len(_adapters(team))
         results = team.run(file, out, columns=columns, limit=limit, progress=progress)
+        trained = _adapters(team)[earlier:]
     if trace:
         write_records(trace, ({"id": result.id, "trace": result.trace()} for result in results))
     if as_json:
@@ -96,11 +100,18 @@ def run(
         failures = (result for result in results if result.error)
         for result in islice(failures, min(results.summary.failed, FAILURES_SHOWN)):
             say(f"Question {result.id} failed: {result.error}", "red")
+        for version in trained:
+            say(describe_version(version))
         say(f"Results are in {out}.")
         if results.summary.open_tickets:
             home = f" --home {options['home']}" if options["home"] else ""
             say(f"Answer the tickets with `handraise inbox{home}`, then run this again.")
     raise Exit(int(results.summary.failed > 0))
+
+
+def _adapters(team: "handraise.Team") -> list[dict[str, Any]]:
+    versions = team.status()["versions"] if team.settings.train_weights else []
+    return [version for version in versions if version["kind"] == "adapter"]
 
 
 @contextmanager

@@ -81,6 +81,12 @@ ASKING = {
     "protocol": option(str, "team (default), or paper for HILA's rounds and vote as published.", "NAME"),
     "frozen": option(bool, "Fit nothing and audit nothing. Answers are still stored.", None, "--frozen"),
 }
+TRAINING = {
+    "train_weights": option(
+        bool, "Train a local: or vLLM model on the experts' answers as they come.", None, "--train-weights"
+    ),
+    "base_weights": option(str, "Of a model on vLLM. Default: those that it names.", "ID_OR_FOLDER"),
+}
 COLUMNS = {
     "id_column": option(str, "The column of ids, or none to number the rows.", "NAME"),
     "question_column": option(list[str], "The column of questions. Repeat to join several.", "NAME"),

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from handraise.errors import QuestionError
 from handraise.kinds.base import Kind
+from handraise.learning.apprentice import BARE_KINDS, Sureness
 from handraise.models.base import Model, Reply, Request
 from handraise.models.judge import tallying
 from handraise.models.passing_on import request_of, text_of_reply
@@ -54,13 +55,16 @@ class Agents:
     shortlist: Callable[[State, Sequence[Solved]], Sequence[str]] = lambda state, solved: ()
     recalled: set[str] = field(default_factory=set)
     """The keys of the remembered cases that they have been shown."""
+    sureness: Sureness | None = None
+    """The apprentice's."""
 
     async def step(self, state: State, moves: Sequence[Move], expert: str | None = None) -> State:
         """Play simultaneous moves: each sees the state before any of them. DEFER outputs `expert`."""
         for move in moves:
             _check(state, move)
         writers = [move.agent for move in moves if move.action == "create"]
-        solved = await judge(self.kind, lambda: self.recall(state)) if writers else ()
+        is_aided = any(self._is_aided(state, agent) for agent in writers)
+        solved = await judge(self.kind, lambda: self.recall(state)) if is_aided else ()
         self.recalled.update(case.key for case in solved if case.key)
         labels = self.shortlist(state, solved) if writers else ()
         replies = await asyncio.gather(
@@ -75,11 +79,15 @@ class Agents:
             after = await judge(self.kind, lambda: self._record(state, moves, written, expert, solved))
         return replace(after, tokens=after.tokens + judged.tokens) if judged.tokens else after
 
+    def _is_aided(self, state: State, agent: int) -> bool:
+        """The apprentice was trained without cases. But approved answers may have changed since then."""
+        return not state.seats[agent].is_apprentice or self.kind.name == "open"
+
     async def _reply(
         self, state: State, agent: int, solved: Sequence[Solved], labels: Sequence[str]
     ) -> Reply:
-        ask = partial(self._write, state, agent, solved)
-        if labels and not state.seats[agent].proposes:
+        ask = partial(self._write, state, agent, solved if self._is_aided(state, agent) else ())
+        if labels and not (state.seats[agent].proposes or state.seats[agent].is_apprentice):
             return await reply_from(labels, self.kind, state.question, ask)
         return await ask(self.kind)
 
@@ -96,6 +104,7 @@ class Agents:
             allowed, schema = kind.allowed(question), kind.schema(question)
             # Sampling garbles values that are copied, and one draft of a label may be the only one.
             is_greedy = kind.name in ("json", "label") and not (sampler or state.outputs(agent))
+            is_greedy |= state.seats[agent].is_apprentice
             request = Request(
                 messages, question, limit, 0 if is_greedy else TEMPERATURE, seed, allowed, schema=schema
             )
@@ -115,7 +124,8 @@ class Agents:
             if move.action == "create":
                 output = len(drafts)
                 draft = self._draft(state, move.agent, written[move.agent])
-                draft = self.reader(draft, state, solved) if self.reader else draft
+                shown = solved if self._is_aided(state, move.agent) else ()
+                draft = self.reader(draft, state, shown) if self.reader else draft
                 group = group_of(draft.answer, drafts, self.kind, question, is_approved=draft.approved)
                 drafts.append(replace(draft, group=group))
             elif move.action == "defer":
@@ -140,6 +150,9 @@ class Agents:
             else:
                 answer = None
         member = state.seats[agent].member
+        if self.sureness and state.seats[agent].is_apprentice:
+            chance = math.exp(sum(reply.logprobs)) if self.kind.name in BARE_KINDS else 1.0
+            reply = replace(reply, confidence=self.sureness.of(chance), probabilities=None)
         probabilities = {} if answer is None else self._probabilities(reply, answer, question)
         return Draft(
             agent,

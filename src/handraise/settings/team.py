@@ -110,6 +110,7 @@ class Settings(Layered):
     output_price: Annotated[float, Field(ge=0)] = 0
 
     frozen: bool = False
+    train_weights: bool = False
     memory: bool | None = None
     memory_tokens: Annotated[int, Field(ge=0)] = 600
     encoder: str | None = None

@@ -41,11 +41,19 @@ def extend(
     connection.execute(update(lessons).where(same).values(state=state, grades=gold_grades, graded_by=None))
 
 
+def drop_team(connection: Connection, team: str) -> None:
+    connection.execute(delete(lessons).where(lessons.c.team == team))
+
+
 def doubt(connection: Connection, team: str, question: str, answer: int, label: str | None) -> None:
     """Note that this answer is asked again."""
     same = (lessons.c.team == team) & (lessons.c.question == question) & ~lessons.c.by_gold
     earlier = connection.scalar(select(lessons.c.doubted).where(same)) or []
     connection.execute(update(lessons).where(same).values(doubted=[*earlier, [answer, label]]))
+
+
+def ever_doubted(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(lessons.c.question).where(lessons.c.doubted.is_not(None))))
 
 
 def is_doubted(connection: Connection, question: str) -> bool:

@@ -26,6 +26,8 @@ from handraise.store.database import Connection
 
 LEAST_TO_RANK = 200
 """While a file is still being drafted, fewer verdicts than this say too little of the rest."""
+LEAST_WHILE_TRAINING = 50
+"""The same where a new adapter will soon draft them again, or spare their drafts."""
 MOST_TO_COVER = 1_500
 FIRST_DRAFTS, FIRST_LESSONS = 75, 75
 """Beside a student, so many questions are drafted for each wave, until so many are graded."""
@@ -58,16 +60,17 @@ class FileGate(Gate):
             self._aim.has_target or (config.leans_on_student and config.learns_from_answers)
         )
         """No verdict depends on the others."""
+        self._least_to_rank = LEAST_WHILE_TRAINING if config.trains_weights else LEAST_TO_RANK
 
     def drafts_between_rulings(self, snapshot: Snapshot) -> int | None:
         if self._holds_drafts_back and len(snapshot.learned.graded) < FIRST_LESSONS:
             return max(FIRST_DRAFTS, 2 * (self._config.wave or 0))
         rules_early = self._in_waves or self._releases_at_once
-        return max(LEAST_TO_RANK, len(self._batch.episodes) // 20) if rules_early else None
+        return max(self._least_to_rank, len(self._batch.episodes) // 20) if rules_early else None
 
     def decide(self, situation: Situation) -> Decisions:
         held, snapshot, config = situation.held, situation.snapshot, self._config
-        least = FIRST_DRAFTS if self._holds_drafts_back else LEAST_TO_RANK
+        least = min(self._least_to_rank, FIRST_DRAFTS) if self._holds_drafts_back else self._least_to_rank
         can_rank = self._releases_at_once or (self._in_waves and len(held) >= least)
         if situation.drafting and not can_rank:
             return Decisions({})
