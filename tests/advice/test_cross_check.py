@@ -50,6 +50,17 @@ def test_the_form_breaks_a_tie_between_readings_even_if_nothing_then_fits(form, 
     assert advise("Japanese, down south", ([japanese, SOUTH], [japanese, either]), form=form).status == status
 
 
+@pytest.mark.parametrize(("form", "status"), [({}, "recommended"), ({"area": ["south"]}, "unsure")])
+def test_reflection_reverses_two_readings_but_asks_if_the_form_agrees_with_them(form, status):
+    reversed_ = {"down south": [("south", "area", "has no", "south")]}
+    assert advise("down south", [SOUTH], form=form, avoided=["south"], revisions=reversed_).status == status
+
+
+def test_the_second_of_two_exclusions_is_not_passed_over():
+    request = "we are tired of Italians and Japanese"
+    assert advise(request, [(request, "food", "has no", "japanese")]).status != "recommended"
+
+
 def test_a_majority_never_outvotes_an_exclusion():
     wants, avoids = (("not Italian", "food", operator, "italian") for operator in ("has", "has no"))
     assert advise("not Italian", ([wants], [avoids]), form={"food": ["italian"]}).status == "unsure"

@@ -80,7 +80,10 @@ class Review:
         return await self._reverse(look.source, look.about)
 
     async def _reverse(self, source: Text, fact: Condition) -> str:
-        """The evaluator has a value the other way round. That stands only if a new reading avoids it too."""
+        """The evaluator has a value the other way round. That stands only if a new reading avoids it too.
+
+        Those are two votes, so they overrule no more than two.
+        """
         subject = self._evaluator.subject(fact, source)
 
         def is_about_it(constraint: Constraint) -> bool:
@@ -89,7 +92,8 @@ class Review:
         place = self._place_of(source, subject, {fact.attribute})
         part, opposite = self._state.parts[place], fact.opposite()
         meaning = (*(c for c in part.meaning if not is_about_it(c)), Constraint((opposite,)))
-        if self._reflects and opposite.operator in EXCLUSIONS:
+        is_outvoted = sum(any(map(is_about_it, each)) for each in part.meanings) > 2
+        if self._reflects and opposite.operator in EXCLUSIONS and not is_outvoted:
             revised = await self._state.reader.revise(source, f"Do they want {subject}, or avoid it?")
             constraints = (constraint for each in revised or () for constraint in each.meaning)
             if any(

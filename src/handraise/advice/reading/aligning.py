@@ -9,11 +9,11 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.catalogue.quantities import quantities, quantity
-from handraise.advice.constraints import ORDERS, Condition, Constraint
+from handraise.advice.constraints import EXCLUSIONS, ORDERS, Condition, Constraint
 from handraise.advice.reading.checking import Checked
 from handraise.advice.reading.parts import Meaning, Part, Text
 from handraise.advice.reading.prompts import OTHER
-from handraise.advice.reading.spans import clauses, mentions_in, overlap, words_at
+from handraise.advice.reading.spans import clauses, mentions_in, overlap, values_named, words_at
 from handraise.advice.words import mentions, words
 
 
@@ -117,7 +117,8 @@ def left_over(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Ca
             telling = source.hard or re.search(r"\d", said) or any(mentions_in(said, catalogue))
             yield Part(said, source, state="unread" if telling and source.hard is not False else "skipped")
             continue
-        for name in _unused_values(said, conditions, catalogue):
+        unused = [*_unused_values(said, conditions, catalogue), *_not_excluded(said, conditions, catalogue)]
+        for name in dict.fromkeys(unused):
             yield Part(name, source, state="unread")
         if not _numbers_are_used(said, inside, catalogue):
             yield Part(said, source, state="unread")
@@ -146,6 +147,15 @@ def _unused_values(clause: str, conditions: Sequence[Condition], catalogue: Cata
             used = attribute.name in columns and not attribute.is_list
             named[name] = named.get(name, False) or used or mentions(values, name) or mentions(values, value)
     return [name for name, used in named.items() if not used]
+
+
+def _not_excluded(clause: str, conditions: Sequence[Condition], catalogue: Catalogue) -> Iterator[str]:
+    """Values passed over beside an excluded one: "no colleges or museums" is two exclusions."""
+    values = " ".join(value for c in conditions for value in c.values)
+    for named in values_named(clause, catalogue):
+        operators = {c.operator for c in conditions if c.attribute == named.attribute}
+        if operators and operators.issubset(EXCLUSIONS) and not mentions(values, named.values[0]):
+            yield named.values[0]
 
 
 def _numbers_are_used(clause: str, claims: Sequence[Checked], catalogue: Catalogue) -> bool:
