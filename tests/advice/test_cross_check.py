@@ -57,8 +57,13 @@ def test_reflection_reverses_two_readings_but_asks_if_the_form_agrees_with_them(
 
 
 def test_the_second_of_two_exclusions_is_not_passed_over():
-    request = "we are tired of Italians and Japanese"
-    assert advise(request, [(request, "food", "has no", "japanese")]).status != "recommended"
+    request, catalogue = (
+        "we are tired of pubs and cafes",
+        [{"name": f"Place {n}", "type": kind} for n, kind in enumerate(["pub", "cafe"] * 4)],
+    )
+    model = reading({request: [(request, "type", "has no", "pub")]}, needs=True)
+    advice = Team(model, encoder="none", expert="none").advise(request, catalog=catalogue)
+    assert advice.status == "unsure" and "cafe" in advice.clarify.question
 
 
 def test_a_majority_never_outvotes_an_exclusion():
