@@ -120,7 +120,11 @@ def _weigh(
     ):
         is_chosen = recent[-1] & np.array([_was_chosen_to_teach(each) for each in lessons], bool)
         weight = weight * np.where(is_chosen, min(1, CHOSEN_LESSONS / max(is_chosen.sum(), 1)), 1)
-    calibration = calibrate(Evidence(confidence, right, weight, recent), of_student=of_student)
+    evidence, is_corrected = (
+        Evidence(confidence, right, weight, recent),
+        learned.model.correction_weights.size > 0,
+    )
+    calibration = calibrate(evidence, of_student=of_student, is_corrected=is_corrected)
     if not config.earns_trust:
         return Record(calibration, Trust.unconditional())
 

@@ -20,8 +20,8 @@ SUPPLE, STIFF = 0.6, 0.25
 
 # Standard deviations kept between the expected accuracy and a target. One look needs 1.65 to be right
 # 19 times in 20, but the gate looks again after every wave. A student makes up for that, since the evidence
-# is of its earlier, weaker selves.
-SAFETY, STUDENT_SAFETY = 1.75, 1.65
+# is of its earlier, weaker selves, and so in part does a correction, which keeps some doubt of its own.
+SAFETY, CORRECTED_SAFETY, STUDENT_SAFETY = 2.0, 1.75, 1.65
 
 
 class Scale(NamedTuple):
@@ -104,12 +104,13 @@ class SideBySide:
         return first[0] + second[0], np.hstack([first[1], second[1]])
 
 
-def calibrate(evidence: Evidence, *, of_student: bool = False) -> Calibration:
+def calibrate(evidence: Evidence, *, of_student: bool = False, is_corrected: bool = False) -> Calibration:
     """The most plausible fit. The past speaks for the present until the present's own evidence is worse.
 
     The student's confidence has about the right shape, so it keeps that until the evidence objects.
     """
-    bends, safety = ((STIFF, SUPPLE), STUDENT_SAFETY) if of_student else ((SUPPLE,), SAFETY)
+    bends = (STIFF, SUPPLE) if of_student else (SUPPLE,)
+    safety = STUDENT_SAFETY if of_student else CORRECTED_SAFETY if is_corrected else SAFETY
     bend, steady = max(
         ((b, Calibration(evidence, b, safety)) for b in bends), key=lambda pair: pair[1].plausibility
     )

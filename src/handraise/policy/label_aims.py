@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handraise.policy.calibration import Calibration, Evidence, Floats, Scale
+from handraise.policy.calibration import CORRECTED_SAFETY, Calibration, Evidence, Floats, Scale
 from handraise.policy.correction import chance_of
 from handraise.policy.margins import at_most, doubt_of, heads, tails
 from handraise.policy.trust import shifted
@@ -32,7 +32,7 @@ class LabelRecord:
 
     @classmethod
     def of(cls, stated: Floats, has_label: NDArray[np.bool_]) -> "LabelRecord":
-        return cls(Calibration(Evidence(_otherwise(stated), ~has_label), scale=RARE))
+        return cls(Calibration(Evidence(_otherwise(stated), ~has_label), safety=CORRECTED_SAFETY, scale=RARE))
 
     def chances(self, stated: Floats) -> Floats:
         """Averaged over what the evidence allows, which raises a small chance that is little tested."""
