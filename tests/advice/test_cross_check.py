@@ -63,7 +63,7 @@ def test_the_second_of_two_exclusions_is_not_passed_over():
     )
     model = reading({request: [(request, "type", "has no", "pub")]}, needs=True)
     advice = Team(model, encoder="none", expert="none").advise(request, catalog=catalogue)
-    assert advice.status == "unsure" and "cafe" in advice.clarify.question
+    assert advice.status == "unsure" and "type is not cafe" in advice.clarify.options
 
 
 def test_a_majority_never_outvotes_an_exclusion():
