@@ -102,3 +102,24 @@ def test_nothing_is_asked_if_nothing_fits_whatever_the_answer():
 def test_a_field_that_makes_no_sense_is_left_out(form):
     advice = advise("Japanese food", [("Japanese food", "food", "has", "japanese")], form=form)
     assert understood(advice) == [("Japanese food", "food = japanese")]
+
+
+BIKES = [
+    {"name": name, "price": price, "ready": f"2027-01-{10 + n}"}
+    for n, (name, price) in enumerate(
+        {"Mule": 2400, "Odd": "?", "Ridge": 720, "Town": 320, "Fold": 550}.items()
+    )
+]
+
+
+@pytest.mark.parametrize(("words", "is_read"), [("I live upstairs", False), ("ready by the 10th", True)])
+def test_a_date_that_is_copied_from_the_catalogue_is_no_condition(words, is_read):
+    team = Team(reading({words: [(words, "ready", "<=", "2027-01-10")]}), encoder="none", expert="none")
+    assert (
+        any("ready" in check.understood for check in team.advise(words, catalog=BIKES).constraints) == is_read
+    )
+
+
+def test_the_nearest_rows_miss_a_bound_by_the_least():
+    advice = Team("none", encoder="none").advise("a bike", catalog=BIKES, require="price < 300")
+    assert [row.title for row in advice.nearest] == ["Town", "Fold", "Ridge"]

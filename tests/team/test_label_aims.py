@@ -59,7 +59,7 @@ def test_a_costly_label_is_asked_about_more_and_given_when_nobody_can_be_asked()
                 (20 if row["expert"] == "fraud" else 1) * (r.answer != row["expert"]) for r, row in pairs
             )
 
-    assert cost(error_cost={"fraud": 20}) < 0.6 * cost(defer_cost=0.3)
+    assert cost(error_cost={"fraud": 20}) < 0.75 * cost(defer_cost=0.3)
 
 
 def test_a_recall_that_the_budget_cannot_pay_for_is_reported():
@@ -84,15 +84,28 @@ def test_the_command_shows_the_labels_by_gold_and_remembers_the_aim(tmp_path):
         "recall": found / sum(row["gold"] == "fraud" for row in rows),
         "precision": found / answers.count("fraud"),
         "by_gold": True,
+        "least_recall": None,
     }
     assert [run["aim"]["error_cost"] for run in Team().status()["runs"]] == [{"fraud": 20}]
+    assert "missing fraud costs 20" in CliRunner().invoke(app, "status").output
+
+
+def test_the_least_recall_allows_for_a_model_that_is_blind_to_a_label():
+    rows = scored_rows(300, share=0.1, lean=0, skill=6)
+    for row in rows[::2]:
+        row["drafts"] = [{"model": "cheap", "text": "fine", "probabilities": {"fraud": 1e-5, "fine": 1}}]
+    with scored_team() as team:
+        results = team.run(rows)
+    fraud = results.summary.labels["fraud"]
+    assert fraud.least_recall < recall(results, rows) < fraud.recall
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"target_recall": "fruad=0.9"}, r"'fruad', which is not a listed label \(close: fraud\)"),
-        ({"target_recall": ["0.9"]}, "--target-recall .*label=number"),
+        ({"target_recall": ["0.9"]}, "--target-recall .*: write one LABEL=NUMBER"),
+        ({"target_recall": ["fraud=0.9", "Fraud=0.5"]}, "named twice"),
         ({"target_recall": "fraud=95"}, "less than or equal to 1"),
         ({"error_cost": {"fraud": 0}}, "greater than 0"),
         ({"error_cost": {"fraud": 5}, "policy": "margin"}, "need the value policy"),

@@ -7,6 +7,8 @@ from scored_world import LABELS, accuracy, scored_rows, scored_team
 from scripted import Person
 
 from handraise.inbox.reasons import ASKED_AGAIN, with_note
+from handraise.inbox.review import Review
+from handraise.settings.service import ServiceSettings
 
 ROWS = scored_rows(500, lean=0, skill=4.5)
 TRUTH = {row["question"]: row["expert"] for row in ROWS}
@@ -50,6 +52,8 @@ def test_in_the_inbox_it_is_blind_says_why_and_counts_against_the_budget():
             for ticket in tickets:
                 if ticket.id in seen:
                     again.append(with_note(team.home.database, ticket))
+                    page = Review(team.home, ServiceSettings()).show(ticket.id, "ann")
+                    assert (page.why, page.answer, page.history) == (ASKED_AGAIN, None, [])
                 seen.add(ticket.id)
                 team.inbox.answer(ticket.id, answer(ticket))
             results = team.run(ROWS)

@@ -122,8 +122,11 @@ class Inquiry(Ground):
         )
 
     def near_misses(self) -> tuple[Option, ...]:
-        """The rows that break the fewest hard constraints."""
-        return tuple(map(self._near_miss, self._search.best(self._query, self._selection.nearest(), NEAREST)))
+        """The rows that break the fewest hard constraints, and their bounds by the least."""
+        rows, distance = self._selection.nearest(), self._selection.distance_to_bounds()
+        rows = rows & (distance <= max(sorted(distance[rows])[:NEAREST], default=0))
+        found = self._search.best(self._query, rows, NEAREST)
+        return tuple(map(self._near_miss, sorted(found, key=lambda row: distance[row])))
 
     def _near_miss(self, row: int) -> Option:
         checks, facts = self._selection.checks(row), self._catalogue.facts(row)

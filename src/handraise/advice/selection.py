@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from handraise.advice.catalogue import Catalogue, Mask
-from handraise.advice.constraints import Constraint
+from handraise.advice.constraints import ORDERS, Constraint
 from handraise.advice.reading.parts import Meaning, Part
 from handraise.advice.types import Check
 
@@ -83,6 +84,19 @@ class Selection:
         return most(
             [self._judge(c)[0] for m in self._meanings for c in m if c.hard and not c.is_extreme], self.open
         )
+
+    def distance_to_bounds(self) -> NDArray[np.float64]:
+        """How far each row is beyond the hard bounds, in parts of the columns' ranges. Unknown is far."""
+        total = np.zeros(len(self.open))
+        for constraint in (c for meaning in self._meanings for c in meaning if c.hard and c.alternatives):
+            bound, is_met = constraint.alternatives[0], self._judge(constraint)[0]
+            if bound.operator in ORDERS:
+                attribute = self._catalogue.attributes[bound.attribute]
+                numbers = attribute.numbers[0, attribute.codes]
+                span = np.nanmax(numbers) - np.nanmin(numbers) or 1
+                gap = np.abs(numbers - attribute.number_of(bound.values[0])[0]) / span
+                total += np.where(is_met, 0, np.nan_to_num(gap, nan=np.inf))
+        return total
 
     def checks(self, row: int | None = None) -> Iterator[tuple[Check, Constraint]]:
         for part in self._parts:

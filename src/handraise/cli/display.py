@@ -130,12 +130,15 @@ def _show_labels(scores: Mapping[str, LabelScore], aimed: Iterable[str]) -> None
     order = sorted(
         scores, key=lambda x: (x.casefold() not in first, scores[x].recall is None, scores[x].recall)
     )
-    meaning = "by gold" if scores[order[0]].by_gold else "estimated"
-    say(f"\n{'Given':>7}{'Recall':>8}{'Precision':>11}  Label ({meaning})")
+    meaning = (
+        "by gold" if scores[order[0]].by_gold else "estimated, with the least recall that the audits allow"
+    )
+    say(f"\n{'Given':>7}{'Recall':>16}{'Precision':>11}  Label ({meaning})")
     for label in order[: max(LABELS_SHOWN, len(first))]:
         score = scores[label]
         recall, precision = ("-" if x is None else f"{x:.1%}" for x in (score.recall, score.precision))
-        say(f"{score.given:>7,}{recall:>8}{precision:>11}  {label}")
+        recall += "" if score.least_recall is None else f" ({score.least_recall:.0%})"
+        say(f"{score.given:>7,}{recall:>16}{precision:>11}  {label}")
     if (more := len(order) - max(LABELS_SHOWN, len(first))) > 0:
         say(f"--json gives the other {more:,}.", "dim")
 

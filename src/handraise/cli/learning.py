@@ -115,7 +115,9 @@ def train(
 def status(as_json: Json = False, **options: Any) -> None:
     """Show what waits, the accuracy and the versions."""
     from handraise.cli.display import describe_estimate, print_json, say, show_shadow
+    from handraise.policy.gate import Aim
     from handraise.run.outlook import Estimate
+    from handraise.settings.words import describe_aim
 
     with open_home(**options) as team:
         now = team.status()
@@ -139,7 +141,7 @@ def status(as_json: Json = False, **options: Any) -> None:
         )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
     for run in (run for run in now["runs"] if not run.get("shadow")):
-        aim = ", ".join(f"{name.replace('_', ' ')} {value:g}" for name, value in run["aim"].items())
+        aim = describe_aim(Aim(**run["aim"]))
         say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} answered or asked", "bold")
         if run["estimate"]:
             say(f"  {describe_estimate(Estimate(**run['estimate']))}")

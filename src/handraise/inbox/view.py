@@ -131,7 +131,12 @@ def view_of(
     earlier, sent = reviews.of(connection, key), hints.of(connection, key)
     second = answering.awaits_second(earlier, reviewer)
     standing = answering.standing(connection, question)
-    history = [] if second else _history(connection, ticket, standing, earlier)
+    is_doubted = blind and lessons.is_doubted(connection, key)
+    history = (
+        []
+        if second or (is_doubted and row.closed is None)
+        else _history(connection, ticket, standing, earlier)
+    )
     answer = next((said for said in history if said.status == "stands"), None)
     episode, hold = None if blind else latest_asker(connection, key), holds.holder(connection, key)
     written, must_ask = (episode.state.drafts, episode.must_ask) if episode else ((), None)
@@ -143,7 +148,6 @@ def view_of(
         state = "hinted" if any(hint.outcome is None for hint in sent) else "open"
     advice, chat = is_advice(question), chat_of(question)
     shadow = question.has_own_draft and episodes.is_shadowed(connection, key)
-    is_doubted = blind and lessons.is_doubted(connection, key)
     evidence = None
     if ticket.has_form:
         start = start_of(ticket, written, answer.text if answer else None) if start is None else start

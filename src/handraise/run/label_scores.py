@@ -1,6 +1,6 @@
 """Recall and precision by label: by the gold if the rows have it, and otherwise as estimated."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ class LabelScore:
     """Of those that got it, the share that have it."""
     by_gold: bool
     """Otherwise both are estimates of agreement with the expert."""
+    least_recall: float | None = None
+    """Of an estimate: the recall if the label hid in as many unseen answers as the audits could overlook."""
 
 
 def chances_of(episode: Episode, answer: str) -> dict[str, float]:
@@ -33,8 +35,10 @@ def chances_of(episode: Episode, answer: str) -> dict[str, float]:
 class LabelTally:
     def __init__(self) -> None:
         self._by_gold, self._estimated = _Counts(), _Counts()
+        self._unseen = Counter[str]()
 
-    def add(self, answer: str, gold: str | None, chances: Mapping[str, float]) -> None:
+    def add(self, answer: str, gold: str | None, chances: Mapping[str, float], is_unseen: bool) -> None:
+        self._unseen[answer] += is_unseen
         self._estimated.add(answer, chances)
         if gold is not None:
             self._by_gold.add(answer, {gold: 1.0})
@@ -49,7 +53,13 @@ class LabelTally:
             if counts.actual[label] and (recall := counts.hits[label] / counts.actual[label]) < target - 1e-9
         ]
 
-    def scores(self) -> dict[str, LabelScore]:
+    def _least_recall(self, label: str, audits: int) -> float | None:
+        """A model can be sure of a wrong label, and only random audits show how often."""
+        hits, actual = self._estimated.hits[label], self._estimated.actual[label]
+        hidden = (self._unseen.total() - self._unseen[label]) * (1 - 0.05 ** (1 / (audits + 1)))
+        return hits / max(actual, hits + hidden) if actual else None
+
+    def scores(self, audits: int) -> dict[str, LabelScore]:
         by_gold = bool(self._by_gold.given)
         counts = self._by_gold if by_gold else self._estimated
         return {
@@ -58,6 +68,7 @@ class LabelTally:
                 counts.hits[label] / counts.actual[label] if counts.actual[label] else None,
                 counts.hits[label] / counts.given[label] if counts.given[label] else None,
                 by_gold,
+                None if by_gold else self._least_recall(label, audits),
             )
             for label in sorted(
                 {*self._estimated.given, *(x for x in counts.actual if counts.actual[x] >= 0.5)}

@@ -43,6 +43,7 @@ class Summary:
     notes: tuple[str, ...]
     """Where the aim is not met, and why; and what a model could not read."""
     labels: Mapping[str, LabelScore] = field(default_factory=dict)
+    """Empty while any question waits."""
 
 
 class Results(Sequence[Result]):
@@ -183,6 +184,6 @@ class Tally:
             seconds=seconds,
             estimate=estimate,
             notes=notes,
-            labels=self.labels.scores(),
+            labels={} if figures["waiting"] else self.labels.scores(figures["audits"]),
             **figures,
         )

@@ -144,8 +144,10 @@ class Settings(Layered):
         if not isinstance(pairs, list | tuple):
             return value or None
         parts = [str(pair).rpartition("=") for pair in pairs]
-        if not all(label.strip() for label, _, _ in parts):
-            raise ValueError("write LABEL=NUMBER")
+        if not all(label.strip() and "=" not in label for label, _, _ in parts):
+            raise ValueError("write one LABEL=NUMBER, and repeat the option for more")
+        if len({label.strip().casefold() for label, _, _ in parts}) < len(parts):
+            raise ValueError("a label is named twice")
         return {label.strip(): number.strip() for label, _, number in parts} or None
 
     @property
@@ -212,7 +214,8 @@ def load_settings(**options: Any) -> Settings:
         value = (
             "" if name == "database" else f" {reprlib.repr(problem['input'])}"
         )  # that one may hold a password
-        raise InputError(f"--{name.replace('_', '-')}{value}: {problem['msg'].lower()}") from None
+        cause = str(problem["ctx"]["error"]) if problem["type"] == "value_error" else problem["msg"].lower()
+        raise InputError(f"--{name.replace('_', '-')}{value}: {cause}") from None
     if settings.defer_cost is not None and settings.target_accuracy:
         raise InputError("give --defer-cost or --target-accuracy, not both")
     if settings.protocol == "paper" and settings.shadow:

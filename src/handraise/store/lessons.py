@@ -57,10 +57,8 @@ def ever_doubted(connection: Connection) -> set[str]:
 
 
 def is_doubted(connection: Connection, question: str) -> bool:
-    """Whether the answer that stands is being asked again."""
-    last = connection.scalar(select(func.max(answers.c.id)).where(answers.c.question == question))
-    doubts = connection.scalars(select(lessons.c.doubted).where(lessons.c.question == question))
-    return any(doubted and doubted[-1][0] == last for doubted in doubts)
+    """Whether any answer to it has been asked again."""
+    return any(connection.scalars(select(lessons.c.doubted).where(lessons.c.question == question)).all())
 
 
 def gradable(connection: Connection, team: str, after_answer: int, after_lesson: int) -> Standards:

@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from datetime import date
 
 from pydantic_core import from_json
 
@@ -88,6 +89,8 @@ def _bounds(claim: Claim, attribute: Attribute, quote: str, source: Text) -> lis
         return [Condition(attribute.name, _STRICTLY.get(operator, operator), (own,))]
     if operator in EXTREMES:
         return [Condition(attribute.name, operator)]
+    if attribute.kind == "date" and _is_copied_date(claim.value, attribute, source):
+        raise ValueError("the request gives no such date")
     if attribute.kind != "number":
         return [Condition(attribute.name, operator, (claim.value,))]
     amount = _amount(claim.value, quote, attribute)
@@ -97,6 +100,14 @@ def _bounds(claim: Claim, attribute: Attribute, quote: str, source: Text) -> lis
         ends = ((">=", number), ("<", number + 1))
         return [Condition(attribute.name, sign, (f"{end:.12g}",)) for sign, end in ends]
     return [Condition(attribute.name, operator, (str(amount),))]
+
+
+def _is_copied_date(value: str, attribute: Attribute, source: Text) -> bool:
+    """It is the catalogue's own, on a day that the person did not name. A month gives only its ends."""
+    if (number := day_number(value, True)) is None or number not in attribute.numbers:
+        return False
+    day = date.fromordinal(int(number)).day
+    return 1 < day < 28 and day not in map(int, re.findall(r"\d{1,4}", source.text))
 
 
 def _amount(value: str, quote: str, attribute: Attribute) -> Quantity:

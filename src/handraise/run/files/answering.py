@@ -84,7 +84,9 @@ async def _answer_part(
             tally.too_long += is_unread(episode.state)
             if row.question.kind == "label" and result.answer is not None:
                 gold = kind.extract_trusted(row.gold, row.question) if row.gold else None
-                tally.labels.add(result.answer, gold, chances_of(episode, result.answer))
+                tally.labels.add(
+                    result.answer, gold, chances_of(episode, result.answer), result.source == "team"
+                )
             if result.source != "team" and episode.state.drafts and not config.paper:
                 tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
             else:
