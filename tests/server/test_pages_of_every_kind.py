@@ -71,7 +71,13 @@ def test_an_uploads_rows_show_their_answers():
 def test_shadow_mode_says_what_each_target_would_have_done():
     person = Person(lambda ticket: "2" if ticket.question.text.endswith("5") else "1")
     team = Team(
-        saying("Answer: 1"), kind="number", encoder="none", policy="margin", expert=person, shadow=True
+        saying("Answer: 1"),
+        kind="number",
+        encoder="none",
+        policy="margin",
+        expert=person,
+        shadow=True,
+        audit_rate=0.9,
     )
     for n in range(25):
         team.ask(f"Say {n}")

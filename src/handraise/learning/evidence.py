@@ -22,8 +22,8 @@ from handraise.store.episodes import run_of
 STREAM_PERIODS = (30, 150)
 """A stream's calibration may differ over its latest so many lessons, which is how it follows a drift."""
 CHOSEN_LESSONS = 30
-"""A file asks what teaches its student most, and that is wrong more often than its confidence says. Under a
-target, where audits speak for the rest, all such lessons together count as so many."""
+"""A file of labels asks what teaches its student most, which is wrong more often than its confidence says.
+Under a target, where audits speak for the rest, all such lessons together count as so many."""
 
 
 class Record(NamedTuple):
@@ -112,12 +112,8 @@ def _weigh(
     # An overturned label's failures are held against it alone, and earlier students speak less for this one.
     is_explained = present & np.array([each.taken in overturned for each in lessons], bool)
     weight = np.where(is_explained, 0, 1 - age / max(len(age), 1)) if of_student else 1.0
-    if (
-        of_student
-        and config.earns_trust
-        and config.aim.target_accuracy
-        and not (config.stream or config.approves)
-    ):
+    is_labelling = of_student and not config.stream and all(task.kind == "label" for task in config.tasks)
+    if is_labelling and config.earns_trust and config.aim.target_accuracy:
         is_chosen = recent[-1] & np.array([_was_chosen_to_teach(each) for each in lessons], bool)
         weight = weight * np.where(is_chosen, min(1, CHOSEN_LESSONS / max(is_chosen.sum(), 1)), 1)
     evidence, is_corrected = (
