@@ -36,7 +36,10 @@ def test_shadow_mode_passes_every_first_reply_on_and_measures_the_targets():
 
 def test_shadow_mode_holds_nothing_back_and_replays_no_answer():
     replies = iter([calling(call("drop_database")), "{broken", "first", "second"])
-    model = Scripted(lambda request, n: next(replies))
+    # The model also judges answers, in the background, which must not use a reply up.
+    model = Scripted(
+        lambda request, n: next(replies) if request.messages[-1]["content"] in ("Go.", "Hi.") else "No"
+    )
     with serving(Team(model, encoder="none", shadow=True, agents=1, rounds=1, audit_rate=1)) as served:
         app = served.client("application")
 
