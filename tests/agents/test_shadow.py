@@ -1,3 +1,7 @@
+import random
+from types import SimpleNamespace
+from uuid import UUID
+
 import pytest
 from agent_world import TOOLS, call, calling, said
 from scripted import Person, Scripted, saying
@@ -16,7 +20,11 @@ def unsteady():
     return Scripted(script)
 
 
-def test_shadow_mode_passes_every_first_reply_on_and_measures_the_targets():
+def test_shadow_mode_passes_every_first_reply_on_and_measures_the_targets(monkeypatch):
+    dice = random.Random(0)  # each reply's id decides whether it is graded
+    monkeypatch.setattr(
+        "handraise.team.team.uuid", SimpleNamespace(uuid4=lambda: UUID(int=dice.getrandbits(128)))
+    )
     person = Person(lambda ticket: ticket.question.text.split()[-1])
     team = Team(unsteady(), kind="number", encoder="none", expert=person, shadow=True)
     results = [team.ask(f"Say {n}") for n in range(150)]
