@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from handraise.policy.correction import Candidates, Chances, Feature
+from handraise.policy.correction import Chances, Feature, ListedAnswers
 from handraise.policy.vocabulary import Array, code, empty
 
 SPREADS = {"policy": 0.3, "said": 1.0, "surprise": 0.1, "log surprise": 1.0, "confused": 0.7}
@@ -14,8 +14,8 @@ LEANING = 2.5
 """Over the root of the number of labels, the same for a label's own weight."""
 
 
-class Case(NamedTuple):
-    candidates: Candidates
+class CorrectionCase(NamedTuple):
+    candidates: ListedAnswers
     right: str
     importance: float
     fold: int
@@ -29,7 +29,7 @@ class Fitted(NamedTuple):
     """For each case."""
 
 
-def fit_correction(cases: Sequence[Case], folds: int) -> Fitted:
+def fit_correction(cases: Sequence[CorrectionCase], folds: int) -> Fitted:
     if not cases:
         return Fitted(empty(), empty(), [{}] * folds, [])
     from scipy.optimize import minimize  # slow to import, and most commands fit nothing

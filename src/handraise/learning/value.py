@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from handraise.learning.correction import Case, fit_correction
+from handraise.learning.correction import CorrectionCase, fit_correction
 from handraise.learning.lesson import Lesson
 from handraise.learning.logistic import Logistic
 from handraise.learning.views import Views, views_of
 from handraise.learning.vocabulary import vocabulary_of
 from handraise.policy.base import Plan
-from handraise.policy.correction import UNLISTED, Candidates, Chances, best_of
+from handraise.policy.correction import UNLISTED, Chances, ListedAnswers, best_of
 from handraise.policy.features import SIGNAL
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.solution import DOUBT
@@ -149,7 +149,7 @@ def _fit(lessons: Sequence[Lesson]) -> tuple[ValueModel, list[Plan]]:
 
 def _cases_to_correct(
     lessons: Sequence[Lesson], views: Views, importance: Array, team: Estimates
-) -> dict[int, Case]:
+) -> dict[int, CorrectionCase]:
     """By view. They build on chances that are held out, as those of new questions will be."""
     correctable = np.array([bool(x.label) and can_correct(x.state, x.state.drafts) for x in lessons])
     correctable &= correctable.sum() >= LEAST_TO_CORRECT
@@ -157,10 +157,10 @@ def _cases_to_correct(
     for view in np.flatnonzero(correctable[views.lesson] & (importance > 0) & (team.take >= 0)).tolist():
         lesson, seen = lessons[place := views.lesson[view]], np.flatnonzero(views.seen[view])
         if can_correct(lesson.state, drafts := [lesson.state.drafts[i] for i in seen]):
-            candidates = Candidates.of(drafts, team.chances[view, seen].tolist())
+            candidates = ListedAnswers.of(drafts, team.chances[view, seen].tolist())
             right = lesson.label if lesson.label in candidates.chances else UNLISTED
             if right in candidates.chances:  # or else the expert has added a label
-                cases[view] = Case(candidates, right, importance[view], place % FOLDS)
+                cases[view] = CorrectionCase(candidates, right, importance[view], place % FOLDS)
     return cases
 
 

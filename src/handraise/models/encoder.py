@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from handraise.errors import UnavailableError
 from handraise.models.encoder_files import Files
 from handraise.models.encoder_networks import find_weights, load_network
-from handraise.models.encoder_recipe import Recipe, read_recipe, unit
+from handraise.models.encoder_recipe import EncoderRecipe, read_recipe, unit
 from handraise.questions.types import digest
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
@@ -31,7 +31,7 @@ UNRELATED_SIMILARITY = 0.15
 
 
 class _Parts(NamedTuple):
-    recipe: Recipe
+    recipe: EncoderRecipe
     weights: tuple[Path, ...]
     tokenizer: Path
 

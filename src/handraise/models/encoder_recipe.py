@@ -39,7 +39,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class EncoderRecipe:
     folder: str
     """Of the transformer, within the model's."""
     window: int
@@ -57,7 +57,7 @@ class Recipe:
         return [_dense(*layer) if layer else unit for layer in self.layers]
 
 
-def read_recipe(files: Files, prompt: str | None) -> Recipe:
+def read_recipe(files: Files, prompt: str | None) -> EncoderRecipe:
     """`prompt` is the name of one of the model's prompts, or else the text itself."""
     modules = [(each["type"].rpartition(".")[2], each["path"]) for each in files.settings("modules.json")]
     kinds = [kind for kind, _ in modules]
@@ -75,7 +75,7 @@ def read_recipe(files: Files, prompt: str | None) -> Recipe:
         else None
         for kind, path in modules[2:]
     )
-    return Recipe(
+    return EncoderRecipe(
         folder,
         own.get("max_seq_length") or _longest_input(files, folder, None if modules else USUAL_WINDOW),
         bool(own.get("do_lower_case")),

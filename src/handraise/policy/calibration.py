@@ -24,13 +24,13 @@ SUPPLE, STIFF = 0.6, 0.25
 SAFETY, CORRECTED_SAFETY, STUDENT_SAFETY = 2.0, 1.75, 1.65
 
 
-class Scale(NamedTuple):
+class ConfidenceScale(NamedTuple):
     knots: tuple[float, ...]
     """Logits at which the curve may bend, so that unsure questions do not speak for sure ones."""
     surest: float
 
 
-USUAL = Scale(knots=(-2.0, 0.0, 1.5, 3.0, 5.0), surest=0.999)
+USUAL = ConfidenceScale(knots=(-2.0, 0.0, 1.5, 3.0, 5.0), surest=0.999)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Calibration:
         bend: float = SUPPLE,
         safety: float = SAFETY,
         offset: float = STEADY,
-        scale: Scale = USUAL,
+        scale: ConfidenceScale = USUAL,
     ) -> None:
         self.safety, self._scale = safety, scale
         self._periods = len(evidence.recent)

@@ -48,7 +48,7 @@ def chance_of(label: str, chances: Mapping[str, float]) -> float:
 
 
 @dataclass(frozen=True, slots=True)
-class Candidates:
+class ListedAnswers:
     """The answers that the drafts in sight give or list."""
 
     drafts: Sequence[Draft]
@@ -56,7 +56,7 @@ class Candidates:
     """By the value model. The answers that it has not judged share the rest, as the drafts list them."""
 
     @classmethod
-    def of(cls, drafts: Sequence[Draft], judged: Sequence[float]) -> "Candidates":
+    def of(cls, drafts: Sequence[Draft], judged: Sequence[float]) -> "ListedAnswers":
         """`judged` has the value model's chance for each draft, or 0."""
         chances = {d.answer: p for d, p in zip(drafts, judged, strict=True) if d.answer and p}
         drafts = [draft for draft in drafts if draft.probabilities]

@@ -132,11 +132,9 @@ class Ranking:
 
     def worst_case(self) -> Floats:
         """Each verdict's chance of being wrong, at the far end of what the evidence allows."""
-        spread = np.sqrt(
-            np.einsum("ij,ji->i", self.basis, np.linalg.solve(self.calibration.precision, self.basis.T))
-        )
+        spread = doubt_of(self.basis, self.calibration.precision)
         odds = (1 - self.confidence) * np.exp(self.safety * spread)
-        return odds / (odds + self.confidence)  # type: ignore[no-any-return]
+        return odds / (odds + self.confidence)
 
     def is_safe(self, accuracy: float) -> NDArray[np.bool_]:
         """Which verdicts are right that often even in their worst case."""

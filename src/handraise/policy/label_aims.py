@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from handraise.policy.calibration import CORRECTED_SAFETY, Calibration, Evidence, Floats, Scale
+from handraise.policy.calibration import CORRECTED_SAFETY, Calibration, ConfidenceScale, Evidence, Floats
 from handraise.policy.correction import chance_of
 from handraise.policy.margins import at_most, doubt_of, heads, tails
 from handraise.policy.trust import shifted
 
-RARE = Scale(knots=(-2.0, 0.0, 2.0, 4.0, 6.0, 8.0), surest=0.9999)
+RARE = ConfidenceScale(knots=(-2.0, 0.0, 2.0, 4.0, 6.0, 8.0), surest=0.9999)
 Chances = Sequence[Mapping[str, float]]
 
 

@@ -19,7 +19,7 @@ WORTH_ASKING = 0.15
 MOST_ANSWERS = 3
 
 
-class Answered(NamedTuple):
+class LabelHistory(NamedTuple):
     """A question that experts have labelled, once or more."""
 
     oddness: Sequence[float]
@@ -35,7 +35,7 @@ def oddness(label: str, chances: dict[str, float], labels: int) -> float:
     return min((1 - truth) / max(1, labels - 1) / max(truth, 1e-9), MOST_TELLING)
 
 
-def slip_chances(answered: Sequence[Answered]) -> Floats:
+def slip_chances(answered: Sequence[LabelHistory]) -> Floats:
     """For each question, the chance that its last answer is a slip. One that was confirmed is none."""
     rates, belief = np.array([*RATES]), np.log([*RATES.values()])
 

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from handraise.errors import InputError
 from handraise.policy.base import Plan
-from handraise.policy.correction import Candidates, best_of, likeliest, rescaled
+from handraise.policy.correction import ListedAnswers, best_of, likeliest, rescaled
 from handraise.policy.panel import Answers, Panel, answers, sigmoid
 from handraise.policy.state import Draft, State
 from handraise.policy.vocabulary import Array, Vocabulary, empty
@@ -62,7 +62,7 @@ def verdict(
         return Plan((), take, confidence, expert - confidence, expert)
     if len(drafts) == 1 and state.seats[0].free:  # the commonest case by far, so it takes a short way
         return Plan((), 0, confidence, expert - confidence, expert, chances=rescaled(drafts[0], confidence))
-    candidates = Candidates.of(drafts, judged[: len(drafts)])
+    candidates = ListedAnswers.of(drafts, judged[: len(drafts)])
     chances, answer = candidates.chances, drafts[take].answer or ""
     if correction and can_correct(state, drafts):
         chances = candidates.corrected(correction)

@@ -20,14 +20,14 @@ from handraise.run.progress import Progress
 from handraise.run.records import with_field_chances
 from handraise.store import lessons
 from handraise.training.course import Course
-from handraise.training.exam import Exam
+from handraise.training.exam import AdapterExam
 from handraise.training.practice import AT_ONCE, Practice
 
 LEAST_TO_PASS = 5
 """On fewer held-out questions of a task, it earns no seat there."""
 
 
-async def examine_apprentice(courses: Sequence[Course], is_candidate: bool) -> Exam:
+async def examine_apprentice(courses: Sequence[Course], is_candidate: bool) -> AdapterExam:
     """Each lesson is the team's own of that question, if it has one, with the new draft as its last.
 
     A model that has been the whole team is first examined as that, with remembered cases in view.
@@ -40,12 +40,12 @@ async def examine_apprentice(courses: Sequence[Course], is_candidate: bool) -> E
         if is_candidate or has_seat or pipeline.roster.apprentice not in pipeline.roster.members:
             practice = replace(practice, pipeline=replace(pipeline, apprentice=Apprentice(ON_TRIAL, tasks)))
         studied.append(await _sit(practice, course.held_out))
-    return Exam(
+    return AdapterExam(
         studied, {each.state.question.key: float(each.right[-1]) for part in studied for each in part}
     )
 
 
-def apprentice_after(exam: Exam) -> Apprentice:
+def apprentice_after(exam: AdapterExam) -> Apprentice:
     """How far its own chances are to be believed, at each task."""
     by_task = defaultdict[str, list[Lesson]](list)
     for lesson in (lesson for part in exam.lessons for lesson in part):

@@ -15,13 +15,13 @@ from handraise.training.course import Course
 
 
 @dataclass(frozen=True, slots=True)
-class Exam:
+class AdapterExam:
     lessons: Sequence[Sequence[Lesson]]
     """By course."""
     scores: Mapping[str, float]
     """By the question's key."""
 
-    def by_task(self, other: "Exam") -> dict[str, list[float]]:
+    def by_task(self, other: "AdapterExam") -> dict[str, list[float]]:
         """The scores on the questions that the other exam has too, in the same order as it gives them."""
         tasks = {
             lesson.state.question.key: task_of(lesson.state.question)
@@ -36,7 +36,7 @@ class Exam:
         return found
 
 
-async def examine_team(courses: Sequence[Course], model: Model, costs: Costs | None) -> Exam:
+async def examine_team(courses: Sequence[Course], model: Model, costs: Costs | None) -> AdapterExam:
     """The whole team drafts. A score is the model's accuracy or, with `costs`, its decision's reward."""
     studied = [await course.practice.study(course.held_out, store=False, revised=0) for course in courses]
     everything = [lesson for part in studied for lesson in part]
@@ -44,7 +44,9 @@ async def examine_team(courses: Sequence[Course], model: Model, costs: Costs | N
         scores = await asyncio.gather(*(_reward(lesson, model, costs) for lesson in everything))
     else:
         scores = [_accuracy(lesson, model) for lesson in everything]
-    return Exam(studied, {each.state.question.key: s for each, s in zip(everything, scores, strict=True)})
+    return AdapterExam(
+        studied, {each.state.question.key: s for each, s in zip(everything, scores, strict=True)}
+    )
 
 
 def _accuracy(lesson: Lesson, model: Model) -> float:

@@ -30,7 +30,7 @@ from handraise.store.tasks import Task
 from handraise.store.versions import Version
 from handraise.training.apprentice_exam import apprentice_after, examine_apprentice, first_lessons
 from handraise.training.course import Course, Seen, course_of, mark_of, teaching_cases
-from handraise.training.exam import Exam, examine_team
+from handraise.training.exam import AdapterExam, examine_team
 from handraise.training.general_sample import general_score, rehearsal
 from handraise.training.practice import Practice
 from handraise.training.rollouts import drafted_afresh, groups_of
@@ -267,7 +267,7 @@ class WeightTraining:
         with writing_to(folder):
             await asyncio.to_thread(train, self._source, groups, [*shown, *rehearsed], folder)
 
-    async def _examine(self, courses: Sequence[Course], is_candidate: bool) -> Exam:
+    async def _examine(self, courses: Sequence[Course], is_candidate: bool) -> AdapterExam:
         if self._pipeline.roster.apprentice:
             return await examine_apprentice(courses, is_candidate)
         return await examine_team(courses, self._model, self._costs if self._decides else None)
@@ -279,7 +279,7 @@ class WeightTraining:
         before = await general_score(self._model)
         return {"score": score, "before": before, "plain": before}
 
-    async def _recalibrate(self, version: Version, courses: Sequence[Course], exam: Exam) -> None:
+    async def _recalibrate(self, version: Version, courses: Sequence[Course], exam: AdapterExam) -> None:
         """An adapter's first lessons are its exam. Unless it is an apprentice's, its team is a new one."""
         apprentice, live = Apprentice.of(version), {**self._pipeline.adapters, self._model.name: version.id}
         pipeline = replace(self._pipeline, adapters=live, apprentice=apprentice)

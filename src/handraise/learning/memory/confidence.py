@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit, log_softmax
 
 from handraise.learning.memory.features import Indexes, Matrix
-from handraise.learning.memory.ranker import Ranking
+from handraise.learning.memory.ranker import RankedLabels
 
 WEIGHTS = {
     "intercept": -0.18,
@@ -28,12 +28,12 @@ WEIGHTS = {
 }
 
 
-def confidence_of(ranking: Ranking, answers_per_label: Indexes) -> Matrix:
+def confidence_of(ranking: RankedLabels, answers_per_label: Indexes) -> Matrix:
     signals = signals_of(ranking, answers_per_label)
     return np.asarray(expit(sum(weight * signals[name] for name, weight in WEIGHTS.items())), np.float32)
 
 
-def signals_of(ranking: Ranking, answers_per_label: Indexes) -> dict[str, Matrix]:
+def signals_of(ranking: RankedLabels, answers_per_label: Indexes) -> dict[str, Matrix]:
     _, score, nearest, usual_nearest = (field[:, 0] for field in ranking.candidates)
     answers, ones = answers_per_label.sum(), np.ones(len(score), np.float32)
     discovery = (np.sum(answers_per_label == 1) + 1) / (answers + 1) if answers else 0

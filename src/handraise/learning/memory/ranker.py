@@ -34,7 +34,7 @@ LEAST_SHARE = 0.01
 Place = Callable[[Sequence[str], Matrix], Matrix]
 
 
-class Ranking(NamedTuple):
+class RankedLabels(NamedTuple):
     """A row for each text. The columns are its likeliest labels, the best first."""
 
     candidates: Candidates
@@ -85,7 +85,7 @@ class Ranker:
         self._middle = embeddings.mean(axis=0)
         self._names = np.pad(names - self._middle, ((0, count - named), (0, 0)))
 
-    def rank(self, texts: Sequence[str], embeddings: Matrix) -> Ranking:
+    def rank(self, texts: Sequence[str], embeddings: Matrix) -> RankedLabels:
         """Of one text or more."""
         rows = np.array([self._pool.row_of.get(text, -1) for text in texts])
         if is_pooled := (rows >= 0).all():
@@ -111,7 +111,7 @@ class Ranker:
         order = np.arange(len(texts))[:, None], np.argsort(-logits, axis=1, kind="stable")
         candidates = Candidates._make(field[order] for field in found)
         cues = {cue: values[order] for cue, values in cues.items()}
-        return Ranking(candidates, cues, logits[order], (rows >= 0) * np.float32(self._explored))
+        return RankedLabels(candidates, cues, logits[order], (rows >= 0) * np.float32(self._explored))
 
     def _judge(self, texts: Sequence[str], embeddings: Matrix) -> Candidates:
         return self._ridge.judge(self._place(texts, embeddings))

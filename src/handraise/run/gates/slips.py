@@ -33,7 +33,7 @@ def suspects(batch: Batch, snapshot: Snapshot) -> Suspects:
         ):
             given, count = [*each.doubted, label], len(snapshot.kind(question).allowed(question))
             odd = [slips.oddness(answer, dict(chances), count) for answer in given]
-            answered.append(slips.Answered(odd, [first != then for first, then in pairwise(given)]))
+            answered.append(slips.LabelHistory(odd, [first != then for first, then in pairwise(given)]))
             graded.append(each)
     if not answered:
         return Suspects([], 0.0)
