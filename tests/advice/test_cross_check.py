@@ -3,7 +3,7 @@
 import pytest
 from advice_shop import reading
 
-from handraise import Team
+from handraise import Reply, Team
 
 PLACES = [
     {"name": "Sakura", "food": "japanese", "area": "north", "hours": "open late on most days of the week"},
@@ -123,3 +123,18 @@ def test_a_date_that_is_copied_from_the_catalogue_is_no_condition(words, is_read
 def test_the_nearest_rows_miss_a_bound_by_the_least():
     advice = Team("none", encoder="none").advise("a bike", catalog=BIKES, require="price < 300")
     assert [row.title for row in advice.nearest] == ["Town", "Fold", "Ridge"]
+
+
+def test_a_topic_is_the_one_that_the_model_named_even_if_it_gives_all_probabilities():
+    request = "down south, by the river"
+    model = reading({request: [SOUTH]}, topics={"by the river": "area"}, needs=True)
+    plain = model.script
+
+    def with_probabilities(asked, n):
+        said = plain(asked, n)
+        if asked.score or said not in asked.allowed:
+            return said
+        return Reply(said, probabilities={each: float(each == said) for each in asked.allowed})
+
+    model.script = with_probabilities
+    assert Team(model, encoder="none", expert="none").advise(request, catalog=PLACES).name == "Napoli"

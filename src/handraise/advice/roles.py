@@ -106,12 +106,12 @@ class Roles:
     async def pick(
         self, messages: Sequence[Message], allowed: Sequence[str], score: bool
     ) -> dict[str, float]:
-        """The probability of each allowed reply. Empty if the model gave none of them."""
+        """The reply that the model gave or, with `score`, the probability of each. Empty if it gave none."""
         limit = self._max_tokens or VERDICT_TOKENS
         request = Request(tuple(messages), self._question, limit, 0, allowed=tuple(allowed), score=score)
         reply = await self._send(self.seats[0], request)
         said = [each for each in allowed if words(each) == words(reply.text)][:1]
-        return dict(reply.probabilities or dict.fromkeys(said, 1.0))
+        return dict(reply.probabilities) if score and reply.probabilities else dict.fromkeys(said, 1.0)
 
     async def fill(
         self, model: Model, messages: Sequence[Message], schema: Mapping[str, Any], tokens: int
