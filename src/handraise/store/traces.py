@@ -1,6 +1,5 @@
 """Finding episodes for the traces' pages. Lists give each with its question's `body`, the newest first."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from handraise.store.reviews import reviews
 from handraise.store.scopes import content_of
 from handraise.store.tables import aliases, episodes, questions, tickets
 from handraise.store.tickets import IS_BLIND
+from handraise.store.word_search import QUESTION_TEXT, has_words
 
 _LISTED = (
     select(*episodes.c["id", "key", "stage", "reason"], *questions.c["body", "created"])
@@ -37,14 +37,9 @@ def of_questions(
     return connection.execute(query).all()
 
 
-def with_words(
-    connection: Connection, words: list[str], stage: str, ids: range, count: int
-) -> Sequence[Stored]:
+def with_words(connection: Connection, search: str, stage: str, ids: range, count: int) -> Sequence[Stored]:
     query = _listed(stage, count).where(episodes.c.id >= ids.start, episodes.c.id < ids.stop)
-    for word in words:
-        stored = json.dumps(word, ensure_ascii=False)[1:-1]
-        query = query.where(questions.c.body.icontains(stored, autoescape=True))
-    return connection.execute(query).all()
+    return connection.execute(query.where(has_words(search, QUESTION_TEXT))).all()
 
 
 def _listed(stage: str, count: int) -> Select[*tuple[Any, ...]]:

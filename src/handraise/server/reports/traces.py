@@ -53,9 +53,7 @@ def search(database: Database, text: str = "", stage: str = "", before: int | No
         elif text and (keys := traces.named(connection, text, PAGE)):
             rows, top = list(traces.of_questions(connection, keys, stage, top, PAGE + 1)), 0
         while top > 1 and len(rows) <= PAGE:
-            rows += traces.with_words(
-                connection, text.split()[:10], stage, range(top - STRIDE, top), PAGE + 1
-            )
+            rows += traces.with_words(connection, text, stage, range(top - STRIDE, top), PAGE + 1)
             top -= STRIDE
             if time.monotonic() > deadline:
                 break

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -71,6 +72,54 @@ class Floor(sa.FunctionElement[int]):
 def _rounding_down(element: Floor, compiler: SQLCompiler, **options: Any) -> str:
     number = compiler.process(element.clauses, **options)
     return f"CAST({number if compiler.dialect.name == 'sqlite' else f'floor({number})'} AS BIGINT)"
+
+
+class Folded(sa.FunctionElement[str]):
+    """Text in one case and one Unicode form. The engines' own `lower` may know only ASCII."""
+
+    inherit_cache, type = True, Text
+
+
+@compiles(Folded)
+def _folding(element: Folded, compiler: SQLCompiler, **options: Any) -> str:
+    text = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"fold({text})"
+    return f'upper(lower(normalize({text}, NFKC) COLLATE "und-x-icu"))'
+
+
+def fold(text: str) -> str:
+    """SQLite's side of `Folded`. It ends in capitals, where ß is SS and there is one sigma."""
+    return unicodedata.normalize("NFKC", text).lower().upper()
+
+
+class Position(sa.FunctionElement[int]):
+    """Of the second text in the first, from 1. It is 0 if it is not there."""
+
+    inherit_cache, type = True, Integer
+
+
+@compiles(Position)
+def _finding(element: Position, compiler: SQLCompiler, **options: Any) -> str:
+    name = "instr" if compiler.dialect.name == "sqlite" else "strpos"
+    return f"{name}({compiler.process(element.clauses, **options)})"
+
+
+class JsonField(sa.FunctionElement[str]):
+    """A string in a JSON object that is stored as text. NUL, which neither engine reads, becomes a space."""
+
+    inherit_cache, type = True, Text
+
+    def __init__(self, column: sa.ColumnElement[str], name: str) -> None:
+        super().__init__(sa.func.replace(column, r"\u0000", r"\u0020"), sa.literal(name))
+
+
+@compiles(JsonField)
+def _extracting(element: JsonField, compiler: SQLCompiler, **options: Any) -> str:
+    body, name = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"json_extract({body}, '$.' || {name})"
+    return f"(CAST({body} AS json) ->> {name})"
 
 
 def unindexed(column: sa.ColumnElement[T]) -> sa.ColumnElement[T]:

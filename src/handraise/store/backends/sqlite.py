@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, Dialect, NullPool, create_engine, event
 from sqlalchemy.util import LRUCache
 
 from handraise.errors import UnavailableError
+from handraise.store.backends.sql import fold
 
 POOL_SIZE = 48
 """Idle connections kept. A new one reads the schema, and prepares every statement anew."""
@@ -91,3 +92,4 @@ def _dialect() -> Dialect:
 def _configure(connection: sqlite3.Connection, _: object) -> None:
     for pragma in PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+    connection.create_function("fold", 1, fold, deterministic=True)

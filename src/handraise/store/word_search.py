@@ -1,0 +1,21 @@
+"""Conditions that find words in stored text, in any case and script: "über" finds "Über"."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, func, literal, true
+
+from handraise.store.backends.sql import Folded, JsonField, Position, Text
+from handraise.store.tables import questions
+
+MOST_WORDS = 10
+QUESTION_TEXT = JsonField(questions.c.body, "text")
+"""What a question says, without the names of its stored fields."""
+
+
+def has_words(search: str, *texts: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Each word of the search is part of one of the texts, which may be null. No index helps with it."""
+    whole: ColumnElement[str] = literal("", Text)
+    for text in texts:
+        whole = whole + func.coalesce(text, "", type_=Text) + " "
+    words = search.split()[:MOST_WORDS]
+    return and_(true(), *(Position(Folded(whole), Folded(literal(word, Text))) > 0 for word in words))
