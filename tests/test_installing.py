@@ -70,6 +70,10 @@ def test_what_is_imported_is_what_is_declared():
             {"url": "ssh://git@a.example/h", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
             ["handraise[mcp] @ git+ssh://git@a.example/h@c0ffee"],
         ),
+        (
+            {"url": "HERE/my%20clone", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
+            ["handraise[mcp] @ git+file://localhostHERE/my%20clone@c0ffee"],
+        ),
         ({"url": "HERE/deleted.whl", "archive_info": {}}, PROJECT["optional-dependencies"]["mcp"]),
         ({}, PROJECT["optional-dependencies"]["mcp"]),
     ],

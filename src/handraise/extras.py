@@ -44,6 +44,7 @@ def install_command(extra: str) -> str:
         marked = (re.fullmatch(rf"(.+?) *; extra == .{extra}.", each) for each in installed.requires or ())
         wanted = [each[1] for each in marked if each]
     elif vcs:
+        url = url.replace("file:///", "file://localhost/")  # pip 23 wants a host after `git+file:`
         wanted = [f"handraise[{extra}] @ {vcs['vcs']}+{url}@{vcs['commit_id']}"]
     elif path:
         wanted = ["--editable"] * origin.get("dir_info", {}).get("editable", False) + [f"{path}[{extra}]"]

@@ -9,11 +9,12 @@ import random
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-import httpx
+import aiohttp
 
 from handraise import clock
 from handraise.clock import DAY
 from handraise.errors import InputError, log
+from handraise.http_client import client_for
 from handraise.run.queue.thread import LoopThread
 from handraise.settings.service import ServiceSettings, is_loopback
 from handraise.store import webhooks as outbox
@@ -41,10 +42,10 @@ class Webhook:
             outbox.begin(connection)
 
     async def run(self) -> None:
-        async with httpx.AsyncClient(timeout=None, trust_env=not is_loopback(self._url.host or "")) as client:
+        async with client_for(str(self._url), direct=is_loopback(self._url.host or "")) as client:
             await self.thread.repeat(lambda: self._deliver(client), POLL_SECONDS)
 
-    async def _deliver(self, client: httpx.AsyncClient) -> None:
+    async def _deliver(self, client: aiohttp.ClientSession) -> None:
         """Until nothing is due, or the receiver seems down."""
         while due := await asyncio.to_thread(self._claim):
             errors = await asyncio.gather(*(self._send(client, each) for each in due))
@@ -75,13 +76,11 @@ class Webhook:
         happened = datetime.fromtimestamp(row.happened, UTC).isoformat()
         return json.dumps({"type": row.event, "timestamp": happened, "data": data})
 
-    async def _send(self, client: httpx.AsyncClient, delivery: Stored) -> str | None:
+    async def _send(self, client: aiohttp.ClientSession, delivery: Stored) -> str | None:
         """Gives what went wrong, without the address, which may hold a secret."""
         now = str(int(clock.now()))
         signature = hmac.digest(self._key, f"{delivery.id}.{now}.{delivery.body}".encode(), "sha256")
         headers = {
-            "content-type": "application/json",
-            "user-agent": "handraise",
             "webhook-id": delivery.id,
             "webhook-timestamp": now,
             "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
@@ -89,10 +88,12 @@ class Webhook:
         try:
             async with (
                 asyncio.timeout(TIMEOUT_SECONDS),
-                client.stream("POST", str(self._url), content=delivery.body, headers=headers) as response,
+                client.post(
+                    str(self._url), data=delivery.body.encode(), headers=headers, allow_redirects=False
+                ) as response,
             ):
-                return None if response.is_success else f"HTTP {response.status_code}"
-        except (httpx.HTTPError, TimeoutError) as error:
+                return None if response.status < 300 else f"HTTP {response.status}"
+        except (aiohttp.ClientError, TimeoutError) as error:
             return type(error).__name__
 
     def _record(self, sent: Sequence[Stored], errors: Sequence[str | None]) -> None:
