@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+from postgres_locks import enforce
 from pydantic import SecretStr
 from sqlalchemy import make_url
 
@@ -22,6 +23,8 @@ class Server:
         self._migrated = self._create(self._in_english())
         with tempfile.TemporaryDirectory() as home:
             _START(database := object.__new__(Database), Path(home), SecretStr(self._url_of(self._migrated)))
+            with database.write() as connection:
+                enforce(connection)
             database.close()
 
     def new(self, *, migrated=True):

@@ -8,7 +8,7 @@ from contextlib import closing
 from fake_openai import SILENCE, FakeOpenAI
 from scripted import plain_team, synthetic
 from serve_process import Caller, ServeProcess
-from sqlalchemy import select
+from sqlalchemy import func, select
 from waiting import until
 
 from handraise.server.tokens import Tokens
@@ -82,7 +82,7 @@ def test_they_share_one_queue_and_one_budget_and_outlive_a_kill(postgres):
 
         admitted = len(stored(submissions.c.id)) + 20
         assert admitted == STUCK + 20 + 6 + LATER + 1 + 20 == len(stored(tables.episodes.c.id))
-        assert stored(tables.budgets.c.admitted) == [(admitted,)]
+        assert stored(func.sum(tables.budgets.c.admitted)) == [(admitted,)]
         asked = 1 + sum(result["expert_calls"] for result in results) + run.result().summary.asked
         assert len(stored(tables.tickets.c.id)) == asked <= BUDGET * admitted
         assert "budget_spent" in {result["reason"] for result in results}

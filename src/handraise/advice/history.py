@@ -18,7 +18,7 @@ from handraise.questions.names import check_name
 from handraise.questions.types import Question, Row
 from handraise.store import advice as store
 from handraise.store import home_state, questions
-from handraise.store.database import Stored
+from handraise.store.database import COMMON, Stored
 from handraise.store.tickets import Caps
 
 ADVICE, WISH = TypeAdapter(Advice), TypeAdapter(Wish)
@@ -99,7 +99,7 @@ class History:
         self, entries: Sequence[FiledRequest], origin: str, budget: float | None, **shared: Any
     ) -> None:
         """File requests before any is worked on, so that the budget counts them all."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[*(entry.question.key for entry in entries), COMMON]) as connection:
             for entry in entries:
                 names = filter(None, (entry.id, entry.wish.id))
                 questions.add_questions(connection, [Row(name, entry.question) for name in names], origin)
@@ -125,7 +125,7 @@ class History:
         answer = advice.recommendation or (
             "none that passed." if advice.trials and not advice.clarify else None
         )
-        with self._database.write() as connection:
+        with self._database.write(locks=[entry.question.key, COMMON]) as connection:
             store.change(
                 connection,
                 entry.id,
@@ -153,7 +153,7 @@ def record_decision(home: Home, row: Stored, accepted: bool, reason: str) -> Non
     advice, wish = ADVICE.validate_python(row.body), WISH.validate_python(row.wish)
     if advice.status != "recommended":
         raise InputError(f"the advice {row.id} recommends nothing, so there is nothing to accept or reject")
-    with home.database.write() as connection:
+    with home.database.write(locks=[COMMON]) as connection:
         stored = store.get(connection, row.id)
         if stored and stored.accepted not in (None, accepted):
             raise InputError(

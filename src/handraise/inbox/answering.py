@@ -11,7 +11,7 @@ from handraise.inbox.ticket import Ticket
 from handraise.questions.types import Question, digest
 from handraise.store import general, holds, lessons, questions, reviews, tickets
 from handraise.store.backends.base import DatabaseFailedError
-from handraise.store.database import Connection, Database, Stored
+from handraise.store.database import COMMON, Connection, Database, Stored
 from handraise.store.questions import RETRACTION, Answer
 from handraise.store.tasks import Task
 
@@ -121,8 +121,8 @@ def conclude(database: Database, ticket: Ticket, review: Stored) -> Given:
             other = ticket.kind.extract_trusted(questions.get_answer(connection, review.met).text, question)
         conflict = other is None or not (other == answer or ticket.kind.confirms(other, answer, question))
         outcome = {"agrees": False} if conflict else {"agrees": True, "disputed": False}
-        with suppress(DatabaseFailedError), database.write() as connection:  # or it stays disputed
-            reviews.change(connection, [review], **outcome)
+        with suppress(DatabaseFailedError), database.write(locks=[COMMON]) as connection:
+            reviews.change(connection, [review], **outcome)  # or it stays disputed
     return Given(
         ticket.id, review.id, answer, review.role, conflict, not (review.answer and is_advice(question))
     )

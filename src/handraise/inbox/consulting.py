@@ -15,7 +15,7 @@ from handraise.kinds.base import Kind
 from handraise.models.base import Reply
 from handraise.questions.types import Question
 from handraise.store import holds, questions, tickets
-from handraise.store.database import Connection, Stored
+from handraise.store.database import COMMON, Connection, Stored
 
 LONGEST_WAIT = 60
 """Seconds for which a call waits on another that is asking the same expert the same thing."""
@@ -31,9 +31,11 @@ async def consult(
     home: Home, worker: str, expert: Expert, question: Question, kind: Kind, instructions: str
 ) -> Consultation:
     """Ask about the question's open ticket, unless someone else has it or this expert has failed on it."""
-    give_up = time.monotonic() + LONGEST_WAIT
+    give_up, locks = time.monotonic() + LONGEST_WAIT, [question.key, COMMON]
     while True:
-        stored, hold = await home.write(partial(_take, question, expert.name, worker), durable=False)
+        stored, hold = await home.write(
+            partial(_take, question, expert.name, worker), locks=locks, durable=False
+        )
         if stored is None:
             return Consultation(answered=True)
         if hold is None:
@@ -59,7 +61,7 @@ async def consult(
         return None
 
     try:
-        review = await home.write(store, now=person)
+        review = await home.write(store, locks=locks, now=person)
     except UnavailableError:
         if person and answer:
             hand_back(ticket.id, answer)

@@ -26,7 +26,7 @@ from handraise.learning.tasks import retired_label_reader
 from handraise.questions.types import Question
 from handraise.settings.service import ServiceSettings
 from handraise.store import general, hints, holds, reviews, tickets
-from handraise.store.database import Connection, Stored
+from handraise.store.database import COMMON, Connection, Stored
 from handraise.store.ticket_lists import TicketLists, View
 
 CANDIDATES = 32
@@ -71,7 +71,7 @@ class Review:
 
         It is timed, unless a `worker` is named, with whom it then ends.
         """
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             key = (stored := _stored(connection, id)).question
             waits = stored.closed is None and not hints.is_with_the_team(connection, key)
             if not (waits or answering.awaits_second(reviews.of(connection, key), reviewer)):
@@ -80,7 +80,7 @@ class Review:
             return holds.take(connection, key, reviewer, seconds=seconds, worker=worker)
 
     def release(self, id: str, reviewer: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             holds.release(connection, _stored(connection, id).question, reviewer)
 
     def ticket(self, id: str) -> Ticket:
@@ -198,7 +198,7 @@ class Review:
                 raise InputError(f"{answer!r} was taken off the list; pick another, or list it in --labels")
             if not new_label:
                 raise InputError(f"{objection}; pick one, or add it as a new label")
-        with self._database.write() as connection:
+        with self._database.write(locks=[ticket.question.key, COMMON]) as connection:
             share = self.settings.second_review
             review = answering.record(
                 connection, ticket, text, reviewer, action, as_general=general, second_review=share
@@ -209,7 +209,7 @@ class Review:
 
     def undo(self, id: str, reviewer: str, review: int | None = None) -> str | None:
         """Take back an answer of one's own, and give what was typed. The ticket returns to this reviewer."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             text = answering.undo(
                 connection, question := question_of(_stored(connection, id)), reviewer, review
             )
@@ -223,7 +223,7 @@ class Review:
             raise InputError(f"a hint must have 1 to {MAX_HINT_CHARACTERS:,} characters")
         if text != text.encode(errors="replace").decode():
             raise InputError("the hint is not valid Unicode text")
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             key = (stored := _stored(connection, id)).question
             same = [
                 hint for hint in hints.of(connection, key) if (hint.text, hint.author) == (text, reviewer)
@@ -242,7 +242,7 @@ class Review:
 
     def skip(self, id: str, reviewer: str, skipped: bool = True) -> None:
         """Leave a ticket to the others, so that it holds no wave back. With False, take it up again."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             key = _stored(connection, id).question
             reviews.set_skipped(connection, key, reviewer, skipped)
             if skipped:
@@ -253,7 +253,7 @@ class Review:
 
     def settle(self, id: str, reviewer: str, keep: int, revision: str | None = None) -> None:
         """End a conflict in favour of the standing answer, which `keep` names."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             question = question_of(_stored(connection, id))
             standing = answering.standing(connection, question)
             if standing is None or standing.id != keep:
@@ -266,7 +266,7 @@ class Review:
 
     def set_general(self, id: str, is_general: bool = True) -> None:
         """Whether a ticket's answer serves every scope."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[id, COMMON]) as connection:
             question = question_of(_stored(connection, id))
             if not is_general:
                 general.make_private(connection, question.key)

@@ -17,7 +17,7 @@ from handraise.models.encoder import Encoder
 from handraise.questions.conversation import unfold
 from handraise.questions.types import Passage, Question, digest
 from handraise.store import passages
-from handraise.store.database import Database
+from handraise.store.database import COMMON, Database
 
 Vectors = NDArray[np.float32]
 
@@ -87,7 +87,7 @@ class Articles:
             zip(missing, map(np.ndarray.tobytes, self._encoder.encode([*missing.values()])), strict=True)
         )
         if (gone := stored.keys() - keys) or new:
-            with self._database.write(durable=False) as connection:
+            with self._database.write(locks=[COMMON], durable=False) as connection:
                 passages.replace(connection, folder, gone, new)
         stored |= new
         return np.array([np.frombuffer(stored[key], np.float32) for key in keys], np.float32)

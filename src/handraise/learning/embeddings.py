@@ -49,7 +49,7 @@ class Embeddings:
         vectors = self.stored(texts)
         if missing := [key for key in texts if key not in vectors]:
             new = dict(zip(missing, self.encoder.encode([texts[key] for key in missing]), strict=True))
-            with self._database.write(durable=False) as connection:
+            with self._database.write(locks=missing, durable=False) as connection:
                 packed = {key: vector.tobytes() for key, vector in new.items()}
                 questions.add_embeddings(connection, packed, self.encoder.key)
             vectors |= new

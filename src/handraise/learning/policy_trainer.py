@@ -14,7 +14,7 @@ from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecas
 from handraise.models.judge import ModelJudge
 from handraise.policy.value_model import ValueModel
 from handraise.store import home_state, lessons, versions
-from handraise.store.database import Connection, Database, chunks
+from handraise.store.database import COMMON, Connection, Database, chunks
 from handraise.store.home_state import Moment
 from handraise.store.versions import Version
 
@@ -107,7 +107,7 @@ class PolicyTrainer:
             if (fit := self._unsaved) is None:
                 return None
             self._unsaved, payload = None, self._learned.model.to_bytes()
-            with self._database.write() as connection:
+            with self._database.write(locks=[COMMON]) as connection:
                 if home_state.epoch(connection) != self._seen.epoch:
                     return None
                 version = versions.add(

@@ -85,7 +85,8 @@ class Admission:
 
     async def admit(self, worker: str) -> Batch | None:
         """None if another run has any of the episodes."""
-        return await self.pipeline.home.write(partial(self._admit, worker), durable=False)
+        locks = [each.rows[0].question.key for each in self.entries.values()] if self.config.stream else None
+        return await self.pipeline.home.write(partial(self._admit, worker), locks=locks, durable=False)
 
     def resumption(self, episode: Episode) -> Resumed:
         """Other agents begin it anew. A new adapter replaces only its own drafts."""

@@ -47,5 +47,5 @@ class AnswerFeed:
             if must_reopen(batch.episodes[episode.key], standing):
                 closed.add(ticket_id(key))
         if closed:
-            await batch.write(partial(TicketOpener(batch).reopen, closed, moment))
+            await batch.write(partial(TicketOpener(batch).reopen, closed, moment), ())
         return True

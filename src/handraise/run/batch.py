@@ -12,7 +12,7 @@ from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.transitions import transition
 from handraise.store import episodes, givings, home_state, leases, questions, runs
-from handraise.store.database import Connection, chunks
+from handraise.store.database import COMMON, Connection, chunks
 
 EMBEDDED_AT_ONCE = 512
 
@@ -101,12 +101,23 @@ class Batch:
             self._unsaved.update(episode.key for episode in self.at("held"))
         if self._unsaved or self.price != self._saved_price:
             delivers = any(self.episodes[key].stage in ("answered", "waiting") for key in self._unsaved)
-            await self.write(lambda connection: (), durable=delivers)
+            await self.write(lambda connection: (), None, durable=delivers)
 
-    async def write(self, work: Callable[[Connection], Iterable[Episode]], *, durable: bool = True) -> None:
-        """Save what has changed, in one transaction with `work`, which gives the episodes that it changes."""
+    async def write(
+        self,
+        work: Callable[[Connection], Iterable[Episode]],
+        ticketed: Iterable[str] | None,
+        *,
+        durable: bool = True,
+    ) -> None:
+        """Save what has changed, in one transaction with `work`, which gives the episodes that it changes.
+
+        `ticketed` has the keys of those, if it may touch tickets.
+        """
         unsaved, self._unsaved = self._unsaved, set()
         pending, price = [self.episodes[key] for key in sorted(unsaved)], self.price
+        locks = {self.question_keys[key] for key in (*unsaved, *(ticketed or ()))}
+        locks |= set() if ticketed is None else {COMMON}
 
         def write(connection: Connection) -> list[Episode]:
             leases.confirm(connection, self.worker)
@@ -124,7 +135,7 @@ class Batch:
                 self._saved_price = price
 
         # Shielded, so that after an interrupt the episodes in memory are still those on disk.
-        task = asyncio.create_task(self.home.write(write, durable=durable))
+        task = asyncio.create_task(self.home.write(write, locks=locks, durable=durable))
         task.add_done_callback(written)
         try:
             await asyncio.shield(task)

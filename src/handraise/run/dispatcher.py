@@ -136,7 +136,8 @@ class Dispatcher:
         state = await explore(agents, episode.state, len(snapshot.learned.graded), dice)
         if state is not episode.state:
             explored = transition(episode, Drafted(state, frozenset(agents.recalled)))
-            await self._batch.write(partial(TicketOpener(self._batch).add_drafts, explored), durable=False)
+            add_drafts = partial(TicketOpener(self._batch).add_drafts, explored)
+            await self._batch.write(add_drafts, [episode.key], durable=False)
 
     async def _put_to(self, expert: Expert, episode: Episode, snapshot: Snapshot) -> bool:
         batch, question, state = self._batch, episode.question, episode.state

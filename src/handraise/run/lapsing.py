@@ -98,12 +98,12 @@ def collected(home: Home, episode: Episode, result: Result, *, is_poll: bool = F
         was_polled = collector is not None and bool(submissions.polled(connection, [collector]))
     is_sent_again = not is_poll if collector == episode.key else not episode.ticket
     if collector is None:
-        with home.database.write() as connection:
+        with home.database.write(locks=[key]) as connection:
             collector = questions.collect(connection, key, episode.key)
             if is_poll and collector == episode.key:
                 submissions.set_polled(connection, collector, True)
     elif was_polled and is_sent_again:
-        with home.database.write() as connection:
+        with home.database.write(locks=[key]) as connection:
             submissions.set_polled(connection, collector, False)
     if collector == episode.key or not result.answer.get("tool_calls"):
         return replace(

@@ -16,6 +16,9 @@ from handraise.settings.team import Settings
 from handraise.store import spending
 from handraise.store.database import Database
 
+BLOCK, BLOCK_SHARE = 64, 0.01
+"""A process reserves for so many further calls at once, but at most this share of what a cap has left."""
+
 
 class Meter:
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -28,6 +31,7 @@ class Meter:
         self._unsettled: set[object] = set()
         """The calls that hold a reservation."""
         self._settled = 0
+        self._block = _Block()
 
     def __call__(self, model: Model) -> Model:
         return _Metered(model.name, model, self)
@@ -62,24 +66,42 @@ class Meter:
         finally:
             prompt, completion = reservation.used
             try:
-                self._charge(day, prompt - needed.prompt, completion - reservation.completion)
+                if not self._block.settle(day, needed.prompt - prompt, reservation.completion - completion):
+                    self._give_back()
             finally:
                 self._unsettled.remove(call)
                 self._settled += 1
 
     def _try_reserving(self, day: int, need: Need) -> Reservation | None:
         """None if other calls may yet give tokens back. With none under way, a call takes what is left."""
-        with self._database.write() as connection:
-            room, cap = self._room(*spending.spend(connection, day, 0, 0), need.prompt)
+        if self._block.draw(day, need):
+            return Reservation(need.most)
+        self._give_back()
+        with self._database.write(locks=()) as connection:
+            totals = spending.spend(connection, day, 0, 0)
+            room, cap = self._room(*totals, need.prompt)
             if room < need.most and self._unsettled:
                 return None
             refusal = QuestionError(f"today's {cap} is used up; run again tomorrow (UTC) or raise it")
             if room < need.least:
                 raise refusal
-            completion = int(min(room, need.most))
+            completion, further = int(min(room, need.most)), self._further_calls(*totals, need)
             money = self._settings.money(need.prompt, completion)
-            spending.spend(connection, day, need.prompt + completion, money)
+            spending.spend(connection, day, (1 + further) * (need.prompt + completion), (1 + further) * money)
+        self._block.begin(day, further * need.prompt, further * completion)
         return Reservation(completion, refusal=refusal)
+
+    def _further_calls(self, tokens: int, money: float, need: Need) -> int:
+        """How many like this one a block is for, given the day's totals. Near a cap, none."""
+        price = self._settings.money(need.prompt, need.most)
+        by_tokens = (self._most_tokens - tokens) / max(1, need.prompt + need.most)
+        by_money = (self._most_money - money) / price if price else math.inf
+        return int(min(BLOCK, BLOCK_SHARE * max(0, min(by_tokens, by_money))))
+
+    def _give_back(self) -> None:
+        for day, (prompt, completion) in self._block.empty().items():
+            if prompt or completion:
+                self._charge(day, -prompt, -completion)
 
     def _room(self, tokens: int, money: float, prompt: int) -> tuple[float, str]:
         """The tokens that may follow this prompt, given the day's totals, and the cap that limits them."""
@@ -88,8 +110,48 @@ class Meter:
         return min((self._most_tokens - tokens - prompt, "--daily-tokens"), (affordable, "--daily-spend"))
 
     def _charge(self, day: int, prompt: int, completion: int) -> None:
-        with self._database.write() as connection:
+        with self._database.write(locks=()) as connection:
             spending.spend(connection, day, prompt + completion, self._settings.money(prompt, completion))
+
+
+class _Block:
+    """The tokens that a process has reserved in the database, and has yet to give to a call."""
+
+    def __init__(self) -> None:
+        self._lock, self._spare = threading.Lock(), dict[int, tuple[int, int]]()
+        """By day: for prompts, and for completions."""
+        self._calls = self._size = 0
+
+    def begin(self, day: int, prompt: int, completion: int) -> None:
+        """A call has reserved this much beyond its own need."""
+        with self._lock:
+            self._calls, self._size = self._calls + 1, prompt + completion
+            self._add(day, prompt, completion)
+
+    def draw(self, day: int, need: Need) -> bool:
+        with self._lock:
+            prompt, completion = self._spare.get(day, (-1, -1))
+            if is_enough := need.prompt <= prompt and need.most <= completion:
+                self._calls += 1
+                self._add(day, -need.prompt, -need.most)
+        return is_enough
+
+    def settle(self, day: int, prompt: int, completion: int) -> bool:
+        """Take what a call left unused. Returns whether the block may be kept: an idle process keeps none."""
+        with self._lock:
+            self._calls -= 1
+            spare = self._add(day, prompt, completion)
+            return self._calls > 0 and min(spare) >= 0 and sum(spare) <= 2 * self._size
+
+    def empty(self) -> dict[int, tuple[int, int]]:
+        with self._lock:
+            spare, self._spare = self._spare, {}
+        return spare
+
+    def _add(self, day: int, prompt: int, completion: int) -> tuple[int, int]:
+        before = self._spare.get(day, (0, 0))
+        self._spare[day] = (before[0] + prompt, before[1] + completion)
+        return self._spare[day]
 
 
 @dataclass

@@ -22,7 +22,7 @@ from handraise.run.gates.decisions import rank
 from handraise.run.outdated import outdated
 from handraise.run.transitions import transition
 from handraise.store import episodes, hints, holds, leases, questions, submissions, tickets
-from handraise.store.database import Connection, chunks
+from handraise.store.database import COMMON, Connection, chunks
 from handraise.store.episodes import run_of
 
 OVERDUE_AT_ONCE = 100
@@ -83,7 +83,7 @@ def release_overdue(home: Home, deadline: float) -> list[str]:
     if not due:
         return []
     released, stale = [], {lead.question.key for lead in outdated(home, leads)}
-    with database.write() as connection:
+    with database.write(locks=[*due, COMMON]) as connection:
         reasons = tickets.releasable(connection, clock.now() - deadline, OVERDUE_AT_ONCE)
         for key, stored in episodes.leads(connection, reasons.keys() & due.keys()).items():
             lead = EPISODE.validate_json(stored.body)
@@ -105,7 +105,7 @@ async def withdraw_sure(home: Home, config: RunConfig, snapshot: Snapshot) -> As
         keys = sorted(episodes.open_tickets(connection, config.id))
     for page in chunks(keys, PAGE):
         for lead in await _now_sure(home, config, snapshot, page):
-            if await home.write(partial(_withdraw, lead)):
+            if await home.write(partial(_withdraw, lead), locks=[lead.question.key, COMMON]):
                 yield lead.question.key
         await asyncio.sleep(0)
 

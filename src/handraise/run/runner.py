@@ -220,10 +220,10 @@ class Runner:
                 asks[key] = decision
             else:
                 batch.apply(key, decision)
-        if decisions.ask_again:
-            await batch.write(partial(TicketOpener(batch).ask_again, decisions.ask_again, snapshot))
+        if again := decisions.ask_again:
+            await batch.write(partial(TicketOpener(batch).ask_again, again, snapshot), again)
         if asks:
-            await batch.write(partial(TicketOpener(batch).open, asks, snapshot))
+            await batch.write(partial(TicketOpener(batch).open, asks, snapshot), asks)
             if any(batch.episodes[key].source == "memory" or self._config.paper for key in asks):
                 await self.answers.take_up()  # one of them may have met an answer that has just come
             if self._dispatcher and self._gate.explores:

@@ -12,7 +12,7 @@ from pydantic import SecretStr
 from handraise.clock import DAY
 from handraise.errors import InputError
 from handraise.store import tokens
-from handraise.store.database import Database
+from handraise.store.database import COMMON, Database
 
 Role = Literal["application", "reviewer", "admin"]
 SESSION_SECONDS, LINK_SECONDS = 14 * DAY, DAY
@@ -57,7 +57,7 @@ class Tokens:
         if name == ADMIN.name and role != ADMIN.role:
             raise InputError(f"the name {name!r} is kept for the role admin")
         secret = f"hr_{secrets.token_urlsafe(32)}"
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if name in tokens.listed(connection) and not replace:
                 raise InputError(f"the name {name!r} is taken; --replace gives it a new token")
             tokens.put(connection, name, role, _hash(secret))
@@ -68,7 +68,7 @@ class Tokens:
             return [Token(*row) for row in tokens.listed(connection).values()]
 
     def set_one_party(self, name: str, one_party: bool = True) -> None:
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if (stored := tokens.listed(connection).get(name)) is None:
                 raise InputError(f"no token is named {name!r}; `handraise token list` shows them")
             if one_party and stored.role == "reviewer":
@@ -79,7 +79,7 @@ class Tokens:
 
     def revoke(self, name: str) -> None:
         """Its sessions and links end with it, in every process."""
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if name not in tokens.listed(connection) and name != ADMIN.name:
                 raise InputError(f"no token is named {name!r}; `handraise token list` shows them")
             tokens.revoke(connection, name)
@@ -96,7 +96,7 @@ class Tokens:
     def link(self, name: str = ADMIN.name) -> str:
         """It signs one browser in, once. Its code is in the fragment, which reaches no log."""
         code, token = secrets.token_urlsafe(32), None if name == ADMIN.name else name
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if token and ((stored := tokens.listed(connection).get(token)) is None or stored.revoked):
                 raise InputError(f"no live token is named {name!r}; `handraise token list` shows them")
             tokens.add_session(connection, _hash(code), token, is_link=True, seconds=LINK_SECONDS)
@@ -111,7 +111,7 @@ class Tokens:
         if not (self.bearer(secret) or self._holder(secret, is_link=True)):
             return None  # and a wrong guess never waits for the writer's lock
         cookie, name = secrets.token_urlsafe(32), None
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if row := tokens.by_hash(connection, _hash(secret)):
                 name = row.name
             elif link := tokens.session(connection, [_hash(secret)], is_link=True):
@@ -127,7 +127,7 @@ class Tokens:
         return self._holder(cookie, is_link=False)
 
     def sign_out(self, cookie: str) -> None:
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             tokens.end_sessions(connection, [_hash(cookie), self._salted(cookie)])
 
     def _holder(self, secret: str, is_link: bool) -> Caller | None:

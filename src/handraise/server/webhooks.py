@@ -18,7 +18,7 @@ from handraise.http_client import client_for
 from handraise.run.queue.thread import LoopThread
 from handraise.settings.service import ServiceSettings, is_loopback
 from handraise.store import webhooks as outbox
-from handraise.store.database import Database, Stored
+from handraise.store.database import COMMON, Database, Stored
 
 POLL_SECONDS, TIMEOUT_SECONDS = 0.5, 10
 FIRST_PAUSE, LONGEST_PAUSE, GIVE_UP_AFTER = 1.0, 3600, 3 * DAY
@@ -38,7 +38,7 @@ class Webhook:
         self.thread = LoopThread("webhook")
         self._database, self._url, self._address = database, settings.webhook, settings.address
         self._key = signing_key(settings.webhook_secret.get_secret_value())
-        with database.write() as connection:
+        with database.write(locks=[COMMON]) as connection:
             outbox.begin(connection)
 
     async def run(self) -> None:
@@ -59,7 +59,7 @@ class Webhook:
             collects = outbox.unannounced(connection, 1) or outbox.cursor_is_old(connection)
             if not (collects or outbox.due(connection, 1)):
                 return []
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             if collects:
                 outbox.queue(connection, [(row, self._body(row)) for row in outbox.unannounced(connection)])
             due = outbox.due(connection, AT_ONCE)
@@ -98,7 +98,7 @@ class Webhook:
 
     def _record(self, sent: Sequence[Stored], errors: Sequence[str | None]) -> None:
         now = clock.now()
-        with self._database.write() as connection:
+        with self._database.write(locks=[COMMON]) as connection:
             for each, error in zip(sent, errors, strict=True):
                 pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(each.attempts, 20))
                 again = error and not (pause == LONGEST_PAUSE and now > each.happened + GIVE_UP_AFTER)

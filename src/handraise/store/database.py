@@ -1,6 +1,5 @@
 """A home's database: transactions and migrations."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,13 +15,14 @@ from handraise import extras
 from handraise.errors import UnavailableError
 from handraise.store import home_state
 from handraise.store.backends.base import Backend, DatabaseFailedError
+from handraise.store.backends.locks import COMMON, Locks
 from handraise.store.backends.sql import unindexed
 from handraise.store.backends.sqlite import Sqlite
 from handraise.store.disk_full import is_full
 from handraise.store.home_state import HomeState, Moment
 from handraise.store.migrating import FORMAT, migrate, stored_format
 
-__all__ = ["Connection", "Database", "Stored", "backend_of", "chunks", "unindexed"]
+__all__ = ["COMMON", "Connection", "Database", "Locks", "Stored", "backend_of", "chunks", "unindexed"]
 
 Stored = Row[*tuple[Any, ...]]
 """A row of a table, or of a query."""
@@ -33,8 +33,6 @@ class Database:
         """With a PostgreSQL `url`, the home holds only caches."""
         self.home, self.url = home, url or None
         self.backend = _postgres(url) if url else Sqlite(home)
-        self._turn = threading.RLock()
-        """This process's writers queue here, since SQLite makes them poll and may starve one."""
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(home / "migration.lock"):
@@ -55,14 +53,17 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+    def write(self, *, locks: Locks = None, durable: bool = True) -> Iterator[Connection]:
         """The only writer until it ends, so what it reads stays true. It is on disk when it ends.
+
+        Frequent work names its `locks`, and is then the only writer of those (see `backends/locks.py`).
 
         Work that can be redone need not be `durable`. It outlives a kill, and reaches the disk with the next
         durable write at the latest.
         """
-        with self._turn, self._failing(), self.backend.connect() as connection, connection.begin():
-            self.backend.begin_writing(connection, durable)
+        backend = self.backend
+        with backend.turn(locks), self._failing(), backend.connect() as connection, connection.begin():
+            backend.begin_writing(connection, locks, durable)
             yield connection
 
     @contextmanager

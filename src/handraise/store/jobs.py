@@ -62,6 +62,7 @@ _FREE = (
     .order_by(jobs.c.due, jobs.c.id)
     .limit(bindparam("count"))
 )
+_CLAIMABLE = _FREE.with_for_update(skip_locked=True)
 _LEASES = select(jobs.c.lease).where(jobs.c.lease > "").distinct()
 
 
@@ -89,10 +90,12 @@ def enqueue(
         connection.execute(_ADD, about | values)
 
 
-def free(connection: Connection, queue: str, kinds: Iterable[JobKind], count: int) -> list[Stored]:
+def free(
+    connection: Connection, queue: str, kinds: Iterable[JobKind], count: int, *, to_claim: bool = False
+) -> list[Stored]:
     """Those that are due and in no worker's hands: kind after kind, the oldest first."""
-    values = {"queue": queue, "now": clock.now(), "count": count}
-    return [job for kind in kinds for job in connection.execute(_FREE, values | {"kind": kind})][:count]
+    query, values = _CLAIMABLE if to_claim else _FREE, {"queue": queue, "now": clock.now(), "count": count}
+    return [job for kind in kinds for job in connection.execute(query, values | {"kind": kind})][:count]
 
 
 def claim(connection: Connection, claimed: Sequence[Stored], worker: str) -> None:

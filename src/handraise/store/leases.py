@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from sqlalchemy import Connection, delete, insert, select
 
 from handraise.errors import UnavailableError
-from handraise.store.database import Database, backend_of
+from handraise.store.database import COMMON, Database, backend_of
 from handraise.store.tables import roles
 
 
@@ -32,7 +32,7 @@ def is_lost(connection: Connection, own: str) -> bool:
 
 
 def confirm(connection: Connection, own: str) -> None:
-    """In a write. Work changes hands only in a write, so the worker then keeps its own to this one's end."""
+    """In a write. Work changes hands only under its locks, so the worker keeps its own to this one's end."""
     if is_lost(connection, own):
         raise UnavailableError(
             "the connection to the database broke, and with it this run's lease; run again"
@@ -50,7 +50,7 @@ def take(database: Database, role: str, own: str) -> bool:
     with database.read() as connection:
         if name := holder(connection, role):
             return name == own
-    with database.write() as connection:
+    with database.write(locks=[COMMON]) as connection:
         if is_free := holder(connection, role) is None:
             connection.execute(delete(roles).where(roles.c.name == role))
             connection.execute(insert(roles).values(name=role, worker=own))

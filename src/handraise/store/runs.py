@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, func, select, update
 
-from handraise.store.database import Stored
+from handraise.store.backends.sql import insert_new
+from handraise.store.database import Stored, backend_of
 from handraise.store.tables import episodes, runs
 
 _GET = select(runs).where(runs.c.id == bindparam("id"))
 _LAST_USE = select(func.coalesce(func.max(runs.c.used), 0))
-_CHANGE = update(runs).where(runs.c.id == bindparam("of"))
+_UNLOCKED = select(runs.c.id).where(runs.c.id == bindparam("of")).with_for_update(skip_locked=True)
+_CHANGE = update(runs).where(runs.c.id == _UNLOCKED.correlate(None).scalar_subquery())
 
 
 def get(connection: Connection, id: str) -> Stored | None:
@@ -21,7 +23,8 @@ def use(connection: Connection, config: Mapping[str, Any]) -> float | None:
     """Store a run's settings and make it the latest. Returns the price that its gate last set."""
     stored, last_use = get(connection, config["id"]), latest_use(connection)
     if stored is None:
-        connection.execute(insert(runs), {**config, "used": last_use + 1})
+        backend_of(connection).lock_common(connection)
+        connection.execute(insert_new(runs), {**config, "used": last_use + 1})
         return None
     changes = {name: value for name, value in config.items() if getattr(stored, name) != value}
     if changes or stored.used != last_use:
@@ -31,6 +34,7 @@ def use(connection: Connection, config: Mapping[str, Any]) -> float | None:
 
 
 def change(connection: Connection, id: str, **values: Any) -> None:
+    """If another of a stream's questions is changing its row at this moment, that one's change stands."""
     connection.execute(_CHANGE, {"of": id, **values})
 
 

@@ -13,7 +13,10 @@ def by_day(connection: Connection) -> dict[int, Stored]:
 
 
 def spend(connection: Connection, day: int, tokens: int, money: float) -> tuple[int, float]:
-    """Add to a day's totals, or take back with negative amounts, and give the new totals."""
+    """Add to a day's totals, or take back with negative amounts, and give the new totals.
+
+    The day's row is then locked, so they stay true until the write ends.
+    """
     added = {"tokens": spending.c.tokens + tokens, "money": spending.c.money + money}
     connection.execute(insert_new(spending), {"day": day, "tokens": 0, "money": 0})
     statement = update(spending).where(spending.c.day == day).values(added)

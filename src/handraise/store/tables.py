@@ -119,10 +119,12 @@ runs = Table(
     *_label_aims(),
 )
 
+# A budget's counts are the sums over its rows. It has as many as have ever been written at once.
 budgets = Table(
     "budgets",
     metadata,
-    Column("budget", Float, primary_key=True),
+    _serial(),
+    Column("budget", Float, nullable=False),
     Column("admitted", Integer, nullable=False),  # questions, each of which adds its share to the budget
     Column("asked", Integer, nullable=False),  # tickets, of which `forget` gives none back
 )

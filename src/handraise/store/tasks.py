@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select
 
+from handraise.store.database import backend_of
 from handraise.store.tables import tasks
 
 _ALL = select(tasks).order_by(tasks.c.position)
@@ -33,6 +34,7 @@ def known(connection: Connection) -> dict[str, Task]:
 
 def register(connection: Connection, task: Task, *, as_default: bool = False) -> None:
     """Add or update a task. Only the home's owner changes the default."""
+    backend_of(connection).lock_common(connection)
     positions = {row.name: row.position for row in connection.execute(_ALL)}
     if as_default:
         position = max(positions.values(), default=0) + 1

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import (
-    Column,
     ColumnElement,
     Connection,
     Index,
@@ -22,7 +21,7 @@ from sqlalchemy import (
 from handraise import clock
 from handraise.clock import DAY
 from handraise.store import news, reviews, spending
-from handraise.store.backends.sql import insert_new, unindexed
+from handraise.store.backends.sql import unindexed
 from handraise.store.database import Stored, chunks
 from handraise.store.questions import ID_LENGTH
 from handraise.store.tables import budgets, episodes, questions, tickets
@@ -35,6 +34,14 @@ _WITH_QUESTIONS = select(tickets, questions.c.body).join_from(tickets, questions
 _GET = _WITH_QUESTIONS.where(tickets.c.id == bindparam("id"))
 _CHANGE = update(tickets).where(tickets.c.id == bindparam("of"))
 _OF_QUESTIONS = select(tickets).where(tickets.c.question.in_(bindparam("keys")))
+_OF_BUDGET = budgets.c.budget == bindparam("of")
+_COUNTS = select(func.sum(budgets.c.admitted), func.sum(budgets.c.asked)).where(_OF_BUDGET)
+_UNLOCKED = select(budgets.c.id).where(_OF_BUDGET).limit(1).with_for_update(skip_locked=True)
+_COUNT = (
+    update(budgets)
+    .where(budgets.c.id == _UNLOCKED.correlate(None).scalar_subquery())
+    .values(admitted=budgets.c.admitted + bindparam("questions"), asked=budgets.c.asked + bindparam("asks"))
+)
 _BLIND_KINDS = ("label", "tags", "choice")
 IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
 
@@ -55,19 +62,19 @@ class Caps:
 
     def admit(self, connection: Connection, questions: int) -> None:
         """Count new questions, each of which adds its share to the budget."""
-        self._add_to_budget(connection, budgets.c.admitted, questions)
+        self._add_to_budget(connection, admitted=questions)
 
     def spend(self, connection: Connection, asks: int) -> None:
         """The caller has checked `left` in this transaction."""
-        self._add_to_budget(connection, budgets.c.asked, asks)
+        self._add_to_budget(connection, asked=asks)
         spending.add_asks(connection, clock.today(), asks)
 
     def budget_left(self, connection: Connection) -> float:
         """Asks that the budget still allows, over all runs that named it."""
         if self.budget is None:
             return math.inf
-        row = connection.execute(select(budgets).where(budgets.c.budget == self.budget)).first()
-        return max(0, math.floor(self.budget * row.admitted + 1e-9) - row.asked) if row else 0
+        admitted, asked = connection.execute(_COUNTS, {"of": self.budget}).one()
+        return max(0, math.floor(self.budget * admitted + 1e-9) - asked) if admitted else 0
 
     def left_today(self, connection: Connection) -> float:
         if self.daily_asks is None:
@@ -77,11 +84,11 @@ class Caps:
     def left(self, connection: Connection) -> float:
         return min(self.budget_left(connection), self.left_today(connection))
 
-    def _add_to_budget(self, connection: Connection, column: Column[int], count: int) -> None:
-        if self.budget is not None and count:
-            connection.execute(insert_new(budgets), {"budget": self.budget, "admitted": 0, "asked": 0})
-            own = update(budgets).where(budgets.c.budget == self.budget)
-            connection.execute(own.values({column: column + count}))
+    def _add_to_budget(self, connection: Connection, admitted: int = 0, asked: int = 0) -> None:
+        """To any of its rows that no other write holds, or to a new one."""
+        added = {"of": self.budget, "questions": admitted, "asks": asked}
+        if self.budget is not None and (admitted or asked) and not connection.execute(_COUNT, added).rowcount:
+            connection.execute(insert(budgets), {"budget": self.budget, "admitted": admitted, "asked": asked})
 
 
 def count_all(connection: Connection) -> int:

@@ -11,7 +11,7 @@ from handraise.learning.approved.library import Approved, Library
 from handraise.learning.embeddings import Embeddings
 from handraise.questions.types import Question
 from handraise.store import approved, givings, questions
-from handraise.store.database import Connection, Database, Stored
+from handraise.store.database import COMMON, Connection, Database, Stored
 from handraise.store.questions import FROM_FILES
 
 ALIKE = 0.8
@@ -59,7 +59,7 @@ class Comparer:
             if not contradicted and is_newer and similarity[i] >= ALIKE and self._serve_alike(new, other):
                 contradicted = other
 
-        with self.database.write(durable=False) as connection:
+        with self.database.write(locks=[COMMON], durable=False) as connection:
             if (row := approved.get(connection, new.id)) is None or row.compared:
                 return
             approved.change(connection, new.id, compared=True)
@@ -82,7 +82,7 @@ class Comparer:
             # Joined to another answer it still stands, but a newer approved one may have added a condition.
             includes = chosen is None and self.kind.states(given.text, proposed.text, question, ask=False)
 
-        with self.database.write(durable=False) as connection:
+        with self.database.write(locks=[COMMON], durable=False) as connection:
             if not (givings.mark_compared(connection, given) and proposed and proposed.is_live):
                 return
             if (now := _unchanged(connection, proposed)) is None or now.checked_answer >= given.answer:

@@ -9,7 +9,7 @@ from handraise.learning.approved.library import Approved
 from handraise.policy.trust import CONFIDENT
 from handraise.questions.types import Passage, Question, wording_of
 from handraise.store import approved, episodes, general, givings, home_state, questions, tickets
-from handraise.store.database import Connection, Database, Stored
+from handraise.store.database import COMMON, Connection, Database, Stored
 from handraise.store.questions import RETRACTION, Answer
 from handraise.store.scopes import is_end_user, lies_under
 
@@ -28,7 +28,7 @@ def follow(database: Database) -> None:
             moment, state = home_state.moment(connection), home_state.load(connection)
         if moment.answer <= state.followed_answer and moment.general <= state.followed_general:
             return
-        with database.write(durable=False) as connection:
+        with database.write(locks=[COMMON], durable=False) as connection:
             follow_some(connection)
 
 

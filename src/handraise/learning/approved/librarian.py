@@ -11,7 +11,7 @@ from handraise.learning.approved.library import Approved, Library
 from handraise.learning.embeddings import Embeddings
 from handraise.questions.types import Passage
 from handraise.store import approved, home_state
-from handraise.store.database import Database
+from handraise.store.database import COMMON, Database
 
 
 class Librarian:
@@ -40,7 +40,7 @@ class Librarian:
 
     def hold_back(self, answer: Approved, passages: Sequence[Passage]) -> None:
         """Mark an answer as contradicted by these passages. Whoever ends that has them in its history."""
-        with self._database.write(durable=False) as connection:
+        with self._database.write(locks=[COMMON], durable=False) as connection:
             row, seen = approved.get(connection, answer.id), wordings_in(passages)
             if row and (row.wording, row.read_with, row.failures) == (answer.wording, answer.read_with, 0):
                 approved.change(connection, answer.id, failures=1, read_with=[*seen, *row.read_with])

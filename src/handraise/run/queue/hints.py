@@ -26,7 +26,7 @@ from handraise.run.student import with_guesses
 from handraise.run.ticket_opener import shown_drafts
 from handraise.run.transitions import transition
 from handraise.store import givings, hints, questions, submissions, tickets
-from handraise.store.database import Connection, Stored
+from handraise.store.database import COMMON, Connection, Stored
 from handraise.store.tickets import ticket_id
 
 MOST_DRAFTS = 9
@@ -40,7 +40,7 @@ async def work_on_hint(home: Home, pipeline: Callable[[], Pipeline], job: Stored
         outcome = await _try(await asyncio.to_thread(pipeline), job.question, int(job.subject))
     except Exception as error:
         outcome = f"The team could not try the hint: {told(error)}"
-    await home.write(lambda connection: hints.conclude(connection, int(job.subject), outcome))
+    await home.write(lambda connection: hints.conclude(connection, int(job.subject), outcome), locks=[COMMON])
 
 
 async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
@@ -71,7 +71,9 @@ async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
 
     give_up = time.monotonic() + LONGEST_WAIT
     while not (
-        outcome := await home.write(partial(_deliver, lead, sure, config.paper, time.monotonic() < give_up))
+        outcome := await home.write(
+            partial(_deliver, lead, sure, config.paper, time.monotonic() < give_up), locks=[key, COMMON]
+        )
     ):
         await asyncio.sleep(0.1)
     return outcome

@@ -77,7 +77,10 @@ def submission_result(
         episode = transition(episode, Outdated())
     is_persons = standing.given and row.question.kind == "open" and episode.source in ("expert", "memory")
     if is_persons and not stored.collected:
-        with suppress(DatabaseFailedError), home.database.write(durable=False) as connection:
+        with (
+            suppress(DatabaseFailedError),
+            home.database.write(locks=[stored.question], durable=False) as connection,
+        ):
             submissions.mark_collected(connection, stored.id)
 
     # Only a failure that is final shows as one. While it waits, a model expert's failure leaves the ticket.

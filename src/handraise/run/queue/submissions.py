@@ -93,26 +93,27 @@ class Intake:
         def is_resent(earlier: Stored) -> bool:
             return _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller)
 
-        with self.home.database.write() as connection:
+        with self.home.database.write(locks=[row.question.key, *filter(None, [once])]) as connection:
             earlier = submissions.get(connection, resume) if resume else None
             if not (earlier and is_resent(earlier)):
                 earlier = submissions.sent_as(connection, once) if once else None
                 if earlier and not is_resent(earlier):
                     raise ConflictError("this idempotency key was used for another question or user")
-            if earlier:
-                job = jobs.get(connection, "submission", earlier.id)
-                if job.due is None if job else earlier.stage == "failed":
-                    submissions.enqueue(connection, earlier.id, retries, head_start)
-                return str(earlier.id)
-            if jobs.is_full(connection, self.queue, caller, self.max_backlog):
-                raise BacklogError(f"{self.max_backlog:,} of your questions wait for the team; try later")
-            if tasks.known(connection).get(task.name) != task:
-                tasks.register(connection, task)
-            questions.add_questions(connection, [row], origin_of(caller))
-            about = {"question": row.question.key, "caller": caller, "queue": self.queue}
-            submissions.add(connection, id=row.id, idempotency=once, body=body, **about)
-            submissions.enqueue(connection, row.id, retries, head_start)
-        return row.id
+            if not earlier:
+                if jobs.is_full(connection, self.queue, caller, self.max_backlog):
+                    raise BacklogError(f"{self.max_backlog:,} of your questions wait for the team; try later")
+                if tasks.known(connection).get(task.name) != task:
+                    tasks.register(connection, task)
+                questions.add_questions(connection, [row], origin_of(caller))
+                about = {"question": row.question.key, "caller": caller, "queue": self.queue}
+                submissions.add(connection, id=row.id, idempotency=once, body=body, **about)
+                submissions.enqueue(connection, row.id, retries, head_start)
+                return row.id
+        with self.home.database.write(locks=[earlier.question]) as connection:  # which may be another
+            job = jobs.get(connection, "submission", earlier.id)
+            if job.due is None if job else earlier.stage == "failed":
+                submissions.enqueue(connection, earlier.id, retries, head_start)
+        return str(earlier.id)
 
     def transcript(self, id: str, caller: str, user: str | None) -> str:
         with self.home.database.read() as connection:

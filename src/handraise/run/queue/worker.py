@@ -60,11 +60,11 @@ class QueueWorker:
                 return
 
         def claim(connection: Connection) -> tuple[list[Stored], str]:
-            claimed, name = jobs.free(connection, self._queue, self._handlers, room), worker.name(connection)
-            jobs.claim(connection, claimed, name)
+            claimed = jobs.free(connection, self._queue, self._handlers, room, to_claim=True)
+            jobs.claim(connection, claimed, name := worker.name(connection))
             return claimed, name
 
-        claimed, name = await self._home.write(claim, durable=False)
+        claimed, name = await self._home.write(claim, locks=(), durable=False)
         for job in claimed:
             self._turns.add(turn := asyncio.create_task(self._turn(job, name)))
             turn.add_done_callback(self._make_room)
@@ -88,7 +88,7 @@ class QueueWorker:
 
         while True:  # a lease lasts as long as this process, so it must be given back even after a full disk
             try:
-                await self._home.write(record, durable=False)
+                await self._home.write(record, locks=job.question and [job.question], durable=False)
                 return self._ended(job)
             except UnavailableError as error:
                 log.error("%s", error)

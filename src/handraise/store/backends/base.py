@@ -6,6 +6,7 @@ from typing import Protocol
 from sqlalchemy import Connection
 
 from handraise.errors import UnavailableError
+from handraise.store.backends.locks import Locks
 
 
 class DatabaseFailedError(UnavailableError):
@@ -21,9 +22,16 @@ class Backend(Protocol):
     """For messages. It holds no password."""
     begin_reading: str
     """Begins a transaction that sees one moment."""
+    has_one_writer: bool
 
-    def begin_writing(self, connection: Connection, durable: bool) -> None:
-        """Begin a transaction once no other writes."""
+    def turn(self, locks: Locks) -> AbstractContextManager[object]:
+        """This process's writers queue here, before they take a connection."""
+
+    def begin_writing(self, connection: Connection, locks: Locks, durable: bool) -> None:
+        """Begin a transaction once it has these locks."""
+
+    def lock_common(self, connection: Connection) -> None:
+        """Add `COMMON` to the locks of a write that has begun."""
 
     def connect(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement commits by itself, until one begins a transaction."""

@@ -1,9 +1,10 @@
 """Several machines: a PostgreSQL server, whose advisory locks end with the connection that holds them."""
 
+import hashlib
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -15,8 +16,10 @@ from sqlalchemy.exc import DisconnectionError
 
 from handraise.errors import InputError, UnavailableError
 from handraise.store.backends.base import DatabaseFailedError
+from handraise.store.backends.locks import COMMON, Locks, is_exclusive
 
-POOL_SIZE = 12
+POOL_SIZE, WRITERS = 12, 6
+"""So many of the pool's connections may write without `COMMON`, which leaves some for readers."""
 SEAT_SECONDS = 1.0
 """A thread waits so long for one of the pool's connections. Then it opens another, as it may hold one."""
 CLIENT: dict[str, Any] = {
@@ -41,7 +44,8 @@ SESSION = {
     "extra_float_digits": "1",
     "jit": "off",
 }
-WRITER = int.from_bytes(b"handrais")
+HOME = int.from_bytes(b"handrais")
+"""Every write holds this lock: shared if it names others, and else exclusively."""
 _IS_HELD = text(
     "SELECT CASE WHEN pg_try_advisory_lock_shared(:key) "
     "THEN NOT pg_advisory_unlock_shared(:key) ELSE true END"
@@ -50,6 +54,7 @@ _IS_HELD = text(
 
 class Postgres:
     begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+    has_one_writer = False
 
     def __init__(self, url: str) -> None:
         parts = _parse(url)
@@ -67,6 +72,7 @@ class Postgres:
         )
         event.listen(self._engine, "checkout", _refuse_if_ended)
         self._seats = threading.Semaphore(POOL_SIZE)
+        self._one_writer, self._writers = threading.RLock(), threading.Semaphore(WRITERS)
         self._keeper: psycopg.Connection[Any] | None = None
         """The connection that holds this process's locks. If it breaks, they are lost for good."""
         self._keeping, self._held = threading.RLock(), set[str]()
@@ -81,10 +87,25 @@ class Postgres:
             if seated:
                 self._seats.release()
 
-    def begin_writing(self, connection: Connection, durable: bool) -> None:
-        """Writers take turns, so ids commit in order, and each statement sees all that came before."""
-        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITER})"
-        connection.exec_driver_sql(begin if durable else f"{begin}; SET LOCAL synchronous_commit = off")
+    def turn(self, locks: Locks) -> AbstractContextManager[object]:
+        """Those that would wait for each other anyway do so here, and keep no question's write waiting."""
+        return self._one_writer if is_exclusive(locks) or COMMON in (locks or ()) else self._writers
+
+    def begin_writing(self, connection: Connection, locks: Locks, durable: bool) -> None:
+        """In one round trip. Each later statement sees all that the locks' earlier holders wrote."""
+        statements = ["BEGIN ISOLATION LEVEL READ COMMITTED"]
+        if locks is None or is_exclusive(locks):
+            statements.append(f"SELECT pg_advisory_xact_lock({HOME})")
+        else:
+            statements.append(f"SELECT pg_advisory_xact_lock_shared({HOME})")
+            if keys := ",".join(map(str, sorted({*map(write_key, locks)}))):
+                statements.append(f"SELECT pg_advisory_xact_lock(unnest('{{{keys}}}'::bigint[]))")
+        if not durable:
+            statements.append("SET LOCAL synchronous_commit = off")
+        connection.exec_driver_sql("; ".join(statements))
+
+    def lock_common(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({write_key(COMMON)})")
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
@@ -171,3 +192,10 @@ def _parse(url: str) -> dict[str, Any]:
 def _key(name: str) -> int:
     """Of a name of random hexadecimal digits."""
     return int(name[-15:], 16)
+
+
+def write_key(name: str) -> int:
+    """A ticket's id is its question's first 12 digits, so both have one lock. `COMMON` sorts last."""
+    if name == COMMON:
+        return 2**63 - 1
+    return int.from_bytes(hashlib.sha256(name[:12].encode(errors="replace")).digest()[:7])

@@ -1,8 +1,9 @@
 """One machine: a database file in the home, and lock files that the system frees when a process dies."""
 
 import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from sqlalchemy import URL, Connection, Dialect, NullPool, create_engine, event
 from sqlalchemy.util import LRUCache
 
 from handraise.errors import UnavailableError
+from handraise.store.backends.locks import Locks
 from handraise.store.backends.sql import fold
 
 POOL_SIZE = 48
@@ -22,6 +24,7 @@ _COMPILED = LRUCache[object, object](2_000)
 
 class Sqlite:
     begin_reading = "BEGIN"
+    has_one_writer = True
 
     def __init__(self, home: Path) -> None:
         self._home, self.name = home, str(home / "handraise.db")
@@ -34,15 +37,23 @@ class Sqlite:
         )
         self._engine.dialect = _dialect()
         event.listen(self._engine, "connect", _configure)
+        self._turn = threading.RLock()
 
     def connect(self) -> Connection:
         return self._engine.connect()
 
-    def begin_writing(self, connection: Connection, durable: bool) -> None:
+    def turn(self, locks: Locks) -> AbstractContextManager[object]:
+        """SQLite itself makes writers poll, and may starve one."""
+        return self._turn
+
+    def begin_writing(self, connection: Connection, locks: Locks, durable: bool) -> None:
         if connection.info.get("durable", True) != durable:
             connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.info["durable"] = durable
         connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def lock_common(self, connection: Connection) -> None:
+        pass
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:

@@ -188,7 +188,9 @@ def _caps(facts: dict[str, Any]) -> None:
         by_budget[ticket.budget] += 1
         by_day[int(ticket.opened // 86_400)] += 1
     counts = (_required(name, Integer) for name in ("admitted", "asked"))
-    budgets = _create("budgets", _required("budget", sa.Float, primary_key=True), *counts)
+    budgets = _create(
+        "budgets", _required("id", Integer, primary_key=True), _required("budget", sa.Float), *counts
+    )
     admitted = {float(name): count for name, count in _named(facts, "admitted ")}
     _insert(budgets, [{"budget": b, "admitted": n, "asked": by_budget[b]} for b, n in admitted.items()])
     op.drop_index("ix_tickets_budget")
