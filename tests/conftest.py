@@ -104,7 +104,7 @@ def pass_time():
 def _own_surroundings(tmp_path, monkeypatch, _everything_on_postgres):
     """Each test has its own working directory, and so its own default home and no handraise.toml."""
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith(("HANDRAISE_", "OPENAI_"))]:
+    for name in [name for name in os.environ if name.startswith(("HANDRAISE_", "OPENAI_", "OTEL_"))]:
         monkeypatch.delenv(name)
     if server := _everything_on_postgres:  # for the processes that the test starts
         monkeypatch.setenv("HANDRAISE_DATABASE", server.of_home(tmp_path / ".handraise"))

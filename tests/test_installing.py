@@ -51,7 +51,8 @@ def test_what_is_imported_is_what_is_declared():
                 modules.add(node.module)
     others = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"handraise"}
     providers = packages_distributions()
-    imported = {canonicalize_name(providers[name][0]) for name in others}
+    imported = {canonicalize_name(providers[name][0]) for name in others - {"opentelemetry"}}
+    imported |= declared("base") & set(map(canonicalize_name, providers["opentelemetry"]))
     imported |= {canonicalize_name(name) for name in providers["arro3"]}  # two packages share that name
     assert imported | {"python-multipart"} == declared("base", *extras.MODULES)  # FastAPI reads forms with it
     assert all(declared(extra) == set(names) for extra, names in extras.MODULES.items())

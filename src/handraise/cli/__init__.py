@@ -20,6 +20,7 @@ from handraise.cli import (
     serve,
     token,
 )
+from handraise.cli.span_export import export_spans
 from handraise.errors import HandraiseError
 
 app = typer.Typer(
@@ -73,6 +74,7 @@ def main() -> None:
     gc.set_threshold(10_000)  # at the usual 700, a tenth of a long run goes on looking for cycles
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a question's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    export_spans()
     try:
         app(prog_name="handraise")
     except (HandraiseError, OSError) as error:

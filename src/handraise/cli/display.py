@@ -11,7 +11,7 @@ from rich.console import Console
 from handraise.inbox.answer_text import answer_line, answer_text, value_text
 from handraise.inbox.drafts import describe_choice, is_students_choice
 from handraise.inbox.experts.terminal import inert
-from handraise.inbox.reasons import remark_on, rule_behind
+from handraise.inbox.reasons import remark_on
 from handraise.policy.gate import Aim
 from handraise.questions.json_values import flatten
 from handraise.questions.types import Result
@@ -24,13 +24,6 @@ from handraise.run.shadow import LEAST_GRADED
 from handraise.settings.words import describe_aim, describe_money
 
 console = Console(highlight=False, soft_wrap=True)
-REASONS = {
-    "sure": "sure enough not to ask",
-    "unsure": "unsure, so it asked",
-    "audit": "sure, but drawn for an audit",
-    "budget_spent": "unsure, but the caps allow no more asking",
-    "no_expert": "unsure, but there is no expert",
-}
 LABELS_SHOWN = 8
 
 
@@ -196,12 +189,11 @@ def show_decision(result: Result) -> None:
             if remark := remark_on(event):
                 say(remark, "yellow")
         elif event["event"] == "verdict" and (correction := event.get("correction")):
-            say(f"Experts' answers correct it to {correction}. The gain from asking is {event['gain']:.2f}.")
+            say(f"Experts' answers correct it to {correction}.")
         elif event["event"] == "verdict" and event["take"] is not None:
-            say(f"Draft {event['take'] + 1} is the best. The gain from asking is {event['gain']:.2f}.")
+            say(f"Draft {event['take'] + 1} is the best.")
         elif event["event"] == "gate" and result.source != "memory":
-            rule = rule_behind(result.reason, event.get("must_ask"))
-            say(rule or f"The team is {REASONS[event['reason']]}.")
+            say(event["why"])
             if cheapest := event.get("cheapest"):
                 say(f"It prefers {cheapest}, which is less likely but costs more to miss.")
     if result.status == "failed":

@@ -111,8 +111,9 @@ class Ranking:
         self.gain += self.surcharge
         self.is_forced |= risk > 0
         self.gain[self.is_forced] = np.inf
-        is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
-        blank = (is_empty | earned.is_overturned | self.is_forced) & (self.gain > 0)
+        self.is_empty = np.array([verdict.take is None for verdict in verdicts], bool)
+        self.is_overturned = earned.is_overturned
+        blank = (self.is_empty | self.is_overturned | self.is_forced) & (self.gain > 0)
         self.order: Indexes = np.lexsort(
             (dice.random(len(verdicts)), -risk, -self.gain * self.copies, ~blank)
         )

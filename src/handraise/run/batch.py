@@ -10,6 +10,7 @@ from handraise.run.approved import quoted_in
 from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
+from handraise.run.spans import QuestionSpans
 from handraise.run.transitions import transition
 from handraise.store import episodes, givings, home_state, leases, questions, runs
 from handraise.store.database import COMMON, Connection, chunks
@@ -72,6 +73,7 @@ class Batch:
         self.question_keys = {key: episode.question.key for key, episode in self.episodes.items()}
         self.price = self._saved_price = price
         """Of an ask, as the gate last set it."""
+        self.spans = QuestionSpans(self.episodes.values())
         self._unsaved: set[str] = set()
 
     def at(self, *stages: Stage) -> list[Episode]:

@@ -59,8 +59,9 @@ class Dispatcher:
             episode = self._batch.episodes[key]
             try:
                 agents = self._agents(episode, snapshot)
-                async for event in draft(episode, agents, policy, price, answers.text_for(episode)):
-                    self._batch.apply(key, event)
+                with self._batch.spans.within(key):
+                    async for event in draft(episode, agents, policy, price, answers.text_for(episode)):
+                        self._batch.apply(key, event)
             except Exception as error:
                 self._batch.apply(key, Failed(_fails_one_question(error)))
 
@@ -109,11 +110,12 @@ class Dispatcher:
         async def consult_one(key: str) -> None:
             is_answered = False
             try:
-                if key in self.to_explore and not self._batch.episodes[key].asked_again:
-                    await self._explore(self._batch.episodes[key], snapshot)
-                if self.expert:
-                    async with turns:
-                        is_answered = await self._put_to(self.expert, self._batch.episodes[key], snapshot)
+                with self._batch.spans.within(key):
+                    if key in self.to_explore and not self._batch.episodes[key].asked_again:
+                        await self._explore(self._batch.episodes[key], snapshot)
+                    if self.expert:
+                        async with turns:
+                            is_answered = await self._put_to(self.expert, self._batch.episodes[key], snapshot)
             except Exception as error:
                 self._batch.apply(key, Failed(f"the expert failed: {_fails_one_question(error)}"))
             if not is_answered:

@@ -8,9 +8,11 @@ from pydantic import TypeAdapter
 
 from handraise.policy.base import Plan
 from handraise.policy.cues import CUE_GROUPS
+from handraise.policy.rationale import Rationale
 from handraise.policy.state import EXPERT, Draft, State
 from handraise.policy.tools import MustAsk
 from handraise.questions.types import Question, Reason, Source, wording_of
+from handraise.run.explaining import explain
 
 Stage = Literal["drafting", "held", "waiting", "answered", "failed", "superseded"]
 """A held episode has a verdict on which the gate has yet to rule, and a waiting one has a ticket.
@@ -45,7 +47,8 @@ class Episode:
     """Why its call of a tool may not go out unseen, whatever the caps or the deadline."""
     chances: Mapping[str, float] = field(default_factory=dict)
     cheapest: str | None = None
-    """Both as in `Assessment`."""
+    rationale: Rationale | None = None
+    """All three as in `Assessment`."""
     ticket: str | None = None
     asked: bool = False
     """It opened its ticket, where others share it."""
@@ -127,8 +130,10 @@ class Episode:
                 }
                 | ({"correction": verdict.correction} if verdict.correction else {})
             )
-        if self.reason:
-            ruling = {"reason": self.reason, "price": self.price, "ask_probability": self.ask_probability}
+        if self.reason or self.rationale:
+            reason = self.reason or "unsure"  # as a held one's result has it
+            ruling = {"reason": reason, "price": self.price, "ask_probability": self.ask_probability}
+            ruling["why"] = explain(self)
             forced = {"must_ask": self.must_ask} if self.must_ask else {}
             cheapest = {"cheapest": self.cheapest} if self.cheapest else {}
             events.append({"event": "gate", **ruling, "ticket": self.ticket, **forced, **cheapest})

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from handraise.policy.base import Plan
+from handraise.policy.rationale import Rationale
 from handraise.policy.state import State
 from handraise.policy.tools import MustAsk
 from handraise.questions.types import Reason, Source
@@ -28,6 +29,7 @@ class Assessment:
     """Of each label that has an aim of its own, after calibration."""
     cheapest: str | None = None
     """The label to give in place of a likelier one, since missing it would cost more."""
+    rationale: Rationale | None = None
 
 
 @dataclass(frozen=True, slots=True)

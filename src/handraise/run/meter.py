@@ -12,6 +12,7 @@ from handraise import clock
 from handraise.errors import QuestionError
 from handraise.models.base import Model, Reply, Request
 from handraise.models.budget import Need, Reservation, ReservingModel, most_prompt_tokens
+from handraise.run.spans import traced_call
 from handraise.settings.team import Settings
 from handraise.store import spending
 from handraise.store.database import Database
@@ -161,6 +162,9 @@ class _Metered:
     meter: Meter
 
     async def reply(self, request: Request) -> Reply:
+        return await traced_call(self.name, request, self._reply(request))
+
+    async def _reply(self, request: Request) -> Reply:
         if isinstance(self.model, ReservingModel):
             return await self.model.reply_within(request, self.meter.reserve)
         need = Need(most_prompt_tokens(request), request.max_tokens, request.max_tokens)

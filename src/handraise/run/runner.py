@@ -116,6 +116,7 @@ class Runner:
             await self.answers.take_up()
             await self._drop_outdated()
             while not (is_paused := bool(pauses and pauses(self._config))) and await self._round():
+                self.batch.spans.end(self.batch.episodes)
                 if is_timely and await self.answers.take_up():
                     self._is_stale = True
             await self.batch.save()
@@ -123,6 +124,7 @@ class Runner:
                 await self._home.write(self._note_stop, durable=False)
                 await self.answers.take_up()
         finally:
+            self.batch.spans.end(self.batch.episodes, undecided_too=True)
             await self.batch.save(held_too=True)
         if self._refit == "all":
             await asyncio.to_thread(self._home.learner.save, self._config)

@@ -75,7 +75,10 @@ class TicketOpener:
                 asked = transition(episode, ExpertReplied(text) if config.paper else Answered("memory"))
             changed.append(asked)
 
-        tickets.open_new(connection, config.caps, [_ticket(episode) for episode in changed if episode.asked])
+        opened = [
+            _ticket(e) | {"traceparent": self.batch.spans.traceparent(e.key)} for e in changed if e.asked
+        ]
+        tickets.open_new(connection, config.caps, opened)
         lessons.add(connection, taught)
         return changed
 

@@ -14,6 +14,7 @@ from handraise.server.guard import Guard
 from handraise.server.openai import routes as openai_routes
 from handraise.server.pages import advice, answers, ask, dashboard, inbox, reference, sign_in, traces
 from handraise.server.reports.dashboard import Dashboard
+from handraise.server.spans import TELEMETRY
 from handraise.server.tokens import Tokens
 from handraise.server.uploads import Uploads
 from handraise.server.webhooks import Webhook
@@ -51,7 +52,13 @@ def create_app(service: Service) -> FastAPI:
                 await stack.enter_async_context(part.thread.running(part.run))
             yield
 
-    app = FastAPI(title="Handraise", version=version("handraise"), lifespan=lifespan, openapi_url=None)
+    app = FastAPI(
+        title="Handraise",
+        version=version("handraise"),
+        lifespan=lifespan,
+        openapi_url=None,
+        telemetry=TELEMETRY,
+    )
     app.state.service, app.state.dashboard, app.state.uploads = service, figures, uploads
     app.state.tokens, app.state.catalogues = (
         Tokens(database, settings.token),

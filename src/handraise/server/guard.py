@@ -15,6 +15,7 @@ from handraise.run.queue.thread import told
 from handraise.server.access import NEEDS_TOKEN, READS, identify
 from handraise.server.errors import refusal
 from handraise.server.limits import Rate, nesting
+from handraise.server.spans import hide_query
 from handraise.server.tokens import Tokens
 from handraise.settings.service import ServiceSettings
 
@@ -55,6 +56,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        hide_query(scope)
         request, name = Request(scope, receive), None
         request.state.caller, request.state.csrf = None, ""
         headers = HEADERS | {"cache-control": "no-cache" if scope["path"][:8] == "/static/" else "no-store"}

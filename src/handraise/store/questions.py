@@ -21,12 +21,12 @@ from sqlalchemy import (
 from handraise import clock
 from handraise.errors import InputError
 from handraise.questions.types import Question, Row
-from handraise.store import news
+from handraise.store import news, ticket_closing
 from handraise.store.backends.sql import insert_new
 from handraise.store.database import chunks, unindexed
 from handraise.store.home_state import Moment
 from handraise.store.scopes import Sources, content_of, starting
-from handraise.store.tables import aliases, answers, generals, questions, recalls, tickets
+from handraise.store.tables import aliases, answers, generals, questions, recalls
 
 LONGEST_LOOKUP = 256
 """More characters than any id has."""
@@ -148,8 +148,7 @@ def add_answers(connection: Connection, given: Sequence[tuple[Question, str]], a
         ]
         connection.execute(insert(answers), rows)
         keys = [question.key for question, _ in part]
-        waited = tickets.c.question.in_(keys) & unindexed(tickets.c.closed).is_(None)
-        connection.execute(update(tickets).where(waited).values(closed=now))
+        ticket_closing.close(connection, keys, "answered", now)
         news.add(connection, keys)
 
 

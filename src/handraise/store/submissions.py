@@ -19,7 +19,7 @@ from sqlalchemy import (
     update,
 )
 
-from handraise import clock
+from handraise import clock, tracing
 from handraise.store import jobs
 from handraise.store.backends.sql import Text
 from handraise.store.database import Stored, chunks
@@ -40,6 +40,7 @@ submissions = Table(
     Column("queue", Text, nullable=False),
     Column("overdue", Boolean, nullable=False),  # its provisional answer was released at the deadline
     Column("collected", Float),  # when its caller first read a person's answer; for a call, see `polled`
+    Column("traceparent", Text),  # the span of the request that brought it
 )
 
 feedback = Table(
@@ -63,7 +64,9 @@ _GET = _WITH_EPISODE.where(submissions.c.id == bindparam("id"))
 
 
 def add(connection: Connection, **values: Any) -> None:
-    connection.execute(_ADD, {"created": clock.now(), "overdue": False} | values)
+    connection.execute(
+        _ADD, {"created": clock.now(), "overdue": False, "traceparent": tracing.traceparent()} | values
+    )
 
 
 def enqueue(connection: Connection, id: str, retries: int = RETRIES, head_start: float = 0) -> None:

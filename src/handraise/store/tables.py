@@ -214,6 +214,7 @@ tickets = Table(
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
     Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert
+    Column("traceparent", Text),  # the span of the question that opened it
 )
 
 answers = Table(

@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from handraise import clock
 from handraise.clock import DAY
-from handraise.store import news, reviews, spending
+from handraise.store import news, reviews, spending, ticket_closing
 from handraise.store.backends.sql import unindexed
 from handraise.store.database import Stored, chunks
 from handraise.store.questions import ID_LENGTH
@@ -158,9 +158,8 @@ def reopen(connection: Connection, ticket: str, **values: Any) -> None:
 
 def withdraw(connection: Connection, keys: Iterable[str]) -> None:
     """Close these questions' open tickets with no answer. Audits stay."""
-    needless = update(tickets).where(unindexed(tickets.c.closed).is_(None), tickets.c.reason != "audit")
     for part in chunks(keys):
-        connection.execute(needless.where(tickets.c.question.in_(part)).values(closed=clock.now()))
+        ticket_closing.close(connection, part, "withdrawn", clock.now(), tickets.c.reason != "audit")
 
 
 def releasable(connection: Connection, opened_by: float, count: int) -> dict[str, str]:

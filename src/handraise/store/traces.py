@@ -11,7 +11,7 @@ from handraise.store.database import Stored
 from handraise.store.questions import ID_LENGTH
 from handraise.store.reviews import reviews
 from handraise.store.scopes import content_of
-from handraise.store.tables import aliases, episodes, questions, tickets
+from handraise.store.tables import aliases, episodes, questions, runs, tickets
 from handraise.store.tickets import IS_BLIND
 from handraise.store.word_search import QUESTION_TEXT, has_words
 
@@ -63,6 +63,16 @@ def find(connection: Connection, id: str) -> Stored | None:
     if row is None and len(keys := named(connection, id, 2)) == 1:
         row = connection.execute(_WHOLE.where(episodes.c.question == keys[0]).order_by(episodes.c.id)).first()
     return row
+
+
+def rows_of(connection: Connection, question: str, first: tuple[str, str], count: int) -> Sequence[Stored]:
+    """The `origin` and `id` of files' rows that ask this question, starting with the `first`."""
+    of_file = (aliases.c.origin != "") & ~exists().where(runs.c.name == aliases.c.origin, runs.c.stream)
+    query = select(*aliases.c["origin", "id"]).where(aliases.c.question == question, of_file)
+    is_first = (aliases.c.origin == first[0]) & (aliases.c.id == first[1])
+    return connection.execute(
+        query.order_by(is_first.desc(), aliases.c.origin, aliases.c.id).limit(count)
+    ).all()
 
 
 def is_veiled(connection: Connection, question: Question) -> bool:

@@ -10,7 +10,8 @@ from handraise.learning.learner import Snapshot
 from handraise.learning.memory.cases import Vector
 from handraise.policy.base import Plan
 from handraise.policy.calibration import Floats, SideBySide
-from handraise.policy.gate import Ranking, Ruling
+from handraise.policy.gate import Aim, Ranking, Ruling
+from handraise.policy.rationale import Action, Need, rationale_of
 from handraise.policy.state import AMISS
 from handraise.policy.tools import MustAsk, ToolRecord, tools_in
 from handraise.policy.trust import UNEARNED, Earned, Neighbourhoods
@@ -115,24 +116,26 @@ def vectors_of(held: Sequence[Episode], snapshot: Snapshot) -> Vector:
 class DecisionBuilder:
     """Episodes are named by their places in the ranking. A later decision on one replaces an earlier."""
 
-    def __init__(self, held: Sequence[Episode], ranking: Ranking, ruling: Ruling) -> None:
-        self._held, self.ranking, self.ruling = held, ranking, ruling
+    def __init__(self, held: Sequence[Episode], ranking: Ranking, ruling: Ruling, aim: Aim) -> None:
+        self._held, self.ranking, self.ruling, self._aim = held, ranking, ruling, aim
+        self._needs: dict[int, Need] = dict.fromkeys(ruling.wanted.tolist(), "wanted")
+        self._needs |= dict.fromkeys(ruling.refused.tolist(), "refused")
         self._doubts = ranking.doubts(np.concatenate([ruling.sure, ruling.refused]))
         self._ask_probability = [episode.ask_probability for episode in held]
         self.made: dict[str, Decision] = {}
 
     def hold(self, chosen: Iterable[int], reason: Reason | None = None) -> None:
         for i in chosen:
-            self.made[self._held[i].key] = Held(self._assess(i), reason)
+            self.made[self._held[i].key] = Held(self._assess(i, "hold"), reason)
 
     def release(self, chosen: Iterable[int], reason: Reason) -> None:
         for i in chosen:
-            self.made[self._held[i].key] = Released(reason, self._assess(i))
+            self.made[self._held[i].key] = Released(reason, self._assess(i, "release"))
 
     def ask(self, chosen: Iterable[int]) -> None:
         """What was decided on each before stands if the caps allow no ticket."""
         for i in chosen:
-            self._ask(i, "unsure", replace(self._assess(i), ask_probability=1.0), False)
+            self._ask(i, "unsure", replace(self._assess(i, "ask"), ask_probability=1.0), False)
 
     def draw(self, chances: Floats, dice: np.random.Generator) -> list[int]:
         """Systematic sampling: each is drawn with exactly its chance, and their number hardly varies."""
@@ -148,14 +151,14 @@ class DecisionBuilder:
 
     def audit(self, drawn: Iterable[int], *, stands_for_released: bool = False) -> None:
         for i in drawn:
-            self._ask(i, "audit", self._assess(i), stands_for_released)
+            self._ask(i, "audit", self._assess(i, "audit"), stands_for_released)
 
     def check(self, due: Iterable[int]) -> None:
         """Audit these for certain."""
         for i in due:
             if not isinstance(self.made.get(self._held[i].key), Ask):
-                self.made.setdefault(self._held[i].key, Held(self._assess(i)))
-                self._ask(i, "audit", replace(self._assess(i), ask_probability=1.0), False)
+                self.made.setdefault(self._held[i].key, Held(self._assess(i, "hold")))
+                self._ask(i, "audit", replace(self._assess(i, "check"), ask_probability=1.0), False)
 
     def release_or_audit(
         self, chosen: Iterable[int], share: float, snapshot: Snapshot, dice: np.random.Generator
@@ -173,11 +176,13 @@ class DecisionBuilder:
         assert not isinstance(before, Ask)
         self.made[key] = Ask(reason, assessment, before, stands_for_released)
 
-    def _assess(self, i: int) -> Assessment:
+    def _assess(self, i: int, action: Action) -> Assessment:
         confidence, doubt = float(self.ranking.confidence[i]), float(self._doubts[i])
         shift, support = (float(values[i]) for values in self.ranking.local)
         price, must_ask = self.ruling.price, self.ranking.must_ask[i]
         chances, cheapest = self.ranking.label_chances(i), self.ranking.cheapest[i]
+        why = rationale_of(self._aim, self.ranking, i, self._needs.get(i, "sure"), action)
+        probability = self._ask_probability[i]
         return Assessment(
-            confidence, doubt, price, self._ask_probability[i], shift, support, must_ask, chances, cheapest
+            confidence, doubt, price, probability, shift, support, must_ask, chances, cheapest, why
         )

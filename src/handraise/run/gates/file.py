@@ -96,7 +96,7 @@ class FileGate(Gate):
         # Where the budget cannot pay for both, asking what is unsure goes before verifying the rest.
         spare = room - len(ruling.wanted) - len(ruling.refused)
         audits_due = int(min(max(planned, min(to_verify, spare)), room, len(held) - ruling.needed))
-        decisions, opened = DecisionBuilder(held, ranking, ruling), 0
+        decisions, opened = DecisionBuilder(held, ranking, ruling, self._aim), 0
 
         if self._releases_at_once:
             whole_file = config.parts * sum(episode.copies for episode in self._batch.episodes.values())

@@ -44,7 +44,7 @@ class StreamGate(Gate):
         ranking = rank(situation.held, self._config, snapshot, dice, recent)
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
 
-        decisions, this = DecisionBuilder(situation.held, ranking, ruling), [0]
+        decisions, this = DecisionBuilder(situation.held, ranking, ruling, self._aim), [0]
         if self._config.shadow:
             drawn = decisions.draw(np.array([self._graded_share(ledger.count)]), dice)
             decisions.release(this, "shadow")

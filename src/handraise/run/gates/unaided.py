@@ -13,8 +13,9 @@ class UnaidedGate(Gate):
     def decide(self, situation: Situation) -> Decisions:
         tolerated = 1 - self._aim.target_accuracy if self._aim.target_accuracy else self._aim.cost
         ranking = rank(situation.held, self._config, situation.snapshot, self._dice())
-        ruling = gate.rule(Aim(tolerated), ranking, Ledger(), room=0)
-        decisions = DecisionBuilder(situation.held, ranking, ruling)
+        aim = Aim(tolerated, target_recall=self._aim.target_recall, error_cost=self._aim.error_cost)
+        ruling = gate.rule(aim, ranking, Ledger(), room=0)
+        decisions = DecisionBuilder(situation.held, ranking, ruling, aim)
         decisions.release(ruling.refused, "no_expert")
         decisions.release(ruling.sure, "sure")
         return Decisions(decisions.made)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from handraise import tracing
 from handraise.errors import BacklogError, ConflictError, InputError, NotFoundError
 from handraise.home import Home
 from handraise.learning.tasks import Assigner, known_tasks, task_of
@@ -165,4 +166,5 @@ async def work_on_submission(pipeline: Pipeline, id: str, progress: OnProgress) 
         row = replace(row, id=id, question=with_hints(connection, row.question))
     config = stream_config(pipeline, row, stored.caller)
     entries = {id: Entry(item_of(pipeline.roster.check(row)), [row])}
-    await work_on(Admission(pipeline, config, entries, is_stored=True), progress, refit="nothing")
+    with tracing.continuing(stored.traceparent):
+        await work_on(Admission(pipeline, config, entries, is_stored=True), progress, refit="nothing")

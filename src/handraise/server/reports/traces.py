@@ -3,15 +3,18 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from handraise.errors import NotFoundError
 from handraise.questions.types import Question
 from handraise.run.episode import EPISODE, Episode
-from handraise.store import episodes, hints, questions, tickets, traces
-from handraise.store.database import Database, Stored
+from handraise.run.explaining import explain
+from handraise.store import episodes, hints, questions, tickets, traces, uploads
+from handraise.store.database import Connection, Database, Stored
 from handraise.store.questions import QUESTION, Answer
 
 PAGE, STRIDE, SEARCH_SECONDS = 30, 500, 0.035
+ROWS_NAMED = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +39,30 @@ class Trace:
     question: Question
     created: float
     ticket: Stored | None
+    rows: Sequence[tuple[str, str]]
+    """The names of the files that it came in, each with its row's id or number."""
     episode: Episode | None = None
     """None while a reviewer is to answer its question unaided."""
     answers: Sequence[Answer] = ()
     hints: Sequence[Stored] = ()
-    shadow: bool = False
+    why: str = ""
+
+    @property
+    def heading(self) -> str:
+        assert self.episode
+        if self.episode.ticket:
+            return "The team asks"
+        if self.episode.source == "memory" and not self.episode.rationale:
+            return "Answered from memory"
+        why = self.episode.rationale
+        is_held = self.episode.stage == "held" or (why and why.action == "hold")
+        return (
+            "The team holds it"
+            if is_held
+            else "The team does not ask"
+            if self.episode.reason
+            else "No decision"
+        )
 
 
 def search(database: Database, text: str = "", stage: str = "", before: int | None = None) -> Findings:
@@ -67,8 +89,17 @@ def trace(database: Database, id: str) -> Trace:
         if (row := traces.find(connection, id)) is None:
             raise NotFoundError(f"no episode has the id {id[:64]!r}")
         episode, key = EPISODE.validate_json(row.body), row.question
-        about = (row.key, episode.question, row.created, tickets.existing(connection, [key]).get(key))
+        ticket = tickets.existing(connection, [key]).get(key)
+        about = (row.key, episode.question, row.created, ticket, _rows(connection, episode))
         if traces.is_veiled(connection, episode.question):
             return Trace(*about)
         answers, sent = questions.history(connection, key), hints.of(connection, key)
-        return Trace(*about, episode, answers, sent, episodes.is_shadowed(connection, key))
+        return Trace(*about, episode, answers, sent, explain(episode, episodes.is_shadowed(connection, key)))
+
+
+def _rows(connection: Connection, episode: Episode) -> list[tuple[str, str]]:
+    named = []
+    for origin, id in traces.rows_of(connection, episode.question.key, episode.row, ROWS_NAMED):
+        upload = uploads.get(connection, upload_id) if (upload_id := uploads.id_of(origin)) else None
+        named.append((upload.name if upload else PurePath(origin).name, id))
+    return named

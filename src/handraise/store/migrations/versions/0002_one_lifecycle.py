@@ -31,6 +31,8 @@ def upgrade() -> None:
     _jobs()
     _uploads(facts)
     _holds_and_skips()
+    for table in ("submissions", "tickets"):
+        _add(table, sa.Column("traceparent", Text))
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     _approved_answers()
     _schemas_and_tools()
