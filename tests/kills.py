@@ -341,7 +341,7 @@ def main():
     options = parser.parse_args()
     shares = Counter(options.only[turn % len(options.only)] for turn in range(options.count))
     os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")  # threads do not survive a fork
-    for module in ("alembic.command", "alembic.config", "scipy.optimize", "scipy.special"):
+    for module in ("alembic.command", "alembic.config"):
         import_module(module)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, count in shares.items():

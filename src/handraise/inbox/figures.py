@@ -3,8 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from scipy.special import betaincinv
-
+from handraise.numerics.probability import wilson_interval
 from handraise.store import reviews
 from handraise.store.database import Connection
 
@@ -18,7 +17,7 @@ class Agreement:
     share: float
     low: float
     high: float
-    """The ends of its 95% Jeffreys interval."""
+    """The ends of its 95% Wilson interval."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +33,7 @@ def agreement(connection: Connection) -> Agreement | None:
     total, agreed = reviews.second_reviews(connection)
     if not total:
         return None
-    low, high = betaincinv(agreed + 0.5, total - agreed + 0.5, [0.025, 0.975]).tolist()
-    return Agreement(total, agreed, agreed / total, low if agreed else 0.0, high if agreed < total else 1.0)
+    return Agreement(total, agreed, agreed / total, *wilson_interval(agreed / total, total))
 
 
 def seconds_per_ticket(connection: Connection) -> Pace | None:

@@ -10,6 +10,7 @@ from handraise.home import Home
 from handraise.inbox.ticket import Example
 from handraise.knowledge.search import Vectors
 from handraise.learning.approved.library import Library
+from handraise.numerics.clustering import average_linkage
 from handraise.store import gaps, questions
 from handraise.store.database import Stored
 from handraise.store.tickets import ticket_id
@@ -60,14 +61,8 @@ def find_gaps(home: Home, count: int) -> list[Gap]:
 
 def groups_of(vectors: Vectors, alike: float = ALIKE) -> list[list[int]]:
     """The positions of each group's unit vectors, the largest group first."""
-    from sklearn.cluster import AgglomerativeClustering  # slow to import
-
-    clustering = AgglomerativeClustering(
-        None, metric="precomputed", linkage="average", distance_threshold=1 - alike
-    )
-    labels = clustering.fit_predict(np.maximum(0, 1 - vectors @ vectors.T))
-    sizes = Counter(labels.tolist()).most_common()
-    return [np.flatnonzero(labels == label).tolist() for label, size in sizes if size >= SMALLEST]
+    groups = [group for group in average_linkage(vectors, alike) if len(group) >= SMALLEST]
+    return sorted(groups, key=len, reverse=True)
 
 
 def _embedded(home: Home, rows: Sequence[Stored]) -> tuple[list[Stored], Vectors]:

@@ -1,10 +1,14 @@
 """Fits the weights that correct listed answers: a multinomial regression that shrinks to no correction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from handraise.numerics.lbfgs import minimize
+from handraise.numerics.sparse import Sparse
 from handraise.policy.correction import Chances, Feature, ListedAnswers
 from handraise.policy.vocabulary import Array, code, empty
 
@@ -32,17 +36,14 @@ class Fitted(NamedTuple):
 def fit_correction(cases: Sequence[CorrectionCase], folds: int) -> Fitted:
     if not cases:
         return Fitted(empty(), empty(), [{}] * folds, [])
-    from scipy.optimize import minimize  # slow to import, and most commands fit nothing
-    from scipy.sparse import csr_array
 
     column: dict[Feature, int] = {}
     rows = [case.candidates.features(label) for case in cases for label in case.candidates.chances]
-    table = csr_array(
-        (
-            [value for row in rows for value in row.values()],
-            [column.setdefault(feature, len(column)) for row in rows for feature in row],
-            np.cumsum([0, *map(len, rows)]),
-        )
+    table = Sparse(
+        np.array([value for row in rows for value in row.values()]),
+        np.array([column.setdefault(feature, len(column)) for row in rows for feature in row]),
+        np.cumsum([0, *map(len, rows)]),
+        len(column),
     )
     sizes = np.array([len(case.candidates.chances) for case in cases])
     starts, prior = np.cumsum(sizes) - sizes, np.array([row["policy",] for row in rows])
@@ -51,8 +52,8 @@ def fit_correction(cases: Sequence[CorrectionCase], folds: int) -> Fitted:
     penalty = np.array([SPREADS.get(feature[0], LEANING / labels**0.5) for feature in column]) ** -2.0
     importance, fold = np.array([(case.importance, case.fold) for case in cases]).T
     # Steps in units of about each weight's standard error, or the search takes ten times as long.
-    unit = (penalty + 0.1 * (table * table).T @ np.repeat(importance / sizes, sizes)) ** -0.5
-    transposed = table.T.tocsr()
+    squares = replace(table.T, values=table.T.values**2)
+    unit = (penalty + 0.1 * (squares @ np.repeat(importance / sizes, sizes))) ** -0.5
 
     def loss(steps: Array, importance: Array) -> tuple[float, Array]:
         weights = steps * unit
@@ -60,11 +61,10 @@ def fit_correction(cases: Sequence[CorrectionCase], folds: int) -> Fitted:
         totals = np.logaddexp.reduceat(scores, starts)
         errors = (np.exp(scores - np.repeat(totals, sizes)) - right) * np.repeat(importance, sizes)
         pull = penalty * weights
-        return importance @ (totals - scores[right]) + pull @ weights / 2, (transposed @ errors + pull) * unit
+        return importance @ (totals - scores[right]) + pull @ weights / 2, (table.T @ errors + pull) * unit
 
     def fit(importance: Array, start: Array) -> Array:
-        options = {"gtol": 0.01, "maxiter": 200}
-        return np.asarray(minimize(loss, start, (importance,), "L-BFGS-B", jac=True, options=options).x)
+        return minimize(partial(loss, importance=importance), start, steps=200, tolerance=0.01)
 
     steps, codes = fit(importance, np.zeros(len(column))), [code(*feature) for feature in column]
     without = [fit(importance * (fold != held), steps) * unit for held in range(folds)]

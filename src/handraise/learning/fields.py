@@ -16,7 +16,8 @@ from handraise.kinds.record import Json
 from handraise.learning.graded import Graded
 from handraise.learning.logistic import Logistic
 from handraise.learning.tasks import task_of
-from handraise.policy.panel import DRAFT_ODDS, logit, sigmoid
+from handraise.numerics.probability import sigmoid
+from handraise.policy.panel import DRAFT_ODDS, logit
 from handraise.policy.state import AMISS, CONTRADICTED, EXPERT, Draft, State
 from handraise.policy.vocabulary import Array
 from handraise.questions.json_values import WHOLE, comparable, flatten, parse, scalars

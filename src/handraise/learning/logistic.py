@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from handraise.policy.panel import sigmoid
+from handraise.numerics.lbfgs import minimize
+from handraise.numerics.probability import sigmoid
 from handraise.policy.vocabulary import Array
 
 TOLERANCE = 0.01
@@ -27,13 +29,9 @@ class Logistic:
 
     def refit(self, variants: Sequence[Array], importance: Array, start: Array) -> list[Array]:
         """One fit for each variant of the rows' importance. The curvature at `start` speeds up all."""
-        from scipy.linalg import cholesky, solve_triangular  # slow to import, and most commands fit nothing
-        from scipy.optimize import minimize
-
         chance = sigmoid(self.scores(start))
         scaled = self.columns * np.sqrt(importance * chance * (1 - chance)).astype(np.float32)[:, None]
-        root = cholesky(scaled.T @ scaled + np.diag(self.penalty))
-        basis = solve_triangular(root, np.eye(len(root)))
+        basis = np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled + np.diag(self.penalty), upper=True))
 
         def loss(step: Array, importance: Array) -> tuple[float, Array]:
             weights = start + basis @ step
@@ -43,6 +41,5 @@ class Logistic:
             pull = self.penalty * weights
             return misfit + pull @ weights / 2, (errors @ self.columns + pull) @ basis
 
-        options = {"gtol": TOLERANCE, "maxiter": 100}
-        fits = (minimize(loss, 0 * start, (v,), "L-BFGS-B", jac=True, options=options) for v in variants)
-        return [start + basis @ fit.x for fit in fits]
+        losses = (partial(loss, importance=variant) for variant in variants)
+        return [start + basis @ minimize(each, 0 * start, steps=100, tolerance=TOLERANCE) for each in losses]

@@ -12,10 +12,11 @@ from handraise.learning.lesson import Lesson
 from handraise.learning.logistic import Logistic
 from handraise.learning.views import Views, views_of
 from handraise.learning.vocabulary import vocabulary_of
+from handraise.numerics.probability import sigmoid
 from handraise.policy.base import Plan
 from handraise.policy.correction import UNLISTED, Chances, ListedAnswers, best_of
 from handraise.policy.features import SIGNAL
-from handraise.policy.panel import Answers, Panel, answers, sigmoid
+from handraise.policy.panel import Answers, Panel, answers
 from handraise.policy.solution import DOUBT
 from handraise.policy.value_model import (
     EXPERT_BLOCKS,

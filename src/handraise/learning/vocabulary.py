@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from handraise.numerics.linear import principal_axes
 from handraise.policy.features import evidence
 from handraise.policy.solution import Cues
 from handraise.policy.state import EXPERT, State
@@ -65,11 +66,6 @@ def _axes(embeddings: Sequence[Any]) -> tuple[Array, Array]:
     if len(latest) < FEWEST_EMBEDDINGS:
         return np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
     vectors = np.array(latest, np.float32)
-    centre, size = vectors.mean(axis=0), vectors.shape[1]
-    vectors -= centre
-    from scipy.linalg import eigh
-
-    variances, axes = eigh(
-        vectors.T @ vectors / len(vectors), subset_by_index=(max(0, size - AXES), size - 1)
-    )
+    centre = vectors.mean(axis=0)
+    variances, axes = principal_axes(vectors - centre, AXES)
     return centre, axes / np.sqrt(max(variances[-1], 1e-6))

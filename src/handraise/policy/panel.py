@@ -19,10 +19,6 @@ PROFILED = 4
 """The commonest members each get their own weight for every cue."""
 
 
-def sigmoid(score: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(score / 2))
-
-
 def logit(chance: Array) -> Array:
     chance = np.clip(chance, 1e-6, 1 - 1e-6)
     return np.asarray(np.log(chance / (1 - chance)))

@@ -11,6 +11,7 @@ import numpy as np
 from handraise.kinds.calls import calls_made, tools_called
 from handraise.kinds.quoting import is_usually_quoted
 from handraise.kinds.tool import UNQUOTED
+from handraise.numerics.probability import chance_below
 from handraise.policy.state import Draft
 from handraise.policy.trust import SPREADS, shift_by
 from handraise.questions.chat import TOOL
@@ -101,8 +102,6 @@ def tool_records(checks: Iterable[CallReview]) -> dict[str, ToolRecord]:
 
 
 def _record(name: str, checks: Sequence[CallReview]) -> ToolRecord:
-    from scipy.special import betainc
-
     last_verdicts = {
         arguments: check.right
         for check in checks
@@ -115,7 +114,7 @@ def _record(name: str, checks: Sequence[CallReview]) -> ToolRecord:
     unquoted = sum(check.right and check.draft.signals.get(UNQUOTED, 0) > 0 for check in checks)
     return ToolRecord(
         approved,
-        bool(betainc(approved + 1, len(checks) - approved + 1, APPROVED_SHARE) < DOUBT),
+        chance_below(APPROVED_SHARE, approved, len(checks)) < DOUBT,
         float(shift_by(np.ones(len(checks)), confidence, right, max(SPREADS))),
         frozenset(arguments for arguments, was_right in last_verdicts.items() if not was_right),
         is_usually_quoted(approved, unquoted),

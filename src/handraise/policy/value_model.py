@@ -9,9 +9,10 @@ import numpy as np
 import safetensors.numpy
 
 from handraise.errors import InputError
+from handraise.numerics.probability import sigmoid
 from handraise.policy.base import Plan
 from handraise.policy.correction import ListedAnswers, best_of, likeliest, rescaled
-from handraise.policy.panel import Answers, Panel, answers, sigmoid
+from handraise.policy.panel import Answers, Panel, answers
 from handraise.policy.state import Draft, State
 from handraise.policy.vocabulary import Array, Vocabulary, empty
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from handraise.policy.panel import DRAFT_ODDS, logit, sigmoid
+from handraise.numerics.probability import sigmoid
+from handraise.policy.panel import DRAFT_ODDS, logit
 from handraise.policy.vocabulary import Array, code
 from handraise.policy.voting import DISSENT
 

@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from handraise.advice.catalogue.table import Catalogue
 from handraise.advice.words import words
 from handraise.learning.memory.cases import Vector
 from handraise.models.encoder import Encoder
+from handraise.numerics.tf_idf import TfIdf
 
 SHORTLIST = 24
 """Only so many rows are embedded for one request."""
@@ -31,8 +31,7 @@ class Search:
         """The rows most like the text, the likest first."""
         if len(rows := np.flatnonzero(among)) < 2:
             return [int(row) for row in rows]
-        terms, weights = self._index
-        score: NDArray[np.float32] = (weights @ terms.transform([_stems(text)]).T).toarray()[rows, 0]
+        score: NDArray[np.float32] = self._index.similarities(_stems(text))[rows]
         kept = np.argsort(-score, kind="stable")[: max(SHORTLIST, count)]
         rows, score = rows[kept], score[kept]
         if self.encoder:
@@ -40,9 +39,7 @@ class Search:
         return [int(row) for row in rows[np.argsort(-score, kind="stable")[:count]]]
 
     @cached_property
-    def _index(self) -> tuple[Any, Any]:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
+    def _index(self) -> TfIdf:
         said: list[list[str]] = [[""] for _ in self.catalogue.rows]
         for attribute in self.catalogue.attributes.values():
             if attribute.kind == "flag":
@@ -52,8 +49,7 @@ class Search:
                 cells = [_stems(" ".join(cell)) for cell in attribute.cells]
             for stems, code in zip(said, attribute.codes.tolist(), strict=True):
                 stems += cells[code]
-        terms = TfidfVectorizer(analyzer=list, sublinear_tf=True, dtype=np.float32)
-        return terms, terms.fit_transform(said)
+        return TfIdf(said)
 
     def _embed_row(self, row: int) -> Vector:
         assert self.encoder

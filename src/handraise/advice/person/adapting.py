@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from handraise.advice.person.curve import Array, sigmoid
+from handraise.numerics import Array
+from handraise.numerics.probability import sigmoid
 
 DEPLOYMENT_SPREAD = np.diag([1.0, 1.0, 0.25, 0.25])
 """An assumption, as one study cannot show how deployments differ: about 1 in log-odds and 0.5 in scale."""

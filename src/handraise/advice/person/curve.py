@@ -3,19 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from handraise.numerics import Array
+
 Traits = Mapping[str, object]
+Layer = tuple[Array, Array]
+"""Its weights and its biases."""
 
 KNOTS = 9
-
-
-def sigmoid(logits: Array) -> Array:
-    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
 
 
 def log_loss(logits: Array, happened: Array) -> Array:
@@ -54,6 +51,15 @@ def features(shown: Array, agrees: Array, traits: Array) -> Array:
     return np.column_stack([confidence, sign, confidence * sign, traits])
 
 
+def activations(inputs: Array, layers: Sequence[Layer]) -> list[Array]:
+    """What goes into each layer, and then the log-odds that come out of the last."""
+    values = [inputs]
+    for depth, (weights, biases) in enumerate(layers, 1):
+        sums = values[-1] @ weights + biases
+        values.append(np.maximum(sums, 0) if depth < len(layers) else sums)
+    return values
+
+
 @dataclass(frozen=True, slots=True)
 class Curve:
     """A network with ReLU between its layers. With one layer it is a logistic regression."""
@@ -67,10 +73,8 @@ class Curve:
 
     def raw_logits(self, shown: Array, agrees: Array, traits: Array) -> Array:
         """As fitted: free to fall, and to extrapolate."""
-        values = features(shown, agrees, traits)
-        for depth, (weights, biases) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = (np.maximum(values, 0) if depth else values) @ np.array(weights) + biases
-        return values[:, 0]
+        layers = [*zip(map(np.array, self.weights), map(np.array, self.biases), strict=True)]
+        return activations(features(shown, agrees, traits), layers)[-1][:, 0]
 
     def logits(self, shown: Array, agrees: Array, traits: Array) -> Array:
         """Never falling as `shown` rises, and level beyond the range of the data.

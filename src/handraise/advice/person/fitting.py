@@ -1,24 +1,22 @@
 """Fits the model of the person: the acceptance curve that predicts new people best, then g through it."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
-from sklearn.neural_network import MLPClassifier
 
 from handraise.advice.person.adapting import PastDecisions, for_people
-from handraise.advice.person.curve import Array, Curve, Trait, Traits, encode, features, log_loss, sigmoid
+from handraise.advice.person.curve import Curve, Trait, Traits, encode, features, log_loss
 from handraise.advice.person.model import PersonModel, number_people
+from handraise.advice.person.network import fit_logistic, fit_network
 from handraise.advice.person.showing import SHIPPED, Showing, fit_showings
 from handraise.advice.person.studies import BehaviourStudy
 from handraise.errors import InputError
+from handraise.numerics import Array
+from handraise.numerics.lbfgs import minimize, with_gradient
+from handraise.numerics.probability import auc, sigmoid
 
 LOGISTIC, WITH_TRAITS, NETWORK = CANDIDATES = ("logistic", "logistic with traits", "network")
 FOLDS = 5
@@ -37,11 +35,11 @@ class Scores:
 
     @staticmethod
     def of(logits: Array, agrees: Array, accepted: Array) -> "Scores":
-        def auc(rows: Array) -> float | None:
-            return float(roc_auc_score(accepted[rows], logits[rows])) if len({*accepted[rows]}) > 1 else None
+        def auc_of(rows: Array) -> float | None:
+            return auc(logits[rows], accepted[rows]) if len({*accepted[rows]}) > 1 else None
 
         brier, loss = (sigmoid(logits) - accepted) ** 2, log_loss(logits, accepted)
-        return Scores(auc(np.ones_like(agrees)), auc(~agrees), float(brier.mean()), float(loss.mean()))
+        return Scores(auc_of(np.ones_like(agrees)), auc_of(~agrees), float(brier.mean()), float(loss.mean()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,14 +120,8 @@ def fit_curve(name: str, rounds: Rounds) -> Curve:
     _, first = np.unique(rounds.people, return_index=True)
     inputs = [] if name == LOGISTIC else _trait_inputs(list(rounds.traits[first]))
     columns = features(rounds.shown, rounds.agrees, rounds.encoded(inputs))
-    if name == NETWORK:
-        network = MLPClassifier((24, 12), alpha=0.1, learning_rate_init=0.003, max_iter=30, random_state=0)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.set_params(batch_size=min(200, len(columns))).fit(columns, rounds.accepted)
-        weights, biases = network.coefs_, network.intercepts_
-    else:
-        regression = LogisticRegression(solver="newton-cholesky", tol=1e-8).fit(columns, rounds.accepted)
-        weights, biases = [regression.coef_.T], [regression.intercept_]
+    fit_layers = fit_network if name == NETWORK else fit_logistic
+    weights, biases = zip(*fit_layers(columns, rounds.accepted), strict=True)
     lowest, highest = _rounded([rounds.shown.min(), rounds.shown.max()])
     return Curve([*map(_rounded, weights)], [*map(_rounded, biases)], inputs, lowest, highest)
 
@@ -176,14 +168,9 @@ def fit_spread(evidence: PastDecisions, people: Array) -> list[list[float]]:
         return float(log_loss(logits, evidence.accepted).sum() + np.sum((point - start) ** 2))
 
     start = np.array([0, 0, -1, -1, 0.0])
-    found = minimize(
-        loss,
-        start,
-        method="L-BFGS-B",
-        bounds=[(-2.5, 1.5)] * 4 + [(-0.9, 0.9)],
-        options={"eps": 1e-5, "maxiter": 30},
-    )
-    return list(_rounded(covariance(found.x.round(2))))
+    bounds = np.array([-2.5] * 4 + [-0.9]), np.array([1.5] * 4 + [0.9])
+    found = minimize(with_gradient(loss), start, steps=30, tolerance=0.001, bounds=bounds)
+    return list(_rounded(covariance(found.round(2))))
 
 
 def _rounded(values: Any) -> Any:

@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from handraise.advice.person.adapting import Adjustment, PastDecisions, for_deployment, for_person
-from handraise.advice.person.curve import Array, Curve, Trait, Traits, encode, sigmoid
+from handraise.advice.person.curve import Curve, Trait, Traits, encode
 from handraise.errors import InputError
+from handraise.numerics import Array
+from handraise.numerics.probability import sigmoid
 
 SHIPPED = Path(__file__).with_name("shipped.json")
 HOME_FILE = "person.json"

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
-from handraise.advice.person.curve import Array, Curve, log_loss
+from handraise.advice.person.curve import Curve, log_loss
 from handraise.advice.person.model import amplified
+from handraise.numerics import Array
+from handraise.numerics.lbfgs import minimize, with_gradient
 
 SHIPPED = "bounded"
 PULL = 1.0
@@ -50,9 +51,9 @@ def fit_showings(curve: Curve, confidence: Array, agrees: Array, right: Array) -
             showing, penalty = outcome(point, bounded)
             return cost(showing) + penalty
 
-        starts = (1.0, 0.0), (0.1, 0.5), (3.0, 1.0)
-        fits = [minimize(objective, start, method="L-BFGS-B", bounds=[(0, None)] * 2) for start in starts]
-        return outcome(min(fits, key=lambda found: found.fun).x.round(2), bounded)[0]
+        starts = np.array([(1.0, 0.0), (0.1, 0.5), (3.0, 1.0)])
+        fits = [minimize(with_gradient(objective), start, steps=100, bounds=(0, np.inf)) for start in starts]
+        return outcome(min(fits, key=objective).round(2), bounded)[0]
 
     return {
         "cf itself": outcome(np.array([1.0, 0.0]), bounded=True)[0],

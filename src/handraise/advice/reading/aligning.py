@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from handraise.advice.catalogue import Catalogue
 from handraise.advice.catalogue.quantities import quantities, quantity
 from handraise.advice.constraints import EXCLUSIONS, ORDERS, Condition, Constraint
@@ -20,14 +18,15 @@ from handraise.advice.words import mentions, words
 def align(readings: Sequence[Sequence[Checked]], source: Text, catalogue: Catalogue) -> list[Part]:
     """Claims are of one part if they quote the same words, name the same column, or are alternatives."""
     claims = {(r, c): claim for r, reading in enumerate(readings) for c, claim in enumerate(reading)}
-    groups = DisjointSet(claims)
+    group_of = {key: frozenset([key]) for key in claims}
     for (one, a), (other, b) in combinations(claims.items(), 2):
         follows = other == (one[0], one[1] + 1) and _is_alternative(readings[one[0]], other[1])
         shared = _columns(a) & _columns(b) or (overlap(a.span, b.span) and not _are_distinct(a, b, claims))
         if follows or shared:
-            groups.merge(one, other)
+            joined = group_of[one] | group_of[other]
+            group_of.update(dict.fromkeys(joined, joined))
     found = []
-    for group in groups.subsets():
+    for group in dict.fromkeys(group_of.values()):
         own = [[claims[key] for key in sorted(group) if key[0] == r] for r in range(len(readings))]
         spans = [claim.span for each in own for claim in each if claim.span]
         if spans or all(any(claim.alternatives for claim in each) for each in own):  # or else it is invented

@@ -13,6 +13,7 @@ from handraise.evaluation.methods.cold import first_day
 from handraise.evaluation.methods.routing import ranked
 from handraise.evaluation.methods.trained import FOLDS, folds_of
 from handraise.evaluation.outcome import MethodOutcome
+from handraise.numerics.clustering import nearest
 from handraise.policy.vocabulary import Array
 
 THRESHOLDS = np.r_[-1.0, np.arange(0.1, 0.5, 0.1), np.arange(0.5, 1, 0.025), 0.999, 2.0]
@@ -21,8 +22,6 @@ BLOCK = 256
 
 async def filled(context: EvalContext) -> MethodOutcome:
     """It holds the answers of the other folds, and asks where the nearest of them is furthest."""
-    from sklearn.metrics import pairwise_distances_argmin_min
-
     vectors, folds = _vectors(context), folds_of(context, FOLDS)
     answered = np.array([verdict.answer is not None for verdict in context.verdicts])
     answers: list[str | None] = [None] * len(folds)
@@ -30,8 +29,9 @@ async def filled(context: EvalContext) -> MethodOutcome:
     for fold in np.unique(folds):
         held, known = np.flatnonzero(folds == fold), np.flatnonzero((folds != fold) & answered)
         if len(known):
-            nearest, distance[held] = pairwise_distances_argmin_min(vectors[held], vectors[known])
-            for place, source in zip(held.tolist(), known[nearest].tolist(), strict=True):
+            closest, similarity = nearest(vectors[held], vectors[known])
+            distance[held] = 1 - similarity
+            for place, source in zip(held.tolist(), known[closest].tolist(), strict=True):
                 answers[place] = _reused(context, source, place)
     team = MethodOutcome.unaided(
         answers, [right for (right,) in await context.grade([[each] for each in answers])]

@@ -1,14 +1,26 @@
 """A linear-chain conditional random field: the likeliest tags of a text's words, and their chance."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import optimize
 
-Array = NDArray[Any]
+from handraise.numerics import Array
+from handraise.numerics.lbfgs import minimize
+
 FORBIDDEN = -30.0
+
+
+class WordColumns(Protocol):
+    """A matrix with a row for each word, which need only multiply."""
+
+    width: int
+
+    def scores(self, weights: Array) -> Array:
+        """The matrix times `weights`."""
+
+    def totals(self, by_word: Array) -> Array:
+        """Its transpose times `by_word`."""
 
 
 class Chains:
@@ -62,13 +74,13 @@ class Chains:
 
 
 def fit_chain(
-    chains: Chains, columns: Any, tags: Array, allowed: Array, penalty: float, steps: int
+    chains: Chains, columns: WordColumns, tags: Array, allowed: Array, penalty: float, steps: int
 ) -> tuple[Array, Array]:
     """The weights by column and tag, and the moves' scores, at most likelihood under a normal prior.
 
-    `columns` has a row for each word, and need only multiply. `allowed` says which tag may follow which.
+    `allowed` says which tag may follow which.
     """
-    size, width = len(allowed), columns.shape[1]
+    size, width = len(allowed), columns.width
     truth, made, bars = np.eye(size)[tags], chains.count_moves(tags, size), FORBIDDEN * ~allowed
 
     def split(flat: Array) -> tuple[Array, Array]:
@@ -76,11 +88,10 @@ def fit_chain(
 
     def loss(flat: Array) -> tuple[float, Array]:
         weights, moves = split(flat)
-        scores = columns @ weights
+        scores = columns.scores(weights)
         partitions, chances, counts = chains.marginals(scores, moves)
         surprise = partitions.sum() - (scores * truth).sum() - (moves * made).sum()
-        gradient = np.concatenate([(columns.T @ (chances - truth)).ravel(), (counts - made).ravel()])
+        gradient = np.concatenate([columns.totals(chances - truth).ravel(), (counts - made).ravel()])
         return surprise + penalty / 2 * flat @ flat, gradient + penalty * flat
 
-    start, options = np.zeros((width + size) * size), {"maxiter": steps, "maxcor": 5}
-    return split(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    return split(minimize(loss, np.zeros((width + size) * size), steps, memory=5))

@@ -6,10 +6,10 @@ and sorted order. `benchmarks/student.py fit` derives them, and credits the data
 """
 
 import numpy as np
-from scipy.special import expit, log_softmax
 
 from handraise.learning.memory.features import Indexes, Matrix
 from handraise.learning.memory.ranker import RankedLabels
+from handraise.numerics.probability import log_softmax, sigmoid
 
 WEIGHTS = {
     "intercept": -0.18,
@@ -30,7 +30,7 @@ WEIGHTS = {
 
 def confidence_of(ranking: RankedLabels, answers_per_label: Indexes) -> Matrix:
     signals = signals_of(ranking, answers_per_label)
-    return np.asarray(expit(sum(weight * signals[name] for name, weight in WEIGHTS.items())), np.float32)
+    return sigmoid(np.asarray(sum(weight * signals[name] for name, weight in WEIGHTS.items()), np.float32))
 
 
 def signals_of(ranking: RankedLabels, answers_per_label: Indexes) -> dict[str, Matrix]:
@@ -40,7 +40,7 @@ def signals_of(ranking: RankedLabels, answers_per_label: Indexes) -> dict[str, M
     return {
         "intercept": ones,
         "lead": ranking.lead,
-        "share": log_softmax(ranking.logits, axis=1)[:, 0],
+        "share": log_softmax(ranking.logits)[:, 0],
         "score": score,
         "margin": _lead(ranking.candidates.score),
         "wording": _lead(ranking.cues["wording"]),

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator
 
 from handraise.kinds.quoting import SourceText
 from handraise.kinds.record import Json
-from handraise.learning.memory.chain import Array, Chains, fit_chain
+from handraise.learning.memory.chain import Chains, fit_chain
 from handraise.learning.memory.features import Matrix, blocks
 from handraise.learning.memory.student import Guess, Pool, PoolStudent
+from handraise.numerics import Array
+from handraise.numerics.sparse import Sparse
 from handraise.questions.json_values import dump, flatten, parse, scalars
 from handraise.questions.types import Question
 
@@ -28,6 +28,21 @@ NO_GUESS = Guess("", 0.0, 0.0)
 _WORD = re.compile(r"\w+|[^\w\s]")
 
 Encode = Callable[[Sequence[str]], Sequence[Matrix]]
+
+
+class CuesAndVectors:
+    """A row for each word: its cues, and then its vector, which is stored once for all its `uses`."""
+
+    def __init__(self, cues: Sparse, uses: Sparse, vectors: Array) -> None:
+        self._cues, self._uses, self._vectors = cues, uses, vectors
+        self.width = cues.width + vectors.shape[1]
+
+    def scores(self, weights: Array) -> Array:
+        of_cues, of_vectors = weights[: self._cues.width], weights[self._cues.width :]
+        return np.asarray(self._cues @ of_cues + (self._vectors @ of_vectors)[self._uses.columns])
+
+    def totals(self, by_word: Array) -> Array:
+        return np.concatenate([self._cues.T @ by_word, self._vectors.T @ (self._uses.T @ by_word)])
 
 
 class Extractor(PoolStudent):
@@ -81,7 +96,7 @@ class Extractor(PoolStudent):
         if not readable:
             return guesses
         chains = Chains([*map(len, readable.values())])
-        tags, chances = chains.best(self._columns([*readable.values()]) @ self._weights, self._moves)
+        tags, chances = chains.best(self._columns([*readable.values()]).scores(self._weights), self._moves)
         for i, own, chance in zip(readable, np.split(tags, chains.starts[1:]), chances.tolist(), strict=True):
             record, is_whole = self._record(texts[i], own.tolist())
             if record is not None:
@@ -119,25 +134,14 @@ class Extractor(PoolStudent):
             is_whole &= is_list or len(values) == 1
         return self._kind.extract(dump(shape.from_cells(cells)), Question(text)), is_whole
 
-    def _columns(self, texts: Sequence[Sequence[str]]) -> LinearOperator:
-        """A row for each word: its cues, and then its vector, which is stored once for all its uses."""
-        rows = [[self._cues[c] for c in cues if c in self._cues] for words in texts for cues in _cues(words)]
-        starts = np.cumsum([0, *map(len, rows)])
-        cues = sparse.csr_array(
-            (np.ones(starts[-1]), np.concatenate(rows), starts), (len(rows), len(self._cues))
-        )
+    def _columns(self, texts: Sequence[Sequence[str]]) -> CuesAndVectors:
+        rows = ([self._cues[c] for c in cues if c in self._cues] for words in texts for cues in _cues(words))
         known, which = np.unique([word.casefold() for words in texts for word in words], return_inverse=True)
-        vectors = MEANING * np.array(self._encode(known.tolist()), float)
-        uses = sparse.csr_array((np.ones(len(rows)), which, np.arange(len(rows) + 1)))
-
-        def forward(weights: Array) -> Array:
-            return np.asarray(cues @ weights[: cues.shape[1]] + uses @ (vectors @ weights[cues.shape[1] :]))
-
-        def back(by_word: Array) -> Array:
-            return np.concatenate([cues.T @ by_word, vectors.T @ (uses.T @ by_word)])
-
-        shape = (len(rows), cues.shape[1] + vectors.shape[1])
-        return LinearOperator(shape, forward, back, matmat=forward, rmatmat=back, dtype=float)
+        return CuesAndVectors(
+            Sparse.of_rows(rows, len(self._cues)),
+            Sparse.of_rows(which[:, None].tolist(), len(known)),
+            MEANING * np.array(self._encode(known.tolist()), float),
+        )
 
 
 def _within_limit(texts: Sequence[str]) -> Sequence[str]:

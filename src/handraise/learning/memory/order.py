@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
 
 from handraise.learning.memory.features import Indexes, Matrix
+from handraise.numerics.probability import sigmoid
 
 DOUBTFUL_MARGIN = 0.07
 REACH = 4  # an answer settles another question's doubt by their similarity to this power
@@ -16,7 +16,7 @@ MOST_CANDIDATES = 3_000
 
 def pick_wave(margins: Matrix, vectors_at: Callable[[Indexes], Matrix], count: int) -> Indexes:
     """The positions of the `count` most instructive questions, the best first."""
-    doubt = expit(-margins / DOUBTFUL_MARGIN)
+    doubt = sigmoid(-margins / DOUBTFUL_MARGIN)
     shuffled = np.random.default_rng(0).permutation(len(margins))  # ties must not favour a file's start
     ranked = shuffled[np.argsort(margins[shuffled], kind="stable")]
     size = min(max(CANDIDATES_PER_ASK * count, FEWEST_CANDIDATES), MOST_CANDIDATES)

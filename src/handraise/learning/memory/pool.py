@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from sklearn.cluster import MiniBatchKMeans
 
-from handraise.learning.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks, phrases, unit
+from handraise.learning.memory.features import BLOCK_ROWS, Features, Indexes, Matrix, blocks, unit
+from handraise.learning.memory.ngrams import phrases
+from handraise.numerics.clustering import k_means
+from handraise.numerics.sparse import Sparse
 
 NEIGHBOURS = 10
 NEIGHBOUR_SCALE = 0.12  # a neighbour counts e times less for each such drop in similarity
@@ -52,11 +53,11 @@ class Pool:
             new = outside[block]
             own = features.of([texts[index] for index in new], embeddings[new])
             links = _links(own @ plain.T, np.arange(len(plain)), len(plain))
-            vectors[new] = unit(_blend(own, 2 * links, blended))  # links within the pool run both ways
+            vectors[new] = unit(_blend(own, links + links, blended))  # links within the pool run both ways
         return vectors
 
     @cached_property
-    def phrases(self) -> sparse.csr_array:
+    def phrases(self) -> Sparse:
         return phrases(self.texts)
 
     @cached_property
@@ -68,30 +69,30 @@ class Pool:
         return features, plain, unit(_blend(plain, links, _blend(plain, links, plain)))
 
 
-def _blend(own: Matrix, links: sparse.csr_array, others: Matrix) -> Matrix:
+def _blend(own: Matrix, links: Sparse, others: Matrix) -> Matrix:
     """Each row moved towards those that it links to, by up to BLEND where the links are strong."""
-    shares = sparse.csr_array(links * (BLEND / (links.sum(axis=1) + NEIGHBOURS))[:, None], dtype=np.float32)
+    shares = links.scaled(BLEND / (links.row_sums() + NEIGHBOURS))
     blended: Matrix = shares @ others
-    blended += own * (1 - shares.sum(axis=1))[:, None]
+    blended += own * (1 - shares.row_sums())[:, None]
     return blended
 
 
-def _links(similarity: Matrix, columns: Indexes, width: int) -> sparse.csr_array:
+def _links(similarity: Matrix, columns: Indexes, width: int) -> Sparse:
     """Weights from each row to its nearest columns."""
     nearest = np.argpartition(similarity, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:]
     weights = np.exp((np.take_along_axis(similarity, nearest, axis=1) - LONELY_SIMILARITY) / NEIGHBOUR_SCALE)
     starts = np.arange(len(similarity) + 1) * NEIGHBOURS
-    return sparse.csr_array((weights.ravel(), columns[nearest].ravel(), starts), (len(similarity), width))
+    return Sparse(weights.ravel(), columns[nearest].ravel(), starts, width)
 
 
-def _links_within(vectors: Matrix) -> sparse.csr_array:
+def _links_within(vectors: Matrix) -> Sparse:
     parts, order = [], []
     for rows, columns in _searches(vectors):
         similarity = vectors[rows] @ vectors[columns].T
         similarity[np.arange(len(rows)), np.searchsorted(columns, rows)] = -np.inf
         parts.append(_links(similarity, columns, len(vectors)))
         order.append(rows)
-    return sparse.vstack(parts, format="csr")[np.argsort(np.concatenate(order))]
+    return Sparse.stack(parts)[np.argsort(np.concatenate(order))]
 
 
 def _searches(vectors: Matrix) -> Iterator[tuple[Indexes, Indexes]]:
@@ -100,7 +101,7 @@ def _searches(vectors: Matrix) -> Iterator[tuple[Indexes, Indexes]]:
     if len(vectors) <= EXACT_SEARCH:
         yield from ((everything[block], everything) for block in blocks(len(vectors)))
         return
-    cells = MiniBatchKMeans(2 * len(vectors) // BLOCK_ROWS + 1, random_state=0).fit_predict(vectors)
+    cells = k_means(vectors, 2 * len(vectors) // BLOCK_ROWS + 1)
     for cell in np.unique(cells):
         members = np.flatnonzero(cells == cell)
         for block in blocks(len(members)):

@@ -7,9 +7,10 @@ among the labels that it probably has.
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
 
 from handraise.learning.memory.features import Indexes, Matrix
+from handraise.numerics.linear import solve_positive
+from handraise.numerics.sparse import Sparse
 
 SHRINKAGE = 0.7  # of the metric towards the encoder's own, in mean variances
 USUAL_SPREAD_TEXTS = 3  # a label's spread starts as if so many texts had shown the usual one
@@ -28,8 +29,8 @@ class Likeness(NamedTuple):
 class Profiles:
     """`shares` has a row for each text, which sums to 1, and a column for each label."""
 
-    def __init__(self, embeddings: Matrix, phrases: sparse.csr_array, shares: sparse.csr_array) -> None:
-        sizes, width = shares.sum(axis=0), embeddings.shape[1]
+    def __init__(self, embeddings: Matrix, phrases: Sparse, shares: Sparse) -> None:
+        sizes, width = shares.column_sums(), embeddings.shape[1]
         centres = (shares.T @ embeddings) / sizes[:, None]
         scatter = (sizes * (1 - (centres**2).sum(axis=1))).clip(min=0)
         freedom = (sizes - 1).clip(min=0)
@@ -40,28 +41,25 @@ class Profiles:
         within = embeddings.T @ embeddings - (centres.T * sizes) @ centres
         within *= width / (scatter.sum() + width * usual / 10)
         within[np.diag_indices(width)] += SHRINKAGE + 1 - np.trace(within) / width
-        self._directions = linalg.cho_solve(linalg.cho_factor(within), centres.T)
+        self._directions = solve_positive(within, centres.T)
         self._offsets = (centres * self._directions.T).sum(axis=1) / 2
 
-        self._uses = sparse.csr_array(phrases.T @ shares)
-        self._uses.sum_duplicates()  # sorts each row, for quick look-ups
-        self._all_uses, self._lengths = self._uses.sum(axis=1), self._uses.sum(axis=0)
+        self._uses = shares.T.times(phrases).T
+        self._all_uses, self._lengths = self._uses.row_sums(), self._uses.column_sums()
 
-    def likeness(
-        self, embeddings: Matrix, phrases: sparse.csr_array, labels: Indexes, own: Matrix
-    ) -> Likeness:
+    def likeness(self, embeddings: Matrix, phrases: Sparse, labels: Indexes, own: Matrix) -> Likeness:
         """`own` is each text's share in these `labels`, since its words are no evidence for themselves."""
         centre = np.take_along_axis(embeddings @ self._directions - self._offsets, labels, axis=1)
         return Likeness(centre, self._wording(phrases, labels, own), self._spread[labels])
 
-    def _wording(self, phrases: sparse.csr_array, labels: Indexes, own: Matrix) -> Matrix:
+    def _wording(self, phrases: Sparse, labels: Indexes, own: Matrix) -> Matrix:
         """Naive Bayes, over the phrases that some other text has too."""
-        text, phrase = phrases.nonzero()
+        text, phrase = phrases.rows, phrases.columns
         is_shared = self._all_uses[phrase] - own.sum(axis=1)[text] > 0.5
         text, phrase = text[is_shared], phrase[is_shared]
         if not len(text):
             return np.zeros_like(own)
-        uses = self._uses[np.repeat(phrase, labels.shape[1]), labels[text].ravel()].reshape(len(text), -1)
+        uses = self._uses.at(phrase, labels[text])
         expected = USUAL_PHRASES * self._all_uses[phrase] / self._lengths.sum()
         evidence = np.log1p((uses - own[text]).clip(min=0) / expected[:, None])
         count = np.bincount(text, minlength=len(labels))[:, None]

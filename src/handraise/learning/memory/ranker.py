@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
 
-from handraise.learning.memory.features import Indexes, Matrix, blocks, phrases
+from handraise.learning.memory.features import Indexes, Matrix, blocks
+from handraise.learning.memory.ngrams import phrases
 from handraise.learning.memory.pool import Pool
 from handraise.learning.memory.profiles import Profiles
 from handraise.learning.memory.ridge import Candidates, KernelRidge
+from handraise.numerics.probability import log_softmax
+from handraise.numerics.sparse import Sparse
 
 WEIGHTS = {
     "score": 2.13,  # the ridge's, as a logarithm
@@ -61,7 +62,7 @@ class Ranker:
         self._ridge = KernelRidge(place(texts, embeddings), labels)
         self.answers_per_label = np.bincount(labels[named:], minlength=labels.max() + 1)
         count = len(self.answers_per_label)
-        shares = sparse.eye_array(count, dtype=np.float32, format="csr")[labels]
+        shares = Sparse.of_rows(labels[:, None].tolist(), count)
         wording = phrases(texts)
         names = embeddings[:named]
         answered = [pool.row_of[text] for text in texts[named:] if text in pool.row_of]
@@ -73,8 +74,8 @@ class Ranker:
             self._own[answered] = 0
             rows = np.flatnonzero(self._own.any(axis=1))
             guessed = _spread_out(self._own[rows], self._of_pool.labels[rows], count)
-            shares = sparse.vstack([shares, guessed], format="csr")
-            wording = sparse.vstack([wording, pool.phrases[rows]], format="csr")
+            shares = Sparse.stack([shares, guessed])
+            wording = Sparse.stack([wording, pool.phrases[rows]])
             embeddings = np.vstack([embeddings, pool.embeddings[rows]])
         self._profiles = Profiles(embeddings, wording, shares)
         unanswered = len(embeddings) - len(texts)
@@ -119,13 +120,13 @@ class Ranker:
 
 def _shares(scores: Matrix) -> Matrix:
     """How an unanswered text is shared out among its candidates."""
-    shares: Matrix = softmax(scores / FAINT_SCORE, axis=1)
+    shares: Matrix = np.exp(log_softmax(scores / FAINT_SCORE))
     shares[shares < LEAST_SHARE] = 0
     shares /= shares.sum(axis=1, keepdims=True)
     return shares
 
 
-def _spread_out(shares: Matrix, labels: Indexes, count: int) -> sparse.csr_array:
+def _spread_out(shares: Matrix, labels: Indexes, count: int) -> Sparse:
     """The same shares, with a column for every label."""
     row, column = shares.nonzero()
-    return sparse.csr_array((shares[row, column], (row, labels[row, column])), (len(shares), count))
+    return Sparse.of_entries(shares[row, column], row, labels[row, column], (len(shares), count))

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
-from handraise.learning.memory.features import Indexes, Matrix, blocks, unit
+from handraise.learning.memory.features import Indexes, Matrix, unit
+from handraise.numerics import clustering
+from handraise.numerics.linear import solve_positive
 
 SHARPNESS = 1.2
 RIDGE = 0.08
@@ -34,7 +35,7 @@ class KernelRidge:
         gram = _kernel(similarity)
         gram[np.diag_indices_from(gram)] += RIDGE / counts
         targets = (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float32)
-        self._weights = linalg.cho_solve(linalg.cho_factor(gram.T, overwrite_a=True), targets)
+        self._weights = solve_positive(gram, targets)
         np.fill_diagonal(similarity, 0)
         nearest = self._nearest(similarity)[np.arange(len(labels)), labels]
         self._usual_nearest = (np.bincount(labels, nearest) / np.bincount(labels)).astype(np.float32)
@@ -66,8 +67,7 @@ def _condense(vectors: Matrix, labels: Indexes) -> tuple[Matrix, Indexes, Indexe
         members = np.flatnonzero(labels == label)
         places = max(len(members) * MOST_EXAMPLES // len(vectors), 1)
         leaders = members[np.linspace(0, len(members) - 1, places, dtype=np.intp)]
-        for block in blocks(len(members)):
-            leader[members[block]] = leaders[(vectors[members[block]] @ vectors[leaders].T).argmax(axis=1)]
+        leader[members] = leaders[clustering.nearest(vectors[members], vectors[leaders])[0]]
     leaders, group, counts = np.unique(leader, return_inverse=True, return_counts=True)
     sums = np.zeros((len(leaders), vectors.shape[1]), np.float32)
     np.add.at(sums, group, vectors)

@@ -1,30 +1,27 @@
 """The team member that learns `tags` questions from the expert's answers."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy import linalg, sparse
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from handraise.learning.logistic import Logistic
-from handraise.learning.memory.features import LONGEST_TEXT, Matrix, blocks
+from handraise.learning.memory.features import Matrix, blocks
+from handraise.learning.memory.ngrams import LONGEST_TEXT, WORD, Overlaps, character_ngrams
 from handraise.learning.memory.student import Guess, Pool, PoolStudent, label_text
 from handraise.models.encoder import excerpt
-from handraise.policy.panel import sigmoid
+from handraise.numerics.linear import solve_positive
+from handraise.numerics.probability import sigmoid
+from handraise.numerics.sparse import Sparse
 from handraise.questions.json_values import dump
 
 MOST_EXAMPLES, MOST_ANCHORS, MOST_PAIRS = 3_000, 1_000, 100_000
 RIDGE, SHARPNESS = 0.1, 4
 CUE_PENALTY = 0.1
-_WORD = re.compile(r"\w+")
-_NGRAMS = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(2, 4), n_features=2**18, binary=True, norm=None, dtype=np.float32
-)
+NGRAM_SIZES = range(2, 5)
 
 Encode = Callable[[Sequence[str]], Sequence[Matrix]]
-Views = tuple[Matrix, sparse.csr_matrix, Matrix]
+Views = tuple[Matrix, Sparse, Matrix]
 
 
 class Tagger(PoolStudent):
@@ -56,12 +53,14 @@ class Tagger(PoolStudent):
 
         targets = np.array([[label in tags for label in labels] for tags in map(set, answers)], np.float32)
         self._uses = targets.sum(axis=0)
-        self._examples = views = self._views(texts, embeddings)
-        grams = [_gram(view, view) for view in views]
+        views = self._views(texts, embeddings)
+        self._examples = views[0], Overlaps(views[1]), views[2]
+        grams = self._grams(views)
         self._centres = [gram.mean(axis=0) for gram in grams]
         centred = [_centred(gram, centre) for gram, centre in zip(grams, self._centres, strict=True)]
         self._scales = [3 * max(float(np.diag(gram).mean()), 1e-6) for gram in centred]
-        inverse = linalg.inv(self._kernel(grams) + RIDGE * np.eye(len(texts), dtype=np.float32))
+        identity = np.eye(len(texts), dtype=np.float32)
+        inverse = solve_positive(self._kernel(grams) + RIDGE * identity, identity)
         self._weights = inverse @ targets
 
         left_out = targets - self._weights / np.diag(inverse)[:, None]
@@ -75,7 +74,7 @@ class Tagger(PoolStudent):
         guesses = []
         for block in blocks(len(texts)):
             views = self._views(texts[block], embeddings[block])
-            scores = self._kernel([*map(_gram, views, self._examples)]) @ self._weights
+            scores = self._kernel(self._grams(views)) @ self._weights
             chances = sigmoid(self._cues(scores, embeddings[block], views[2], self._uses) @ self._blend)
             for chosen, whole in zip(
                 chances > 0.5, np.maximum(chances, 1 - chances).prod(axis=1), strict=True
@@ -93,8 +92,13 @@ class Tagger(PoolStudent):
         place = {word: i for i, word in enumerate(dict.fromkeys(word for each in words for word in each))}
         likeness = np.array(self._encode([*place])) @ self._anchors.T
         nearest = np.array([likeness[[place[word] for word in each]].max(axis=0) for each in words])
-        ngrams = _NGRAMS.transform([excerpt(text, LONGEST_TEXT) for text in texts])
+        ngrams = character_ngrams(texts, NGRAM_SIZES)
         return embeddings, ngrams, np.exp(SHARPNESS * (nearest - 1))
+
+    def _grams(self, views: Views) -> list[Matrix]:
+        """Each view's products with the examples'."""
+        (meaning, ngrams, words), examples = views, self._examples
+        return [meaning @ examples[0].T, examples[1].of(ngrams), words @ examples[2].T]
 
     def _kernel(self, grams: Sequence[Matrix]) -> Matrix:
         parts = zip(grams, self._centres, self._scales, strict=True)
@@ -111,12 +115,7 @@ class Tagger(PoolStudent):
 
 
 def _words(text: str) -> list[str]:
-    return [*dict.fromkeys(_WORD.findall(excerpt(text, LONGEST_TEXT).casefold()))] or [""]
-
-
-def _gram(rows: Matrix | sparse.csr_matrix, examples: Matrix | sparse.csr_matrix) -> Matrix:
-    products = rows @ examples.T
-    return products if isinstance(products, np.ndarray) else np.asarray(products.toarray())
+    return [*dict.fromkeys(WORD.findall(excerpt(text, LONGEST_TEXT).casefold()))] or [""]
 
 
 def _centred(gram: Matrix, centre: Matrix) -> Matrix:

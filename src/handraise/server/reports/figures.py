@@ -1,6 +1,5 @@
 """What a home has done, in figures. They read whole tables, so `Dashboard` keeps them ready."""
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -13,6 +12,7 @@ from handraise.clock import DAY
 from handraise.home import Home
 from handraise.inbox.figures import Agreement, Pace, agreement, seconds_per_ticket
 from handraise.inbox.gaps import Gap, find_gaps
+from handraise.numerics.probability import wilson_interval
 from handraise.run.ledgers import STREAM_WINDOW
 from handraise.run.outlook import Estimate, estimate_of
 from handraise.run.status import status
@@ -136,8 +136,6 @@ def calibration(checked: list[tuple[float, float, bool]]) -> list[Band]:
         total = sum(weight for _, weight, _ in members)
         confidence = sum(stated * weight for stated, weight, _ in members) / total
         right = sum(weight for _, weight, is_right in members if is_right) / total
-        pull = 1.96**2 * sum(weight**2 for _, weight, _ in members) / total**2
-        centre, half = right + pull / 2, math.sqrt(max(0, pull * right * (1 - right)) + pull**2 / 4)
-        low, high = max(0, (centre - half) / (1 + pull)), min(1, (centre + half) / (1 + pull))
-        found.append(Band(len(members), confidence, right, low, high))
+        effective = total**2 / sum(weight**2 for _, weight, _ in members)
+        found.append(Band(len(members), confidence, right, *wilson_interval(right, effective)))
     return found
