@@ -83,7 +83,7 @@ def _everything_on_postgres(request):
 
 @pytest.fixture(scope="session")
 def public_data():
-    """The folder of public data sets that docs/results.md describes."""
+    """The folder of public data sets that docs/figures.md describes."""
     folder = Path(os.environ.get("PUBLIC_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("needs the public data sets; set PUBLIC_DATA to their folder")

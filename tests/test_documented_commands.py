@@ -4,10 +4,10 @@ import json
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 import pytest
 import typer
+from manual import FENCE, PAGES, ROOT, example, shell_lines
 from scripted import plain_team, saying
 from serving import eventually, serving
 
@@ -15,22 +15,10 @@ from handraise.cli import app
 from handraise.settings.service import ServiceSettings
 from handraise.settings.team import Settings
 
-ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 ADDRESS = "http://127.0.0.1:8000"
-FENCE = re.compile(r"```(\w*)\n(.*?)```", re.S)
-OF_RAY_AND_VLLM = """--num-cpus --num-gpus --api-key --generation-config --gpu-memory-utilization
-    --lora-modules --max-logprobs --max-loras"""
+OF_VLLM = "--api-key --gpu-memory-utilization"
 CLI = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return [code for named, code in FENCE.findall(page.read_text()) if named == language]
-
-
-def shell_lines(page):
-    return "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
 
 
 def spans(page):
@@ -65,7 +53,7 @@ def test_options_and_variables_exist(page):
     scripts = "".join(
         path.read_text() for path in [*ROOT.glob("benchmarks/*.py"), ROOT / "tests/conftest.py"]
     )
-    known = options_of(CLI) | set(re.findall(r'"(--[\w-]+)"', scripts)) | set(OF_RAY_AND_VLLM.split())
+    known = options_of(CLI) | set(re.findall(r'"(--[\w-]+)"', scripts)) | set(OF_VLLM.split())
     ours = [span for span in spans(page) if span.startswith("--") or span.split()[0] in CLI.commands]
     assert set(re.findall(r"--[a-z][\w-]*", " ".join(ours))) <= known
     variables = re.findall(r"HANDRAISE_(?!KEY_)([A-Z_]+)", page.read_text())
@@ -79,9 +67,10 @@ def curl(line, served, **variables):
 
 
 def test_the_http_examples_run(monkeypatch):
-    api, inbox = ROOT / "docs/api.md", ROOT / "docs/inbox.md"
-    [embedded], chat = blocks(api, "python"), blocks(ROOT / "docs/clients.md", "python")[0]
-    [submit], [take, answer] = ([each for each in shell_lines(p) if each[:4] == "curl"] for p in (api, inbox))
+    embedded, chat = example("api.md", "python", "Service"), example("customers.md", "python", "OpenAI")
+    submit, take, answer = (
+        line for page in ("api.md", "reviewing.md") for line in shell_lines(page) if line.startswith("curl")
+    )
     with serving(plain_team(saying("#### 391", "#### 392")), wait=0) as served:
         key, reviewer = served.token("application"), served.token("reviewer")
         monkeypatch.setenv("OPENAI_BASE_URL", f"{served.url}/v1")

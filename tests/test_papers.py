@@ -5,11 +5,11 @@ import asyncio
 import math
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from advice_shop import playing
+from manual import ROOT, text_of
 from scripted import Scripted, prompt_of, saying
 
 from handraise import Advice, Question, Reply, State, Team
@@ -26,8 +26,7 @@ from handraise.policy.rewards import Costs
 from handraise.policy.state import Seat
 from handraise.run.agents import Agents
 
-ROOT = Path(__file__).parents[1]
-PAGE = (ROOT / "docs/papers.md").read_text()
+PAGE = text_of("papers.md")
 
 
 def sigmoid(x):

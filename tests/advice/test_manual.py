@@ -1,58 +1,37 @@
-"""The examples of docs/advice.md and docs/acceptance.md, as written but with no model."""
+"""The examples of docs/advice.md, and the refit of the model of the person."""
 
 import json
 import random
 import re
-import shlex
 from pathlib import Path
 
-from test_docs import examples
-from typer.testing import CliRunner
+from manual import example, examples, run, shell_lines
 
 from handraise.advice.person import home_model
-from handraise.cli import app
-
-LAPTOPS = """name,brand,colour,price,weight
-Aero,Acer,silver,850,1.1 kg
-Slate,Lenovo,black,700,1.6 kg
-Brick,Dell,silver,400,2.9 kg
-"""
-
-
-def run(line):
-    words = shlex.split(re.sub(r"local:\S+", "none", line), comments=True)[1:]
-    result = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
 
 
 def test_the_commands_ask_advise_and_advise_again(monkeypatch):
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
-    Path("laptops.csv").write_text(LAPTOPS)
+    Path("laptops.csv").write_text(example("advice.md", "csv"))
     Path("requests.csv").write_text("request\na black laptop\n")
-    advise, clarify, decide, advise_file = examples("advice.md", "sh")[0].replace("\\\n", "").splitlines()
+    advise, advise_in_words, clarify, decide, advise_file = shell_lines("advice.md")
+    recommendation, question = examples("advice.md", "text")
 
     def following(line, output):
         return run(line.replace("ADVICE_ID", re.search(r"(?:clarify|decide)\s+(\w{12})", output)[1]))
 
-    question = run(advise)
-    assert (
-        question.startswith("What do you mean by “anything but a Dell”?")
-        and "2. brand is not Dell" in question
-    )
-    first = following(clarify, question)
-    assert first.startswith("Aero")
-    assert "price is under 850" in following(decide, first)
+    assert run(advise).startswith(recommendation)
+    assert (asked := run(advise_in_words)).startswith(question)
+    assert (first := following(clarify, asked)).startswith("Aero")
+    assert following(decide, first).startswith("Slate")
     run(advise_file)
     assert json.loads(Path("advice.jsonl").read_text())["name"] == "Slate"
 
 
-def test_the_python_examples_run(monkeypatch, capsys):
+def test_the_python_example_runs(monkeypatch):
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
-    exec(*examples("advice.md", "python"), names := {})
-    assert names["advice"].name == "Aero" and capsys.readouterr().out.endswith("Brick\n")
-    exec(*examples("acceptance.md", "python"), {})
-    assert 0 < float(capsys.readouterr().out) < 1
+    exec(example("advice.md", "python"), names := {})
+    assert names["advice"].name == "Aero"
 
 
 def test_the_model_of_the_person_is_refitted():
@@ -61,5 +40,5 @@ def test_the_model_of_the_person_is_refitted():
     rounds = [f"{n // 16},ai," + ",".join(f"{dice.uniform(-1, 1):.2f}" for _ in range(3)) for n in range(160)]
     header = "participant_id,advice_source,advice,response_1,response_2"
     Path("DATA/people/rounds.csv").write_text("\n".join([header, *rounds]))
-    run(*examples("acceptance.md", "sh"))
+    run(example("papers.md", "sh"))
     assert "HAIID" in home_model(Path(".handraise")).credit

@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import shlex
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -13,14 +12,11 @@ from pathlib import Path
 import openpyxl
 import pytest
 from fake_openai import FakeOpenAI, completion
+from manual import run, shell_lines
 from scripted import shop_messages
-from typer.testing import CliRunner
 
-from handraise.cli import app
 from handraise.inbox.experts.terminal import Entry, TerminalExpert
 
-PAGE = (Path(__file__).parents[2] / "docs/tickets.md").read_text()
-COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.S)).replace("\\\n", "").splitlines()
 HEADER = ("Ticket No", "Opened", "Subject", "Body", "status")
 MESSAGES, QUEUES = shop_messages()
 TICKETS = [
@@ -36,12 +32,6 @@ def body_in(text):
 
 def sheet_of(name):
     return list(openpyxl.load_workbook(name).active.values)
-
-
-def handraise(command):
-    done = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
 
 
 @pytest.fixture
@@ -66,8 +56,8 @@ def test_a_support_leads_two_days(api, monkeypatch):
         for row in (HEADER, *tickets):
             book.active.append(row)
         book.save(name)
-    commands = [command.replace("gpt-4o-mini", f"mini@{api.url}") for command in COMMANDS]
-    estimate, start, ana, ben, collect, estimate_again, next_day = commands
+    commands = [command.replace("MODEL", f"mini@{api.url}") for command in shell_lines("tickets.md")]
+    estimate, start, ana, ben, collect, estimate_again, next_day = commands[:7]
     asked = Counter()
 
     def review(person, ticket, suggest):
@@ -77,8 +67,8 @@ def test_a_support_leads_two_days(api, monkeypatch):
 
     def finish(command):
         for _ in range(5):
-            handraise(ana), handraise(ben)
-            if "Waiting" not in (summary := handraise(command)):
+            run(ana), run(ben)
+            if "Waiting" not in (summary := run(command)):
                 return summary
         pytest.fail(summary)
 
@@ -87,15 +77,15 @@ def test_a_support_leads_two_days(api, monkeypatch):
             assert used / 3 < forecast["likely"][name] < used * 3 and used < forecast["most"][name]
 
     monkeypatch.setattr(TerminalExpert, "prompt", review)
-    assert re.search(r"160 new.*95% right.*costing 0\.0\d+.*cannot be known", handraise(estimate), re.S)
-    forecast = json.loads(handraise(f"{estimate} --json"))
+    assert re.search(r"160 new.*95% right.*costing 0\.0\d+.*cannot be known", run(estimate), re.S)
+    forecast = json.loads(run(f"{estimate} --json"))
     assert not api.calls and sorted(map(str, Path().iterdir())) == [
         "monday.xlsx",
         "queues.txt",
         "tuesday.xlsx",
     ]
 
-    assert "open tickets" in handraise(start)
+    assert "open tickets" in run(start)
     assert "95% right" in finish(collect)
     check(forecast, len(api.calls), api.tokens)
     header, *rows = sheet_of("monday-routed.xlsx")
@@ -104,15 +94,25 @@ def test_a_support_leads_two_days(api, monkeypatch):
     assert sum(row[7] == QUEUE_OF[row[3]] for row in rows) >= 0.95 * 160 > asked.total()
 
     calls, tokens, before = len(api.calls), api.tokens, stored()
-    forecast = json.loads(handraise(f"{estimate_again} --json"))
+    forecast = json.loads(run(f"{estimate_again} --json"))
     assert (forecast["done"], forecast["new"], len(api.calls), stored()) == (60, 80, calls, before)
     assert forecast["likely"]["money"] > 0 and 0 < forecast["likely_asks"] <= forecast["most_asks"] == 80
-    handraise(next_day)
+    run(next_day)
     finish(next_day)
     check(forecast, len(api.calls) - calls, api.tokens - tokens)
     redrafted = {body_in(call.body["messages"][-1]["content"]) for call in api.calls[calls:]}
     assert redrafted.isdisjoint(row[3] for row in rows) and max(asked.values()) == 1
     assert [row[:8] for row in sheet_of("tuesday-routed.xlsx")[1:61]] == [row[:8] for row in rows[100:]]
+
+
+def test_past_answers_and_unequal_errors():
+    Path("queues.txt").write_text("\n".join(QUEUES))
+    Path("last-year.csv").write_text("Body,Queue\nWhere is it?,delivery\nI paid twice,biling\n")
+    Path("labels.txt").write_text("fraud\nfine\n")
+    Path("payments.csv").write_text("question\nA gift card at night\nThe rent\n")
+    train, by_recall, by_cost = shell_lines("tickets.md")[7:]
+    assert "'biling' is not a known label (close: billing)" in run(train)
+    assert "95% of fraud found" in run(by_recall) and "missing fraud costs 20" in run(by_cost)
 
 
 def stored():
@@ -121,4 +121,4 @@ def stored():
 
 
 def test_the_version():
-    assert re.fullmatch(r"handraise \d+\.\d+\S*\n", handraise("handraise --version"))
+    assert re.fullmatch(r"handraise \d+\.\d+\S*\n", run("handraise --version"))

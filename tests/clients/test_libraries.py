@@ -15,6 +15,7 @@ from pathlib import Path
 import pydantic_ai
 import pytest
 from client_world import LABELS, ORDER, RULES, Job, served_shop, submissions
+from manual import example
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 from python_clients import APPLICATIONS, Order, python_clients
@@ -157,12 +158,6 @@ def test_pydantic_ais_output_tool_is_gated_like_any_other(shop):
     assert asyncio.run(resumed()).output == Order(**ORDER)
 
 
-def example(name):
-    page = (HERE.parents[1] / "docs/clients.md").read_text()
-    [code] = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if name in code]
-    return code
-
-
 @pytest.fixture(scope="module")
 def provider(tmp_path_factory):
     """Lets every call through, and so stands for a provider of both APIs."""
@@ -182,11 +177,11 @@ def test_the_documented_agents_wait_for_an_approval(library, review, told, provi
     monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", provider.token("application"))
     monkeypatch.setenv("HANDRAISE_ENCODER", "none")
-    exec(example("@team.approval"), names := {})
+    exec(example("tool-calls.md", "python", "as_text=True"), names := {})
     inbox = Team("none").inbox
     reviewer = threading.Thread(target=lambda: inbox.answer(eventually(inbox.list)[0].id, **review))
     reviewer.start()
-    exec(example(library), names)
+    exec(example("tool-calls.md", "python", library), names)
     reviewer.join()
     assert capsys.readouterr().out == f"Done: {told}\n"
 
@@ -195,6 +190,6 @@ def test_the_documented_wait_is_resumed(shop, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{shop.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", shop.token("application"))
     monkeypatch.setattr(shop.team.roster.members[0], "script", lambda *_: "{")
-    exec(example("Handraise-Resume"), names := {})
+    exec(example("api.md", "python", "Handraise-Resume"), names := {})
     shop.team.inbox.answer(shop.service.result(names["waiting"]).ticket, {"order": 7, "reason": "broken"})
     assert names["read_complaint"](resume=names["waiting"]).reason == "broken"

@@ -3,9 +3,9 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
+from manual import text_of
 from scripted import synthetic
 from typer.testing import CliRunner
 
@@ -67,6 +67,6 @@ def test_the_page_is_one_file_that_fits_a_phone_and_keeps_text_as_text(evaluated
 
 
 def test_the_docs_quote_the_same_published_figures():
-    page = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
+    page = text_of("figures.md")
     for name, values in HILA["accuracy"].items():
         assert f"| {name} |{''.join(f' {value:.2f} |' if value else ' |' for value in values)}" in page

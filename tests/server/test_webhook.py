@@ -1,19 +1,17 @@
 import base64
 import json
-import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
+from manual import example
 from scripted import plain_team, saying
 from serving import eventually, serving
 
 from handraise.server import webhooks
 
 KEY = b"a key for the tests"
-MANUAL = Path(__file__).parents[2] / "docs/serve.md"
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -64,7 +62,7 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
     assert (opened["type"], resolved["type"]) == ("ticket.opened", "ticket.resolved")
     assert opened["data"]["url"] == f"{served.url}/inbox/{ticket}"
     assert resolved["data"] == opened["data"] | {"outcome": "answered", "author": "ann"}
-    exec(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.S)[1], documented := {})
+    exec(example("api.md", "python", "is_genuine"), documented := {})
     is_genuine = documented["is_genuine"]
     for _, headers, body in receiver.calls:
         assert is_genuine(KEY, headers, body) and not is_genuine(KEY, headers, body + b" ")

@@ -1,1 +1,1 @@
-"""Whole lives of a home, played through its public doors from one seed. See docs/reliability.md."""
+"""Whole lives of a home, played through its public doors from one seed. See docs/architecture.md."""

@@ -222,7 +222,7 @@ def forget(
                 "them too. Forgetting by id, scope or age erases a question everywhere."
             )
         if team.settings.database:
-            say("Their bytes may remain in PostgreSQL's files, logs and backups; see docs/deployment.md.")
+            say("Their bytes may remain in PostgreSQL's files, logs and backups; see docs/serving.md.")
 
 
 def describe_version(version: dict[str, Any]) -> str:

@@ -31,6 +31,7 @@ class ServiceSettings(Layered):
     """An admin's token, which is never stored."""
     webhook: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
+    """The key with which the webhook's calls are signed."""
     catalog: Path | None = None
 
     wait: Annotated[float, Field(ge=0)] = 20
@@ -41,12 +42,16 @@ class ServiceSettings(Layered):
     on_overdue: Literal["keep", "release"] = "keep"
     second_review: Annotated[float, Field(ge=0, le=1)] = 0
     lease_seconds: Seconds = 120
+    """How long a silent reviewer keeps a ticket."""
     ticket_seconds: Seconds = 60
     """What one answer is assumed to cost a person, until reviewers' own times are known."""
 
     max_body: Count = 2 * MIB
+    """The most bytes in a request's body."""
     max_upload: Count = 32 * MIB
+    """The most bytes in an uploaded file."""
     max_nesting: Count = 32
+    """The most levels of nesting in a JSON body."""
     rate: Count = 30_000
     """Requests a minute for each token."""
     max_open: Count = 256

@@ -1,0 +1,305 @@
+"""Writes docs/reference/ from the code. Run it after changing an option, a route, a public name or a limit."""
+
+import ast
+import dataclasses
+import inspect
+import pkgutil
+import re
+import textwrap
+from itertools import pairwise
+from pathlib import Path
+
+import typer
+from fastapi import FastAPI
+
+import handraise
+from handraise.cli import app, options, serve
+from handraise.inbox.approved import ApprovedAnswers
+from handraise.server.app import ROUTERS
+from handraise.settings.service import ServiceSettings
+from handraise.settings.team import Settings
+from handraise.team.inbox import Inbox
+
+ROOT = Path(__file__).parents[1]
+NOTICE = "<!-- Written by scripts/reference.py. Change the code or that script, and run it. -->"
+CLI = typer.main.get_command(app)
+GROUPS = {
+    "Home": options.HOME | options.SCOPE,
+    "Models": options.MODELS,
+    "Task": options.TEAM,
+    "Articles": options.SOURCES,
+    "Asking": options.ASKING,
+    "Training": options.TRAINING,
+    "Columns": options.COLUMNS,
+    "Service": serve.SERVING | serve.SHADOW,
+}
+"""The options that stand once, on the page of settings."""
+SHARED = {
+    parameter.name: parameter
+    for command in ("serve", "run")
+    for parameter in CLI.commands[command].params
+    if any(parameter.name in group for group in GROUPS.values())
+}
+PYTHON = {
+    "The team": ["Team", Inbox, ApprovedAnswers, "Service", "Evaluation"],
+    "Parts of your own": ["Model", "Request", "Reply", "Expert", "Kind", "Policy", "Plan", "State"],
+    "Recipes and summaries": ["Recipe", "Summary", "Forecast"],
+}
+"""These have a section each. Every other public name has a row in a table."""
+TITLES = {Inbox: "team.inbox", ApprovedAnswers: "team.answers"}
+METHODS = {
+    "Team": "ask check approval run dry_run train status rollback export forget close "
+    "advise advise_all advice clarify revise decide",
+    "Inbox": "list get suggest answer skip review",
+    "ApprovedAnswers": "list get add edit approve merge set_end retire keep gaps",
+    "Service": "running submit result wait feedback drain",
+    "Evaluation": "run",
+    "State": "create",
+}
+"""Those that users call. A protocol shows all of its own, and a dataclass none."""
+
+
+def one_line(text):
+    return " ".join((text or "").split())
+
+
+def code(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def definition(owner):
+    return ast.parse(textwrap.dedent(inspect.getsource(owner))).body[0]
+
+
+def class_doc(owner):
+    return one_line(ast.get_docstring(definition(owner)))
+
+
+def field_names(owner):
+    names = [each.target.id for each in definition(owner).body if isinstance(each, ast.AnnAssign)]
+    return [name for name in names if not name.startswith("_")]
+
+
+def field_docs(owner):
+    """The docstring that follows each field in the class's source."""
+    return {
+        field.target.id: one_line(after.value.value)
+        for field, after in pairwise(definition(owner).body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
+def option_row(option):
+    names = " / ".join([*option.opts, *option.secondary_opts])
+    value = option.metavar or "|".join(option.type_descriptor.choices or ())
+    default = f" Default: `{option.default}`." if option.default else ""
+    return [f"`{names} {value}`" if value else f"`{names}`", one_line((option.help or "") + default)]
+
+
+def is_shared(option):
+    return option.name in SHARED and option_row(option) == option_row(SHARED[option.name])
+
+
+def shared_options(command):
+    """A link for each group that the command takes whole or nearly so, and the names of the other options."""
+    taken, parts = {option.name for option in command.params if is_shared(option)}, []
+    for title, group in GROUPS.items():
+        link = f"[{title}](settings.md#{title.lower()})"
+        has = [SHARED[name].opts[0] for name in group if name in taken]
+        lacks = [SHARED[name].opts[0] for name in group if name not in taken]
+        if len(has) > 2 * len(lacks):
+            parts.append(f"{link} (but not {code(lacks)})" if lacks else link)
+        elif has:
+            parts.append(code(has))
+    return ", ".join(parts)
+
+
+def command_sections(command, path):
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    own = [each for each in command.params if each not in arguments and not is_shared(each)]
+    usage = [
+        each.metavar if each.required or each.metavar[0] == "[" else f"[{each.metavar}]" for each in arguments
+    ]
+    rows = [[f"`{each.metavar.strip('[]')}`", each.help] for each in arguments if each.help]
+    rows += [option_row(each) for each in own if each.opts != ["--json"]]
+    others = ", ".join(
+        filter(None, [shared_options(command), "`--json`" * any("--json" in o.opts for o in own)])
+    )
+    yield f"{'#' * len(path)}# {' '.join(path)}"
+    yield f"`{' '.join(['handraise', *path, *usage])}`: {one_line(command.help)}"
+    if rows:
+        yield table(["option", "meaning"], rows)
+    if others:
+        yield f"It {'also ' * bool(rows)}takes {others}."
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from command_sections(subcommand, [*path, name])
+
+
+def commands_page():
+    yield "# Commands"
+    yield (
+        "`handraise COMMAND --help` gives the same in the terminal, and `handraise --version` the version. "
+        "`--json` prints JSON for scripts. Options that several commands share are under [Settings](settings.md)."
+    )
+    for name, command in CLI.commands.items():
+        yield from command_sections(command, [name])
+
+
+def settings_page():
+    yield "# Settings"
+    yield (
+        "Each option here has three more spellings. `--daily-asks 50` is `HANDRAISE_DAILY_ASKS=50` in the "
+        "environment, `daily_asks = 50` in `handraise.toml`, and `Team(daily_asks=50)` in Python. "
+        "[Setting up](../setup.md#settings) says which one wins. In Python, the options under Service are those "
+        "of `Service`'s settings. The options under Columns are only flags, or the fields of `Columns`."
+    )
+    for title, group in GROUPS.items():
+        yield f"## {title}"
+        yield table(["option", "meaning"], [option_row(SHARED[name]) for name in group])
+    yield "## Without a flag"
+    yield "Secrets are read from the environment alone. The others may also stand in `handraise.toml`."
+    rows = [
+        [f"`HANDRAISE_{name.upper()}`", field_docs(owner)[name], str(field.default or "")]
+        for owner in (Settings, ServiceSettings)
+        for name, field in owner.model_fields.items()
+        if name not in SHARED
+    ]
+    yield table(["variable", "meaning", "default"], rows)
+
+
+def call(name, function):
+    """A signature without its annotations."""
+    signature, parameters = inspect.signature(function), []
+    for each in signature.parameters.values():
+        default = f"{type(each.default).__name__}()" if dataclasses.is_dataclass(each.default) else None
+        if each.name != "self":
+            plain = each.replace(annotation=each.empty)
+            parameters.append(plain.replace(default=_Source(default)) if default else plain)
+    return f"`{name}{inspect.Signature(parameters)}`"
+
+
+class _Source(str):
+    __repr__ = str.__str__
+
+
+def method_line(owner, name):
+    """A method that only passes its options on to its async form is shown with that form's parameters."""
+    method, twin = getattr(owner, name), getattr(owner, f"a{name}", None)
+    said = one_line(method.__doc__)
+    if twin and f"See `a{name}`." in said:
+        method, said = twin, said.replace(f"See `a{name}`.", one_line(twin.__doc__))
+    prefix = "async " * inspect.iscoroutinefunction(getattr(owner, name))
+    return one_line(f"- {call(prefix + name, method)}{f', or `a{name}`' * bool(twin)}. {said}")
+
+
+def class_sections(owner):
+    yield f"### {TITLES.get(owner, owner.__name__)}"
+    is_dataclass, is_protocol = dataclasses.is_dataclass(owner), getattr(owner, "_is_protocol", False)
+    intro = [class_doc(owner)]
+    if names := field_names(owner):
+        intro.append(f"It has {code(names)}.")
+    if not (is_dataclass or is_protocol or owner in TITLES):
+        intro.insert(0, call(owner.__name__, owner.__init__) + ".")
+    own = [name for name, value in vars(owner).items() if inspect.isfunction(value) and name[0] != "_"]
+    methods = METHODS.get(owner.__name__, " ".join(own * is_protocol)).split()
+    lines = [f"- `{name}`: {said}" for name, said in field_docs(owner).items() if name[0] != "_"]
+    yield one_line(" ".join(intro))
+    yield "\n".join(lines + [method_line(owner, name) for name in methods])
+
+
+def python_page():
+    yield "# Python"
+    yield (
+        "Import these names from `handraise`. `Team` takes every [setting](settings.md) as an argument. The "
+        "plain methods also work inside a notebook's running loop. "
+        "[Setting up](../setup.md#from-python) has a first example."
+    )
+    public = {name: getattr(handraise, name) for name in handraise.__all__}
+    errors = {name: public.pop(name) for name in [*public] if issubclass(public[name], Exception)}
+    sections = {title: [public.pop(each, each) for each in names] for title, names in PYTHON.items()}
+    for title, owners in sections.items():
+        yield f"## {title}"
+        for owner in owners:
+            yield from class_sections(owner)
+    yield "## Other types"
+    yield "The fields of [`Result`](../files.md#results) and [`Advice`](../advice.md#the-result) have tables of their own."
+    rows = [[f"`{name}`", class_doc(each), code(field_names(each))] for name, each in public.items()]
+    yield table(["type", "meaning", "fields"], rows)
+    yield "## Errors"
+    yield table(["error", "meaning"], [[f"`{name}`", class_doc(each)] for name, each in errors.items()])
+
+
+def named_schema(schema):
+    """The name of the object that a schema refers to, also within a list or a choice."""
+    found = re.search(r"#/components/schemas/([\w-]+)", str(schema))
+    return found[1] if found else None
+
+
+def rest_page():
+    application = FastAPI()
+    for router in ROUTERS:
+        application.include_router(router)
+    api = application.openapi()
+    schemas, by_tag, explained = api["components"]["schemas"], {}, set()
+    for path, operations in api["paths"].items():
+        for verb, operation in operations.items():
+            if path.startswith(("/api/", "/v1/")):
+                by_tag.setdefault(operation["tags"][0], []).append((f"`{verb.upper()} {path}`", operation))
+    yield "# HTTP routes"
+    yield (
+        "Send `Authorization: Bearer TOKEN` with a token of the right [role](../serving.md#tokens-and-roles). "
+        "[Connecting an application](../api.md) has examples. A running service shows the shape of every reply at "
+        "`/api/docs`, and as OpenAPI at `/api/openapi.json`. A star marks a required field."
+    )
+    for tag, operations in by_tag.items():
+        rows, notes = [], []
+        for route, operation in operations:
+            body = schemas.get(named_schema(operation.get("requestBody")), {})
+            fields = {} if "/v1/" in route else body.get("properties", {})
+            query = {each["name"]: each for each in operation.get("parameters", []) if each["in"] == "query"}
+            takes = [f"`?{name}`" for name in query]
+            takes += [f"`{name}`" + "\\*" * (name in body.get("required", ())) for name in fields]
+            does = (operation.get("description") or operation["summary"].capitalize() + ".").split("\n\n")[0]
+            rows.append([route, one_line(does), ", ".join(takes)])
+            for name, field in (query | fields).items():
+                values = field.get("schema", {})
+                values = schemas.get(named_schema(values), values).get("enum")
+                said = one_line(field.get("description", "") + (f" One of {code(values)}." if values else ""))
+                if said and (note := f"- `{name}`: {said}") not in explained:
+                    explained.add(note)
+                    notes.append(note)
+        yield f"## {tag[0].upper()}{tag[1:]}"
+        yield table(["route", "what it does", "takes"], rows)
+        yield "\n".join(notes)
+
+
+def limits_page():
+    """In the template, `{module:NAME}` stands for that constant of the package."""
+    template = (ROOT / "scripts/limits.md").read_text().strip()
+    yield re.sub(
+        r"\{([\w.]+:\w+)\}", lambda name: f"{pkgutil.resolve_name(f'handraise.{name[1]}'):,}", template
+    )
+
+
+def pages():
+    writers = {
+        "commands": commands_page,
+        "settings": settings_page,
+        "python": python_page,
+        "rest": rest_page,
+        "limits": limits_page,
+    }
+    return {
+        ROOT / f"docs/reference/{name}.md": "\n\n".join(filter(None, [NOTICE, *write()])) + "\n"
+        for name, write in writers.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text)
