@@ -1,4 +1,4 @@
-"""Writes docs/reference/ from the code. Run it after changing an option, a route, a public name or a limit."""
+"""Writes docs/reference/ from the code. Run it after changing an option, a route, a name or a limit."""
 
 import ast
 import dataclasses
@@ -144,7 +144,7 @@ def commands_page():
     yield "# Commands"
     yield (
         "`handraise COMMAND --help` gives the same in the terminal, and `handraise --version` the version. "
-        "`--json` prints JSON for scripts. Options that several commands share are under [Settings](settings.md)."
+        "`--json` prints JSON for scripts. The options that commands share are under [Settings](settings.md)."
     )
     for name, command in CLI.commands.items():
         yield from command_sections(command, [name])
@@ -155,21 +155,24 @@ def settings_page():
     yield (
         "Each option here has three more spellings. `--daily-asks 50` is `HANDRAISE_DAILY_ASKS=50` in the "
         "environment, `daily_asks = 50` in `handraise.toml`, and `Team(daily_asks=50)` in Python. "
-        "[Setting up](../setup.md#settings) says which one wins. In Python, the options under Service are those "
-        "of `Service`'s settings. The options under Columns are only flags, or the fields of `Columns`."
+        "[Setting up](../setup.md#settings) says which one wins. "
+        "In Python, the options under Service are fields of the `settings` that `Service` takes. "
+        "Those under Columns are only flags, or the fields of `Columns`."
     )
     for title, group in GROUPS.items():
         yield f"## {title}"
-        yield table(["option", "meaning"], [option_row(SHARED[name]) for name in group])
+        rows = [[*option_row(SHARED[name]), f"`HANDRAISE_{name.upper()}`"] for name in group]
+        columns = ["option", "meaning"] + ["variable"] * (group is not options.COLUMNS)
+        yield table(columns, [row[: len(columns)] for row in rows])
     yield "## Without a flag"
     yield "Secrets are read from the environment alone. The others may also stand in `handraise.toml`."
     rows = [
-        [f"`HANDRAISE_{name.upper()}`", field_docs(owner)[name], str(field.default or "")]
+        [f"`{name}`", field_docs(owner)[name], str(field.default or ""), f"`HANDRAISE_{name.upper()}`"]
         for owner in (Settings, ServiceSettings)
         for name, field in owner.model_fields.items()
         if name not in SHARED
     ]
-    yield table(["variable", "meaning", "default"], rows)
+    yield table(["setting", "meaning", "default", "variable"], rows)
 
 
 def call(name, function):
@@ -227,7 +230,7 @@ def python_page():
         for owner in owners:
             yield from class_sections(owner)
     yield "## Other types"
-    yield "The fields of [`Result`](../files.md#results) and [`Advice`](../advice.md#the-result) have tables of their own."
+    yield "[Files](../files.md#results) explains `Result`, and [Advise](../advice.md#the-result) `Advice`."
     rows = [[f"`{name}`", class_doc(each), code(field_names(each))] for name, each in public.items()]
     yield table(["type", "meaning", "fields"], rows)
     yield "## Errors"
@@ -252,9 +255,9 @@ def rest_page():
                 by_tag.setdefault(operation["tags"][0], []).append((f"`{verb.upper()} {path}`", operation))
     yield "# HTTP routes"
     yield (
-        "Send `Authorization: Bearer TOKEN` with a token of the right [role](../serving.md#tokens-and-roles). "
-        "[Connecting an application](../api.md) has examples. A running service shows the shape of every reply at "
-        "`/api/docs`, and as OpenAPI at `/api/openapi.json`. A star marks a required field."
+        "Send `Authorization: Bearer TOKEN` with the right [role](../serving.md#tokens-and-roles). "
+        "[Connecting an application](../api.md) has examples. A star marks a required field. "
+        "A running service shows the shape of every reply at `/api/docs`, and at `/api/openapi.json`."
     )
     for tag, operations in by_tag.items():
         rows, notes = [], []

@@ -16,7 +16,7 @@ from handraise.settings.service import ServiceSettings
 from handraise.settings.team import Settings
 
 ADDRESS = "http://127.0.0.1:8000"
-OF_VLLM = "--api-key --gpu-memory-utilization"
+OF_RAY_AND_VLLM = "--num-cpus --num-gpus --api-key --gpu-memory-utilization --lora-modules --max-logprobs"
 CLI = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -53,7 +53,7 @@ def test_options_and_variables_exist(page):
     scripts = "".join(
         path.read_text() for path in [*ROOT.glob("benchmarks/*.py"), ROOT / "tests/conftest.py"]
     )
-    known = options_of(CLI) | set(re.findall(r'"(--[\w-]+)"', scripts)) | set(OF_VLLM.split())
+    known = options_of(CLI) | set(re.findall(r'"(--[\w-]+)"', scripts)) | set(OF_RAY_AND_VLLM.split())
     ours = [span for span in spans(page) if span.startswith("--") or span.split()[0] in CLI.commands]
     assert set(re.findall(r"--[a-z][\w-]*", " ".join(ours))) <= known
     variables = re.findall(r"HANDRAISE_(?!KEY_)([A-Z_]+)", page.read_text())
