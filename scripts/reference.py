@@ -42,7 +42,7 @@ SHARED = {
 }
 PYTHON = {
     "The team": ["Team", Inbox, ApprovedAnswers, "Service", "Evaluation"],
-    "Parts of your own": ["Model", "Request", "Reply", "Expert", "Kind", "Policy", "Plan", "State"],
+    "Parts of your own": ["Model", "Request", "Reply", "Expert", "Ticket", "Kind", "Policy", "Plan", "State"],
     "Recipes and summaries": ["Recipe", "Summary", "Forecast"],
 }
 """These have a section each. Every other public name has a row in a table."""
@@ -54,7 +54,8 @@ METHODS = {
     "ApprovedAnswers": "list get add edit approve merge set_end retire keep gaps",
     "Service": "running submit result wait feedback drain",
     "Evaluation": "run",
-    "State": "create",
+    "State": "create votes leader margin undrafted",
+    "Ticket": "rejection",
 }
 """Those that users call. A protocol shows all of its own, and a dataclass none."""
 
@@ -156,7 +157,7 @@ def settings_page():
         "Each option here has three more spellings. `--daily-asks 50` is `HANDRAISE_DAILY_ASKS=50` in the "
         "environment, `daily_asks = 50` in `handraise.toml`, and `Team(daily_asks=50)` in Python. "
         "[Setting up](../setup.md#settings) says which one wins. "
-        "In Python, the options under Service are fields of the `settings` that `Service` takes. "
+        "Those under Service are not arguments of `Team`, except `shadow`. "
         "Those under Columns are only flags, or the fields of `Columns`."
     )
     for title, group in GROUPS.items():
@@ -194,6 +195,8 @@ def method_line(owner, name):
     """A method that only passes its options on to its async form is shown with that form's parameters."""
     method, twin = getattr(owner, name), getattr(owner, f"a{name}", None)
     said = one_line(method.__doc__)
+    if not inspect.isfunction(method):
+        return f"- `{name}`: {said}"
     if twin and f"See `a{name}`." in said:
         method, said = twin, said.replace(f"See `a{name}`.", one_line(twin.__doc__))
     prefix = "async " * inspect.iscoroutinefunction(getattr(owner, name))
