@@ -30,11 +30,13 @@ class FakeVllm(FakeOpenAI):
         enable_lora=True,
         max_rank=16,
         mounts=None,
+        refused_layer=None,
         **rest,
     ):
         super().__init__(lambda call: self._chat(call, script), **rest)
         self.model, self.root, self.mounts = model, root or model, mounts
         self.runtime_lora, self.enable_lora, self.max_rank = runtime_lora, enable_lora, max_rank
+        self.refused_layer = refused_layer
         self.loads = []
         """The name of each adapter that was read from disk."""
 
@@ -73,10 +75,13 @@ class FakeVllm(FakeOpenAI):
             folder = self.mounts.get(str(folder.parent), Path("/nowhere")) / folder.name
         if not (folder / "adapter_config.json").exists():
             return refusal(404, f"Loading lora {lora_name} failed: No adapter found for {lora_path}")
-        if (rank := json.loads((folder / "adapter_config.json").read_text())["r"]) > self.max_rank:
+        config = json.loads((folder / "adapter_config.json").read_text())
+        if (rank := max([config["r"], *config.get("rank_pattern", {}).values()])) > self.max_rank:
             return refusal(500, f"LoRA rank {rank} is greater than max_lora_rank {self.max_rank}.")
         if not (folder / "adapter_model.safetensors").exists():
             return refusal(500, f"{lora_path} doesn't contain tensors")
+        if self.refused_layer and any(self.refused_layer in each for each in config["target_modules"]):
+            return refusal(500, "While loading LoRA, expected target modules in {...} but received [...].")
         await asyncio.sleep(0.05)
         self.adapters[lora_name] = folder
         self.loads.append(lora_name)

@@ -91,9 +91,9 @@ def test_a_step_follows_the_gradient_of_the_joint_loss(tiny, monkeypatch, activa
     parameters = [each for each in model.parameters() if each.requires_grad]
     expected = torch.cat([each.flatten() for each in torch.autograd.grad(loss, parameters)])
 
-    calls = []
+    calls, trainer = [], Trainer(model, EXAMPLES, Recipe(sft_weight=0.5, exploration=0), Accelerator())
     with model.get_base_model().model.layers[0].mlp.register_forward_pre_hook(lambda *_: calls.append(1)):
-        Trainer(model, EXAMPLES, Recipe(sft_weight=0.5, exploration=0), Accelerator()).step(0)
+        trainer.step(0)
     found = torch.cat([each.grad.flatten() for each in parameters])
     assert torch.allclose(found / found.norm(), expected / expected.norm(), atol=1e-5)
     assert len(calls) == (2 if activation_bytes else 3)  # one for the reference, one for all examples

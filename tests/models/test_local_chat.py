@@ -1,8 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny_model import SMOL
 
+from handraise.errors import QuestionError
 from handraise.models.local.chat import prompt_ids, reply_ids
 
 transformers = pytest.importorskip("transformers")
@@ -68,3 +71,49 @@ def test_a_template_without_a_system_role_still_gets_the_instructions(on_system)
 def test_a_reply_ends_its_turn_where_the_template_opens_turns_differently():
     tokenizer = with_template(TURN, opening="<think></think>", eos_token="<|endoftext|>")
     assert tokenizer.decode(reply_ids(tokenizer, CHAT, "Yes")) == "Yes<|im_end|>"
+
+
+# As in Gemma 3 and Mistral: one system message may lead, and then the user and the assistant take turns.
+ALTERNATES = (
+    "{% set turn = loop.index0 - (messages[0].role == 'system') | int %}"
+    "{% if turn >= 0 and m.role != ['user', 'assistant'][turn % 2] %}"
+    "{{ raise_exception('Roles must alternate') }}{% endif %}"
+)
+
+
+@pytest.fixture(scope="module")
+def strict():
+    return with_template(ALTERNATES + TURN)
+
+
+def test_an_opening_greeting_and_two_user_turns_pass_a_template_that_wants_them_to_alternate(strict):
+    greeting, more = {"role": "assistant", "content": "Welcome!"}, {"role": "user", "content": "Anyone?"}
+    text = strict.decode(prompt_ids(strict, [CHAT[0], greeting, CHAT[1], more]))
+    assert text.replace("<|im_start|>", "").split("<|im_end|>\n") == [
+        "system\nBe brief.",
+        "user\n",
+        "assistant\nWelcome!",
+        "user\nHi\n\nAnyone?",
+        "assistant\n",
+    ]
+
+
+@given(st.lists(st.sampled_from(["system", "user", "assistant", "tool"]), min_size=1, max_size=7))
+def test_any_order_of_roles_keeps_every_message_in_its_order(strict, tokenizer, roles):
+    chat = [{"role": role, "content": f"#{n}"} for n, role in enumerate(roles)]
+    assert re.findall(r"#(\d)", strict.decode(prompt_ids(strict, chat))) == [*map(str, range(len(chat)))]
+    if "tool" not in roles:  # a template that takes it gets it as it is
+        expected = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
+        assert prompt_ids(tokenizer, chat) == expected
+
+
+def test_a_later_system_message_is_not_dropped():
+    tokenizer = with_template("{% if loop.first or m.role != 'system' %}" + TURN + "{% endif %}")
+    chat = [*CHAT, {"role": "system", "content": "In French."}]
+    assert "user\nHi\n\nIn French.<" in tokenizer.decode(prompt_ids(tokenizer, chat))
+
+
+def test_a_conversation_that_no_reshaping_helps_fails_with_the_templates_words():
+    tokenizer = with_template("{{ raise_exception('One turn only') if loop.index0 > 1 }}" + TURN)
+    with pytest.raises(QuestionError, match="refuses this conversation: One turn only"):
+        prompt_ids(tokenizer, [*CHAT, {"role": "assistant", "content": "Yes?"}, CHAT[1]])

@@ -8,6 +8,7 @@ torch = pytest.importorskip("torch")
 
 from tiny_model import SMOL, ask, request, write_tiny_model  # noqa: E402
 
+from handraise.errors import UnavailableError  # noqa: E402
 from handraise.models.local import LocalModel, packed  # noqa: E402
 from handraise.models.local.loading import load  # noqa: E402
 
@@ -58,6 +59,7 @@ def test_a_real_model_matches_generate():
         ("qwen3", {"head_dim": 8}, True),
         ("qwen3_moe", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}, True),
         ("gpt2", {}, True),
+        ("nemotron", {}, False),  # it claims to take any attention, and drops its arguments
         ("mistral", {"sliding_window": 16}, False),
         ("gemma2", {"sliding_window": 16, "head_dim": 8}, False),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
@@ -71,6 +73,18 @@ def test_each_architecture_matches_generate(tmp_path, model_type, settings, pack
     requests = mixed_requests()
     replies = ask(model, *requests) + ask(model, requests[1])
     assert_matches_generate(source, [*requests, requests[1]], replies)
+
+
+def test_a_model_that_mixes_tokens_outside_its_attention_is_not_packed(tmp_path):
+    model, _ = load(write_tiny_model(tmp_path, vocab_size=64), "cpu")
+    assert packed.can_pack(model)
+    model.model.layers[0].mlp.register_forward_hook(lambda _, inputs, output: output.cumsum(1))
+    assert not packed.can_pack(model)
+
+
+def test_a_model_that_cannot_go_on_from_a_cache_stops_the_run_and_names_a_way_out(tmp_path):
+    with pytest.raises(UnavailableError, match=r"cannot be run here .* openai:NAME@URL"):
+        ask(LocalModel(write_tiny_model(tmp_path, model_type="rwkv")), request("Hello"))
 
 
 def test_a_tight_budget_changes_no_reply(tmp_path, monkeypatch):

@@ -102,15 +102,3 @@ def test_logprobs_are_the_models_own(source):
     reply = follow(TokenTable(*load(source, "cpu")), "Something else entirely")
     assert reply.text == '"yes"'
     assert reply.logprobs == pytest.approx([-20] * 3, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("opening", "wanted"), [("<think>\n", "Well.\n</think>No"), ("", "<think>Well.</think>No")]
-)
-def test_a_thought_is_free_and_the_reply_after_it_is_not(source, opening, wanted):
-    plain, tokenizer = load(source, "cpu")
-    tokenizer.add_tokens(["<think>", "</think>"])
-    tokenizer.chat_template += "{% if add_generation_prompt %}" + opening + "{% endif %}"
-    reply = follow(TokenTable(plain, tokenizer), wanted)
-    assert (reply.text, len(reply.logprobs), reply.cut_off) == ('"yes"', 3, False)
-    assert reply.completion_tokens == 8

@@ -17,7 +17,6 @@ from tiny_model import ask, request, write_tiny_model  # noqa: E402
 from handraise.errors import QuestionError, UnavailableError  # noqa: E402
 from handraise.models.local import LocalModel, packed  # noqa: E402
 from handraise.models.local.chat import prompt_ids  # noqa: E402
-from handraise.models.local.generation import Generation, TokenTable  # noqa: E402
 from handraise.models.local.loading import load  # noqa: E402
 
 
@@ -98,41 +97,6 @@ def test_a_score_is_one_pass_over_first_tokens(model, passes, reference):
     assert len(passes) == 1
     with pytest.raises(QuestionError, match="distinct"):
         ask(model, request("Pick", allowed=("A one", "A two", "B"), score=True))
-
-
-@pytest.mark.parametrize(("said", "text"), [("<think>a b c</think> yes sir", "yes sir"), ("<think>a b", "")])
-def test_thoughts_are_neither_text_nor_logprobs(reference, said, text):
-    plain, tokenizer = reference
-    generation = Generation(request("Think", max_tokens=50), TokenTable(plain, tokenizer))
-    for token in [*tokenizer.encode(said), tokenizer.eos_token_id]:
-        generation.choose(torch.zeros(len(tokenizer)).index_fill(0, torch.tensor(token), 20))
-    assert generation.reply.text == text
-    assert len(generation.reply.logprobs) == len(text.split())
-
-
-@pytest.mark.parametrize(
-    ("opening", "said", "text"),
-    [
-        (
-            "",
-            "<|channel|>analysis<|message|>a b<|end|><|start|>assistant<|channel|>final<|message|>yes",
-            "yes",
-        ),
-        ("", "<|channel|>analysis<|message|>The answer is 3.", ""),
-        ("", "[THINK]a b[/THINK]yes<|im_start|>", "yes"),
-        ("<thought>\n", "Maybe the answer is 36. Hmm, wait", ""),
-    ],
-)
-def test_thoughts_in_special_tokens_or_opened_by_the_template_are_hidden(source, opening, said, text):
-    plain, tokenizer = load(source, "cpu", torch.float32)
-    special = ["<|channel|>", "<|message|>", "<|end|>", "<|start|>", "[THINK]", "[/THINK]"]
-    tokenizer.add_tokens(special, special_tokens=True)
-    tokenizer.chat_template += "{% if add_generation_prompt %}" + opening + "{% endif %}"
-    tokens = tokenizer.encode(said)
-    generation = Generation(request("Think", max_tokens=len(tokens)), TokenTable(plain, tokenizer))
-    for token in tokens:
-        generation.choose(torch.zeros(len(tokenizer)).index_fill(0, torch.tensor(token), 40))
-    assert generation.reply.text == text
 
 
 def test_a_prompt_past_the_context_fails_alone_and_one_near_it_is_cut_off(model):

@@ -39,7 +39,7 @@ def team_of(server, home="home", **options):
 
 def promote(team, content, seen=()):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        archive.writestr("adapter_config.json", json.dumps({"r": 16}))
+        archive.writestr("adapter_config.json", json.dumps({"r": 16, "target_modules": ["down_proj"]}))
         archive.writestr("adapter_model.safetensors", content)
     with team.home.database.write() as connection:
         name = team.roster.names[0]
@@ -78,7 +78,7 @@ def test_a_served_model_is_trained_here_and_its_adapter_answers_there(tiny):
         version = train(team)
         assert version.status == "live" and version.report["before"] < version.report["score"] == 1
         assert team.run(ROWS[:9]).summary.accuracy == 1
-        assert [*server.adapters] == [server.calls[-1].body["model"]] == server.loads[:1]
+        assert [*server.adapters] == [server.calls[-1].body["model"]] == server.loads[1:2]
         team.export("merged", merged=True)
         assert Path("merged/model.safetensors").exists()
         team.rollback()
@@ -93,7 +93,7 @@ def test_a_rejected_candidate_is_unloaded_and_deleted(tiny):
         with pytest.raises(InputError, match=r"no weights at /only/there .* --base-weights"):
             train(team_of(server, labels=LABELS))
         assert train(team_of(server, labels=LABELS, base_weights=tiny)).status == "rejected"
-        assert len(server.loads) == 1 and not server.adapters and not list(Path().rglob("*.safetensors"))
+        assert len(server.loads) == 2 and not server.adapters and not list(Path().rglob("*.safetensors"))
 
 
 @pytest.mark.parametrize(
@@ -102,11 +102,12 @@ def test_a_rejected_candidate_is_unloaded_and_deleted(tiny):
         ({"runtime_lora": False}, "VLLM_ALLOW_RUNTIME_LORA_UPDATING"),
         ({"enable_lora": False}, "start vLLM with --enable-lora"),
         ({"max_rank": 8}, "--max-lora-rank"),
+        ({"refused_layer": "down_proj"}, "cannot adapt those layers"),
         ({"mounts": {}}, "--adapter-dir"),
     ],
 )
-def test_an_unfit_server_is_found_before_training_and_stops_a_run(flaw, cure):
-    with FakeVllm("served", weights, **flaw) as server:
+def test_an_unfit_server_is_found_before_training_and_stops_a_run(tiny, flaw, cure):
+    with FakeVllm("served", weights, root=tiny, **flaw) as server:
         team = team_of(server, labels=LABELS)
         with pytest.raises(UnavailableError, match=cure):
             train(team)

@@ -1,6 +1,5 @@
 """Adapters on vLLM: the copies that a server reads, and a record of them by which `forget` finds them."""
 
-import json
 import logging
 import shutil
 import tempfile
@@ -11,7 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from handraise.errors import InputError, UnavailableError
-from handraise.models.lora import CONFIG, RANK, content_name, read_adapter
+from handraise.learning.weights import write_untrained
+from handraise.models.lora import content_name, read_adapter
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.vllm import ServedAdapter, Vllm
 from handraise.store import versions
@@ -49,14 +49,13 @@ class AdapterFolder:
 
         return ServedAdapter(name, place)
 
-    def check(self) -> None:
+    def check(self, source: str) -> None:
         """Find out before training, and not after it, that the server cannot load what it will give."""
-        name, config = (
-            f"check-{uuid.uuid4().hex}",
-            {"r": RANK, "lora_alpha": RANK, "target_modules": ["q_proj"]},
-        )
+        with tempfile.TemporaryDirectory() as untrained:
+            write_untrained(source, Path(untrained))
+            name, files = f"check-{uuid.uuid4().hex}", read_adapter(Path(untrained))
         try:
-            self._server.check(name, self._write(name, {CONFIG: json.dumps(config).encode()}))
+            self._server.check(name, self._write(name, files))
         finally:
             shutil.rmtree(self._here / name, ignore_errors=True)
 
@@ -78,13 +77,13 @@ class AdapterFolder:
 
 def trainable_weights(database: Database, server: Vllm, given: str | None) -> str:
     """The served model's weights as this machine finds them, once the server is known to take adapters."""
-    source = server.base_weights()
-    AdapterFolder(database, server).check()
-    source = given or source
+    served = server.base_weights()
+    source = given or served
     if Path(source).is_dir():
-        return str(Path(source).resolve())
-    if source.startswith(("/", ".")) or "://" in source:
+        source = str(Path(source).resolve())
+    elif source.startswith(("/", ".")) or "://" in source:
         raise InputError(f"there are no weights at {source} on this machine; name them with --base-weights")
+    AdapterFolder(database, server).check(source)
     return source
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
-from handraise.models.thinking import visible_text
+from handraise.models.thinking import REASONING_ROOM, visible_text
 from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Question
 
@@ -35,6 +35,8 @@ class Request:
     """More of the caller's body fields, such as `stop`. They win over ours. Local models ignore them."""
     verbatim: bool = False
     """The messages are a caller's own. They are not reworded to get past a server's refusal."""
+    reasoning_tokens: int = REASONING_ROOM
+    """The most that a local model may think before it replies. They do not count toward `max_tokens`."""
 
 
 @dataclass(frozen=True, slots=True)

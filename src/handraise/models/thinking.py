@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+REASONING_ROOM = 8192
+"""Tokens for reasoning, on top of the reply's own limit."""
+
 _MARKER = re.compile(
     r"""(?P<reply><\|channel\|>final\b[^\n]{0,40}?<\|message\|> | <channel\|> | assistantfinal)
       | (?P<channel><\|start\|>assistant | <\|channel\|?>)
@@ -71,6 +74,11 @@ def closes_a_thought(text: str, *, followed_by: str = "") -> bool:
     """Whether the text ends a thought that the chat template opened."""
     first = next(_markers(text), None)
     return first is not None and first.role is _Role.CLOSES and text.startswith(followed_by, first.end)
+
+
+def has_a_closing(text: str) -> bool:
+    """Whether anything in the text is spelled like the end of a thought."""
+    return any(_role(match) is _Role.CLOSES for match in _MARKER.finditer(text))
 
 
 def opening_of(prompt: str) -> str:

@@ -1,4 +1,4 @@
-"""vLLM's runtime LoRA API, as in the source of version 0.36.0."""
+"""vLLM's runtime LoRA API, as in the source of versions 0.11.0, the oldest that we support, and 0.36.0."""
 
 import threading
 from collections.abc import Callable
@@ -20,6 +20,7 @@ _CURES = {
     "Permission denied": "give --adapter-dir a folder that the server can read",
     "LoRA is not enabled": "start vLLM with --enable-lora",
     "max_lora_rank": "start vLLM with a higher --max-lora-rank",
+    "expected target modules": "this vLLM cannot adapt those layers; upgrade it, or use a local: model",
 }
 
 
@@ -87,10 +88,10 @@ class Vllm:
             adapter.loads += 1
 
     def check(self, name: str, path: str) -> None:
-        """Raise what a load would. The folder has only a config, so a fit server misses just the weights."""
-        response = self._load(name, path)
-        if _cure(response):
+        """Load an adapter, and unload it again."""
+        if not (response := self._load(name, path)).is_success:
             raise self._refusal(response)
+        self.unload(name)
 
     def unload(self, name: str) -> None:
         """A 404 means that it is not loaded, or that the server could never have loaded it."""

@@ -10,6 +10,7 @@ from peft.tuners.lora import LoraLayer
 from transformers import PreTrainedModel
 
 from handraise.errors import InputError
+from handraise.learning.weights.targets import target_layers
 from handraise.models.local.loading import first_line
 from handraise.models.lora import CONFIG, RANK, WEIGHTS
 
@@ -20,12 +21,15 @@ FILES = (WEIGHTS, CONFIG)
 def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftModel:
     """The adapter's weights are float32 whatever the model's are, so that small updates add up."""
     with torch.random.fork_rng(devices=[]):
+        layers = [] if start else target_layers(model)
         torch.default_generator.manual_seed(seed)
         if start:
             adapted = _read(model, start)
         else:
-            config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules="all-linear")
+            config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules=layers)
             adapted = cast(PeftModel, get_peft_model(model, config))
+    # PEFT shortens the names to their endings. On loading, it would take those to mean fused experts too.
+    adapted.active_peft_config.target_modules = set(adapted.base_model.targeted_module_names)  # type: ignore[attr-defined]
     for layer in adapted.modules():
         if isinstance(layer, LoraLayer):  # autocast narrows the weights; PEFT would widen every input
             layer.cast_input_dtype_enabled = False

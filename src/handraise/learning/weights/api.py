@@ -41,6 +41,17 @@ def train_adapter(
         _log.warning("Skipped %d of %d examples, which are too long for the model's context", skipped, total)
 
 
+def write_untrained(source: str, folder: Path) -> None:
+    """An adapter with the layers and rank that training would give it, and no effect."""
+    _require_extra()
+    import torch
+
+    from handraise.learning.weights.adapter import save, trainable
+    from handraise.models.local.loading import load
+
+    save(trainable(load(source, "cpu", torch.bfloat16)[0], None, seed=0), folder)  # as most are stored
+
+
 def export_merged(source: str, adapter: Path, out: Path) -> None:
     """Write the model with the adapter merged in, and its tokenizer, for plain Transformers."""
     if out.resolve() == Path(source).resolve() or (out / "adapter_config.json").exists():

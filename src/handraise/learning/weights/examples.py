@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from handraise.learning.weights.types import Demonstration, Group, Recipe
-from handraise.models.local.chat import prompt_ids, reply_ids
+from handraise.models.local.chat import closing_ids, prompt_ids, reply_ids
 from handraise.models.local.generation import TokenTable
 
 
@@ -27,11 +27,13 @@ class Example:
 
 
 def encode(item: Group | Demonstration, vocabulary: TokenTable) -> Example:
-    """The tokens that inference reads and scores."""
+    """The tokens that inference reads and scores. A model that thinks first learns to reply at once."""
     prompt = prompt_ids(vocabulary.tokenizer, item.messages)
+    closing = closing_ids(vocabulary.tokenizer, prompt)
     if isinstance(item, Group):
-        return Example(tuple(prompt), tuple(vocabulary.spell(each)[0] for each in item.letters), item.rewards)
-    reply = reply_ids(vocabulary.tokenizer, item.messages, item.reply)
+        letters = tuple(vocabulary.spell(each)[0] for each in item.letters)
+        return Example((*prompt, *closing), letters, item.rewards)
+    reply = closing + reply_ids(vocabulary.tokenizer, item.messages, item.reply)
     return Example((*prompt, *reply[:-1]), tuple(reply), once=item.once)
 
 

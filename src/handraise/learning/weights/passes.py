@@ -61,7 +61,8 @@ class Passes:
         base = cast(PreTrainedModel, model.get_base_model())
         self._device, self._dtype = base.device, base.dtype
         cuda = self._device.type == "cuda"
-        self._room = (GPU_PASS_TOKENS if cuda else CPU_PASS_TOKENS) if can_pack(base) else None
+        with self._autocast():
+            self._room = (GPU_PASS_TOKENS if cuda else CPU_PASS_TOKENS) if can_pack(base) else None
         config = base.config.get_text_config(decoder=True)
         per_token = (
             config.num_hidden_layers * config.hidden_size * ACTIVATIONS_PER_WIDTH * self._dtype.itemsize
@@ -90,13 +91,16 @@ class Passes:
             trees[-1].add(index, example.tokens)
         return trees
 
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16)
+
     def _forward(self, tree: Tree, places: list[int]) -> torch.Tensor:
         for layer in self._layers:  # a layer checkpoints only while training; dropout within it stays off
             layer.training = len(tree.nodes) > self._tokens_that_fit
         inputs = tree.inputs(self._dtype) | {"logits_to_keep": torch.tensor(places)}
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+        with self._autocast():
             output = self._model(
                 **{name: each.to(self._device) for name, each in inputs.items()}, use_cache=False
             )
         logits: torch.Tensor = output.logits[0].float()
-        return logits
+        return logits if len(logits) == len(places) else logits[places]  # a few models keep them all

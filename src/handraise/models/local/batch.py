@@ -5,7 +5,7 @@ from typing import Protocol
 
 import torch
 
-from handraise.errors import QuestionError
+from handraise.errors import QuestionError, UnavailableError
 from handraise.models.local.engine import PendingRequest, Weights
 from handraise.models.local.generation import Generation, NextToken, TokenTable
 from handraise.models.local.loading import first_line, load, with_adapter
@@ -40,9 +40,15 @@ class DecodingBatch:
         prepack(model)
         self._name = f"local:{weights.source}"
         self._vocabulary = TokenTable(model, tokenizer)
-        self._runner: Decoder = PackedRunner(model) if can_pack(model) else PlainRunner(model)
+        try:
+            self._runner: Decoder = PackedRunner(model) if can_pack(model) else PlainRunner(model)
+        except Exception as error:
+            raise UnavailableError(
+                f"{self._name} cannot be run here ({first_line(error)}); "
+                "serve it with llama.cpp or vLLM, and name it as openai:NAME@URL"
+            ) from error
         self._waiting: deque[PendingRequest] = deque()
-        self._next: Generation | None = None  # of the first waiting job, so that it is tokenised once
+        self._begun: dict[PendingRequest, Generation] = {}  # of waiting jobs that found no room
         self._running: dict[Generation, PendingRequest] = {}
 
     def __bool__(self) -> bool:
@@ -64,15 +70,16 @@ class DecodingBatch:
     def _admit(self) -> None:
         while self._waiting:
             job = self._waiting[0]
-            generation = self._next = None if job.future.done() else self._next or self._begin(job)
+            begun = self._begun.pop(job, None)
+            generation = None if job.future.done() else begun or self._begin(job)
             if generation and generation.reply:  # there was nothing to choose
                 job.settle(generation.reply)
             elif generation:
                 if not self._runner.admit(generation):
+                    self._begun[job] = generation
                     return
                 self._running[generation] = job
             self._waiting.popleft()
-            self._next = None
 
     def _begin(self, job: PendingRequest) -> Generation | None:
         try:
@@ -93,12 +100,17 @@ class DecodingBatch:
             for generation in group:
                 self._advance([generation])
         for generation, forecast in forecasts.items():
+            room = generation.max_length
             try:
                 generation.extend(forecast)
             except Exception as error:
                 self._release(generation).settle(self._failure(error))
+                continue
             if generation.reply:
                 self._release(generation).settle(generation.reply)
+            elif generation.max_length > room:  # it has opened a thought, and is admitted again at that size
+                self._waiting.appendleft(job := self._release(generation))
+                self._begun[job] = generation
 
     def _release(self, generation: Generation) -> PendingRequest:
         self._runner.release(generation)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+from handraise.errors import QuestionError
 from handraise.models.base import Message
 from handraise.models.local.tools import Tool, described, for_template, history_as_text
-from handraise.questions.messages import ChatMessage, with_text
+from handraise.models.local.turns import alternating, fold_system, one_system
+from handraise.models.thinking import closes_a_thought, opening_of
+from handraise.questions.messages import ChatMessage
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase as Tokenizer
@@ -28,16 +30,30 @@ def prompt_ids(
 
 
 def reply_ids(tokenizer: Tokenizer, messages: Sequence[ChatMessage], reply: str) -> list[int]:
-    """What follows `prompt_ids` when the assistant gives this reply: its tokens and the end of the turn."""
+    """The tokens of this reply to the chat, and the end of the turn. They follow any thought."""
     prompt = prompt_ids(tokenizer, messages)
     chat = [*messages, Message(role="assistant", content=reply)]
     whole = _encode(tokenizer, _render(tokenizer, chat, open_reply=False))
     end = end_of_turn(tokenizer)
     rest = whole[len(prompt) :]
-    if whole[: len(prompt)] == prompt and end in rest:
+    if whole[: len(prompt)] == prompt and end in rest and not open_thought(tokenizer, prompt):
         return rest[: rest.index(end) + 1]
     # The template writes a past turn unlike the one that it opens, or the reply's start merged with it.
     return [*_encode(tokenizer, _defuse(tokenizer, reply)), end]
+
+
+def open_thought(tokenizer: Tokenizer, prompt: list[int]) -> str:
+    """The marker with which the prompt leaves its reply inside a thought, or nothing."""
+    return opening_of(str(tokenizer.decode(prompt[-8:])))
+
+
+def closing_ids(tokenizer: Tokenizer, prompt: list[int]) -> list[int]:
+    """What ends at once a thought that the prompt opens, so that the reply comes next. Usually nothing."""
+    if not (opening := open_thought(tokenizer, prompt)):
+        return []
+    known, paired = control_tokens(tokenizer).values(), f"{opening[0]}/{opening[1:]}"
+    closing = paired if paired in known else next(filter(closes_a_thought, known), paired)
+    return _encode(tokenizer, f"{closing}\n\n")
 
 
 @lru_cache(maxsize=8)
@@ -62,20 +78,27 @@ def control_tokens(tokenizer: Tokenizer) -> dict[int, str]:
 def _render(
     tokenizer: Tokenizer, messages: Sequence[ChatMessage], tools: Sequence[Tool] = (), *, open_reply: bool
 ) -> str:
-    """Tools and their history go through the template where it takes them, and are written out otherwise."""
+    """The chat goes through the template as it is, or else in the nearest form that the template takes."""
     from jinja2 import TemplateError
 
     chat = list(map(for_template, messages))
     if tools and not _shows(tokenizer, "tools"):
         chat, tools = described(chat, tools), ()
     if not _shows(tokenizer, "system"):
-        chat = _fold_system(chat)
+        chat = fold_system(chat)
+    elif any(each["role"] == "system" for each in chat[1:]) and not _shows(tokenizer, "later system"):
+        chat = one_system(chat)
+    forms = [chat]
     if any(each["role"] == "tool" or "tool_calls" in each for each in chat):
-        if _shows(tokenizer, "calls") and _shows(tokenizer, "results"):
-            with suppress(TemplateError, TypeError):  # some take only one call a turn, or ids of one length
-                return _apply_template(tokenizer, *_defuse(tokenizer, [chat, tools]), open_reply=open_reply)
-        chat = history_as_text(chat)
-    return _apply_template(tokenizer, *_defuse(tokenizer, [chat, tools]), open_reply=open_reply)
+        shows_history = _shows(tokenizer, "calls") and _shows(tokenizer, "results")
+        forms = [chat, history_as_text(chat)] if shows_history else [history_as_text(chat)]
+    # Some want the roles to alternate, only one call a turn, or ids of one length.
+    for form in (each for plain in forms for each in (plain, alternating(plain))):
+        try:
+            return _apply_template(tokenizer, *_defuse(tokenizer, [form, tools]), open_reply=open_reply)
+        except (TemplateError, TypeError) as error:
+            refusal = error
+    raise QuestionError(f"its chat template refuses this conversation: {refusal}")
 
 
 def _apply_template(
@@ -93,7 +116,9 @@ def _apply_template(
 
 
 @lru_cache(maxsize=32)
-def _shows(tokenizer: Tokenizer, part: Literal["system", "tools", "calls", "results"]) -> bool:
+def _shows(
+    tokenizer: Tokenizer, part: Literal["system", "later system", "tools", "calls", "results"]
+) -> bool:
     """Some templates refuse such a part of a chat, and some drop it without a word."""
     from jinja2 import TemplateError
 
@@ -112,27 +137,14 @@ def _shows(tokenizer: Tokenizer, part: Literal["system", "tools", "calls", "resu
         },
         {"role": "tool", "tool_call_id": "123456789", "name": "echo", "content": mark("results")},
     ]
-    chat = {"system": [{"role": "system", "content": _SEAM}, user], "tools": [user]}.get(
-        part, [user, *history]
-    )
-    tools = [] if part == "system" else [{"type": "function", "function": tool}]
+    system, reply = {"role": "system", "content": _SEAM}, {"role": "assistant", "content": "Hello"}
+    chats = {"system": [system, user], "later system": [system, user, reply, system, user], "tools": [user]}
+    tools = [] if part.endswith("system") else [{"type": "function", "function": tool}]
     try:
-        return _SEAM in _apply_template(tokenizer, chat, tools, open_reply=True)
+        text = _apply_template(tokenizer, chats.get(part, [user, *history]), tools, open_reply=True)
     except (TemplateError, TypeError):
         return False
-
-
-def _fold_system(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
-    """Give the system's words to the user, joining turns so that the roles still alternate."""
-    folded: list[ChatMessage] = []
-    for message in messages:
-        if message["role"] not in ("system", "user"):
-            folded.append(message)
-        elif folded and folded[-1]["role"] == "user":
-            folded[-1] = with_text(folded[-1], after=f"\n\n{message['content']}")
-        else:
-            folded.append(Message(role="user", content=message["content"]))
-    return folded
+    return text.count(_SEAM) >= (2 if part == "later system" else 1)
 
 
 def _defuse(tokenizer: Tokenizer, value: Any) -> Any:

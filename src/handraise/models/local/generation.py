@@ -14,12 +14,13 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from handraise.errors import QuestionError, TooLongError
 from handraise.models.base import Message, Reply, Request
-from handraise.models.local.chat import end_of_turn, prompt_ids, reply_ids
-from handraise.models.local.grammar import Grammar, GrammarCompiler
+from handraise.models.local.chat import closing_ids, end_of_turn, open_thought, prompt_ids, reply_ids
+from handraise.models.local.grammar import GrammarCompiler
 from handraise.models.local.lookup import Lookup
+from handraise.models.local.thought import Thought
 from handraise.models.local.tool_calls import ParsedReply, read_by_template, read_json_calls
 from handraise.models.local.tools import may_call_several, offered, reply_schema
-from handraise.models.thinking import opening_of, opens_a_thought, visible_text
+from handraise.models.thinking import visible_text
 
 
 class TokenTable:
@@ -57,6 +58,8 @@ class Generation:
         self._tools = offered(request)
         self.tokens = prompt_ids(vocabulary.tokenizer, request.messages, self._tools)
         """The prompt, then the reply so far."""
+        if request.score:  # one pass, as in training, and so no thought
+            self.tokens += closing_ids(vocabulary.tokenizer, self.tokens)
         self.prompt_length = len(self.tokens)
         self.reply: Reply | None = None
         self._request, self._vocabulary = request, vocabulary
@@ -69,22 +72,23 @@ class Generation:
         """The allowed replies that are still possible, each with the tokens that it has left."""
         schema = None if request.allowed else reply_schema(request)
         self._grammar = None if schema is None else vocabulary.grammars.start(schema)
-        self._opening = opening_of(vocabulary.text(self.tokens[-8:]))
-        self._thinking = bool(self._opening)
-        """The grammar waits for the thought to end. Kept up only where there is a grammar."""
-
+        self._thought = Thought(open_thought(vocabulary.tokenizer, self.tokens), vocabulary.text)
         self._probabilities = {text: 1 / len(self._options) for text in self._options}
 
-        longest_option = max(map(len, self._options.values()), default=0)
-        least = self.prompt_length + (longest_option or 1)
-        if least > vocabulary.context:
+        self._longest_option = max(map(len, self._options.values()), default=0)
+        self._limit = self._longest_option or request.max_tokens
+        if self.prompt_length + (self._longest_option or 1) > vocabulary.context:
             raise TooLongError(
                 f"the prompt has {self.prompt_length} tokens, which leaves no room for a reply "
                 f"in the model's context of {vocabulary.context}"
             )
-        self.max_length = min(self.prompt_length + (longest_option or request.max_tokens), vocabulary.context)
+        self.max_length = self._length_after(self.prompt_length)
+        """The most tokens that it can come to. It grows if the model opens a thought by itself."""
+        if self._thought.is_under_way:
+            self._make_room_to_think()
         if self._options:
-            self._follow_options()
+            if len(self._options) == 1 or not self._thought.is_under_way:
+                self._follow_options()
         elif request.score:
             raise QuestionError("a score needs allowed replies")
         elif request.max_tokens < 1:
@@ -95,7 +99,7 @@ class Generation:
         count = min(most, self.max_length - len(self.tokens) - 1)
         if count <= 0 or self._options:
             return []
-        forced = self._grammar.forced() if self._grammar and not self._thinking else []
+        forced = self._grammar.forced() if self._grammar and not self._thought.is_under_way else []
         return forced[:count] or self._lookup.guess(count)
 
     def extend(self, forecast: NextToken) -> None:
@@ -113,16 +117,42 @@ class Generation:
         logprobs = logits.float().log_softmax(-1)
         if logprobs[0].isnan():
             raise QuestionError("the model's output is not a number")
+        if not self._request.score and self._think(logprobs):
+            return
         if self._options:
             self._choose_option(logprobs)
             return
-        token = self._draw_within(self._grammar, logprobs) if self._grammar else self._draw(logprobs)
+        token = self._draw(self._grammar.mask(logprobs) if self._grammar else logprobs)
+        if self._grammar:
+            self._grammar.take(token)
+        self._write(token, logprobs)
+
+    def _think(self, logprobs: torch.Tensor) -> bool:
+        """Take the next token if it belongs to a thought. The reply's own limit starts where that ends."""
+        was_thinking = self._thought.is_under_way
+        token = self._thought.next_token(self.tokens[self.prompt_length :], logprobs, self._draw)
+        if token is not None:
+            self._make_room_to_think()
+            self._write(token, logprobs)
+        elif was_thinking:
+            self.max_length = min(self.max_length, self._length_after(len(self.tokens)))
+            if self._options:
+                self._logprobs.clear()
+        return token is not None
+
+    def _make_room_to_think(self) -> None:
+        self.max_length = self._length_after(self.prompt_length + self._request.reasoning_tokens)
+
+    def _length_after(self, start: int) -> int:
+        return min(start + self._limit, self._vocabulary.context)
+
+    def _write(self, token: int, logprobs: torch.Tensor) -> None:
         self.tokens.append(token)
         if token in self._vocabulary.ends:
             self._finish_text(cut_off=False)
             return
         self._logprobs.append(float(logprobs[token]))
-        if len(self.tokens) >= self.max_length:
+        if len(self.tokens) + self._longest_option >= self.max_length:
             self._finish_text(cut_off=True)
 
     def _draw(self, logprobs: torch.Tensor) -> int:
@@ -132,20 +162,6 @@ class Generation:
             ((logprobs - logprobs.max()) / self._request.temperature).exp().cumsum(0, dtype=torch.float64)
         )
         return int(torch.searchsorted(cumulative, cumulative[-1] * self._random.random(), right=True))
-
-    def _draw_within(self, grammar: Grammar, logprobs: torch.Tensor) -> int:
-        """A thought is free, whether the template opens it or the model would most likely start with one."""
-        said = self.tokens[self.prompt_length :]
-        if self._thinking:
-            self._thinking = not visible_text(f"{self._opening}{self._vocabulary.text(said)}{{}}")
-        elif not said and opens_a_thought(self._vocabulary.text([likeliest := int(logprobs.argmax())])):
-            self._thinking = True
-            return likeliest
-        if self._thinking:
-            return self._draw(logprobs)
-        token = self._draw(grammar.mask(logprobs))
-        grammar.take(token)
-        return token
 
     def _choose_option(self, logprobs: torch.Tensor) -> None:
         branches = sorted({rest[0] for rest in self._options.values()})
@@ -184,7 +200,7 @@ class Generation:
     def _finish_text(self, *, cut_off: bool) -> None:
         decode = self._vocabulary.text
         said = self.tokens[self.prompt_length :][: len(self._logprobs)]
-        whole = self._opening + decode(said)
+        whole = self._thought.opening + decode(said)
         text = visible_text(whole)
         hidden = 0
         if text != whole:  # keep the log-probabilities of the shortest tail that holds the text
@@ -206,7 +222,7 @@ class Generation:
             completion_tokens=1 if self._request.score else len(self.tokens) - self.prompt_length,
             cut_off=cut_off,
             logprobs=tuple(logprobs),
-            probabilities=self._probabilities or None,
+            probabilities=self._probabilities if said.text in self._probabilities else None,
             signals=self._signals,
             tool_calls=tuple(said.calls),
         )

@@ -3,10 +3,12 @@
 import asyncio
 import threading
 import weakref
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from handraise.models.base import Reply, Request
+from handraise.models.budget import Need, Reserve, most_prompt_tokens
 from handraise.models.local.engine import Engine, Weights
 
 
@@ -36,6 +38,17 @@ class LocalModel:
                 self._engines.append(Engine(weights, after=tuple(self._engines)))
             future = self._engines[-1].submit(request)
         return await asyncio.wrap_future(future)
+
+    async def reply_within(self, request: Request, reserve: Reserve) -> Reply:
+        """Any reply may begin with a thought, which gets as much room as the day's caps leave."""
+        least = request.max_tokens
+        need = Need(most_prompt_tokens(request), least, least + request.reasoning_tokens)
+        async with reserve(lambda: need) as reservation:
+            reply = await self.reply(replace(request, reasoning_tokens=reservation.completion - least))
+            reservation.used = (reply.prompt_tokens, reply.completion_tokens)
+        if reservation.refusal and reservation.completion < need.most and reply.cut_off and not reply.text:
+            raise reservation.refusal
+        return reply
 
     def use_adapter(self, folder: Path | None) -> None:
         """Answer later requests with this PEFT LoRA folder, or with none. Earlier ones finish as they began.

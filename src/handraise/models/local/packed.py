@@ -1,6 +1,7 @@
 """Runs prompts and replies of many sequences in one pass, and reads a shared prefix only once."""
 
 import itertools
+from functools import partial
 
 import torch
 from transformers import DynamicCache, DynamicLayer, PreTrainedModel
@@ -21,6 +22,11 @@ MAX_GUESSES = 2
 
 def can_pack(model: PreTrainedModel) -> bool:
     """Whether tokens meet only in plain causal attention that we can stand in for."""
+    return _declares_plain_attention(model) and _packs_correctly(model)
+
+
+def _declares_plain_attention(model: PreTrainedModel) -> bool:
+    """A short trial would not show a window, or positions that change in a long text."""
     config = model.config.get_text_config(decoder=True)
     rope = getattr(config, "rope_parameters", None) or {}
     return (
@@ -31,18 +37,58 @@ def can_pack(model: PreTrainedModel) -> bool:
     )
 
 
+@torch.no_grad()
+def _packs_correctly(model: PreTrainedModel) -> bool:
+    """Try two texts that end alike. Rounding must change their logits far less than their beginnings do."""
+    texts = [[10, 20, 30, 15], [40, 50, 60, 15]]
+    ids = torch.tensor(texts, device=model.device)
+    expected = model(input_ids=ids, use_cache=False).logits[:, -1].float().cpu()
+    arena = Arena(2 * GRAIN)
+    slots = [Slot(0, GRAIN), Slot(GRAIN, GRAIN)]
+    arena.slots += slots
+    model.set_attn_implementation(attention.NAME)
+    try:
+        for part in (slice(-1), slice(-1, None)):
+            feeds = [Feed(slot, text[part]) for slot, text in zip(slots, texts, strict=True)]
+            found = _read(model, arena, feeds, [1, 1])
+    except Exception:  # whatever went wrong, the model's own attention has just worked
+        return False
+    finally:
+        model.set_attn_implementation("sdpa")
+    return bool((found - expected).norm() < (expected[0] - expected[1]).norm() / 2)
+
+
+def _read(model: PreTrainedModel, arena: Arena, feeds: list[Feed], wanted: list[int]) -> torch.Tensor:
+    """Read the feeds into their slots, and give the logits of so many last tokens of each."""
+    device = model.device
+    tensor = partial(torch.tensor, dtype=torch.long, device=device)
+    ends = itertools.accumulate(len(feed.tokens) for feed in feeds)
+    kept = [place for end, count in zip(ends, wanted, strict=True) for place in range(end - count, end)]
+    output = model(
+        input_ids=tensor([token for feed in feeds for token in feed.tokens])[None],
+        position_ids=tensor([position for feed in feeds for position in feed.positions])[None],
+        logits_to_keep=tensor(kept),
+        use_cache=False,
+        layout=TokenLayout(arena, feeds, device, model.dtype),
+    )
+    logits: torch.Tensor = output.logits[0].cpu()
+    for feed in feeds:
+        feed.slot.tokens += feed.tokens
+    return logits
+
+
 class PackedRunner:
     batched = True
 
     @torch.inference_mode()
     def __init__(self, model: PreTrainedModel) -> None:
         model.set_attn_implementation(attention.NAME)
-        self._model, self._device, self._dtype = model, model.device, model.dtype
+        self._model = model
         self._slots: dict[Generation, Slot] = {}
         self._unstarted: set[Generation] = set()
         self._arena = Arena(GRAIN)
         self._forward([Feed(Slot(0, GRAIN), [0])], [1])  # shows how much a token takes
-        memory = torch.cuda.mem_get_info(self._device)[0] // 2 if self._device.type == "cuda" else MAX_BYTES
+        memory = torch.cuda.mem_get_info(model.device)[0] // 2 if model.device.type == "cuda" else MAX_BYTES
         self._budget = min(MAX_TOKENS, memory // self._arena.bytes_per_token())
 
     def admit(self, generation: Generation) -> bool:
@@ -110,20 +156,4 @@ class PackedRunner:
         return True
 
     def _forward(self, feeds: list[Feed], wanted: list[int]) -> torch.Tensor:
-        """Read the feeds into their slots, and give the logits of so many last tokens of each."""
-        ends = itertools.accumulate(len(feed.tokens) for feed in feeds)
-        kept = [place for end, count in zip(ends, wanted, strict=True) for place in range(end - count, end)]
-        output = self._model(
-            input_ids=self._tensor([token for feed in feeds for token in feed.tokens])[None],
-            position_ids=self._tensor([position for feed in feeds for position in feed.positions])[None],
-            logits_to_keep=self._tensor(kept),
-            use_cache=False,
-            layout=TokenLayout(self._arena, feeds, self._device, self._dtype),
-        )
-        logits: torch.Tensor = output.logits[0].cpu()
-        for feed in feeds:
-            feed.slot.tokens += feed.tokens
-        return logits
-
-    def _tensor(self, numbers: list[int]) -> torch.Tensor:
-        return torch.tensor(numbers, dtype=torch.long, device=self._device)
+        return _read(self._model, self._arena, feeds, wanted)

@@ -16,8 +16,11 @@ class PlainRunner:
 
     batched = False
 
+    @torch.inference_mode()
     def __init__(self, model: PreTrainedModel) -> None:
+        """Raises if the model keeps no cache that it can go on from."""
         self._model = model
+        self._forward([0], self._forward([0], None)[0])
         self._states: dict[Generation, tuple[Cache | None, int]] = {}  # a cache and the tokens in it
         self._last_prompt: tuple[list[int], Cache, torch.Tensor] | None = None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from handraise.errors import QuestionError
 from handraise.models.base import Request
+from handraise.models.local.turns import joined
 from handraise.questions.messages import ChatMessage, is_all_text, is_system, text_of, with_text
 
 Tool = Mapping[str, Any]
@@ -73,7 +74,6 @@ def history_as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     """Earlier calls as the assistant's JSON, and their results as the user's words."""
     plain: list[ChatMessage] = []
     names: dict[str | None, str | None] = {}
-    follows_result = False
     for message in messages:
         calls, role = message.get("tool_calls", ()), message["role"]
         names |= {call.get("id"): _name(call) for call in calls}
@@ -81,12 +81,8 @@ def history_as_text(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
         text = "\n".join(filter(None, [message["content"], *written]))
         if role == "tool":
             role, text = "user", f"Result of {names.get(message.get('tool_call_id'), 'the tool')}: {text}"
-        if follows_result and role == "user":  # some templates want the roles to alternate
-            plain[-1] = with_text(plain[-1], after=f"\n\n{text}")
-        else:
-            plain.append({"role": role, "content": text})
-        follows_result = message["role"] == "tool"
-    return plain
+        plain.append({"role": role, "content": text})
+    return joined(plain)
 
 
 def _name(tool: Tool) -> str | None:
