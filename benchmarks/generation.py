@@ -1,6 +1,7 @@
-"""The local engine beside batched Transformers `generate` in float32 and a llama.cpp server at Q8_0.
+"""The local engine beside Transformers in the same dtype and a llama.cpp server at Q8_0.
 
     python benchmarks/generation.py DATA
+    python benchmarks/generation.py DATA --sides handraise no-prepacking no-guesses no-prefixes no-arena
 
 DATA holds benchmarks/gsm8k-test.jsonl.gz (openai/grade-school-math, MIT) and streams/banking77-test.csv
 (PolyAI-LDN/task-specific-datasets, CC BY 4.0). llama-server is found on PATH or in LLAMA_SERVER, with
@@ -12,24 +13,28 @@ are greedy. Times include reading the prompts, but not loading the weights.
 import argparse
 import asyncio
 import csv
+import gc
 import gzip
 import json
 import os
-import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import torch
-from plain_generate import PlainGenerate
+from plain_generate import ContinuousBatching, PlainGenerate
+from transformers import AutoTokenizer
 
 from handraise.models.base import Request
-from handraise.models.local import LocalModel
+from handraise.models.local import LocalModel, batch, packed
+from handraise.models.local.arena import Arena
 from handraise.models.local.chat import prompt_ids, reply_ids
 from handraise.models.local.loading import load
 from handraise.models.local.prepacked import prepack
@@ -37,7 +42,7 @@ from handraise.questions.types import Question
 from handraise.run.agents import TEMPERATURE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from llama_server import find_program, quantize, serve_gguf, write_gguf
+from llama_server import quantize, serve_gguf, write_gguf
 
 WORKED = "Solve the problem step by step, and end with the number."
 SOLUTION = {
@@ -48,6 +53,16 @@ SOLUTION = {
 }
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "handraise-benchmarks"
 LLAMA_OPTIONS = "--parallel 12 --ctx-size 12288 --cache-ram 0 --device none --no-op-offload"
+ABLATIONS = {
+    "no-prepacking": [patch.object(batch, "prepack", lambda model: None)],
+    "no-guesses": [patch.object(packed, "MAX_GUESSES", 0)],
+    "no-prefixes": [
+        patch.object(Arena, "longest_prefix", lambda arena, tokens: (arena.slots[0], 0)),
+        patch.object(packed, "WORTH_WAITING", sys.maxsize // 2),
+    ],
+    "no-arena": [patch.object(batch, "can_pack", lambda model: False)],  # and so one sequence a pass
+}
+SIDES = ["handraise", "generate", "continuous", "llama.cpp"]
 
 
 def request(system, text, temperature=0, **settings):
@@ -67,9 +82,9 @@ def ours(model, requests):
     return [(reply.text, reply.completion_tokens) for reply in asyncio.run(gather())]
 
 
-def generate(plain, requests):
+def by_transformers(baseline, requests):
     torch.manual_seed(0)
-    return [(reply.text, reply.completion_tokens) for reply in plain.replies(requests)]
+    return [(reply.text, reply.completion_tokens) for reply in baseline.replies(requests)]
 
 
 def llama_cpp(address, tokenizer, requests):
@@ -99,13 +114,34 @@ def q8_file(source):
     return path
 
 
+@contextmanager
+def running(side, args):
+    """Yields a function from requests to their replies. Only one side has weights in memory at a time."""
+    dtype = args.dtype and getattr(torch, args.dtype)
+    with ExitStack() as stack:
+        if side in ("generate", "generate-lookup"):
+            plain = PlainGenerate(args.model, dtype, packed.MAX_GUESSES if side.endswith("lookup") else None)
+            yield partial(by_transformers, plain)
+        elif side == "continuous":
+            batching = stack.enter_context(closing(ContinuousBatching(args.model, dtype, TEMPERATURE)))
+            yield partial(by_transformers, batching)
+        elif side == "llama.cpp":
+            options = ["--threads", torch.get_num_threads(), *args.llama_options.split()]
+            address = stack.enter_context(serve_gguf(args.gguf or q8_file(args.model), *options))
+            yield partial(llama_cpp, address, AutoTokenizer.from_pretrained(args.model))
+        else:
+            for change in ABLATIONS.get(side, ()):
+                stack.enter_context(change)
+            yield partial(ours, stack.enter_context(closing(LocalModel(args.model, dtype=args.dtype))))
+
+
 def measure(name, side, jobs):
     """Print a row of the table. A job is batches that run one after another."""
     side(WARM_UP)
     cells = []
     for batches in jobs.values():
         start = time.perf_counter()
-        tokens = sum(count for batch in batches for _, count in side(batch))
+        tokens = sum(count for requests in batches for _, count in side(requests))
         seconds = time.perf_counter() - start
         cells.append(f"{seconds:.1f} s, {tokens / seconds:.1f} tokens/s")
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
@@ -137,13 +173,33 @@ def labels_by(model, requests):
     return [text for text, _ in replies]
 
 
+def agreement(args, problems, labelled, gold):
+    """How far the engine's dtype and kernels move its output from float32's."""
+    expected = top_tokens(*load(args.model, dtype=torch.float32), problems)
+    served, tokenizer = load(args.model, dtype=args.dtype and getattr(torch, args.dtype))
+    prepack(served)
+    agree = top_tokens(served, tokenizer, problems) == expected
+    print(f"Top-token agreement of {served.dtype} with float32: {agree.float().mean():.1%} of {len(agree)}")
+    fast, exact = (
+        labels_by(LocalModel(args.model, dtype=each), labelled) for each in (args.dtype, "float32")
+    )
+    right, right_exact, same = (
+        sum(map(str.__eq__, *pair)) for pair in ((fast, gold), (exact, gold), (fast, exact))
+    )
+    print(f"Of {len(gold)} labels, {right} are right, and in float32 {right_exact}; {same} are the same")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="ours; by default the fast one")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="by default the fast one")
     parser.add_argument("--max-tokens", type=int, default=64)
-    parser.add_argument("--graded", type=int, default=100, help="labels on which accuracy is compared")
+    parser.add_argument("--sides", nargs="+", choices=[*SIDES, "generate-lookup", *ABLATIONS], default=SIDES)
+    parser.add_argument("--jobs", nargs="+", choices=["single", "batch", "labels"], help="by default all")
+    parser.add_argument("--gguf", type=Path, help="for llama.cpp; only SmolLM2 is converted here")
+    parser.add_argument("--llama-options", default=LLAMA_OPTIONS)
+    parser.add_argument("--graded", type=int, help="only compare so many labels with float32's")
     parser.add_argument("--grammar", action="store_true", help="measure only the cost of a JSON Schema")
     args = parser.parse_args()
 
@@ -156,43 +212,25 @@ def main():
     worked = [request(WORKED, each["question"], TEMPERATURE, max_tokens=args.max_tokens) for each in problems]
     labelled = [request(labelling, each["text"], allowed=labels, max_tokens=32) for each in tickets]
     jobs = {
-        "3 worked answers in turn": [[each] for each in worked[:3]],
-        "12 worked answers at once": [worked[3:15]],
-        "12 labels of 77": [labelled[:12]],
+        "single": ("3 worked answers in turn", [[each] for each in worked[:3]]),
+        "batch": ("12 worked answers at once", [worked[3:15]]),
+        "labels": ("12 labels of 77", [labelled[:12]]),
     }
+    jobs = dict(jobs[name] for name in args.jobs or jobs)
 
-    local, start, threads = LocalModel(args.model, dtype=args.dtype), time.time(), torch.get_num_threads()
-    ours(local, WARM_UP)
-    print(f"{args.model}, {threads} threads. Handraise's first reply took {time.time() - start:.1f} s.\n")
+    print(f"{args.model}, {torch.get_num_threads()} threads\n")
     if args.grammar:
-        grammar_cost(local, worked[3:15])
-        return
-    print(f"| | {' | '.join(jobs)} |\n{'| --- ' * (len(jobs) + 1)}|")
-    measure("Handraise", partial(ours, local), jobs)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    fast = labels_by(local, labelled[: args.graded])
-
-    tokenizer = (plain := PlainGenerate(args.model)).tokenizer
-    measure("`generate`, float32", partial(generate, plain), jobs)
-    if find_program() and "SmolLM2" in args.model:
-        with serve_gguf(q8_file(args.model), "--threads", threads, *LLAMA_OPTIONS.split()) as address:
-            measure("llama.cpp, Q8_0", partial(llama_cpp, address, tokenizer), jobs)
+        grammar_cost(LocalModel(args.model, dtype=args.dtype), worked[3:15])
+    elif args.graded:
+        gold = [ticket["category"] for ticket in tickets[: args.graded]]
+        agreement(args, problems[:12], labelled[: args.graded], gold)
     else:
-        print("| llama.cpp | needs llama-server, and a SmolLM2 model to convert |")
-    print(f"\nHandraise's peak memory: {peak:.2f} GB")
-
-    expected = top_tokens(plain.model, tokenizer, problems[:12])
-    del plain
-    served, _ = load(args.model, dtype=args.dtype and getattr(torch, args.dtype))
-    prepack(served)
-    agree = top_tokens(served, tokenizer, problems[:12]) == expected
-    print(f"Top-token agreement of {served.dtype} with float32: {agree.float().mean():.1%} of {len(agree)}")
-    exact = labels_by(LocalModel(args.model, dtype="float32"), labelled[: args.graded])
-    gold = [ticket["category"] for ticket in tickets[: args.graded]]
-    right, right_exact, same = (
-        sum(map(str.__eq__, *pair)) for pair in ((fast, gold), (exact, gold), (fast, exact))
-    )
-    print(f"Of {len(gold)} labels, {right} are right, and in float32 {right_exact}; {same} are the same")
+        print(f"| | {' | '.join(jobs)} |\n{'| --- ' * (len(jobs) + 1)}|")
+        for name in args.sides:
+            with running(name, args) as side:
+                measure(name, side, jobs)
+            del side
+            gc.collect()
 
 
 if __name__ == "__main__":
