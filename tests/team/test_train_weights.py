@@ -144,7 +144,7 @@ def test_the_backbone_learns_to_decide_on_drafts_of_the_model_that_has_learned_t
     with FakeVllm("small", script, root=tiny) as server:
         team = Team(server.spec, policy="backbone", agents=1, **PLAIN)
         version = team.train(orders(30), weights=True, recipe=Recipe(epochs=1, groups=4)).versions[-1]
-        halfway, final = server.loads
+        _check, halfway, final = server.loads
     assert version.report["groups"] == sum(halfway in each for each in drafted_by.values()) == 4
     assert not any(halfway in each and final in each for each in drafted_by.values()), "none is held out"
 

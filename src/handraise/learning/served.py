@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from handraise.errors import InputError, UnavailableError
@@ -51,9 +52,7 @@ class AdapterFolder:
 
     def check(self, source: str) -> None:
         """Find out before training, and not after it, that the server cannot load what it will give."""
-        with tempfile.TemporaryDirectory() as untrained:
-            write_untrained(source, Path(untrained))
-            name, files = f"check-{uuid.uuid4().hex}", read_adapter(Path(untrained))
+        name, files = f"check-{uuid.uuid4().hex}", _untrained(source)
         try:
             self._server.check(name, self._write(name, files))
         finally:
@@ -85,6 +84,13 @@ def trainable_weights(database: Database, server: Vllm, given: str | None) -> st
         raise InputError(f"there are no weights at {source} on this machine; name them with --base-weights")
     AdapterFolder(database, server).check(source)
     return source
+
+
+@lru_cache(maxsize=1)  # it takes loading the model
+def _untrained(source: str) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_untrained(source, Path(folder))
+        return read_adapter(Path(folder))
 
 
 def copies(database: Database) -> list[Copy]:
