@@ -17,6 +17,7 @@ from handraise.evaluation.answering import Answering
 from handraise.evaluation.figures import Figures, change_of, plain
 from handraise.evaluation.headline import flags
 from handraise.evaluation.options import Setup, Sweeps, label_of, read_sweeps
+from handraise.evaluation.report.page import page
 from handraise.evaluation.work import Work
 from handraise.kinds.schema import schema_from
 from handraise.models.base import Model
@@ -93,8 +94,6 @@ class Evaluation:
         report = {name: plain(part) for name, part in report.items()}
         if folder:
             _write(folder / "report.json", json.dumps(report, indent=1))
-            from handraise.evaluation.report.page import page  # Matplotlib is slow to import
-
             _write(folder / "report.html", page(report))
         return report
 
