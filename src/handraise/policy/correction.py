@@ -103,11 +103,10 @@ def likeliest(chances: Chances) -> Chances:
     return {label: chances[label] for label in labels[:MOST_LISTED]}
 
 
-def rescaled(draft: Draft, confidence: float) -> Chances:
-    """Its probabilities, with this one for its own answer."""
-    answer = draft.answer or ""
-    scale = (1 - confidence) / max(1 - draft.probabilities[answer], LEAST)
-    return {label: confidence if label == answer else p * scale for label, p in draft.probabilities.items()}
+def rescaled(chances: Mapping[str, float], answer: str, confidence: float) -> Chances:
+    """With `confidence` for the answer. The other labels share the rest as they did."""
+    scale = (1 - confidence) / max(1 - chances.get(answer, 0.0), LEAST)
+    return {label: chance * scale for label, chance in chances.items()} | {answer: confidence}
 
 
 def _unlisted(draft: Draft) -> float:

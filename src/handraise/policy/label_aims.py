@@ -16,10 +16,9 @@ from handraise.policy.margins import at_most, doubt_of, heads, tails
 from handraise.policy.trust import shifted
 
 RARE = ConfidenceScale(knots=(-2.0, 0.0, 2.0, 4.0, 6.0, 8.0), surest=0.9999)
-Chances = Sequence[Mapping[str, float]]
 
 
-def stated_chances(label: str, chances: Chances) -> Floats:
+def stated_chances(label: str, chances: Sequence[Mapping[str, float]]) -> Floats:
     return np.array([chance_of(label, each) for each in chances], float)
 
 

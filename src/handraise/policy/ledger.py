@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from handraise.policy.margins import at_most
+
 
 @dataclass(frozen=True, slots=True)
 class Ledger:
@@ -37,8 +39,8 @@ class Ledger:
         """The errors, this many standard deviations from the expectation, on a logarithmic scale."""
         if not self.errors:
             return 0.0
-        relative = math.sqrt(self.doubt**2 + self.variance) / (self.errors + 1)
-        return min(self.count, max(0.0, (self.errors + 1) * math.exp(deviations * relative) - 1))
+        errors = float(at_most(self.errors, self.doubt**2 + self.variance, deviations))
+        return min(self.count, max(0.0, errors))
 
     def accuracy(self) -> tuple[float, float, float] | None:
         """The estimate, and the ends of its 95% interval."""

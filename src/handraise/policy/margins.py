@@ -21,6 +21,6 @@ def doubt_of(slopes: Floats, precision: Floats) -> Floats:
     return np.asarray(np.sqrt(np.maximum(((slopes @ np.linalg.inv(precision)) * slopes).sum(axis=1), 0)))
 
 
-def at_most(errors: Floats, variance: Floats, deviations: float) -> Floats:
+def at_most(errors: Floats | float, variance: Floats | float, deviations: float) -> Floats:
     """The count of errors so many standard deviations from the expected one, on a logarithmic scale."""
     return np.asarray((errors + 1) * np.exp(deviations * np.sqrt(variance) / (errors + 1)) - 1)

@@ -62,7 +62,8 @@ def verdict(
     if not drafts[take].probabilities:
         return Plan((), take, confidence, expert - confidence, expert)
     if len(drafts) == 1 and state.seats[0].free:  # the commonest case by far, so it takes a short way
-        return Plan((), 0, confidence, expert - confidence, expert, chances=rescaled(drafts[0], confidence))
+        chances = rescaled(drafts[0].probabilities, drafts[0].answer or "", confidence)
+        return Plan((), 0, confidence, expert - confidence, expert, chances=chances)
     candidates = ListedAnswers.of(drafts, judged[: len(drafts)])
     chances, answer = candidates.chances, drafts[take].answer or ""
     if correction and can_correct(state, drafts):

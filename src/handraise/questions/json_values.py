@@ -41,6 +41,14 @@ def find_json(reply: str) -> Any:
         return parse(reply[start.start() : reply.rfind("}" if start[0] == "{" else "]") + 1])
 
 
+def partial_object(reply: str) -> dict[str, Any]:
+    """As much of an object as a reply holds, be it fenced or cut off. Empty if it has none."""
+    try:
+        return dict(from_json(reply[reply.index("{") :].rstrip("`\n "), allow_partial=True))
+    except ValueError:
+        return {}
+
+
 def is_mostly_json(reply: str) -> bool:
     """Whether most of a reply is meant as JSON, be it broken."""
     if (start := _OPENING.search(reply)) is None:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from handraise.policy.correction import rescaled
 from handraise.policy.gate import Aim
 from handraise.run.episode import Episode
 
@@ -26,10 +27,7 @@ def chances_of(episode: Episode, answer: str) -> dict[str, float]:
     """Of each label, once `answer` has gone out. The calibrated doubt is shared as the policy shares it."""
     if episode.source != "team" or episode.plan is None or episode.confidence is None:
         return {answer: 1.0}
-    stated = episode.plan.chances
-    scale = (1 - episode.confidence) / max(1 - stated.get(answer, 0.0), 1e-12)
-    others = {label: chance * scale for label, chance in stated.items()}
-    return others | {answer: episode.confidence} | dict(episode.chances)
+    return rescaled(episode.plan.chances, answer, episode.confidence) | dict(episode.chances)
 
 
 class LabelTally:

@@ -5,8 +5,6 @@ import re
 from dataclasses import dataclass, replace
 from datetime import date
 
-from pydantic_core import from_json
-
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.catalogue.attribute import NO, YES
 from handraise.advice.catalogue.dates import day_number, minutes
@@ -16,6 +14,7 @@ from handraise.advice.reading.parts import Text
 from handraise.advice.reading.prompts import MOST_CONDITIONS, NEEDS, OTHER, Claim, Style
 from handraise.advice.reading.spans import clauses, locate, words_at
 from handraise.advice.words import fold, mentions
+from handraise.questions.json_values import partial_object
 
 _STRICTLY = {"<=": "<", "lowest": "<", ">=": ">", "highest": ">", "=": "!="}
 
@@ -38,10 +37,7 @@ class Checked:
 
 def claims_in(reply: str, style: Style) -> list[Claim] | None:
     """The whole claims of a reply that may be fenced or cut off. None if it is no list of conditions."""
-    try:
-        listed = from_json(reply[reply.index("{") :].rstrip("`\n "), allow_partial=True)["conditions"]
-    except (ValueError, KeyError):
-        return None
+    listed = partial_object(reply).get("conditions")
     if not isinstance(listed, list):
         return None
     operators = {name.casefold(): ours for ours, name in style.operators.items()}

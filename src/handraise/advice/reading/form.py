@@ -8,12 +8,11 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pydantic_core import from_json
-
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.constraints import Condition
 from handraise.advice.reading.prompts import VALUES_SHOWN, name_of, record
 from handraise.models.base import Message
+from handraise.questions.json_values import partial_object
 
 ANY, UNLISTED = "any", "other"
 MOST_FIELDS = 24
@@ -95,10 +94,7 @@ def schema(catalogue: Catalogue) -> dict[str, Any]:
 
 def filled_in(reply: str, catalogue: Catalogue) -> Form:
     """From a reply that may be fenced or cut off. A field that admits every choice, or none, says nothing."""
-    try:
-        entries = from_json(reply[reply.index("{") :].rstrip("`\n "), allow_partial=True)
-    except ValueError:
-        return {}
+    entries = partial_object(reply)
     form: dict[str, Condition | None] = {}
     for name, values in fields(catalogue).items():
         if not isinstance(entry := entries.get(name), list) or ANY in entry:
