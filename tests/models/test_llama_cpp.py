@@ -58,6 +58,12 @@ def test_scores_are_the_models_own_probabilities_at_any_temperature(url):
     assert warm.probabilities == pytest.approx(scores, abs=0.02)
 
 
+def test_a_reply_is_one_of_the_allowed_ones_from_the_first_request(url):
+    allowed = ('Café "Größe"', "a\\b | c")
+    [reply] = replies(url, request(CAPITAL, allowed=allowed, max_tokens=16))
+    assert reply.text in allowed
+
+
 def test_samples_are_independent_and_can_be_cut_off(url):
     samples = replies(url, *(request("Write a long story.", seed=seed, max_tokens=16) for seed in range(4)))
     assert len({sample.text for sample in samples}) == 4

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from handraise.errors import QuestionError
 from handraise.models.base import Request
 from handraise.models.openai import OpenAIModel
-from handraise.models.openai_quirks import REASONING_ROOM
 from handraise.models.openai_replies import Completion
+from handraise.models.thinking import REASONING_ROOM
 from handraise.questions.types import Question
 
 

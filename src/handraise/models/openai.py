@@ -25,7 +25,6 @@ from handraise.models.openai_cuts import CutDetector, padded
 from handraise.models.openai_endpoint import Endpoint
 from handraise.models.openai_faults import Cause, Fault
 from handraise.models.openai_quirks import (
-    REASONING_ROOM,
     KnownQuirks,
     Quirk,
     explain,
@@ -34,7 +33,7 @@ from handraise.models.openai_quirks import (
 )
 from handraise.models.openai_replies import Completion
 from handraise.models.recorded import estimate_tokens
-from handraise.models.thinking import closes_a_thought
+from handraise.models.thinking import REASONING_ROOM, closes_a_thought
 from handraise.models.vllm import NoReplyError, ServedAdapter, Vllm
 from handraise.questions.types import Question
 
@@ -157,7 +156,7 @@ class OpenAIModel:
         known = self._quirks.of(request)
         reply = completion.reply(request, known)
         sent, better = request_body(request, quirks), request_body(request, quirks | known)
-        strayed = "structured_outputs" in better and reply.text not in request.allowed
+        strayed = better.keys() & {"structured_outputs", "grammar"} and reply.text not in request.allowed
         if sent == better or not (reply.cut_off or strayed):
             return reply
         completion, _ = await self._retrying(calls, request)

@@ -9,10 +9,9 @@ from typing import Any
 from handraise.models.base import Request
 from handraise.models.openai_faults import Cause, Fault
 from handraise.models.openai_schemas import is_strict
+from handraise.models.thinking import REASONING_ROOM
 from handraise.questions.messages import ChatMessage, is_system, text_of, with_text
 
-REASONING_ROOM = 8192
-"""Tokens for hidden reasoning, on top of the reply's own limit."""
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
 _MOST_FORMS = 256
 _ANY_OBJECT = {"type": "json_object"}
@@ -30,6 +29,8 @@ class Quirk(Enum):
     TEMPLATE_OPENS_THOUGHT = auto()
     TAKES_CHOICES = auto()
     """It is vLLM, which can restrict a reply to the allowed ones."""
+    TAKES_GRAMMAR = auto()
+    """It is llama.cpp, which can do the same."""
     NO_CHOICES = auto()
     NO_STRICT = auto()
     NO_JSON_SCHEMA = auto()
@@ -125,7 +126,10 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
             # llama.cpp gives no log-probabilities at 0, and 20 for every token when this is left out.
             many = 20 if request.score and Quirk.FEW_TOP_LOGPROBS not in quirks else 5
             body["top_logprobs"] = many if request.allowed else 1
-    # Unless vLLM has a parser for a model's reasoning, a choice would forbid it.
+    # Unless the server has a parser for a model's reasoning, a choice would forbid it.
+    if request.allowed and Quirk.TAKES_GRAMMAR in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
+        literals = (json.dumps(text, ensure_ascii=False) for text in request.allowed)
+        body["grammar"] = "root ::= " + " | ".join(literals)
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}
     options = {name: value for name, value in request.options.items() if value is not None}

@@ -83,6 +83,7 @@ class Completion(BaseModel):
     choices: Annotated[list[_Choice], Field(min_length=1)]
     usage: Annotated[_Usage | object, Field(union_mode="left_to_right")] = None
     prompt_logprobs: object = None
+    timings: object = None
 
     @property
     def broke_off(self) -> bool:
@@ -95,7 +96,9 @@ class Completion(BaseModel):
         is_vllm = (
             "prompt_logprobs" in self.model_fields_set and "stop_reason" in self.choices[0].model_fields_set
         )
-        return self._reasoning() | ({Quirk.TAKES_CHOICES} if is_vllm else set())
+        is_llama_cpp = isinstance(self.timings, dict) and "predicted_n" in self.timings
+        shown = {Quirk.TAKES_CHOICES: is_vllm, Quirk.TAKES_GRAMMAR: is_llama_cpp}
+        return self._reasoning() | {quirk for quirk, holds in shown.items() if holds}
 
     @property
     def tokens(self) -> tuple[int, int]:
