@@ -63,7 +63,7 @@ def test_what_repeats_down_a_column_counts_each_time(monkeypatch):
 
 def test_empty_rows_count_as_cells(monkeypatch):
     write_table(pyarrow.table({"question": pyarrow.nulls(5_000, pyarrow.string())}), "q.parquet")
-    monkeypatch.setattr("handraise.questions.tables.MAX_CELLS", 1_000)
+    monkeypatch.setattr("handraise.questions.records.MAX_CELLS", 1_000)
     with pytest.raises(InputError, match="more than 1,000 cells"):
         read_rows("q.parquet")
 

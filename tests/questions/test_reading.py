@@ -17,8 +17,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from handraise.errors import InputError
-from handraise.questions import files, tables
-from handraise.questions.reading import read_labels, read_rows, rows_from
+from handraise.questions import files, records, tables
+from handraise.questions.reading import read_rows, rows_from
 from handraise.questions.types import Columns, Question, RecordedDraft, Row
 
 FORMATS = ["jsonl", "json", "csv", "tsv", "parquet", "xlsx"]
@@ -89,7 +89,7 @@ def test_csv_as_people_save_it(file, content):
     ("name", "content", "message"),
     [
         ("q.jsonl", '{"question": "a"}\n\n{"question": \n', "line 3: bad JSON"),
-        ("q.jsonl", '{"question": "a"}\n{"gold": 1}', "line 2: the question is missing"),
+        ("q.jsonl", '{"question": ""}\n{"gold": 1}', "the question is missing in every row"),
         ("q.jsonl", '{"question": "a", "question": "b"}', "'question' is used twice"),
         ("q.jsonl", '{"question": "a", "Question": "b"}', "line 1: the columns"),
         ("q.jsonl", '{"question": ["a"]}', "line 1: the question must be text or a number, not list"),
@@ -107,24 +107,24 @@ def test_csv_as_people_save_it(file, content):
         ("q.csv", "question,gold\na\n", "row 2: has 1 cells"),
         ("q.csv", 'id,question\n1,"a\n2,b\n', "row 2: a quote is unclosed"),
         ("q.csv", "question,choices\na,b|c\n", "choices must be a list"),
-        ("q.csv", "question,question\na,b\n", "used twice"),
+        ("q.csv", "id,question,id\n1,a,2\n", "row 2: the columns called 'id' differ"),
         ("q.csv", "question;gold\nHalf of 7?;3,5\n", "row 2: the gold answer '3,5' may have a decimal comma"),
         (
             "q.csv",
             "question;expert\nHow far?;1.200\n",
             "row 2: the point in the expert answer '1.200' may mark",
         ),
-        ("q.csv", "Export\nid,question\n1,a\n", "no title above"),
-        ("q.csv", "Export,,\nid,question,gold\n1,a,b\n", "no title above"),
-        ("q.csv", "Export\nid;body\n1;a\n", "no title above"),
-        ("q.csv", "May report\nmessage\na\n", "no title above"),
+        ("q.csv", "Export\nid;body\n1;a\n", "('id', 'body'); choose one with --question-column"),
+        ("q.csv", "id,question\n1,a\n2,b\nc\n", "row 4: has 1 cells"),
+        ("q.csv", "id,question\n1,a\n\nb\n2,c\n", "row 4: has 1 cells"),
         ("q.csv", "Is this a header?\nNo\n", "--question-column"),
         ("q.csv", "text,prompt\na,b\n", "('text', 'prompt'); choose one with --question-column"),
-        ("q.csv", "question\na\ncafé\n".encode("cp1252"), "line 3: the text is not in the UTF-8"),
+        ("q.csv", "question\né\n".encode() + b"caf\xe9\n", "line 3: the text mixes encodings"),
         ("q.csv", "question\na\n".encode("utf-16")[:-1], "not in the UTF-16 encoding"),
         ("q.csv", "question\n", "holds no questions"),
         ("q.csv.gz", gzip.compress(b"question\na\n", mtime=0)[:-9], "not a whole gzip file"),
         ("q.xlsx", "question\na\n", "cannot be read as an .xlsx workbook"),
+        ("q.xls", "<html></html>", "cannot be read as an .xls workbook"),
         ("q.parquet", "question\na\n", "cannot be read as a Parquet file"),
         ("q.doc", "question\na\n", "must end in one of .jsonl"),
     ],
@@ -148,10 +148,10 @@ def test_unicode_needs_no_naming(tmp_path, file, suffix, encoding):
 @pytest.mark.parametrize(
     ("text", "encoding"), [("Café, £5?", "cp1252"), ("Πόσο;", "cp1253"), ("退款", "gbk")]
 )
-def test_another_encoding_is_read_only_when_named(file, text, encoding):
+def test_another_encoding_can_be_named(file, text, encoding):
     path = file("q.csv", f'question\n"{text}"'.encode(encoding))
     assert read_rows(path, Columns(encoding=encoding))[0].question.text == text
-    for named in (None, "klingon", "hex"):
+    for named in ("klingon", "hex"):
         with pytest.raises(InputError, match="--encoding"):
             read_rows(path, Columns(encoding=named))
 
@@ -176,7 +176,7 @@ def test_size_is_counted_after_unzipping(tmp_path, file, monkeypatch, suffix):
         read_rows(zipped)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(tables, "ROWS"), (tables, "CELLS"), (files, "LINES")])
+@pytest.mark.parametrize(("module", "limit"), [(tables, "ROWS"), (records, "CELLS"), (files, "LINES")])
 def test_the_other_limits(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, f"MAX_{limit}", 2)
     with pytest.raises(InputError, match=f"more than 2 {limit.lower()}"):
@@ -187,7 +187,11 @@ def test_the_other_limits(tmp_path, monkeypatch, module, limit):
     ("name", "content", "message"),
     [
         ("q.jsonl", lambda: b"a" * 10_000_001, "line 1: has more than 10,000,000 characters"),
-        ("q.csv", lambda: b"question\n" + (b'"\n' + b"a" * 99_999 + b'",') * 101, "row 2: has more than 10,"),
+        (
+            "q.csv",
+            lambda: b"question,a\n" + (b'"\n' + b"a" * 99_999 + b'",') * 101,
+            "row 2: has more than 10,",
+        ),
         ("q.csv", lambda: b"question" + b",a" * 16_384, "more than 16,384 columns"),
         ("q.jsonl", lambda: b"".join(b'{"k%d": 1}\n' % i for i in range(16_385)), "more than 16,384 columns"),
     ],
@@ -223,7 +227,7 @@ def test_sheets_that_are_not_read_are_named(tmp_path, caplog):
     book.create_sheet("Empty")
     book.save(tmp_path / "q.xlsx")
     assert len(read_rows(tmp_path / "q.xlsx")) == 1
-    assert caplog.text.rstrip().endswith("and not 'February'")
+    assert "Only the sheet 'Sheet' is read, and not 'February'. " in caplog.text
 
 
 def test_own_column_names(file):
@@ -280,24 +284,11 @@ def test_python_objects_are_checked_too(items, message):
         rows_from(items)
 
 
-def test_labels(file, tmp_path):
-    assert read_labels(save(tmp_path / "l.xlsx", [{"Label": "007", "note": "a"}])) == ["007"]
-    assert read_labels(file("l.txt", "\ufeffNA\r\n\r\n a, b \n退款\nNA")) == ["NA", "a, b", "退款"]
-    for name, content, message in [
-        ("l.txt", "\n", "no labels"),
-        ("l.txt", "cards\nCards", "line 2: .* differ only in case"),
-        ("l.txt", "café".encode("cp1252"), "UTF-8"),
-        ("l.csv", "cards\nloans", "header 'label'"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            read_labels(file(name, content))
-
-
 def test_text_formats_import_no_heavy_library(file):
     code = "import sys, handraise.questions.reading as r; r.read_rows(sys.argv[1]); print(*sys.modules)"
     path = file("q.csv", "question\na")
     modules = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
-    assert not {"pandas", "arro3", "openpyxl"} & set(modules)
+    assert not {"pandas", "arro3", "openpyxl", "chardet"} & set(modules)
 
 
 @reuses_tmp_path

@@ -4,13 +4,17 @@ import asyncio
 import csv
 import io
 import json
+import re
+from urllib.parse import unquote
 
+from browser import browser, visit  # noqa: F401
 from scripted import Scripted, plain_team, saying, shop_messages
 from serving import eventually, serving
 from stored import stored_bytes
 
 from handraise import Team
 from handraise.run.queue import uploads
+from handraise.server.reports import own
 
 FILE = "id,question\na,Easy zebra?\nb,Hard quokka?\nc,Easy ocelot?\n"
 
@@ -153,3 +157,70 @@ def test_under_other_labels_an_upload_keeps_its_own_and_its_results():
         (client := served.client()).post(f"{place}/run")
         served.drain()
         assert results(client, place) == before and served.team.status()["questions"] == 3
+
+
+EXPORT = (
+    "sep=;\nMay;;;\nKey;Subject;Body;Body\nA-1;Easy café;One;Two\nA-2;;;\nKey;Subject;Body;Body\nTotal;2\n"
+)
+
+
+def test_an_export_is_read_as_it_comes_and_goes_back_under_its_whole_name():
+    with serving(plain_team(model := easy_or_hard())) as served:
+        name, client = f"R&D v1.2 {'long ' * 15}2026.05.csv", served.client("application")
+        named = {"question_column": ["Subject", "Body"], "id_column": "Key"}
+        place = upload(client, EXPORT.encode("cp1252"), name, **named)
+        assert results(client, place) == {"A-1": "4", "A-2": None}
+        assert model.requests[0].question.text == "Subject: Easy café\n\nBody: One\n\nTwo"
+        for said in (
+            "above the header: row 1.",
+            "header: row 5.",
+            "totals: row 6.",
+            "question is missing",
+            "1 failed",
+        ):
+            assert said in client.get(place).text
+        table = client.get(f"{place}/results.csv")
+        assert unquote(table.headers["content-disposition"]).endswith(f"''{name[:-4]}-results.csv")
+        header, first, second = table.content.decode("utf-8-sig").splitlines()
+        assert header.startswith("Key;Subject;Body;Body;id;status;") and second.startswith(
+            "A-2;;;;A-2;failed;"
+        )
+        assert first.startswith("A-1;Easy café;One;Two;A-1;answered;4;")
+
+
+def test_columns_are_remembered_for_their_caller_alone():
+    with serving(plain_team(easy_or_hard())) as served:
+        shop, other = served.client("application", "shop"), served.client("application", "other")
+        upload(shop, EXPORT, question_column="Subject, Body", id_column="Key")
+        assert results(shop, upload(shop)).keys() == {"a", "b", "c"}
+        assert results(shop, upload(shop, EXPORT)).keys() == {"A-1", "A-2"}
+        assert "Subject, Body as last time" in shop.get("/ask").text
+        refusal = other.post("/ask/uploads", files={"file": ("a.csv", EXPORT)})
+        assert refusal.status_code == 400 and "name it under Question columns below" in refusal.text
+        refusal = other.post("/ask/uploads", files={"file": ("a.csv", "id,question\n1,A?\n1,B?")})
+        assert "choose another id column below, or write none there to number" in refusal.text
+
+
+def test_a_waiting_question_stays_listed_after_an_upload_and_later_questions(monkeypatch):
+    monkeypatch.setattr(own, "SEARCHED", 5)
+    monkeypatch.setattr(own, "LISTED", 2)
+    with serving(plain_team(easy_or_hard())) as served:
+        client = served.client("application")
+        for question in ("Hard wombat?", "Easy first?", "Easy second?", "Easy third?"):
+            client.post("/ask", data={"question": question})
+        results(client, upload(client, "question\n" + "".join(f"Easy {n}?\n" for n in range(9))))
+        served.drain()
+        listed = re.findall(r'href="/ask/\w+">(.+?)<', client.get("/ask").text)
+        assert listed == ["Easy third?", "Easy second?", "Hard wombat?"]
+
+
+def test_a_refused_form_keeps_its_file(visit):  # noqa: F811
+    with serving(plain_team(easy_or_hard())) as served:
+        page = visit(served, "/ask", "application")
+        page.set_input_files("#file", {"name": "may.csv", "mimeType": "text/csv", "buffer": EXPORT.encode()})
+        page.get_by_role("button", name="Upload").click()
+        assert "'Subject', 'Body'" in page.get_by_role("alert").inner_text()
+        page.get_by_label("Question columns").fill("Subject\nBody")
+        page.get_by_role("button", name="Upload").click()
+        page.get_by_text("Subject: Easy café").wait_for()
+        assert "/ask/uploads/" in page.url

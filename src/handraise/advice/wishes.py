@@ -24,7 +24,8 @@ def read_wishes(source: Wishes, seed: int = 0, limit: int | None = None) -> list
         raise InputError("--limit must be at least 1")
     entries: Iterable[tuple[str, str | Mapping[str, Any] | Wish]]
     if isinstance(source, str | PathLike):
-        entries = ((f"{source}, {record.place}", record.cells) for record in read_table(source))
+        records = read_table(source, expected=_REQUEST_COLUMNS)
+        entries = ((f"{source}, {record.place}", record.cells) for record in records)
     else:
         entries = ((f"request {number}", entry) for number, entry in enumerate(source, 1))
     wishes: dict[str, Wish] = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from handraise.advice.catalogue import Attribute, Catalogue
 from handraise.advice.catalogue.attribute import NO, YES
 from handraise.advice.catalogue.dates import day_number, minutes
-from handraise.advice.catalogue.quantities import quantity
+from handraise.advice.catalogue.quantities import quantity, with_decimal_point
 from handraise.advice.constraints import EXCLUSIONS, EXTREMES, ORDERS, Condition
 from handraise.errors import InputError
 
@@ -64,7 +64,10 @@ def _condition(text: str, catalogue: Catalogue | None) -> Condition | None:
     attribute, operator = catalogue.find(name) if catalogue else None, _SPELLINGS.get(written, written)
     if attribute is None and (catalogue or not name):
         raise ValueError(_no_attribute(name, catalogue))
-    values = _listed(value) if written.endswith(("in", "has", "no")) else _single(value)
+    is_list = written.endswith(("in", "has", "no"))
+    if not is_list and _is_decimal(value, operator, attribute):
+        value = with_decimal_point(value)
+    values = _listed(value) if is_list else _single(value)
     if operator not in EXTREMES and (not values or value[0] in "<>="):
         raise ValueError("write it as attribute, operator, value, such as 'price <= 100'")
     condition = Condition(attribute.name if attribute else name, operator, values)
@@ -78,6 +81,14 @@ def _condition(text: str, catalogue: Catalogue | None) -> Condition | None:
     elif operator in ORDERS and not (quantity(value) or day_number(value, True) or minutes(value)):
         raise ValueError(f"{written} needs a number, a date (2030-12-31) or a time (09:30)")
     return condition
+
+
+def _is_decimal(value: str, operator: str, attribute: Attribute | None) -> bool:
+    """Whether a comma in it would be a decimal one. In `bedrooms != 2,3` it parts two values."""
+    if not quantity(with_decimal_point(value)) or (attribute and attribute.kind != "number"):
+        return False
+    has_fractions = attribute is not None and bool((attribute.numbers % 1 > 0).any())
+    return operator in ORDERS or has_fractions or ",0" in value
 
 
 def _single(value: str) -> tuple[str, ...]:

@@ -54,7 +54,9 @@ TEAM = {
         str, "number, math, choice, label, tags, json, text, code, open, or module:object.", "KIND"
     ),
     "schema": option(Path, "The JSON Schema of an answer. It implies --kind json.", "FILE"),
-    "labels": option(Path, "The allowed labels: one a line, or a table's column `label`.", "FILE"),
+    "labels": option(
+        Path, "The allowed labels: one a line, all on one line, or a table's column `label`.", "FILE"
+    ),
     "policy": option(str, "value (default), margin, backbone, or module:object.", "POLICY"),
     "backbone": option(str, "The model that the backbone policy reads with. Default: the first.", "MODEL"),
     "agents": option(int, "The most agents. Default: 3.", "N"),
@@ -92,7 +94,7 @@ COLUMNS = {
     "question_column": option(list[str], "The column of questions. Repeat to join several.", "NAME"),
     "gold_column": option(str, "The column of right answers, which only grade.", "NAME"),
     "expert_column": option(str, "The column of experts' answers.", "NAME"),
-    "encoding": option(str, "Of a text file that is not Unicode, such as cp1252.", "NAME"),
+    "encoding": option(str, "Of a text file that is not Unicode, such as cp1252. Default: guessed.", "NAME"),
     "draft_column": option(str, "The column of your own answers, which are only checked.", "NAME"),
     "confidence_column": option(str, "The column of your confidence in those.", "NAME"),
 }

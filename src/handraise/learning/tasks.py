@@ -12,7 +12,7 @@ from handraise.kinds.registry import builtin_kinds
 from handraise.kinds.schema import schema_from
 from handraise.questions.chat import TOOL
 from handraise.questions.json_values import JsonText, parse
-from handraise.questions.reading import read_labels
+from handraise.questions.labels import read_labels
 from handraise.questions.types import Columns, Question, Row, digest
 from handraise.settings.team import Settings
 from handraise.store import tasks
@@ -117,7 +117,7 @@ class Assigner:
             task, scope = self.task(name), question.scope or self._settings.scope
             question = replace(question, kind=name, scope=scope, task="" if task.name == name else task.name)
             row = replace(row, question=question)
-            if check:
+            if check and not question.is_blank:
                 self._check(row, self._reader(name))
         except InputError as error:
             raise InputError(f"question {row.id}: {error}") from None

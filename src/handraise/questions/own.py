@@ -3,16 +3,16 @@
 import json
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import date, datetime
 
 from handraise.questions.cells import Formatted
-from handraise.questions.tables import Record
+from handraise.questions.records import Record
 from handraise.questions.types import Result
 
 Cell = Formatted | bool | int | float | str | None
 _OPTIONAL = ("trace", "sources", "fields")
-RESULT_FIELDS = tuple(field.name for field in fields(Result) if field.name not in _OPTIONAL)
+RESULT_FIELDS = tuple(each.name for each in fields(Result) if each.name not in _OPTIONAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +22,13 @@ class OwnRow:
     cells: dict[str, Cell]
     delimiter: str = ""
     """Of the CSV or TSV file that it came from, where nothing tells a number from text."""
+    repeats: dict[str, str] = field(default_factory=dict)
+    """The names that it had more than once, as in a `Record`."""
 
 
-def field_title(field: str) -> str:
+def field_title(name: str) -> str:
     """The column for a field of a `json` answer."""
-    return f"answer.{field}" if field in (*RESULT_FIELDS, *_OPTIONAL) else field
+    return f"answer.{name}" if name in (*RESULT_FIELDS, *_OPTIONAL) else name
 
 
 def own_titles(
@@ -44,7 +46,9 @@ def own_titles(
 def own_row(record: Record, titles: Mapping[str, str]) -> OwnRow:
     cells = {**record.cells, **record.saved}
     unnamed = {"": _cell(cells[""])} if "" in record.saved else {}
-    return OwnRow(unnamed | {new: _cell(cells.get(old)) for old, new in titles.items()}, record.delimiter)
+    named = {new: _cell(cells.get(old)) for old, new in titles.items()}
+    repeats = {title: titles[name] for title, name in record.repeats.items() if titles[name] != "id"}
+    return OwnRow(unnamed | named, record.delimiter, repeats)
 
 
 def _cell(value: object) -> Cell:

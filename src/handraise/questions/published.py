@@ -11,7 +11,7 @@ from typing import Any
 
 from handraise.errors import InputError
 from handraise.questions.files import read_bytes
-from handraise.questions.tables import Record
+from handraise.questions.records import Record
 from handraise.questions.types import Columns, digest
 
 Cells = Mapping[str, Any]

@@ -3,7 +3,6 @@
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import islice
 from os import PathLike
@@ -14,23 +13,18 @@ import numpy as np
 
 from handraise.errors import InputError
 from handraise.questions.cells import Formatted, is_spreadsheet_error, text_of
-from handraise.questions.columns import ColumnMapping
-from handraise.questions.files import format_of, read_lines
+from handraise.questions.columns import ColumnMapping, RepeatedCells, question_names
+from handraise.questions.files import format_of
+from handraise.questions.notes import FileNotes
 from handraise.questions.own import OwnRow, own_row, own_titles
 from handraise.questions.published import is_published, read_mmlu, with_standard_fields
-from handraise.questions.rows import (
-    MAX_NAME_CHARS,
-    name_in,
-    row_from,
-    text_in_cell,
-)
-from handraise.questions.tables import FORMATS, STREAMED, Record, check_width, read_table
+from handraise.questions.records import Record, check_width
+from handraise.questions.rows import MISSING, errors_at, row_from, text_in_cell
+from handraise.questions.tables import STREAMED, read_table
+from handraise.questions.totals import TOTALS, says_total, sums_up
 from handraise.questions.types import Columns, Question, Row
 
 File = str | PathLike[str]
-
-MAX_LABELS = 2_000
-"""Beyond this the student's fit, which is cubic in the labels, takes most of a run."""
 
 _STANDARD_NAMES = Columns()
 _DECIMAL_COMMA = re.compile(r"[-−€$£\s]*\d[\d.\s]*,\d+[%€$£\s]*")
@@ -42,6 +36,7 @@ class QuestionFile:
 
     JSONL, CSV and TSV are read anew each time, unless `held`, so memory does not grow with the file.
     Going through it checks it: a bad row raises when it is reached, and a repeated id after the last row.
+    A row whose question is blank is kept, so that it fails alone and has its place in the results.
     """
 
     def __init__(
@@ -56,29 +51,30 @@ class QuestionFile:
         if limit is not None and limit < 1:
             raise InputError(f"--limit must be at least 1, not {limit}")
         self.path, self._columns, self._limit = Path(path), columns, limit
-        self._held: list[Record] | None = None
-        if (records := read_mmlu(self.path)) or held or format_of(self.path) not in STREAMED:
-            self._held = list(islice(records or read_table(path, columns.encoding), limit))
+        self.notes, self._expected = FileNotes(), question_names(columns, usual)
+        self._held = read_mmlu(self.path)
+        if self._held is None and (held or format_of(self.path) not in STREAMED):
+            table = read_table(path, columns.encoding, expected=self._expected, notes=self.notes)
+            self._held = list(islice(table, limit))
         self._stamp, self._count, self._published = _stamp(self.path), 0, True
         self._names: dict[str, None] = {}
-        for record in self._records():
-            self._count += 1
-            self._published = self._published and is_published(record)
-            self._names |= dict.fromkeys(record.cells)
-            check_width(self.path, len(self._names))
-        if not self._count:
-            raise InputError(f"{path}: holds no questions")
-        with _at(str(path)):
-            self._layout = ColumnMapping([*self._names, *self._completed(record).cells], columns, usual)
+        self._totals: set[str] = set()
+        last = self._survey()
+        self.notes.log(self.path)
+        with errors_at(str(path)):
+            self._layout = ColumnMapping([*self._names, *self._completed(last).cells], columns, usual)
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Row]:
-        hashes = array("q")
+        hashes, has_question = array("q"), False
         for _, row in self._placed():
             hashes.append(hash(row.id))
+            has_question = has_question or not row.question.is_blank
             yield row
+        if not has_question:
+            raise InputError(f"{self.path}: {MISSING} in every row; choose another --question-column")
         ordered = np.sort(hashes)
         if repeated := set(ordered[1:][ordered[1:] == ordered[:-1]].tolist()):
             _check_ids(((place, row) for place, row in self._placed() if hash(row.id) in repeated), self.path)
@@ -87,18 +83,54 @@ class QuestionFile:
     def has_gold(self) -> bool:
         return bool("gold" in self._layout.fields or self._layout.records["gold"])
 
+    def without_blanks(self) -> list[Row]:
+        """For learning and measuring, which give no result to each row."""
+        rows, notes = list(self), FileNotes()
+        for row in rows:
+            if row.question.is_blank:
+                notes.skip(f"id {row.id}", "a row with no question")
+        notes.log(self.path)
+        return [row for row in rows if not row.question.is_blank]
+
     def own_rows(self) -> Iterator[OwnRow]:
         """Each question's own cells, to be written beside its result."""
         id_is_shared = self._layout.fields.get("id") == "id" and not self._published
         titles = own_titles(self._names, id_is_shared, self._columns.fields)
         return (own_row(record, titles) for record in self._records())
 
-    def _records(self) -> Iterator[Record]:
-        if self._held is not None:
-            yield from self._held
-            return
+    def _survey(self) -> Record:
+        """Counts the rows, and finds their columns and the rows of totals. Returns the last row."""
+        last = None
+        for record in self._records(self.notes):
+            if says_total(record):
+                self._skip_totals(record)
+                continue
+            last, self._count = record, self._count + 1
+            self._published = self._published and is_published(record)
+            if not record.cells.keys() <= self._names.keys():
+                self._names |= dict.fromkeys(record.cells)
+                check_width(self.path, len(self._names))
+        if last is None:
+            raise InputError(f"{self.path}: holds no questions")
+        if self._count != self._limit and sums_up(last, islice(self._records(), self._count - 1)):
+            self._skip_totals(last)
+            self._count -= 1
+        return last
+
+    def _skip_totals(self, record: Record) -> None:
+        self._totals.add(record.place)
+        self.notes.skip(record.place, TOTALS)
+
+    def _records(self, notes: FileNotes | None = None) -> Iterator[Record]:
+        records = self._stream(notes or FileNotes()) if self._held is None else self._held[: self._limit]
+        return (record for record in records if record.place not in self._totals)
+
+    def _stream(self, notes: FileNotes) -> Iterator[Record]:
         self._check_unchanged()
-        yield from islice(read_table(self.path, self._columns.encoding, streamed=True), self._limit)
+        table = read_table(
+            self.path, self._columns.encoding, streamed=True, expected=self._expected, notes=notes
+        )
+        yield from islice(table, self._limit)
         self._check_unchanged()
 
     def _check_unchanged(self) -> None:
@@ -110,8 +142,8 @@ class QuestionFile:
 
     def _placed(self) -> Iterator[tuple[str, Row]]:
         for position, record in enumerate(self._records(), 1):
-            with _at(f"{self.path}, {record.place}"):
-                row = row_from(_fields(self._completed(record), self._layout), position)
+            with errors_at(f"{self.path}, {record.place}"):
+                row = row_from(_fields(self._completed(record), self._layout), position, may_be_blank=True)
             yield record.place, row
 
 
@@ -120,7 +152,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 def read_rows(path: File, columns: Columns = _STANDARD_NAMES, limit: int | None = None) -> list[Row]:
-    return list(QuestionFile(path, columns, limit, held=True))
+    return QuestionFile(path, columns, limit, held=True).without_blanks()
 
 
 def rows_from(
@@ -140,7 +172,7 @@ def rows_from(
     )
     rows = []
     for position, (place, item) in enumerate(placed.items(), 1):
-        with _at(place):
+        with errors_at(place):
             if layout and place in records:
                 rows.append(row_from(_fields(records[place], layout), position))
             else:
@@ -161,44 +193,6 @@ def rows_of(
     if not (rows := rows_from(source, columns, usual)[:limit]):
         raise InputError("there are no questions")
     return rows
-
-
-def read_labels(path: File) -> list[str]:
-    """One label a line, or a table's column `label`; in order, without blanks and repeats."""
-    labels: dict[str, str] = {}
-    for place, cell in _label_cells(Path(path)):
-        with _at(f"{path}, {place}"):
-            label = name_in("label", cell)
-            if label and (earlier := labels.setdefault(label.casefold(), label)) != label:
-                raise InputError(f"the labels {earlier!r} and {label!r} differ only in case")
-            if len(labels) > MAX_LABELS:
-                raise InputError(f"there are more than {MAX_LABELS:,} labels; route in two steps")
-    if not labels:
-        raise InputError(f"{path}: holds no labels")
-    return list(labels.values())
-
-
-def _label_cells(path: Path) -> Iterator[tuple[str, object]]:
-    if format_of(path) not in FORMATS:
-        lines = read_lines(path, most=MAX_LABELS * MAX_NAME_CHARS)
-        yield from ((f"line {number}", line) for number, line in enumerate(lines, 1))
-        return
-    for record in read_table(path):
-        named = [name for name in record.cells if name.strip().casefold() in ("label", "labels")]
-        if len(named) != 1:
-            raise InputError(
-                f"{path}, {record.place}: a table of labels needs one column with the header 'label'; "
-                "or use a plain .txt file, one label a line, with no header"
-            )
-        yield record.place, record.cells[named[0]]
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
@@ -222,13 +216,24 @@ def _fields(record: Record, layout: ColumnMapping) -> dict[str, object]:
             _check_point(record, f"field {name}", str(cell)[:60])
         if any(cell is not None for cell in cells.values()):
             fields[role] = cells
-    parts = {layout.title(column): layout.cell(record, column) for column in layout.question}
+    for field, cell in fields.items() if record.repeats else ():
+        if field in ("context", "hint"):
+            fields[field] = _joined(cell)
+        elif isinstance(cell, RepeatedCells) and field not in ("gold", "expert", "draft", "choices"):
+            raise InputError(f"the columns called {layout.title(layout.fields[field])!r} differ; rename one")
+    parts = {layout.title(column): _joined(layout.cell(record, column)) for column in layout.question}
     if len(parts) == 1:
         [fields["question"]] = parts.values()
     else:
         texts = ((title, text_in_cell(repr(title), cell)) for title, cell in parts.items())
         fields["question"] = "\n\n".join(f"{title}: {text}" for title, text in texts if text)
     return fields
+
+
+def _joined(cell: object) -> object:
+    if isinstance(cell, RepeatedCells):
+        return "\n\n".join(str(text_in_cell("text", each)) for each in cell)
+    return cell
 
 
 def _check_point(record: Record, what: str, text: str) -> None:

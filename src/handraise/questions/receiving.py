@@ -10,11 +10,15 @@ from typing import IO
 
 from handraise.errors import InputError
 
+MAX_NAME_BYTES = 200
+"""File systems allow 255, and a download adds to the name."""
+
 
 def safe_name(name: str | None) -> str:
     """A sender's name for a file, fit for a path, a header and a page. Its ending gives the format."""
     last = re.split(r"[/\\]", name or "")[-1]
-    if not (plain := re.sub(r"[^\w.() -]", "_", last)[-60:].lstrip(". ")):
+    plain = "".join(each if each.isprintable() and each not in '<>:"|?*' else "_" for each in last)
+    if not (plain := plain.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").lstrip(". ")):
         raise InputError("choose a file")
     return plain
 

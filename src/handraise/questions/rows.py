@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from handraise.questions.types import CALLER, Question, RecordedDraft, Row
 MAX_QUESTION_CHARS = 200_000
 MAX_NAME_CHARS = 200
 MAX_CHOICES = 26
+MISSING = "the question is missing"
 QUESTION_FIELDS = frozenset(
     {
         "kind",
@@ -36,8 +38,10 @@ QUESTION_FIELDS = frozenset(
 """What may come with a question, besides its id and its right answers."""
 
 
-def row_from(fields: Mapping[str, object], position: int) -> Row:
+def row_from(fields: Mapping[str, object], position: int, may_be_blank: bool = False) -> Row:
     question = _question(fields)
+    if question.is_blank and not may_be_blank:
+        raise InputError(MISSING)
     if len(question.full_text) + len(question.hint or "") > MAX_QUESTION_CHARS:
         raise InputError(f"the question has more than {MAX_QUESTION_CHARS:,} characters")
     return Row(
@@ -48,6 +52,14 @@ def row_from(fields: Mapping[str, object], position: int) -> Row:
         drafts=tuple(map(_recorded, _list("drafts", fields.get("drafts")))),
         draft=own_draft(fields, bool(question.chat)),
     )
+
+
+@contextmanager
+def errors_at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def text_in_cell(what: str, cell: object) -> str | None:
@@ -78,7 +90,7 @@ def _question(fields: Mapping[str, object]) -> Question:
     )
     if text is None:
         if not (messages := _list("messages", fields.get("messages"))):
-            raise InputError("the question is missing")
+            return question
         tools = _list("tools", fields.get("tools"))
     elif tools := _tools_beside_a_question(fields.get("tools")):
         messages = [{"role": "user", "content": question.full_text}]
@@ -108,7 +120,7 @@ def _with_conversation(question: Question, chat: Chat) -> Question:
     if not turns or turns[-1]["role"] != "user":
         raise InputError("the conversation must end with a message from the user")
     if (text := text_in_cell("question", message_text(turns[-1]))) is None:
-        raise InputError("the question is missing")
+        raise InputError(MISSING)
     context = text_in_cell("conversation", fold([each for each in chat.messages if each is not turns[-1]]))
     if context and question.context:
         raise InputError("give `context` or earlier `messages`, not both")

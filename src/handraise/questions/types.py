@@ -53,6 +53,11 @@ class Question:
         return digest(*parts, *filter(None, (self.proposal, self.occasion, self.chat)))
 
     @property
+    def is_blank(self) -> bool:
+        """A file's row can lack its question. It then fails, and the others go on."""
+        return not self.text
+
+    @property
     def has_own_draft(self) -> bool:
         """It came with an answer, and no other may go out unless a person gives it."""
         return self.proposal.startswith(OWN_DRAFT)
@@ -124,7 +129,7 @@ class Columns:
     gold: str | None = None
     expert: str | None = None
     encoding: str | None = None
-    """Of a text file that is not Unicode, such as cp1252."""
+    """Of a text file that is not Unicode, such as cp1252. By default it is guessed."""
     draft: str | None = None
     confidence: str | None = None
     """Of answers that are to be checked. These two have no standard names."""

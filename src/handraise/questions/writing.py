@@ -81,9 +81,9 @@ def write_results(
         return write_records(path, records, header)
     joined = (record | row.cells for record, row in zip(records, chain([first], own), strict=True))
     untyped = list(first.cells) if first.delimiter else []
-    return write_records(
-        path, joined, list(dict.fromkeys([*first.cells, *header])), first.delimiter == ";", untyped
-    )
+    header = list(dict.fromkeys([*first.cells, *header]))
+    titles = [first.repeats.get(name, name) for name in header]
+    return write_records(path, joined, header, first.delimiter == ";", untyped, titles)
 
 
 def _as_cells(result: Result, sources: str) -> dict[str, Any]:
@@ -112,15 +112,18 @@ def write_records(
     header: Sequence[str] = (),
     decimal_commas: bool = False,
     untyped: Sequence[str] = (),
+    titles: Sequence[str] = (),
 ) -> None:
     """In the format that the name ends in. A table has the columns of `header`, or else the records' keys.
 
-    In a workbook, an `untyped` column of texts that are all plain numbers becomes numbers.
+    In a workbook, an `untyped` column of texts that are all plain numbers becomes numbers. `titles`, which
+    may repeat, are written in place of the header's names.
     """
     path = Path(path)
     if not header and path.suffix.lower() in TABLES:
         records = list(records)
         header = list(dict.fromkeys(name for each in records for name in each))
+    columns = dict(zip(header, titles or header, strict=True))
     with _scratch_beside(path) as scratch:
         with scratch.open("wb") as stream:
             match path.suffix.lower():
@@ -129,9 +132,9 @@ def write_records(
                 case ".json":
                     _utf8(stream).write(json.dumps(list(records), ensure_ascii=False, indent=2) + "\n")
                 case ".csv":
-                    _write_csv(stream, records, header, decimal_commas)
+                    _write_csv(stream, records, columns, decimal_commas)
                 case ".xlsx":
-                    _write_xlsx(stream, list(records), header, untyped, decimal_commas)
+                    _write_xlsx(stream, list(records), columns, untyped, decimal_commas)
             stream.flush()
             os.fsync(stream.fileno())
         scratch.replace(path.resolve())
@@ -175,10 +178,10 @@ def _flat(value: object) -> object:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list | tuple) else value
 
 
-def _write_csv(stream: IO[bytes], records: Records, header: Sequence[str], decimal_commas: bool) -> None:
+def _write_csv(stream: IO[bytes], records: Records, header: Mapping[str, str], decimal_commas: bool) -> None:
     stream.write(codecs.BOM_UTF8)  # without it, Excel reads the text in a Windows encoding
     table = csv.writer(_utf8(stream), delimiter=";" if decimal_commas else ",")
-    rows = chain([header], ([record.get(name) for name in header] for record in records))
+    rows = chain([[*header.values()]], ([record.get(name) for name in header] for record in records))
     table.writerows([_csv_cell(_flat(value), decimal_commas) for value in row] for row in rows)
 
 
@@ -193,7 +196,7 @@ def _csv_cell(value: object, decimal_commas: bool) -> object:
 def _write_xlsx(
     stream: IO[bytes],
     records: Sequence[Mapping[str, Any]],
-    header: Sequence[str],
+    header: Mapping[str, str],
     untyped: Sequence[str],
     decimal_commas: bool,
 ) -> None:
@@ -201,7 +204,7 @@ def _write_xlsx(
     from openpyxl.utils import get_column_letter
 
     columns: list[list[Any]] = []
-    for name in header:
+    for name, title in header.items():
         values = [_flat(record.get(name)) for record in records]
         if name in untyped:
             numbers = [_as_number(value, decimal_commas) for value in values]
@@ -209,7 +212,7 @@ def _write_xlsx(
         elif name in ("answer", "provisional"):
             values = [_as_number(value) for value in values]
         # Text that is too long for one cell goes on in "solution (2)" and so on.
-        for i, parts in enumerate(zip_longest(_xlsx_parts(name)[:1], *map(_xlsx_parts, values))):
+        for i, parts in enumerate(zip_longest(_xlsx_parts(title)[:1], *map(_xlsx_parts, values))):
             columns.append([f"{columns[-i][0]} ({i + 1})" if i else parts[0], *parts[1:]])
     book = Workbook(write_only=True)
     sheet = book.create_sheet("results")

@@ -7,12 +7,13 @@ from itertools import islice
 
 from handraise.errors import UnavailableError
 from handraise.home import Home
+from handraise.questions.rows import MISSING
 from handraise.questions.types import OWN_DRAFT, Row, digest
 from handraise.run.apprentice import reseated
 from handraise.run.batch import Batch, columns_of, save_episodes
 from handraise.run.config import RunConfig, load_config
 from handraise.run.episode import EPISODE, Episode
-from handraise.run.events import Resumed, Superseded
+from handraise.run.events import Failed, Resumed, Superseded
 from handraise.run.lapsing import on_this_occasion
 from handraise.run.pipeline import Pipeline
 from handraise.run.transitions import transition
@@ -127,7 +128,7 @@ class Admission:
         resumed, moved, changed = {}, [], []
         for key, body in stored.items():
             before, rows = EPISODE.validate_json(body), self.entries[key].rows
-            episode = transition(before, self.resumption(before))
+            episode = _failed_if_blank(transition(before, self.resumption(before)))
             if (episode.copies, episode.team) != (len(rows), self.config.team):
                 episode = replace(episode, copies=len(rows), team=self.config.team)
             resumed[key] = episode
@@ -154,7 +155,7 @@ class Admission:
             if work in earlier and (other := EPISODE.validate_json(earlier[work])).state.seats == state.seats:
                 state, recalled = other.state, other.recalled
             origin = (config.name, rows[0].id)
-            created[key] = Episode(
+            episode = Episode(
                 key,
                 state,
                 origin,
@@ -164,6 +165,7 @@ class Admission:
                 was_answered=(state.question.key, origin) in answered,
                 recalled=recalled,
             )
+            created[key] = _failed_if_blank(episode)
 
         shared = {"batch": self.batch_id, "budget": config.aim.budget, "lease": worker}
         episodes.add(
@@ -190,6 +192,12 @@ class Admission:
             connection, [transition(EPISODE.validate_json(row.body), Superseded()) for row in ended]
         )
         uploads.enqueue_users_of(connection, [row.key for row in ended], but_run=self.config.id)
+
+
+def _failed_if_blank(episode: Episode) -> Episode:
+    """No model and no person is asked about a row that has no question."""
+    is_blank = episode.question.is_blank and episode.stage == "drafting"
+    return transition(episode, Failed(MISSING)) if is_blank else episode
 
 
 def _answered_rows(connection: Connection, entries: Iterable[Entry]) -> set[tuple[str, tuple[str, str]]]:

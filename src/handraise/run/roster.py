@@ -140,7 +140,7 @@ class Roster:
         return self.is_named and bool(row.drafts or not self.replays)
 
     def check(self, row: Row) -> Row:
-        if self.replays and not (row.drafts or row.draft):
+        if self.replays and not (row.drafts or row.draft or row.question.is_blank):
             raise InputError(f"question {row.id}: --model recorded needs the row's `drafts`")
         return row
 

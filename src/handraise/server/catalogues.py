@@ -23,6 +23,8 @@ class CatalogueInfo:
     name: str
     rows: int
     attributes: list[str]
+    notes: list[str]
+    """What reading it guessed or left out."""
     created: float | None = None
     """When it was uploaded."""
 
@@ -83,4 +85,4 @@ class ServedCatalogues:
 
 def _listing(id: str, path: Path) -> CatalogueInfo:
     catalogue = Catalogue.read(path)
-    return CatalogueInfo(id, path.name, len(catalogue), list(catalogue.attributes))
+    return CatalogueInfo(id, path.name, len(catalogue), list(catalogue.attributes), list(catalogue.notes))

@@ -16,7 +16,7 @@ from handraise.questions.writing import write_results
 from handraise.run.answers import apply_news
 from handraise.run.config import load_config
 from handraise.run.progress import Progress
-from handraise.run.queue.uploads import add_upload, upload_results
+from handraise.run.queue.uploads import add_upload, owners_columns, upload_results
 from handraise.run.status import describe_run
 from handraise.run.waves import due_batches
 from handraise.store import home_state, jobs, origins, uploads
@@ -43,6 +43,12 @@ class Upload:
     error: str | None
     progress: Progress | None
     counts: Counts
+    notes: list[str]
+    """What reading it guessed or left out."""
+
+    def download_name(self, format: str) -> str:
+        name = Path(self.name)
+        return f"{(name.with_suffix('') if name.suffix.lower() == '.gz' else name).stem}-results.{format}"
 
 
 class Uploads:
@@ -54,6 +60,9 @@ class Uploads:
         id = add_upload(self._service.team.pipeline(), owner, caller, name, content, columns)
         self._service.wake()
         return id
+
+    def usual_columns(self, owner: str) -> Columns:
+        return owners_columns(self._database, owner)
 
     def latest(self, owner: str | None) -> list[Upload]:
         with self._reading() as connection:
@@ -112,7 +121,12 @@ class Uploads:
         about = (stored.id, stored.name, stored.owner, stored.created, stored.run)
         progress = self._service.upload_progress.get(stored.id)
         return Upload(
-            *about, working, job.error if job else None, progress, uploads.counts(connection, stored.id)
+            *about,
+            working,
+            job.error if job else None,
+            progress,
+            uploads.counts(connection, stored.id),
+            stored.notes,
         )
 
     def _grade(self, id: str, *_: object) -> float | None:

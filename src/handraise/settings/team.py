@@ -24,7 +24,7 @@ from handraise.policy.gate import Aim
 from handraise.policy.rewards import Costs
 from handraise.questions.files import read_lines
 from handraise.questions.json_values import dump, parse
-from handraise.questions.reading import MAX_LABELS
+from handraise.questions.labels import MAX_LABELS
 from handraise.questions.rows import MAX_NAME_CHARS, MAX_QUESTION_CHARS
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -24,13 +24,14 @@ catalogues = Table(
     Column("rows", Integer, nullable=False),
     Column("attributes", Json, nullable=False),
     Column("created", Float, nullable=False),
+    Column("notes", Json, nullable=False, server_default="[]"),  # what reading it guessed or left out
     Column("content", LargeBinary, nullable=False),
 )
 
 
 def of(connection: Connection, owner: str) -> Sequence[Stored]:
     """The newest first, without their content."""
-    query = select(*catalogues.c["id", "name", "rows", "attributes", "created"]).where(
+    query = select(*catalogues.c["id", "name", "rows", "attributes", "notes", "created"]).where(
         catalogues.c.owner == owner
     )
     return connection.execute(query.order_by(catalogues.c.created.desc())).all()

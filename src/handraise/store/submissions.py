@@ -41,6 +41,7 @@ submissions = Table(
     Column("overdue", Boolean, nullable=False),  # its provisional answer was released at the deadline
     Column("collected", Float),  # when its caller first read a person's answer; for a call, see `polled`
     Column("traceparent", Text),  # the span of the request that brought it
+    Index("ix_submissions_caller", "caller", "created"),
 )
 
 feedback = Table(
@@ -94,14 +95,19 @@ def latest_on(connection: Connection, ticket: str, caller: str | None) -> str | 
 
 
 def latest_of(connection: Connection, caller: str, count: int, among: int) -> Sequence[Stored]:
-    """A caller's latest, `among` so many of the home's latest episodes."""
-    recent = episodes.c.id > select(func.max(episodes.c.id)).scalar_subquery() - among
+    """A caller's latest, and as many again that still wait, `among` so many of that caller's."""
+    own = select(*submissions.c["id", "created"]).where(submissions.c.caller == caller)
+    recent = own.order_by(submissions.c.created.desc()).limit(among).subquery()
     query = (
-        select(*submissions.c["id", "created", "body"], episodes.c.stage)
-        .join_from(episodes, submissions, submissions.c.id == episodes.c.key)
-        .where(recent, submissions.c.caller == caller)
+        select(recent, submissions.c.body, episodes.c.stage)
+        .join_from(recent, submissions, submissions.c.id == recent.c.id)
+        .outerjoin(episodes, episodes.c.key == recent.c.id)
+        .order_by(recent.c.created.desc())
+        .limit(count)
     )
-    return connection.execute(query.order_by(episodes.c.id.desc()).limit(count)).all()
+    latest = connection.execute(query).all()
+    older = query.where(episodes.c.stage == "waiting", recent.c.id.not_in([row.id for row in latest]))
+    return [*latest, *connection.execute(older)]
 
 
 def latest_episodes(connection: Connection, count: int) -> Iterable[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     Column,
@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from handraise import clock
 from handraise.store import jobs
-from handraise.store.backends.sql import Integer, Text
+from handraise.store.backends.sql import Integer, Json, Text
 from handraise.store.database import Stored, chunks
 from handraise.store.tables import episodes, metadata, question_column
 
@@ -35,6 +35,9 @@ uploads = Table(
     Column(
         "run", Text, nullable=False, server_default="", index=True
     ),  # it stays the same under any settings
+    Column("id_column", Text),  # these two as its owner had last named them
+    Column("question_columns", Json, nullable=False, server_default="[]"),
+    Column("notes", Json, nullable=False, server_default="[]"),  # what reading it guessed or left out
 )
 
 upload_rows = Table(
@@ -76,9 +79,11 @@ def id_of(origin: str) -> str | None:
     return id if id.isalnum() and origin == upload_origin(id) else None
 
 
-def add(connection: Connection, id: str, owner: str, name: str, rows: Sequence[tuple[str, str]]) -> None:
+def add(
+    connection: Connection, id: str, owner: str, name: str, rows: Sequence[tuple[str, str]], **about: Any
+) -> None:
     """Each row is its question's key and its body."""
-    connection.execute(insert(uploads).values(id=id, owner=owner, created=clock.now(), run=id))
+    connection.execute(insert(uploads).values(id=id, owner=owner, created=clock.now(), run=id, **about))
     shared = {"upload": id, "file": name}
     values = [shared | {"position": n, "question": key, "body": body} for n, (key, body) in enumerate(rows)]
     for part in chunks(values):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from handraise.errors import InputError
+from handraise.questions.notes import FileNotes
 from handraise.questions.reading import QuestionFile, rows_from, rows_of
 from handraise.questions.rows import QUESTION_FIELDS, own_draft, single_row
 from handraise.questions.tables import MAX_ROWS, read_table
@@ -80,7 +81,7 @@ def _holds_other_rows(path: Path) -> bool:
     if not path.exists() or not path.stat().st_size:
         return False
     with suppress(InputError):
-        first = next(read_table(path, "latin-1"), None)  # any encoding will do for a look at the names
+        first = next(read_table(path, notes=FileNotes()), None)
         return first is None or not {"id", "status", "provisional"} <= first.cells.keys()
     return path.suffix.lower() in TABLES
 
@@ -91,7 +92,7 @@ def named_rows(
     if questions is None:
         return "", []
     source = Source(questions, columns, limit, usual)
-    return source.name, list(source.rows)
+    return source.name, source.rows.without_blanks() if isinstance(source.rows, QuestionFile) else source.rows
 
 
 def age_of(age: timedelta | str | None) -> timedelta | None:

@@ -13,6 +13,7 @@ _QUANTITY = re.compile(
     rf"(?P<sign>{_SIGN})?\s?(?P<number>(?:(?<!\w)[-+])?(?:{_NUMBER})(?:e[-+]?\d+)?)(?P<thousands>[kK]\b)?"
     rf"[\s-]?(?P<unit>{_SIGN}|%|\"|°?[^\W\d_]+[23]?(?:/[^\W\d_]+)?)?"
 )
+_DECIMAL_COMMA = re.compile(r"(?<![\d.,])(?:\d+,\d{1,2}|\d{1,3}(?:\.\d{3})+,\d+|0,\d+)(?!\d|[.,]\d)")
 
 
 class Quantity(NamedTuple):
@@ -34,7 +35,12 @@ def quantity(text: str) -> Quantity | None:
 
 def quantities(text: str) -> list[Quantity]:
     """All that stand in a text. The unit is whatever word follows the number."""
-    return [*map(_quantity, _QUANTITY.finditer(text))]
+    return [*map(_quantity, _QUANTITY.finditer(with_decimal_point(text)))]
+
+
+def with_decimal_point(text: str) -> str:
+    """Rewrites numbers such as 4,00 and 1.299,50, whose comma cannot mark thousands."""
+    return _DECIMAL_COMMA.sub(lambda found: found[0].replace(".", "").replace(",", "."), text)
 
 
 def _quantity(found: re.Match[str]) -> Quantity:

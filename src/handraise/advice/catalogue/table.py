@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -16,12 +16,16 @@ import numpy as np
 
 from handraise.advice.catalogue.attribute import Attribute
 from handraise.advice.catalogue.decimals import with_decimal_points
+from handraise.advice.catalogue.quantities import quantity, with_decimal_point
 from handraise.advice.catalogue.totals import totals
 from handraise.advice.catalogue.units_row import units_row
 from handraise.advice.words import fold, mentions, same, words
 from handraise.errors import InputError
-from handraise.questions.cells import text_of
+from handraise.questions.cells import is_blank, text_of
+from handraise.questions.notes import FileNotes
+from handraise.questions.records import Record
 from handraise.questions.tables import read_table
+from handraise.questions.totals import TOTALS
 from handraise.questions.types import digest
 
 MAX_ROWS = 100_000
@@ -60,7 +64,11 @@ class Catalogue:
             }
             for name, numbers in with_decimal_points(spellings, delimiter, str(path)).items():
                 columns[name] |= {row: (number,) for row, number in numbers.items()}
-        dropped = totals(columns) | ({0} if units else set())
+        self.left_out = dict.fromkeys(sorted(totals(columns)), TOTALS) | (
+            {0: "a row of units"} if units else {}
+        )
+        """What each row is that cannot be recommended, by its place among those that were given."""
+        self.notes, dropped = FileNotes(), self.left_out
         places = {old: new for new, old in enumerate(r for r in range(len(self.rows)) if r not in dropped)}
         self.rows = [self.rows[old] for old in places]
         self.attributes: dict[str, Attribute] = {}
@@ -75,9 +83,15 @@ class Catalogue:
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        records = list(islice(read_table(path), MAX_ROWS + 1))
+        notes = FileNotes()
+        records = list(islice(read_table(path, notes=notes), MAX_ROWS + 1))
         delimiter = records[0].delimiter if records else ""
-        return cls((record.cells for record in records), Path(path).resolve(), delimiter)
+        catalogue = cls(_with_lists(records), Path(path).resolve(), delimiter)
+        for row, what in catalogue.left_out.items():
+            notes.skip(records[row].place, what)
+        notes.log(Path(path))
+        catalogue.notes = notes
+        return catalogue
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -148,6 +162,22 @@ class Catalogue:
             return len(a.values) > 1 and (a.is_category or a.kind == "flag" or measure)
 
         return [attribute.name for attribute in self.attributes.values() if tells(attribute)][:8]
+
+
+def _with_lists(records: Sequence[Record]) -> Iterator[Mapping[str, Any]]:
+    """Columns of words that share a name are one list, so that an exclusion reaches them all."""
+    repeats = records[0].repeats if records else {}
+    listed = {name for name in set(repeats.values()) if not _holds_amounts(records[:100], name)}
+    for record in records:
+        lists = {name: [*filterfalse(is_blank, record.all_under(name))] for name in listed}
+        yield {
+            title: cell for title, cell in record.cells.items() if repeats.get(title) not in listed
+        } | lists
+
+
+def _holds_amounts(records: Sequence[Record], name: str) -> bool:
+    cells = [str(cell) for record in records for cell in record.all_under(name) if not is_blank(cell)]
+    return 2 * sum(quantity(with_decimal_point(cell)) is not None for cell in cells) > len(cells)
 
 
 def _leaves(cell: object, name: str = "") -> Iterator[tuple[str, str]]:

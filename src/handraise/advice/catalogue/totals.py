@@ -1,14 +1,13 @@
 """Finds a spreadsheet's rows of totals, which are nothing to recommend."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping
 
 from handraise.advice.catalogue.quantities import quantity
+from handraise.questions.totals import is_totals_label
 
 Cells = Mapping[int, tuple[str, ...]]
-_LABEL = re.compile(r"(?:sub|grand )?totals?:?", re.I)
 MOST_CANDIDATES = 200
 
 
@@ -22,7 +21,7 @@ def totals(columns: Mapping[str, Cells]) -> set[int]:
         row
         for cells in textual
         for row, cell in cells.items()
-        if labels[row] == 1 and _LABEL.fullmatch(cell[0])
+        if labels[row] == 1 and is_totals_label(cell[0])
     }
     bare = [row for row in rows if labels[row] <= 1]
     if len(bare) > min(len(rows) // 2, MOST_CANDIDATES):  # then a bare row is nothing special

@@ -11,10 +11,10 @@ from handraise.advice.person.model import Decision
 from handraise.errors import InputError
 from handraise.questions.cells import text_of
 from handraise.questions.files import format_of
-from handraise.questions.tables import HEADER_ADVICE, MAX_ROWS, Record, read_table
+from handraise.questions.records import Record
+from handraise.questions.tables import FORMATS, MAX_ROWS, read_table
 
 PERSON = "participant_id"
-TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,7 +168,7 @@ _NEEDED = "a table needs the columns " + ", or else ".join(", ".join(each.column
 
 
 def _is_table(file: Path) -> bool:
-    return format_of(file) in TABLES and not file.name.startswith((".", "~$"))
+    return format_of(file) in FORMATS and not file.name.startswith((".", "~$"))
 
 
 def _layout_of(row: StudyRow, alone: bool) -> StudyFormat | None:
@@ -179,7 +179,7 @@ def _layout_of(row: StudyRow, alone: bool) -> StudyFormat | None:
     if 2 * len(missing) <= len(layout.columns):
         raise ValueError(f"there is no column {', '.join(missing)}")
     if alone:
-        raise ValueError(f"{_NEEDED}; {HEADER_ADVICE}")
+        raise ValueError(_NEEDED)
     return None
 
 

@@ -89,7 +89,7 @@ def forecast(pipeline: Pipeline, rows: Iterable[Row], origin: str) -> Forecast:
     tally = _Tally(pipeline, pipeline.config(assigner.tasks.values(), scope, checks=assigner.checks))
     assigned = as_asked(
         pipeline.home,
-        (assigner(row, check=False) for row in rows),
+        (assigner(row, check=False) for row in rows if not row.question.is_blank),
         assigner.tasks,
         pipeline.roster.replays,
         origin,

@@ -30,6 +30,7 @@ from handraise.run.roster import NO_MODEL
 from handraise.run.runner import work_on
 from handraise.settings.remembering import usual_columns
 from handraise.store import forgetting, questions, tasks, uploads
+from handraise.store.database import Database
 from handraise.store.episodes import run_of
 from handraise.store.questions import ROW
 from handraise.store.scopes import scope_of
@@ -44,9 +45,10 @@ def add_upload(
 ) -> str:
     """The whole file is checked, and is on disk before its id is returned. `caller` gives its scope."""
     home, name, id = pipeline.home, safe_name(name), uuid.uuid4().hex[:12]
+    usual = owners_columns(home.database, owner)
     with received(name, content) as path:
         columns = with_fields(columns, home.database, pipeline.settings)
-        file = QuestionFile(path, columns, MAX_ROWS + 1, usual=usual_columns(home.database), held=True)
+        file = QuestionFile(path, columns, MAX_ROWS + 1, usual=usual, held=True)
         rows = list(file)
     if len(rows) > MAX_ROWS:
         raise InputError(f"{name}: has more than {MAX_ROWS:,} rows; split it, or use `handraise run`")
@@ -59,14 +61,30 @@ def add_upload(
         raise InputError("this home's model is `recorded`, so every row needs `drafts`")
     rows = list(as_asked(home, rows, used, pipeline.roster.replays, upload_origin(id)))
 
+    remembered = {
+        "id_column": columns.id if columns.id and columns.id != "none" else usual.id,
+        "question_columns": list(columns.question or usual.question),
+    }
     bodies = list(_bodies(name, rows, file.own_rows()))
     with home.database.write() as connection:
         for task in used.values():
             tasks.register(connection, task)
         questions.add_questions(connection, rows, upload_origin(id))
-        uploads.add(connection, id, owner, name, bodies)
+        uploads.add(connection, id, owner, name, bodies, notes=list(file.notes), **remembered)
         uploads.enqueue(connection, id)
     return id
+
+
+def owners_columns(database: Database, owner: str) -> Columns:
+    """Those of the owner's last upload, or else the home's. No caller's choice reaches another."""
+    with database.read() as connection:
+        last = next(iter(uploads.latest(connection, owner, 1)), None)
+    usual = usual_columns(database)
+    if last is None:
+        return usual
+    return replace(
+        usual, id=last.id_column or usual.id, question=tuple(last.question_columns) or usual.question
+    )
 
 
 async def work_on_upload(pipeline: Pipeline, id: str, progress: OnProgress) -> None:

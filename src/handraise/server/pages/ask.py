@@ -23,6 +23,12 @@ Text = Annotated[str, Form()]
 ROWS_SHOWN = 50
 QUICK_SECONDS = 0.05
 """An answer that comes within this is on the first page shown."""
+_OPTIONS_AS_FIELDS = {
+    "choose one with --question-column": "name it under Question columns below",
+    "`--id-column none`": "write none there",
+    r"another --(\w+)-column": r"another \1 column below",
+    r"--(question|id|gold)-column": r"the \1 column",
+}
 
 
 def _uploader(caller: Caller) -> str | None:
@@ -53,6 +59,7 @@ def _form(request: Request, service: TheService, caller: Caller, **refused: obje
         has_model=service.team.has_model,
         uploads=request.app.state.uploads.latest(_uploader(caller)),
         questions=own.latest_questions(service.home.database, owner(caller)),
+        usual=request.app.state.uploads.usual_columns(caller.name),
         max_rows=MAX_ROWS,
         max_bytes=service.settings.max_upload,
     )
@@ -98,19 +105,27 @@ def upload(
     service: TheService,
     caller: Application,
     file: UploadFile,
-    question_column: Text = "",
+    question_column: Annotated[list[str] | None, Form()] = None,
     id_column: Text = "",
     gold_column: Text = "",
 ) -> Response:
-    asked = (question_column.strip(),) if question_column.strip() else ()
+    """`question_column` may come several times, and each may hold several lines."""
+    typed = "\n".join(question_column or ())
+    asked = tuple(filter(None, map(str.strip, typed.splitlines())))
     columns = Columns(id_column.strip() or None, asked, gold_column.strip() or None)
     try:
         id = request.app.state.uploads.add(caller.name, owner(caller), file.filename, file.file, columns)
     except InputError as error:
-        named = {"question_column": question_column, "id_column": id_column, "gold_column": gold_column}
-        cause = re.sub(r"--(question|id|gold)-column", r"the \1 column below", str(error))
-        return _form(request, service, caller, uploading=cause, **named)
+        named = {"question_column": typed, "id_column": id_column, "gold_column": gold_column}
+        return _form(request, service, caller, uploading=_in_the_forms_words(str(error)), **named)
     return RedirectResponse(f"/ask/uploads/{id}", 303)
+
+
+def _in_the_forms_words(message: str) -> str:
+    """The reader names the command's options, and here those are fields."""
+    for option, field in _OPTIONS_AS_FIELDS.items():
+        message = re.sub(option, field, message)
+    return message
 
 
 @router.get("/uploads/{id}")
@@ -133,7 +148,7 @@ def show_upload(
 @router.get("/uploads/{id}/results.{format}")
 def download(request: Request, upload: TheUpload, format: str) -> Response:
     content = request.app.state.uploads.export(upload, format)
-    name = quote(f"{upload.name.partition('.')[0]}-results.{format}")
+    name = quote(upload.download_name(format))
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
     return Response(content, headers=headers, media_type="application/octet-stream")
 

@@ -36,7 +36,7 @@ def question(database: Database, id: str, caller: str) -> Question:
 
 
 def latest_questions(database: Database, caller: str) -> list[tuple[Stored, Question]]:
-    """Those among the home's latest episodes, each with its `id`, `created` and `stage`."""
+    """With the older ones that still wait, each with its `id`, `created` and `stage`."""
     with database.read() as connection:
         rows = submissions.latest_of(connection, caller, LISTED, among=SEARCHED)
     return [(row, ROW.validate_json(row.body).question) for row in rows]

@@ -43,6 +43,21 @@ addEventListener("submit", (event) => {
   addEventListener("pagehide", restore, { once: true });
 });
 
+// A page cannot come with a file chosen, so a refusal is put into the form that has it.
+addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || !form.matches("[data-keeps-file]")) return;
+  event.preventDefault();
+  const response = await fetch(form.action, { method: "POST", body: new FormData(form) }).catch(() => null);
+  if (response?.ok) return location.assign(response.url);
+  const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+  const refused = page.querySelector("[data-keeps-file]");
+  if (!refused) return form.submit(); // any other failure has a page of its own
+  refused.querySelector("[type=file]").replaceWith(form.querySelector("[type=file]"));
+  form.replaceChildren(...refused.childNodes);
+  form.querySelector("textarea")?.focus();
+});
+
 // What is typed in #draft outlasts the page's other forms and links, such as the one that adds a catalogue.
 const drafted = [...document.querySelectorAll("#draft textarea")];
 const draft = JSON.parse(sessionStorage.getItem("draft")) ?? {};

@@ -41,7 +41,15 @@ def upgrade() -> None:
     )
     for table in ("home", "runs"):
         _add(table, *(sa.Column(name, OptionalJson) for name in ("target_recall", "error_cost")))
+    _exports()
     op.drop_table("facts")
+
+
+def _exports() -> None:
+    _add("uploads", sa.Column("id_column", Text), _required("question_columns", Json, server_default="[]"))
+    for table in ("uploads", "catalogues"):
+        _add(table, _required("notes", Json, server_default="[]"))
+    op.create_index("ix_submissions_caller", "submissions", ["caller", "created"])
 
 
 def _schemas_and_tools() -> None:

@@ -1,16 +1,17 @@
-"""Decodes the Parquet file on standard input, as a program with a limit on its memory.
+"""Decodes the Parquet file or workbook on standard input, as a program with a limit on its memory.
 
 It writes pickles: lists of rows, each with their bytes and their count of values, and at the end None or what
 was wrong with the file. It imports nothing of Handraise's, so as to start at once.
 """
 
+import io
 import json
 import pickle
 import resource
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 from uuid import UUID
 
@@ -19,7 +20,7 @@ NO_MEMORY = "PyObject pointer is null"
 """The library's panic when Python has no room for a value."""
 
 
-def batches(content: bytes) -> Iterator[list[dict[str, Any]]]:
+def parquet_batches(content: bytes) -> Iterator[list[dict[str, Any]]]:
     from arro3.core import DataType
     from arro3.io import read_parquet
 
@@ -29,6 +30,18 @@ def batches(content: bytes) -> Iterator[list[dict[str, Any]]]:
     for batch in reader:
         rows = batch.to_struct_array().to_pylist()
         yield [row | {name: row[name] and UUID(bytes=row[name]) for name in uuids} for row in rows]
+
+
+def workbook_batches(content: bytes) -> Iterator[list[dict[str, Any]]]:
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    for about in book.sheets_metadata:
+        if (about.typ, about.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            rows = iter(sheet.iter_rows() if sheet.height else ())
+            while batch := [{"sheet": about.name, "cells": row} for row in islice(rows, ROWS_AT_ONCE)]:
+                yield batch
 
 
 def measure(rows: list[dict[str, Any]]) -> tuple[int, int]:
@@ -49,10 +62,11 @@ def send(message: object) -> None:
 
 
 def main() -> None:
-    sys.path[:], most_bytes, most_memory = json.loads(sys.argv[1])
+    sys.path[:], format, most_bytes, most_memory = json.loads(sys.argv[1])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # it has a lower limit already, or macOS takes none
         resource.setrlimit(resource.RLIMIT_DATA, (most_memory, most_memory))
+    batches = parquet_batches if format == "parquet" else workbook_batches
     try:
         for rows in batches(sys.stdin.buffer.read()):
             size, count = measure(rows)

@@ -1,4 +1,4 @@
-"""A Parquet file's rows.
+"""The rows of a Parquet file, or of an .xls or .ods workbook.
 
 A value that repeats is stored once, so a few hundred bytes can stand for gigabytes, and nothing in the file
 need say so. Another process therefore decodes it, with a limit on its memory.
@@ -12,20 +12,21 @@ import sys
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from handraise.errors import InputError
 from handraise.questions.files import MAX_BYTES, check_size, read_bytes
+from handraise.questions.records import check_cell_count
 
-WORKER = Path(__file__).with_name("parquet_worker.py")
+WORKER = Path(__file__).with_name("decoding_worker.py")
 MEMORY = 2 * MAX_BYTES
-"""For decoding, beside the file itself. A few rows and a page of each column are in it at a time."""
+"""For decoding, beside the file itself. It holds a whole sheet, or a page of each Parquet column."""
 
 
-def parquet_batches(path: Path) -> Generator[tuple[list[dict[str, Any]], int], None, None]:
-    """Some rows at a time, with the count of values in them. `ValueError` if the file is damaged."""
-    content, size = read_bytes(path), 0
-    settings = json.dumps([[*map(str, sys.path)], MAX_BYTES, MEMORY + 2 * len(content)])
+def decoded_rows(path: Path, format: Literal["parquet", "workbook"]) -> Generator[dict[str, Any], None, None]:
+    """A workbook's row has its `sheet` and its `cells`. `ValueError` if the file is damaged."""
+    content, size, values = read_bytes(path), 0, 0
+    settings = json.dumps([[*map(str, sys.path)], format, MAX_BYTES, MEMORY + 2 * len(content)])
     with subprocess.Popen(
         [sys.executable, "-P", WORKER, settings],
         stdin=subprocess.PIPE,
@@ -44,7 +45,8 @@ def parquet_batches(path: Path) -> Generator[tuple[list[dict[str, Any]], int], N
                     raise ValueError(message)
                 rows, added, count = message
                 check_size(path, size := size + added)
-                yield rows, count
+                check_cell_count(path, values := values + count)
+                yield from rows
         except (EOFError, pickle.UnpicklingError):
             cause = f"a few of its rows take more than {MEMORY:,} bytes once unzipped, or it is damaged"
             raise InputError(f"{path}: {cause}; shorten its cells, or save it again") from None

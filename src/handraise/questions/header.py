@@ -1,0 +1,88 @@
+"""Finds the row that names a table's columns, below whatever an export put above it."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from handraise.questions.cells import is_blank
+
+Cells = Sequence[object]
+HEAD = 40
+"""The rows that are looked at."""
+
+_LETTER = re.compile(r"[^\W\d_]")
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    index: int
+    width: int
+    """How many columns it names."""
+    is_expected: bool
+    """One of them has a name that the caller looks for."""
+    below: Sequence[Cells]
+    """The rows under it that are not empty, as far as they were looked at."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Line:
+    index: int
+    cells: Cells
+    filled: dict[int, object]
+    is_expected: bool
+
+    @property
+    def is_words(self) -> bool:
+        return all(isinstance(cell, str) and _LETTER.search(cell) for cell in self.filled.values())
+
+    def covers(self, below: Sequence["_Line"]) -> bool:
+        """Whether it has a cell above all of theirs. A data frame's index, in the first column, has none."""
+        return all(line.filled.keys() <= {0, *self.filled} for line in below)
+
+
+def plain_name(name: object) -> str:
+    """Names match regardless of case and spaces."""
+    return "".join(str(name).split()).casefold()
+
+
+def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> Header:
+    """By the rows' shapes. Where those leave a doubt, a row with an `expected` name is the header."""
+    wanted, lines = {*map(plain_name, expected)}, []
+    for index, row in enumerate(rows):
+        if filled := {column: cell for column, cell in enumerate(row) if not is_blank(cell)}:
+            lines.append(_Line(index, row, filled, not wanted.isdisjoint(map(plain_name, filled.values()))))
+    if not lines:
+        return Header(0, 0, False, ())
+    place = next(place for place in range(len(lines)) if not _is_title(lines[place], lines[place + 1 :]))
+    if named := [above for above in range(place + 1) if lines[above].is_expected]:
+        place = named[-1]
+    else:
+        place = _named_below(lines, place)
+    header = lines[place]
+    return Header(header.index, len(header.filled), header.is_expected, [x.cells for x in lines[place + 1 :]])
+
+
+def _is_title(line: _Line, below: Sequence[_Line]) -> bool:
+    """Such as "May report", "Exported: | 2026-05-31", or names of groups of columns."""
+    if not any(each.is_words and len(each.filled) >= len(line.filled) for each in below[:-1]):
+        return False  # nothing else could be the header
+    first, *others = (str(cell).strip() for cell in line.filled.values())
+    if first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
+        return True
+    if line.covers(below):
+        return False
+    is_sparse = 2 * len(line.filled) <= max(len(each.filled) for each in below)
+    is_above_names = below[0].is_words and below[0].covers(below) and not any(x.is_words for x in below[1:])
+    return is_sparse or is_above_names or not line.is_words
+
+
+def _named_below(lines: Sequence[_Line], place: int) -> int:
+    """A title can have the shape of a header, above all in a table of one or two columns."""
+    line, below = lines[place], lines[place + 1 :]
+    if len(line.filled) > 1 and line.is_words and line.covers(below):
+        return place
+    for step, each in enumerate(below[:-1], 1):
+        begins_a_block = step == 1 or each.index > lines[place + step - 1].index + 1
+        if each.is_expected and each.is_words and begins_a_block:
+            return place + step
+    return place
