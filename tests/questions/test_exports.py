@@ -100,6 +100,11 @@ def test_no_real_row_is_lost(text, questions):
     assert [question for _, question, _ in read(saved("q.csv", text))[0]] == questions
 
 
+def test_a_blank_row_takes_no_other_rows_id():
+    rows, _ = read(saved("q.csv", [HEADER, ["", "", "$", ""], *BODY]))
+    assert rows == [("row 2", "", None), *CLEAN]
+
+
 def test_a_first_row_of_data_is_not_taken_for_the_header():
     with pytest.raises(InputError, match=r"\('Betreff', 'Kanal'\)"):
         read(saved("q.csv", "Betreff,Kanal\nHallo,message\nDanke,text\n"))
@@ -216,13 +221,20 @@ def test_an_empty_question_teaches_nothing_and_is_put_to_nobody(caplog):
     assert team.run("q.csv")[0].status == "failed"
 
 
+def test_a_workbooks_numbers_that_are_stored_as_text():
+    prices = ["1.200,75", 2.125, "1 000,5", "7E+00"]
+    catalogue = Catalogue.read(
+        saved("c.xlsx", [["name", "price"], *([f"Total 9{i}", p] for i, p in enumerate(prices))])
+    )
+    price = catalogue.attributes["price"]
+    assert price.numbers[0, price.codes].tolist() == [1200.75, 2.125, 1000.5, 7]
+
+
 @pytest.mark.parametrize("name", ["menu.csv", "menu.xlsx"])
 def test_a_catalogue_with_all_of_it(name):
     header = ["dish", "price", "allergens", "allergens"]
     rows = [["Crème brûlée", "4,00", "milk", "egg"], header, ["Satay", "9,50", "soy", "peanuts"]]
     rows += [["Soup", "3,20", "", ""], ["Total", "16,70", "", ""]]
-    if name.endswith("xlsx"):
-        rows = [[a, b if b == "price" else float(b.replace(",", ".")), *rest] for a, b, *rest in rows]
     rows = [["Summer menu"], [], header, *rows]
     saved(
         name,

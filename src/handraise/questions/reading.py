@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from handraise.errors import InputError
-from handraise.questions.cells import Formatted, is_spreadsheet_error, text_of
+from handraise.questions.cells import Formatted, is_blank, is_spreadsheet_error, text_of
 from handraise.questions.columns import ColumnMapping, RepeatedCells, question_names
 from handraise.questions.files import format_of
 from handraise.questions.notes import FileNotes
@@ -20,7 +20,7 @@ from handraise.questions.own import OwnRow, own_row, own_titles
 from handraise.questions.published import is_published, read_mmlu, with_standard_fields
 from handraise.questions.records import Record, check_width
 from handraise.questions.rows import MISSING, errors_at, row_from, text_in_cell
-from handraise.questions.tables import STREAMED, read_table
+from handraise.questions.tables import SPREADSHEETS, STREAMED, read_table
 from handraise.questions.totals import TOTALS, says_total, sums_up
 from handraise.questions.types import Columns, Question, Row
 
@@ -100,9 +100,9 @@ class QuestionFile:
 
     def _survey(self) -> Record:
         """Counts the rows, and finds their columns and the rows of totals. Returns the last row."""
-        last = None
+        last, may_sum = None, format_of(self.path) in SPREADSHEETS
         for record in self._records(self.notes):
-            if says_total(record):
+            if may_sum and says_total(record):
                 self._skip_totals(record)
                 continue
             last, self._count = record, self._count + 1
@@ -112,7 +112,7 @@ class QuestionFile:
                 check_width(self.path, len(self._names))
         if last is None:
             raise InputError(f"{self.path}: holds no questions")
-        if self._count != self._limit and sums_up(last, islice(self._records(), self._count - 1)):
+        if may_sum and self._count != self._limit and sums_up(last, islice(self._records(), self._count - 1)):
             self._skip_totals(last)
             self._count -= 1
         return last
@@ -143,7 +143,10 @@ class QuestionFile:
     def _placed(self) -> Iterator[tuple[str, Row]]:
         for position, record in enumerate(self._records(), 1):
             with errors_at(f"{self.path}, {record.place}"):
-                row = row_from(_fields(self._completed(record), self._layout), position, may_be_blank=True)
+                fields = _fields(self._completed(record), self._layout)
+                row = row_from(fields, position, may_be_blank=True)
+            if row.question.is_blank and "id" in self._layout.fields and is_blank(fields["id"]):
+                row = replace(row, id=record.place)  # its number may be another row's id
             yield record.place, row
 
 

@@ -23,6 +23,7 @@ MAX_ROWS = 1_000_000
 MAX_NESTING = 32
 MAX_JSON_BYTES = 50_000_000
 STREAMED = (".jsonl", ".ndjson", ".csv", ".tsv")
+SPREADSHEETS = (".csv", ".tsv", *WORKBOOKS)
 FORMATS = (*STREAMED, ".json", ".parquet", *WORKBOOKS)
 
 

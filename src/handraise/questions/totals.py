@@ -9,13 +9,13 @@ from handraise.questions.records import Record
 
 TOTALS = "a row of totals"
 
-_LABEL = re.compile(r"\s*(?:sub|grand )?totals?(?::? ?\(?\d[\d.,]*(?: \w+)?\)?|:)?\s*", re.I)
+_LABEL = re.compile(r"\s*(?:sub|grand )?totals?:?(?:(?:(?<=:) ?| ?\()\d[\d.,]*(?: \w+)?\)?)?\s*", re.I)
 _AMOUNT = re.compile(r"[-+$£€¥\s]*\d[\d.,'’\s]*[$£€¥%]?\s*")
 _WORD = re.compile(r"\s*[^\W\d]+:?\s*")
 
 
 def is_totals_label(text: str) -> bool:
-    """Such as "Total", "Subtotal:" or "Grand Total (12 records)"."""
+    """Such as "Total", "Total: 12" or "Grand Total (12 records)"."""
     return bool(_LABEL.fullmatch(text))
 
 

@@ -1,4 +1,4 @@
-"""Whether a text file's 1.250 is 1¼ or 1,250. Its other numbers say, or it is refused."""
+"""Whether the text 1.250 is 1¼ or 1,250. The file's other numbers say, or it is refused."""
 
 import re
 from collections.abc import Mapping
@@ -34,7 +34,7 @@ def with_decimal_points(
             if len(fitting) != 1:
                 raise InputError(
                     f"{source}: {columns[name][row]!r} under {name!r} may have a decimal comma or a decimal "
-                    "point, and the other numbers do not show which; save the file as .xlsx"
+                    "point, and the other numbers do not show which; make them numbers in a spreadsheet, and save it as .xlsx"
                 )
             settled[name][row] = fitting.pop()
     return settled

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+(?:\.\d+)?|\.\d+"
 _SIGN = "[$£€¥₹₩₽₺₪₫₴฿]"
 _QUANTITY = re.compile(
-    rf"(?P<sign>{_SIGN})?\s?(?P<number>(?:(?<!\w)[-+])?(?:{_NUMBER})(?:e[-+]?\d+)?)(?P<thousands>[kK]\b)?"
+    rf"(?P<sign>{_SIGN})?\s?(?P<number>(?:(?<!\w)[-+])?(?:{_NUMBER})(?:[eE][-+]?\d+)?)(?P<thousands>[kK]\b)?"
     rf"[\s-]?(?P<unit>{_SIGN}|%|\"|°?[^\W\d_]+[23]?(?:/[^\W\d_]+)?)?"
 )
 _DECIMAL_COMMA = re.compile(r"(?<![\d.,])(?:\d+,\d{1,2}|\d{1,3}(?:\.\d{3})+,\d+|0,\d+)(?!\d|[.,]\d)")
@@ -29,7 +29,7 @@ def quantity(text: str) -> Quantity | None:
     """Of a text that is nothing else, such as "£1,200", "15k" or "2.5 kg"."""
     if text.casefold() == "free":
         return Quantity(0.0)
-    found = _QUANTITY.fullmatch(text.strip())
+    found = _QUANTITY.fullmatch(text.strip().replace("．", ".").replace("，", ","))  # as in full-width digits
     return _quantity(found) if found else None
 
 

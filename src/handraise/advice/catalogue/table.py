@@ -22,9 +22,10 @@ from handraise.advice.catalogue.units_row import units_row
 from handraise.advice.words import fold, mentions, same, words
 from handraise.errors import InputError
 from handraise.questions.cells import is_blank, text_of
+from handraise.questions.files import format_of
 from handraise.questions.notes import FileNotes
 from handraise.questions.records import Record
-from handraise.questions.tables import read_table
+from handraise.questions.tables import SPREADSHEETS, read_table
 from handraise.questions.totals import TOTALS
 from handraise.questions.types import digest
 
@@ -38,7 +39,7 @@ class Catalogue:
     def __init__(
         self, rows: Iterable[Mapping[str, Any]], path: Path | None = None, delimiter: str = ""
     ) -> None:
-        """A `delimiter` is that of a CSV or TSV file, whose numbers are written in its country's way."""
+        """A spreadsheet's texts may hold numbers in its country's way, to which a CSV `delimiter` is a clue."""
         self.rows, self.path = list(islice(rows, MAX_ROWS + 1)), path
         if len(self.rows) > MAX_ROWS:
             raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ROWS:,} rows; split it")
@@ -58,9 +59,12 @@ class Catalogue:
         if units := units_row(columns):
             for cells in columns.values():
                 cells.pop(0, None)
-        if delimiter:
+        if path and format_of(path) in SPREADSHEETS:
             spellings = {
-                name: {row: cell[0] for row, cell in cells.items()} for name, cells in columns.items()
+                name: {
+                    row: cell[0] for row, cell in cells.items() if isinstance(self.rows[row].get(name), str)
+                }
+                for name, cells in columns.items()
             }
             for name, numbers in with_decimal_points(spellings, delimiter, str(path)).items():
                 columns[name] |= {row: (number,) for row, number in numbers.items()}
