@@ -34,7 +34,7 @@ def with_decimal_points(
             if len(fitting) != 1:
                 raise InputError(
                     f"{source}: {columns[name][row]!r} under {name!r} may have a decimal comma or a decimal "
-                    "point, and the other numbers do not show which; make them numbers in a spreadsheet, and save it as .xlsx"
+                    "point, and the other numbers do not show which; save it as a number in an .xlsx file"
                 )
             settled[name][row] = fitting.pop()
     return settled

@@ -39,7 +39,7 @@ class Catalogue:
     def __init__(
         self, rows: Iterable[Mapping[str, Any]], path: Path | None = None, delimiter: str = ""
     ) -> None:
-        """A spreadsheet's texts may hold numbers in its country's way, to which a CSV `delimiter` is a clue."""
+        """A spreadsheet's texts may hold numbers in its country's way. A `delimiter` is a clue."""
         self.rows, self.path = list(islice(rows, MAX_ROWS + 1)), path
         if len(self.rows) > MAX_ROWS:
             raise InputError(f"{path or 'the catalogue'}: has more than {MAX_ROWS:,} rows; split it")
