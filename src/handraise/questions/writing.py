@@ -181,7 +181,7 @@ def _flat(value: object) -> object:
 def _write_csv(stream: IO[bytes], records: Records, header: Mapping[str, str], decimal_commas: bool) -> None:
     stream.write(codecs.BOM_UTF8)  # without it, Excel reads the text in a Windows encoding
     table = csv.writer(_utf8(stream), delimiter=";" if decimal_commas else ",")
-    rows = chain([[*header.values()]], ([record.get(name) for name in header] for record in records))
+    rows = ([record.get(name) for name in header] for record in chain([header], records))
     table.writerows([_csv_cell(_flat(value), decimal_commas) for value in row] for row in rows)
 
 
