@@ -23,6 +23,7 @@ class Call:
     headers: dict
     """With names in lower case."""
     body: dict
+    raw: bytes = b""
 
     @property
     def prompt(self):
@@ -169,7 +170,7 @@ async def _read_call(reader):
     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
     headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
     body = await reader.readexactly(int(headers.get("content-length", 0)))
-    return Call(first.split()[1], headers, json.loads(body or b"{}"))
+    return Call(first.split()[1], headers, json.loads(body or b"{}"), body)
 
 
 def _encode(response):

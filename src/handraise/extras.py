@@ -10,6 +10,7 @@ from pathlib import Path
 from handraise.errors import UnavailableError
 
 MODULES = {
+    "bedrock": ("botocore",),
     "local": ("torch", "transformers", "peft", "accelerate", "llguidance"),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),

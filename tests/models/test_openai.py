@@ -136,6 +136,34 @@ def test_room_shrinks_to_fit_a_small_context():
     assert [answer.text for answer in answers] == ["4", "4"]
 
 
+@pytest.mark.parametrize("status", [413, 429])
+@pytest.mark.parametrize(
+    ("own_limit", "prompt", "granted"), [(48, 1, 4144), (48, 3000, 1072), (4096, 3000, 1024)]
+)
+def test_a_request_shrinks_to_a_minutes_allowance_and_later_ones_start_there(
+    status, own_limit, prompt, granted
+):
+    def metered(call):
+        if (wanted := prompt + call.body["max_tokens"]) > 6000:
+            words = f"Request too large on tokens per minute (TPM): Limit 6000, Requested {wanted}"
+            return error(status, words, code="rate_limit_exceeded")
+        return completion("4", reasoning="Hm.")
+
+    answers, bodies = replies(metered, *[request(max_tokens=own_limit)] * 4)
+    assert [answer.text for answer in answers] == ["4"] * 4
+    assert [body["max_tokens"] for body in bodies[-3:]] == [granted] * 3
+
+
+def test_a_long_prompt_takes_no_room_from_short_ones():
+    def small(call):
+        too_much = len(call.prompt) + call.body["max_tokens"] > 9000
+        return error(400, "The maximum context length is 9000") if too_much else "<think>Hm.</think>4"
+
+    _, bodies = replies(small, request(), request("a " * 3000), request())
+    rooms = [body["max_tokens"] - 512 for body in bodies]
+    assert (rooms[1:4], rooms[-1]) == ([REASONING_ROOM, 4096, 1024], REASONING_ROOM)
+
+
 def test_a_thought_that_the_template_opened_is_no_answer_when_cut_off():
     script = ["Hm.\n</think>\n\n4", completion("The answer is 3, unless", finish_reason="length")]
     answers, _ = replies(script, request(), request())

@@ -1,6 +1,7 @@
 """Keys, retries, and whether a fault fails one question or stops the run."""
 
 import asyncio
+import json
 import random
 import time
 import traceback
@@ -15,8 +16,8 @@ from handraise.errors import InputError, QuestionError, UnavailableError
 from handraise.models import openai as backend
 from handraise.models.base import Request
 from handraise.models.openai import OpenAIModel
-from handraise.models.openai_endpoint import Endpoint, key_variable
-from handraise.models.openai_faults import MAX_RETRY_AFTER, retry_after
+from handraise.models.openai_endpoint import Endpoint
+from handraise.models.openai_faults import MAX_RETRY_AFTER, retry_after, wait_in
 from handraise.questions.types import Question
 
 
@@ -36,6 +37,18 @@ def ask(model, *texts):
     return asyncio.run(gather())
 
 
+def routed(status, raw, inside=False):
+    """OpenRouter's error, with its provider's as `raw`."""
+    said = {"code": status, "message": "Provider returned error", "metadata": {"raw": raw}}
+    return Response({"error": said}, 200 if inside else status)
+
+
+def gemini_quota(name):
+    details = [{"violations": [{"quotaId": name}]}, {"retryDelay": "14s"}]
+    said = {"code": 429, "message": "You exceeded your current quota.", "details": details}
+    return Response(json.dumps([{"error": said}]).encode(), 429)
+
+
 @pytest.mark.parametrize(
     ("url", "variable"),
     [
@@ -48,7 +61,7 @@ def ask(model, *texts):
     ],
 )
 def test_each_server_has_its_own_key_variable(url, variable):
-    assert key_variable(url) == variable
+    assert Endpoint(url, None).key_source == variable
 
 
 @pytest.mark.parametrize(
@@ -130,7 +143,13 @@ def test_a_redirect_is_not_followed():
         (error(404, "The model `fake` does not exist"), "does not exist", 2),
         (error(400, "Model Not Exist"), "check the model's name", 2),
         (error(429, "You exceeded your current quota", code="insufficient_quota"), "used up", 1),
+        (error(429, "You have no credits remaining.", code="credit_balance_exhausted"), "used up", 1),
+        (error(429, code="project_spend_limit_exceeded"), "used up", 1),
+        (gemini_quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier"), "used up", 1),
         (error(402, "Pay up"), "used up", 1),
+        (error(200, "Pay up, sk-secret", code=402), r"used up \(HTTP 402 Pay up, \[key\]", 1),
+        (routed(404, '{"error": {"message": "No such model"}}'), r"returned error \(No such model\)", 2),
+        (error(400, code="content_filter"), "content_filter", 3),
         (error(503, "Down for repairs"), "Down for repairs", 9),
         (SILENCE, "no reply within", 3),
     ],
@@ -163,7 +182,13 @@ def test_a_server_that_is_dead_or_dies_stops_the_run():
     [
         (error(400, "'max_tokens' is too large: the maximum context length is 8192"), "too long"),
         (error(413, "Payload too large"), "too long"),
-        (error(403, "Flagged by moderation"), "moderation"),
+        (error(403, "This region is closed"), "region is closed"),
+        (error(429, "Request too large for m on tokens per min (TPM): Limit 30000"), "too long"),
+        (routed(400, '{"error": {"message": "prompt is too long: 9 > 8"}}', inside=True), "too long .*9 > 8"),
+        (routed(400, {"error": {"message": "No such image"}}), "No such image"),
+        (error(200, "The upstream fell over"), "the reply is an error: The upstream fell over"),
+        (Response({"choices": [{"message": {"content": "ha"}, "error": {"message": "Cut"}}]}), "error: Cut"),
+        (Response({"choices": [{"text": "4", "finish_reason": "stop"}]}), "not a chat completion"),
         (error(500), "HTTP 500"),
         (GARBAGE, "not a chat completion"),
         (HANG_UP, "connection broke"),
@@ -206,12 +231,26 @@ def test_every_answer_arrives_though_a_third_of_the_calls_fail():
     assert len(server.calls) > 110
 
 
-def test_retry_after_is_waited_for(monkeypatch):
+@pytest.mark.parametrize(
+    ("response", "seconds"),
+    [
+        (error(429, headers={"Retry-After": "17"}), 17),
+        (error(402, "Too much is in flight", headers={"Retry-After": "3"}), 3),
+        (error(429, "Limit 6000, Used 5034, Requested 1443. Please try again in 4.77s. Need more?"), 4.77),
+        (error(429, "Please try again in 820ms. Visit https://a.example"), 0.82),
+        (error(429, "Please try again in 0m26.4s."), 26.4),
+        (error(429, "Please try again in 2h1m3s."), MAX_RETRY_AFTER),
+        (error(429, "Exceeded the rate limit of your S0 tier. Please retry after 6 seconds."), 6),
+        (gemini_quota("GenerateRequestsPerMinutePerProjectPerModel-FreeTier"), 14),
+        (routed(429, '{"error": {"details": [{"retryDelay": "9s"}]}}', inside=True), 9),
+    ],
+)
+def test_a_wait_that_the_server_names_is_kept(monkeypatch, response, seconds):
     waits, sleep = [], asyncio.sleep
     monkeypatch.setattr(asyncio, "sleep", lambda seconds: (waits.append(seconds), sleep(0))[1])
-    with FakeOpenAI([error(429, headers={"Retry-After": "17"}), "OK"]) as server:
+    with FakeOpenAI([response, "OK"]) as server:
         assert ask(OpenAIModel("fake", server.url)) == ["OK"]
-    assert max(waits) == 17
+    assert max(waits) == pytest.approx(seconds)
 
 
 def test_retry_after_reads_dates_and_is_capped(monkeypatch):
@@ -223,3 +262,15 @@ def test_retry_after_reads_dates_and_is_capped(monkeypatch):
 @given(st.text("0123456789 :-.,eJanGMT"))
 def test_any_retry_after_gives_a_sane_wait(header):
     assert 0 <= retry_after(header) <= MAX_RETRY_AFTER
+    assert 0 <= wait_in(f"Try again in {header}") <= MAX_RETRY_AFTER
+
+
+def test_a_call_that_waits_its_turn_is_not_given_up():
+    turns = [f"question {number}" for number in range(14)]
+
+    def one_at_a_time(call):
+        return turns.pop(0) if call.prompt == turns[0] else error(429, "Please try again in 20ms.")
+
+    with FakeOpenAI(one_at_a_time) as server:
+        wanted = turns[::-1]
+        assert ask(OpenAIModel("fake", server.url), *wanted) == wanted

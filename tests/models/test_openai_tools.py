@@ -184,6 +184,15 @@ def test_what_is_refused_only_with_tools_is_still_sent_without_them():
     assert ["logprobs" in call.body for call in calls] == [True, False, True, False]
 
 
+def test_a_model_that_takes_tools_only_without_reasoning_still_reasons_without_tools():
+    def script(call):
+        is_refused = call.tools and call.body.get("reasoning_effort") != "none"
+        return error(400, "Function tools with reasoning_effort are not supported") if is_refused else "OK"
+
+    _, calls = outcomes(script, request(tools=TOOLS), request(), request(tools=TOOLS))
+    assert [call.body.get("reasoning_effort") for call in calls] == [None, "none", None, "none"]
+
+
 def test_a_server_without_a_system_role_gets_the_callers_words_from_the_user():
     def script(call):
         return "OK" if call.body["messages"][0]["role"] == "user" else error(400, "System role not supported")

@@ -59,7 +59,7 @@ def demo(
             right += correct
     say(f"\nThe team asked {asked[0]} times on the first day and {asked[-1]} on the last.")
     say(f"In all it asked {sum(asked)} of {len(rows)} questions, and {right / len(rows):.0%} ended right.")
-    say("Try your own: handraise run tickets.csv --labels queues.txt --model openai:gpt-4o-mini")
+    say("Try your own: handraise run tickets.csv --labels queues.txt --model openai:MODEL")
 
 
 def _answered_by(result: "handraise.Result") -> str | None:

@@ -29,7 +29,8 @@ SCOPE = {"scope": option(str, "Whose questions these are. Answers never cross sc
 MODELS = {
     "model": option(
         list[str],
-        "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL, recorded or none. Repeat for a mixed team.",
+        "openai:NAME, anthropic:NAME, gemini:NAME, azure:DEPLOYMENT or bedrock:ID, each with an optional "
+        "@URL; local:HUB_ID_OR_FOLDER; recorded; or none. Repeat for a mixed team.",
         "MODEL",
     ),
     "instructions": option(str, "The task's standing instructions.", "TEXT"),

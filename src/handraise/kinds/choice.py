@@ -5,7 +5,8 @@ from string import ascii_uppercase
 
 from handraise.errors import InputError
 from handraise.kinds.base import Kind
-from handraise.kinds.reading import UNCLEAR, find_answer, first_sentence, normalised, unwrapped
+from handraise.kinds.named_values import named_answer
+from handraise.kinds.reading import NEGATION, UNCLEAR, find_answer, first_sentence, normalised, unwrapped
 from handraise.questions.types import Question
 
 _BARE_LETTER = re.compile(r"(?:(?:option|choice) )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
@@ -24,9 +25,6 @@ _TAKEN_BACK = re.compile(
     re.X,
 )
 _MENTION = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b|\*\*([A-Z])(?:\*\*|[.)])")
-_NEGATION = re.compile(
-    r"\b(?:not|incorrect|wrong|false|cannot|except|(?:anything|all) but|ruled? out)\b|n't", re.I
-)
 
 
 class Choice(Kind):
@@ -48,7 +46,14 @@ class Choice(Kind):
             stated=lambda statement: self._stated(statement, question),
             unstated=lambda reply: self._unstated(reply, question),
         )
-        return answer or (None if cut_off else _only(_spelled(text, question)))
+        if answer or cut_off:
+            return answer
+        return _only(_spelled(text, question)) or named_answer(
+            text,
+            question,
+            read=lambda value: self._whole(value, question),
+            named=lambda words: self._named(words, question),
+        )
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A bare "A" that is one choice's letter and another's text is refused; "(A)" is the letter."""
@@ -84,6 +89,25 @@ class Choice(Kind):
         match = _BARE_LETTER.fullmatch(unwrapped(text))
         return self._valid(match[1], question) if match else None
 
+    def _whole(self, text: str, question: Question) -> str | None:
+        """The choice, if the text is its letter, its words or both, and no more."""
+        if found := self._bare(text, question) or _only(_spelled(text, question)):
+            return found
+        head, _, rest = text.partition(" ")
+        letter = self._bare(head, question)
+        return letter if letter in _spelled(rest.strip("-–() "), question) else None
+
+    def _named(self, text: str, question: Question) -> set[str]:
+        """Every choice whose letter or words it holds, whatever it says of them."""
+        letters, said = re.findall(r"\b[A-Z]\b", text, re.ASCII), normalised(text)
+        lettered = zip(ascii_uppercase, question.choices, strict=False)
+        return {
+            letter
+            for letter, choice in lettered
+            if letter in letters
+            or re.search(rf"(?<!\w){re.escape(normalised(choice))}(?!\w)", said, re.ASCII)
+        }
+
     def _stated(self, text: str, question: Question) -> str | None:
         if letter := self._bare(first_sentence(text), question):
             return UNCLEAR if _spells_another(text[len(first_sentence(text)) :], letter, question) else letter
@@ -110,7 +134,7 @@ class Choice(Kind):
         letter = _only({"".join(groups) for groups in _MENTION.findall(text)})
         if letter is None:
             return None
-        return UNCLEAR if _NEGATION.search(text) else self._valid(letter, question)
+        return UNCLEAR if NEGATION.search(text) else self._valid(letter, question)
 
 
 def _spelled(text: str, question: Question) -> set[str]:

@@ -1,9 +1,10 @@
 """Answers that are one label from the task's list."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from handraise.kinds.base import Kind
+from handraise.kinds.named_values import named_answer
 from handraise.kinds.reading import (
     MAX_ANSWER,
     UNCLEAR,
@@ -84,7 +85,9 @@ class Label(Kind):
             return known
         first_line, finished, _ = text.lstrip().partition("\n")
         found = find_answer(text, question, cut_off, stated=self._stated, unstated=self._unstated)
-        return found or (self.known(first_line) if finished and cut_off else None)
+        if cut_off:
+            return found or (self.known(first_line) if finished else None)
+        return found or self.under_a_name(text, question, self.known)
 
     def extract_trusted(self, text: str, question: Question) -> str | None:
         """A short line that is no known label is a new one, even if it contains one: "card arrival delay"."""
@@ -96,7 +99,7 @@ class Label(Kind):
             return None
         if gives_up(line) or line.endswith("?") or self.known(line):
             return None
-        named = {label for label, _ in self._mentions(normalised(line))}
+        named = self._named(line)
         is_name = not named or re.fullmatch(r"\w+", line)
         is_phrase = declared or (len(named) == 1 and len(line.split()) <= MAX_NEW_LABEL_WORDS)
         return line if is_name or (is_phrase and not (_DOUBT.search(line) or _SUBJECT.match(line))) else None
@@ -109,6 +112,16 @@ class Label(Kind):
         if text in self._exact:
             return text
         return self._by_key.get(_key(text)) if len(text) <= MAX_ANSWER else None
+
+    def under_a_name(self, text: str, question: Question, read: Callable[[str], str | None]) -> str | None:
+        """Where labels hold colons, "Hardware: other" is one that is not listed, and not "other"."""
+        if "{" not in text and any(":" in label for label in self.labels):
+            return None
+        return named_answer(text, question, read=read, named=self._named)
+
+    def _named(self, text: str) -> set[str]:
+        """Every label that it holds, whatever it says of them."""
+        return {label for label, _ in self._mentions(normalised(text))}
 
     def _stated(self, text: str) -> str | None:
         sentence = first_sentence(text)

@@ -47,6 +47,9 @@ _REFUSAL = re.compile(
     r"|(?:do not|don['’]t) know|(?:not enough|insufficient) information)",
     re.I,
 )
+NEGATION = re.compile(
+    r"\b(?:not|incorrect|wrong|false|cannot|except|(?:anything|all) but|ruled? out)\b|n't", re.I
+)
 _WRAPPING = " \t\r\n*_`\"'“”‘’"
 
 

@@ -41,8 +41,13 @@ class Tags(Kind):
         }
 
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
+        if cut_off:
+            return None
+        return self._listed(text) or self._ever.under_a_name(text, question, self._listed)
+
+    def _listed(self, text: str) -> str | None:
         named = {self._ever.known(name) for name in self._names(text)}
-        is_readable = text.strip() and not cut_off and None not in named
+        is_readable = text.strip() and None not in named
         return dump([label for label in self.labels if label in named]) if is_readable else None
 
     def explain(self, text: str, question: Question) -> str:

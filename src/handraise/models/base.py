@@ -8,6 +8,9 @@ from handraise.models.thinking import REASONING_ROOM, visible_text
 from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Question
 
+FILTERED = "content_filter"
+"""The signal of a reply that is empty because the provider's content filter stopped it."""
+
 
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]

@@ -1,4 +1,4 @@
-"""A team member behind any OpenAI-compatible chat API."""
+"""A team member behind a chat API. It works in OpenAI's shapes, which a provider may translate."""
 
 import asyncio
 import json
@@ -9,8 +9,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from handraise.errors import (
     HandraiseError,
     InputError,
@@ -19,11 +17,11 @@ from handraise.errors import (
     TooLongError,
     UnavailableError,
 )
-from handraise.models.base import Reply, Request
+from handraise.models.base import FILTERED, Reply, Request
 from handraise.models.budget import Need, Reserve, most_prompt_tokens, unlimited
 from handraise.models.openai_cuts import CutDetector, padded
 from handraise.models.openai_endpoint import Endpoint
-from handraise.models.openai_faults import Cause, Fault
+from handraise.models.openai_faults import Cause, Fault, fault_inside
 from handraise.models.openai_quirks import (
     KnownQuirks,
     Quirk,
@@ -32,6 +30,8 @@ from handraise.models.openai_quirks import (
     request_body,
 )
 from handraise.models.openai_replies import Completion
+from handraise.models.providers import PROVIDERS
+from handraise.models.providers.base import MALFORMED
 from handraise.models.recorded import estimate_tokens
 from handraise.models.thinking import REASONING_ROOM, closes_a_thought
 from handraise.models.vllm import NoReplyError, ServedAdapter, Vllm
@@ -44,6 +44,7 @@ FIRST_BACKOFF = 0.25
 """Seconds. It doubles with each failure of a call."""
 
 _TRIES = {Cause.UNREACHABLE: 5, Cause.SILENT: 5, Cause.BUSY: 8, Cause.BROKEN: 8}
+_REFUSALS = (Cause.REFUSED, Cause.FILTERED)
 _TIMEOUTS_BEFORE_FIRST_REPLY = 3
 _BROKEN_CALLS_IN_A_ROW = 8
 _LOADS_IN_A_ROW = 3
@@ -77,31 +78,33 @@ class OpenAIModel:
         model: str,
         base_url: str | None = None,
         *,
+        provider: str = "openai",
         api_key: str | None = None,
         concurrency: int = 16,
         timeout: float = 120,
         adapter_dir: str | None = None,
     ) -> None:
         if not model.strip():
-            raise InputError("the model has no name; write openai:NAME or openai:NAME@URL")
+            raise InputError(f"the model has no name; write {provider}:NAME or {provider}:NAME@URL")
         if concurrency < 1 or timeout <= 0:
             raise InputError("a model's concurrency and timeout must be above 0")
-        self._endpoint = Endpoint(base_url, api_key)
-        self.name = f"openai:{model}@{self._endpoint.url}" if base_url else f"openai:{model}"
+        self._endpoint = Endpoint(base_url, api_key, PROVIDERS[provider]())
+        self.name = f"{provider}:{model}@{self._endpoint.url}" if base_url else f"{provider}:{model}"
         self.concurrency = concurrency
         self.timeout = timeout
-        self.server = Vllm(model, self._endpoint, timeout, adapter_dir) if base_url else None
+        may_be_vllm = base_url and provider == "openai"
+        self.server = Vllm(model, self._endpoint, timeout, adapter_dir) if may_be_vllm else None
         """For adapters. Whether it really is vLLM shows when one is needed."""
         self.adapter: ServedAdapter | None = None
         """Answers later requests. It is loaded whenever the server turns out to lack it."""
         self._model = model
         self._sessions: dict[asyncio.AbstractEventLoop, _Session] = {}
-        self._quirks = KnownQuirks()
+        self._quirks = KnownQuirks(self._endpoint.provider.quirks)
         self._cuts = CutDetector()
         self._template_known = False
         self._longest_reasoning = 0
         """The most tokens in a completion with reasoning, which some servers do not hold to the limit."""
-        self._has_replied = False
+        self._replies = 0
         self._timeouts = 0
         self._failed_in_a_row = 0
 
@@ -114,7 +117,9 @@ class OpenAIModel:
             try:
                 reply = await self._sample(calls, request)
             except Fault as fault:
-                raise await self._verdict(calls, request, fault) from None
+                if not await self._is_filtered(calls, fault):
+                    raise await self._verdict(calls, request, fault) from None
+                reply = Reply("", signals={FILTERED: 1.0})
         return replace(reply, prompt_tokens=calls.prompt_tokens, completion_tokens=calls.completion_tokens)
 
     async def aclose(self) -> None:
@@ -155,6 +160,8 @@ class OpenAIModel:
             await self._learn_template(checks)
         known = self._quirks.of(request)
         reply = completion.reply(request, known)
+        if known <= quirks:
+            return reply
         sent, better = request_body(request, quirks), request_body(request, quirks | known)
         strayed = better.keys() & {"structured_outputs", "grammar"} and reply.text not in request.allowed
         if sent == better or not (reply.cut_off or strayed):
@@ -185,10 +192,14 @@ class OpenAIModel:
 
     async def _retrying(self, calls: _Calls, request: Request) -> tuple[Completion, set[Quirk]]:
         failures: Counter[Cause] = Counter()
+        replies = self._replies
         while True:
             try:
                 return await self._negotiate(calls, request)
             except Fault as fault:
+                if fault.status == 429 and fault.retry_after and replies < self._replies:
+                    failures[fault.cause] = 0  # others get through, so it only waits its turn
+                replies = self._replies
                 failures[fault.cause] += 1
                 self._timeouts += fault.cause is Cause.SILENT
                 is_final = self._never_up(fault) or fault.too_long
@@ -206,14 +217,18 @@ class OpenAIModel:
                 break
             except Fault as fault:
                 quirk = explain(fault, request, quirks)
-                if quirk is None and not self._has_replied and fault.detail.startswith("HTTP 403"):
+                if (
+                    quirk is None
+                    and not self._replies
+                    and (fault.cause, fault.status) == (Cause.REFUSED, 403)
+                ):
                     quirk = Quirk.NO_LOGPROBS  # some forbid them without saying so
                 if quirk is None or quirk in quirks:
                     raise
                 quirks.add(quirk)
         self._quirks.general |= completion.quirks()
         self._quirks.accepted(request, quirks)
-        self._has_replied, self._failed_in_a_row = True, 0
+        self._replies, self._failed_in_a_row = self._replies + 1, 0
         return completion, quirks
 
     async def _reserving(self, calls: _Calls, request: Request, quirks: Set[Quirk]) -> Completion:
@@ -223,7 +238,7 @@ class OpenAIModel:
 
         def need() -> Need:
             least = max(request.max_tokens, self._longest_reasoning)
-            may_reason = Quirk.REASONS in self._quirks.of(request) or not self._has_replied
+            may_reason = Quirk.REASONS in self._quirks.of(request) or not self._replies
             return Need(prompt, least, max(least, limit, request.max_tokens + may_reason * REASONING_ROOM))
 
         async with calls.reserve(need) as reservation:
@@ -239,7 +254,7 @@ class OpenAIModel:
             if Quirk.REASONS in completion.quirks():
                 self._longest_reasoning = max(self._longest_reasoning, written)
         if completion.broke_off:
-            raise Fault(Cause.BROKEN, "the server broke off its reply")
+            raise fault_inside(completion.model_dump_json().encode(), "the server broke off its reply")
         if completion.cut_off and reservation.completion < limit and reservation.refusal:
             raise reservation.refusal
         return completion
@@ -252,7 +267,7 @@ class OpenAIModel:
             try:
                 return await self._post(client, adapter.name, body)
             except Fault as fault:
-                if not fault.detail.startswith("HTTP 404"):
+                if fault.status != 404:
                     raise
             try:
                 await asyncio.to_thread(self.server.load, adapter, loads)
@@ -261,22 +276,31 @@ class OpenAIModel:
         raise Fault(Cause.BUSY, "the server keeps losing the adapter")
 
     async def _post(self, client: "ClientSession", model: str, body: dict[str, Any]) -> Completion:
+        provider, sent = self._endpoint.provider, self._encoded({**body, "model": model})
         try:
-            sent = json.dumps({**body, "model": model}, ensure_ascii=False).encode()
             async with asyncio.timeout(self.timeout):
-                raw = await self._endpoint.post(client, "chat/completions", sent)
-            completion = Completion.model_validate_json(raw)
+                raw = await self._endpoint.post(client, provider.chat_url(self._endpoint.url, model), sent)
         except TimeoutError:
             raise Fault(Cause.SILENT, f"no reply within {self.timeout:g} s") from None
-        except ValidationError:
-            raise Fault(Cause.BROKEN, "the reply is not a chat completion") from None
+        try:
+            return provider.completion(raw)
+        except MALFORMED:
+            raise fault_inside(raw, "the reply is not a chat completion") from None
+
+    def _encoded(self, body: dict[str, Any]) -> bytes:
+        try:
+            return json.dumps(self._endpoint.provider.request(body), ensure_ascii=False).encode()
         except UnicodeEncodeError:
-            raise QuestionError(f"{self.name}: the prompt holds half of a character") from None
-        return completion
+            problem = "the prompt holds half of a character"
+        except QuestionError as error:
+            problem = str(error)
+        except MALFORMED as error:
+            problem = f"the messages, tools or options are not in OpenAI's shapes ({error!r:.80})"
+        raise QuestionError(f"{self.name}: {problem}")
 
     def _never_up(self, fault: Fault) -> bool:
         keeps_silent = fault.cause is Cause.SILENT and self._timeouts >= _TIMEOUTS_BEFORE_FIRST_REPLY
-        return not self._has_replied and (fault.cause is Cause.UNREACHABLE or keeps_silent)
+        return not self._replies and (fault.cause is Cause.UNREACHABLE or keeps_silent)
 
     async def _verdict(self, calls: _Calls, request: Request, fault: Fault) -> HandraiseError:
         """Whether a call that is given up fails its own question or stops the run."""
@@ -292,17 +316,23 @@ class OpenAIModel:
         self._failed_in_a_row += 1
         may_be_outage = fault.cause is not Cause.BROKEN or self._failed_in_a_row >= _BROKEN_CALLS_IN_A_ROW
         if self._never_up(fault) or (may_be_outage and await self._fails_anything(calls, fault)):
-            if fault.cause is Cause.REFUSED:
+            if fault.cause in _REFUSALS:
                 return RefusedError(
                     f"{self.name}: {detail}; check the model's name and URL, and {key_advice}"
                 )
             return UnavailableError(f"{self.name}: {detail}")
         return QuestionError(f"{self.name}: {detail}")
 
+    async def _is_filtered(self, calls: _Calls, fault: Fault) -> bool:
+        """A filter that stops even a harmless prompt would send every question to a person."""
+        return fault.cause is Cause.FILTERED and bool(
+            self._replies or not await self._fails_anything(calls, fault)
+        )
+
     async def _fails_anything(self, calls: _Calls, fault: Fault) -> bool:
         """Servers word their faults in too many ways to tell whose they are, so try a harmless prompt."""
         try:
             await self._negotiate(calls, _PROBE)
         except Fault as again:
-            return (again.cause is Cause.REFUSED) == (fault.cause is Cause.REFUSED)
+            return (again.cause in _REFUSALS) == (fault.cause in _REFUSALS)
         return False

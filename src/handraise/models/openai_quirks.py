@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import Any
 
 from handraise.models.base import Request
+from handraise.models.budget import most_prompt_tokens
 from handraise.models.openai_faults import Cause, Fault
 from handraise.models.openai_schemas import is_strict
 from handraise.models.thinking import REASONING_ROOM
@@ -35,32 +36,50 @@ class Quirk(Enum):
     NO_STRICT = auto()
     NO_JSON_SCHEMA = auto()
     NO_JSON_OBJECT = auto()
+    NO_REASONING_WITH_TOOLS = auto()
+    HALF_ROOM = auto()
     LITTLE_ROOM = auto()
-    """This prompt leaves no space for all of `REASONING_ROOM`. It says nothing about the next one."""
+    SHORT_LIMIT = auto()
+    """The reply's own limit gives way too. Groq counts all of it against a minute's allowance."""
+
+
+_LESS_ROOM = {Quirk.HALF_ROOM: REASONING_ROOM // 2, Quirk.LITTLE_ROOM: REASONING_ROOM // 8}
+"""For a prompt that leaves less than `REASONING_ROOM` of the context, or of a minute's allowance."""
+_BY_SIZE = {*_LESS_ROOM, Quirk.SHORT_LIMIT}
+_SHORT_LIMIT = 1024
 
 
 class KnownQuirks:
     """What one server has shown so far.
 
     A refusal may be about one schema, about tools, or about a caller's messages or options. So a quirk that
-    got such a request accepted holds only for requests of the same form.
+    got such a request accepted holds only for requests of the same form, and less room only for requests
+    that are as large.
     """
 
-    def __init__(self) -> None:
-        self.general: set[Quirk] = set()
+    def __init__(self, general: Set[Quirk]) -> None:
+        self.general = set(general)
+        self._from_size: dict[Quirk, int] = {}
         self._by_form: dict[str, Set[Quirk]] = {}
 
     def of(self, request: Request) -> set[Quirk]:
-        return {*self.general, *self._by_form.get(_form(request), ())}
+        less_room = (quirk for quirk, size in self._from_size.items() if _size(request) >= size)
+        return {*self.general, *self._by_form.get(_form(request), ()), *less_room}
 
     def accepted(self, request: Request, quirks: Set[Quirk]) -> None:
-        learned = self.of(request) | quirks - {Quirk.LITTLE_ROOM}
+        known = self.of(request)
+        self._from_size |= {quirk: _size(request) for quirk in _BY_SIZE & set(quirks) - known}
+        learned = (known | set(quirks)) - _BY_SIZE
         if not (form := _form(request)):
             self.general = learned
         elif learned != self.general:
             self._by_form[form] = learned - self.general
             if len(self._by_form) > _MOST_FORMS:
                 self._by_form.pop(next(iter(self._by_form)))
+
+
+def _size(request: Request) -> int:
+    return most_prompt_tokens(request) + request.max_tokens
 
 
 def _form(request: Request) -> str:
@@ -77,6 +96,7 @@ _REFUSALS = {
     r"structured.?output|grammar": (Quirk.NO_CHOICES,),
     r"top_?logprobs": (Quirk.FEW_TOP_LOGPROBS, Quirk.NO_TOP_LOGPROBS, Quirk.NO_LOGPROBS),
     r"log.?prob": (Quirk.NO_LOGPROBS,),
+    r"tools with reasoning": (Quirk.NO_REASONING_WITH_TOOLS,),
     r"temperature": (Quirk.NO_TEMPERATURE,),
     r"\bseed\b": (Quirk.NO_SEED,),
     r"system.{0,20}(role|message|instruction)|role.{0,40}system|roles must": (Quirk.NO_SYSTEM_ROLE,),
@@ -90,7 +110,7 @@ def explain(fault: Fault, request: Request, quirks: Set[Quirk]) -> Quirk | None:
     if fault.cause not in (Cause.REFUSED, Cause.BROKEN):
         return None
     if fault.too_long:
-        suspects = [Quirk.LITTLE_ROOM]
+        suspects = [*_LESS_ROOM, *[Quirk.SHORT_LIMIT] * fault.too_large]
     else:
         said = (each for pattern, each in _REFUSALS.items() if re.search(pattern, fault.detail, re.I))
         suspects = [quirk for each in said for quirk in each]
@@ -114,8 +134,8 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
     body["messages"] = _all_from_user(messages) if Quirk.NO_SYSTEM_ROLE in quirks else messages
     limit = request.max_tokens
     if quirks & {Quirk.REASONS, Quirk.NO_MAX_TOKENS}:
-        limit += REASONING_ROOM // 8 if Quirk.LITTLE_ROOM in quirks else REASONING_ROOM
-    body[limit_field(request, quirks)] = limit
+        limit += min((room for quirk, room in _LESS_ROOM.items() if quirk in quirks), default=REASONING_ROOM)
+    body[limit_field(request, quirks)] = min(limit, _SHORT_LIMIT) if Quirk.SHORT_LIMIT in quirks else limit
     if Quirk.NO_TEMPERATURE not in quirks:
         body["temperature"] = request.temperature
     if Quirk.NO_SEED not in quirks:
@@ -132,6 +152,8 @@ def request_body(request: Request, quirks: Set[Quirk]) -> dict[str, Any]:
         body["grammar"] = "root ::= " + " | ".join(literals)
     if request.allowed and Quirk.TAKES_CHOICES in quirks and not quirks & {Quirk.NO_CHOICES, Quirk.REASONS}:
         body["structured_outputs"] = {"choice": list(request.allowed)}
+    if request.tools and Quirk.NO_REASONING_WITH_TOOLS in quirks:
+        body["reasoning_effort"] = "none"
     options = {name: value for name, value in request.options.items() if value is not None}
     for name in {"temperature", "seed"} & request.options.keys():  # None leaves it to the server
         body.pop(name, None)

@@ -5,14 +5,15 @@ from collections.abc import Sequence, Set
 from itertools import accumulate, dropwhile
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, OnErrorOmit
+from pydantic import BaseModel, Field, OnErrorOmit, model_validator
 
-from handraise.models.base import Reply, Request
+from handraise.models.base import FILTERED, Reply, Request
 from handraise.models.openai_quirks import Quirk
 from handraise.models.thinking import closes_a_thought, opens_a_thought, visible_text
 
 _LEAST_ALLOWED_MASS = 0.05
 """With less on the allowed replies together, the model is saying something else and their ratio is noise."""
+_CUT_OFF = ("length", "model_length", "max_tokens")
 
 
 class _Candidate(BaseModel):
@@ -46,6 +47,16 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
     stop_reason: object = None
     logprobs: Annotated[_Logprobs | object, Field(union_mode="left_to_right")] = None
+    error: object = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_message(cls, given: Any) -> Any:
+        """Gemini leaves it out where a filter or the limit left nothing: `content_filter: SAFETY`."""
+        if not isinstance(given, dict) or given.get("message") is not None:
+            return given
+        reason = str(given.get("finish_reason"))
+        return given | {"message": {}} if "_filter" in reason or reason in _CUT_OFF else given
 
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -88,7 +99,12 @@ class Completion(BaseModel):
     @property
     def broke_off(self) -> bool:
         """The server failed while it wrote."""
-        return self.choices[0].finish_reason in ("error", "abort", "insufficient_system_resource")
+        choice = self.choices[0]
+        return bool(choice.error) or choice.finish_reason in (
+            "error",
+            "abort",
+            "insufficient_system_resource",
+        )
 
     def quirks(self) -> set[Quirk]:
         """What this completion shows about the model and its server."""
@@ -127,7 +143,8 @@ class Completion(BaseModel):
     def reply(self, request: Request, quirks: Set[Quirk]) -> Reply:
         choice = self.choices[0]
         opening = "<think>" if self.cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
-        declined = choice.finish_reason == "content_filter" or choice.message.refusal
+        is_filtered = (choice.finish_reason or "").startswith("content_filter")
+        declined = is_filtered or choice.message.refusal
         text = "" if declined else visible_text(opening + self.content)
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
         if self._reasoning():
@@ -141,6 +158,7 @@ class Completion(BaseModel):
             cut_off=self.cut_off,
             logprobs=tuple(min(token.logprob, 0.0) for token in tokens),
             probabilities=_probabilities(tokens, request.allowed) if is_listed else None,
+            signals={FILTERED: 1.0} if is_filtered else {},
             tool_calls=() if declined else tuple(choice.message.tool_calls or ()),
         )
 
@@ -154,7 +172,7 @@ class Completion(BaseModel):
 
     @property
     def cut_off(self) -> bool:
-        return self.choices[0].finish_reason in ("length", "model_length", "max_tokens")
+        return self.choices[0].finish_reason in _CUT_OFF
 
     @property
     def content(self) -> str:

@@ -14,12 +14,12 @@ def is_system(message: ChatMessage) -> bool:
 
 def text_of(message: ChatMessage) -> str:
     """Its content, without parts such as images."""
-    texts = (part.get("text") or part.get("refusal") for part in _parts(message))
+    texts = (part.get("text") or part.get("refusal") for part in parts_of(message))
     return "\n".join(text for text in texts if isinstance(text, str))
 
 
 def is_all_text(message: ChatMessage) -> bool:
-    return all(part.get("type") in ("text", "refusal") for part in _parts(message))
+    return all(part.get("type") in ("text", "refusal") for part in parts_of(message))
 
 
 def size_of(message: ChatMessage) -> int:
@@ -40,7 +40,7 @@ def with_text(message: ChatMessage, *, before: str = "", after: str = "") -> Cha
     return {**message, "content": [*head, *content, *tail]}
 
 
-def _parts(message: ChatMessage) -> list[ChatMessage]:
+def parts_of(message: ChatMessage) -> list[ChatMessage]:
     content = message.get("content")
     parts = content if isinstance(content, list) else [content]
     return [part if isinstance(part, dict) else {"type": "text", "text": part} for part in parts]

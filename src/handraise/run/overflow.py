@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from handraise.errors import TooLongError
 from handraise.kinds.base import Kind
-from handraise.models.base import Model, Reply, Request
+from handraise.models.base import FILTERED, Model, Reply, Request
 from handraise.policy.state import State
 from handraise.questions.types import Question
 from handraise.run.prompts import note_for, solve_prompt
@@ -16,6 +16,12 @@ SHORTENED, TOO_LONG = "prompt_shortened", "question_too_long"
 def is_unread(state: State) -> bool:
     """Whether some agent could not read the question."""
     return any(TOO_LONG in draft.signals for draft in state.drafts)
+
+
+def why_no_answer(state: State) -> str:
+    if any(FILTERED in draft.signals for draft in state.drafts):
+        return "the provider's content filter stopped the draft"
+    return "the question is too long for the model's context" if is_unread(state) else "no draft holds one"
 
 
 async def _if_it_fits(model: Model, request: Request) -> Reply | None:

@@ -18,6 +18,7 @@ from handraise.learning.apprentice import BARE_KINDS
 from handraise.models.base import Model
 from handraise.models.local import LocalModel
 from handraise.models.openai import OpenAIModel
+from handraise.models.providers import PROVIDERS
 from handraise.models.recorded import RecordedModel
 from handraise.models.replicas import Cluster, RayModel
 from handraise.policy.backbone import BackbonePolicy
@@ -32,7 +33,9 @@ from handraise.run.student import STUDENT
 from handraise.settings.team import Settings
 from handraise.store.tasks import Task
 
-MODEL_FORMS = "local:HUB_ID_OR_FOLDER, openai:NAME, openai:NAME@URL"
+MODEL_FORMS = ", ".join(
+    ["local:HUB_ID_OR_FOLDER", *(f"{each}:NAME" for each in PROVIDERS), "openai:NAME@URL"]
+)
 NO_MODEL = f"name a model with --model: {MODEL_FORMS}, recorded or none"
 
 
@@ -208,10 +211,12 @@ class Roster:
             if back_end == "local" and name:
                 source = str(Path(name).resolve()) if Path(name).is_dir() else name
                 self.used[spec] = self._hosted(LocalModel(source))
-            elif back_end == "openai":
+            elif back_end in PROVIDERS:
                 name, at, url = name.partition("@http")
                 options = self._settings.model_dump(include={"concurrency", "timeout", "adapter_dir"})
-                self.used[spec] = OpenAIModel(name, f"http{url}" if at else None, **options)
+                self.used[spec] = OpenAIModel(
+                    name, f"http{url}" if at else None, provider=back_end, **options
+                )
                 if not at and "@" in name[1:] and any(mark in name.rpartition("@")[2] for mark in ":/."):
                     raise InputError(f"the server's address in {spec!r} must begin with http:// or https://")
             else:

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from handraise.errors import QuestionError
 from handraise.home import Home
 from handraise.kinds.base import Kind
 from handraise.kinds.tool import Tool
 from handraise.learning.tasks import listed_kind
-from handraise.models.base import Request
+from handraise.models.base import FILTERED, Request
 from handraise.models.passing_on import request_of
 from handraise.policy import gate
 from handraise.policy.gate import Aim
@@ -45,6 +46,8 @@ async def pass_on(pipeline: Pipeline, row: Row, task: Task, chat: Chat | None = 
             messages, question, limit, allowed=kind.allowed(question), schema=kind.schema(question)
         )
     reply = await model.reply(request)
+    if FILTERED in reply.signals:  # an empty reply would hide it from the caller
+        raise QuestionError(f"{model.name}: the provider's content filter stopped the reply")
     draft = RecordedDraft(
         model.name,
         reply.text,

@@ -27,7 +27,7 @@ from handraise.run.events import (
     SentBack,
     Superseded,
 )
-from handraise.run.overflow import is_unread
+from handraise.run.overflow import why_no_answer
 
 
 def transition(episode: Episode, event: Event) -> Episode:
@@ -126,12 +126,7 @@ def _release(episode: Episode, reason: Reason) -> dict[str, Any]:
     cause = "the budget is spent" if reason == "budget_spent" else "no expert was asked"
     if taken is not None:
         return {"stage": "failed", "error": f"this call needs a person's approval, and {cause}"}
-    lack = (
-        "the question is too long for the model's context"
-        if is_unread(episode.state)
-        else "no draft holds one"
-    )
-    return {"stage": "failed", "error": f"no answer found: {lack}, and {cause}"}
+    return {"stage": "failed", "error": f"no answer found: {why_no_answer(episode.state)}, and {cause}"}
 
 
 def _plan_to_keep(episode: Episode) -> Plan | None:

@@ -1,0 +1,36 @@
+"""A question that a provider's filter stops goes to a person."""
+
+import pytest
+from fake_openai import FakeOpenAI, Response, error
+
+from handraise import Team
+
+AZURE = error(400, "The response was filtered due to the prompt.", code="content_filter")
+
+
+def filtering(stop):
+    return FakeOpenAI(lambda call: stop if "threat" in call.prompt else "#### 4")
+
+
+@pytest.mark.parametrize(
+    "stop",
+    [
+        AZURE,
+        error(400, "Invalid prompt: your prompt was flagged as violating our policy.", code="invalid_prompt"),
+        error(403, "m requires moderation on OpenAI. Your input was flagged for violence.", code=403),
+        error(200, "Output blocked by content filtering policy"),
+        Response({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT", "index": 0}]}),
+    ],
+)
+def test_it_opens_a_ticket_whose_answer_stands(stop):
+    with filtering(stop) as server, Team(f"openai:m@{server.url}", kind="number", audit_rate=0) as team:
+        result = team.ask("A threat")
+        assert (result.status, result.provisional) == ("waiting", None)
+        team.inbox.answer(result.ticket, "7")
+        assert team.ask("A threat").answer == "7"
+
+
+def test_with_no_expert_the_error_names_the_filter():
+    with filtering(AZURE) as server, Team(f"openai:m@{server.url}", kind="number", expert="none") as team:
+        stopped, passed = team.run(["A threat", "2+2?"])
+    assert "content filter stopped the draft" in stopped.error and passed.answer == "4"
