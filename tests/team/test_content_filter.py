@@ -3,7 +3,7 @@
 import pytest
 from fake_openai import FakeOpenAI, Response, error
 
-from handraise import Team
+from handraise import QuestionError, Team
 
 AZURE = error(400, "The response was filtered due to the prompt.", code="content_filter")
 
@@ -34,3 +34,10 @@ def test_with_no_expert_the_error_names_the_filter():
     with filtering(AZURE) as server, Team(f"openai:m@{server.url}", kind="number", expert="none") as team:
         stopped, passed = team.run(["A threat", "2+2?"])
     assert "content filter stopped the draft" in stopped.error and passed.answer == "4"
+
+
+def test_shadow_mode_tells_the_caller_and_passes_no_empty_reply_on():
+    with filtering(AZURE) as server, Team(f"openai:m@{server.url}", kind="number", shadow=True) as team:
+        with pytest.raises(QuestionError, match="content filter"):
+            team.ask("A threat")
+        assert team.ask("2+2?").answer == "4"
