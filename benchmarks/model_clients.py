@@ -96,9 +96,10 @@ def main():
         print(json.dumps(asyncio.run(measure(options.clients[0], options.url))))
         return
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from fake_openai import FakeOpenAI
+    from fake_openai import FakeOpenAI, completion
 
-    with FakeOpenAI("billing") as provider:
+    usage = {"prompt_tokens": 210, "completion_tokens": 1, "total_tokens": 211}
+    with FakeOpenAI(completion("billing", usage=usage)) as provider:
         for name in options.clients:
             subprocess.run([options.python, __file__, name, "--url", provider.url], check=True)
 
