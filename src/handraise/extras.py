@@ -13,6 +13,7 @@ MODULES = {
     "bedrock": ("botocore",),
     "local": ("torch", "transformers", "peft", "accelerate", "llguidance"),
     "mcp": ("mcp",),
+    "notify": ("apprise",),
     "postgres": ("psycopg",),
     "ray": ("ray",),
 }

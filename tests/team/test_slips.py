@@ -49,6 +49,7 @@ def test_in_the_inbox_it_is_blind_says_why_and_counts_against_the_budget():
     with scored_team(expert="inbox", target_accuracy=0.95, budget=0.25) as team:
         seen, results = set(), team.run(ROWS)
         while tickets := team.inbox.list():
+            assert team.run(ROWS).summary.open_tickets == len(tickets)
             for ticket in tickets:
                 if ticket.id in seen:
                     again.append(with_note(team.home.database, ticket))

@@ -100,7 +100,7 @@ def show_summary(summary: Summary, aim: Aim | None = None) -> None:
         "Asked": f"{s.asked:,} ({s.asked / s.questions:.1%})"
         + f", of which audits: {s.audits:,}" * bool(s.audits),
     }
-    if s.waiting:
+    if s.waiting or s.open_tickets:
         lines["Waiting"] = f"{s.waiting:,}; open tickets: {s.open_tickets:,}"
     if s.failed:
         lines["Failed"] = f"{s.failed:,}"

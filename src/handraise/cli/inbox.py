@@ -1,6 +1,7 @@
 """`inbox`: answering tickets."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
+from handraise.cli import routing
 from handraise.cli.options import HOME, Json, home_options, open_home, with_options
 from handraise.errors import InputError, UnavailableError
 
@@ -15,15 +17,23 @@ if TYPE_CHECKING:
     from handraise import Team
     from handraise.inbox.answering import Given
     from handraise.inbox.experts.terminal import Entry, TerminalExpert
+    from handraise.inbox.lists import Line
     from handraise.inbox.ticket import Ticket
 
 app = Typer(rich_markup_mode=None)
+for command in (routing.route, routing.routes, routing.notify):
+    app.command()(command)
 Author = Annotated[str | None, Option(help="Who answers. Default: your login name.", metavar="NAME")]
 
 
 @app.callback(invoke_without_command=True)
 @with_options(HOME)
-def review(context: Context, author: Author = None, **options: Any) -> None:
+def review(
+    context: Context,
+    author: Author = None,
+    others: Annotated[bool, Option("--others", help="Also the tickets that are assigned to others.")] = False,
+    **options: Any,
+) -> None:
     """Answer waiting questions in the terminal."""
     if context.invoked_subcommand:
         return
@@ -34,23 +44,30 @@ def review(context: Context, author: Author = None, **options: Any) -> None:
 
     person, answered = TerminalExpert(console), 0
     with open_home(**home_options(context, options)) as team:
-        for ticket in team.inbox.review(author):
+        for ticket in team.inbox.review(author, others=others):
             if given := _work_on(team, person, with_note(team.home.database, ticket), author):
                 say(describe(given, ticket.question.kind), "yellow" if given.conflict else "green")
                 answered += 1
             if person.left:
                 break
-        say(f"\n{answered} answered, {len(team.inbox.list())} still open.")
+        left = team.inbox.list()
+        say(f"\n{answered} answered, {len(left)} still open.")
+        if not others and (people := sorted({name for ticket in left for name in ticket.assigned_to})):
+            say(f"Some are assigned to {', '.join(people)}. With --others you are offered everyone's.")
     if answered:
         say("Run the file again to complete its results.")
 
 
 def _work_on(team: "Team", person: "TerminalExpert", ticket: "Ticket", author: str | None) -> "Given | None":
-    """None if the person skips it. An approved answer or a label may be gone once they pick it."""
+    """None if it is skipped or passed on. An approved answer or a label may be gone once it is picked."""
     from handraise.cli.display import say
 
     while entry := person.prompt(ticket, partial(team.inbox.suggest, ticket)):
         try:
+            if entry.pass_to:
+                team.inbox.pass_on(ticket, entry.pass_to, author, note=entry.text)
+                say(f"Passed on to {entry.pass_to}.", "green")
+                return None
             return _insist(team, ticket, entry, author)
         except InputError as error:
             say(f"Nothing was stored: {error}", "yellow")
@@ -90,8 +107,51 @@ def list_(context: Context, as_json: Json = False, **options: Any) -> None:
         return
     for ticket in tickets:
         tools = f"[{', '.join(_tools(ticket))}] " * bool(_tools(ticket))
-        say(f"{ticket.id}  {ticket.reason:<7} {' '.join(f'{tools}{ticket.question.text}'.split())[:80]}")
+        text = " ".join(f"{tools}{ticket.question.text}".split())[:80]
+        say(f"{ticket.id}  {ticket.reason:<7} {text}{_for(ticket.assigned_to)}")
     say(f"{len(tickets)} open.")
+
+
+@app.command()
+@with_options(HOME)
+def search(
+    context: Context,
+    words: Annotated[
+        list[str] | None, Argument(metavar="[WORDS]...", help="Of the question, or a ticket's or a row's id.")
+    ] = None,
+    answer: Annotated[str, Option(help="Words of the answer.", metavar="WORDS", show_default=False)] = "",
+    reviewer: Annotated[
+        str, Option(help="Who has answered it, or has it now.", metavar="NAME", show_default=False)
+    ] = "",
+    limit: Annotated[int, Option(help="The most tickets to show.", metavar="N", max=100_000)] = 50,
+    author: Author = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Find tickets, open or closed, and show their answers. With no search, the latest closed ones."""
+    from handraise.cli.display import print_json, say
+
+    with open_home(**home_options(context, options)) as team:
+        found = team.inbox.search(
+            " ".join(words or ()), answer=answer, reviewer=reviewer, limit=limit, author=author
+        )
+    if as_json:
+        print_json([*map(asdict, found)])
+        return
+    for line in found:
+        say(f"{line.id}  {line.question[:80]}")
+        say(f"{'':14}{_state(line)}")
+    say(f"{len(found)} found" + ("; --limit shows more." if len(found) == limit else "."))
+
+
+def _state(line: "Line") -> str:
+    if line.closed is None:
+        return f"Open{_for(line.assigned_to)}"
+    return f"{line.outcome}: {line.answer}" if line.answer else line.outcome
+
+
+def _for(people: Sequence[str]) -> str:
+    return f"  (for {', '.join(people)})" if people else ""
 
 
 @app.command()
@@ -102,17 +162,22 @@ def show(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Show one ticket, with its drafts and all of its conversation."""
-    from handraise.cli.display import console, print_json
+    """Show one ticket, with its drafts, all of its conversation and, if it is closed, its answer."""
+    from handraise.cli.display import console, print_json, say
     from handraise.inbox.experts.terminal import TerminalExpert
     from handraise.inbox.reasons import with_note
 
     with open_home(**home_options(context, options)) as team:
         found = with_note(team.home.database, team.inbox.get(ticket))
+        line = next((line for line in team.inbox.search(found.id) if line.id == found.id), None)
     if as_json:
-        print_json(_as_record(found))
+        print_json(
+            _as_record(found) | {name: line and getattr(line, name) for name in ("answer", "answered_by")}
+        )
     else:
         TerminalExpert(console).show(found, whole=True)
+        if line and (line.closed or line.assigned_to):
+            say(f"\n{_state(line)}")
 
 
 def _tools(ticket: "Ticket") -> tuple[str, ...]:
@@ -136,6 +201,7 @@ def _as_record(ticket: "Ticket") -> dict[str, Any]:
         "drafts": [asdict(draft) for draft in numbered(ticket).values()],
         "sources": [asdict(passage) for passage in ticket.sources],
         "opened": ticket.opened,
+        "assigned_to": ticket.assigned_to,
     }
     if question.chat:
         return record | {"messages": ticket.messages, "tools": chat_of(question).tools}
@@ -246,3 +312,21 @@ def skip(
     """Leave a ticket open without holding back the next wave."""
     with open_home(**home_options(context, options)) as team:
         team.inbox.skip(ticket, author)
+
+
+@app.command("pass")
+@with_options(HOME)
+def pass_on(
+    context: Context,
+    ticket: Annotated[str, Argument(metavar="TICKET")],
+    to: Annotated[str | None, Argument(metavar="[NAME]", help="With none, to everyone else.")] = None,
+    note: Annotated[str, Option(help="Shown with the ticket.", metavar="TEXT", show_default=False)] = "",
+    author: Author = None,
+    **options: Any,
+) -> None:
+    """Give a waiting ticket to another reviewer."""
+    from handraise.cli.display import say
+
+    with open_home(**home_options(context, options)) as team:
+        team.inbox.pass_on(ticket, to, author, note=note)
+    say(f"Passed on to {to or 'everyone else'}.")

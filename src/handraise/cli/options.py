@@ -90,6 +90,18 @@ TRAINING = {
     ),
     "base_weights": option(str, "Of a model on vLLM. Default: those that it names.", "ID_OR_FOLDER"),
 }
+NOTICES = {
+    "notify": option(
+        list[str],
+        "Tell reviewers of tickets at this Apprise URL (Slack, Teams, email); with names, of theirs alone. "
+        "Repeat it, or keep the URLs secret in HANDRAISE_NOTIFY, with spaces between them.",
+        "[NAME,...=]URL",
+    ),
+    "notify_every": option(float, "The least time between two digests. Default: 300.", "SECONDS"),
+    "notify_questions": option(
+        bool, "Put the start of each question in the digests.", None, "--notify-questions"
+    ),
+}
 COLUMNS = {
     "id_column": option(str, "The column of ids, or none to number the rows.", "NAME"),
     "question_column": option(list[str], "The column of questions. Repeat to join several.", "NAME"),

@@ -7,6 +7,7 @@ from handraise.cli.options import (
     ASKING,
     HOME,
     MODELS,
+    NOTICES,
     SCOPE,
     SOURCES,
     TEAM,
@@ -28,7 +29,7 @@ SERVING = {
     "on_overdue": option(Literal["keep", "release"], "Keep waiting (default), or release the team's guess."),
     "second_review": option(float, "The share of tickets that a second person answers.", "SHARE"),
     "rate": option(int, "Requests a minute for each token. Default: 30,000.", "N"),
-}
+} | NOTICES
 
 SHADOW = {"shadow": option(bool, "Pass the model's replies on, and only measure the gate.", None, "--shadow")}
 

@@ -55,6 +55,8 @@ class DraftOption:
     """It is the answer that was to be checked: the caller's own or, in shadow mode, the one that went out."""
     value: Any = None
     """Its answer as a result gives it, which for a record, tags or a message is no text."""
+    after_hint: bool = False
+    """The team wrote it with the latest hint in view."""
 
 
 def is_blind(ticket: Ticket) -> bool:
@@ -79,8 +81,13 @@ def describe_choice(move: Mapping[str, Any]) -> str:
     return "the student chooses an approved answer"
 
 
-def options(ticket: Ticket, state: State | None, library: Library) -> list[DraftOption]:
-    """The episode's `state` has every draft, where the ticket has only the distinct texts."""
+def options(
+    ticket: Ticket, state: State | None, library: Library, before_hint: Sequence[str] | None
+) -> list[DraftOption]:
+    """The episode's `state` has every draft, where the ticket has only the distinct texts.
+
+    `before_hint` has the ids of the drafts that there were when the latest hint was sent.
+    """
     found, written = [], state.drafts if state else ()
     proposer = state.proposal if state and ticket.question.has_own_draft else None
     proposed = {draft.text for draft in written if draft.agent == proposer}
@@ -107,6 +114,7 @@ def options(ticket: Ticket, state: State | None, library: Library) -> list[Draft
                 tuple(dict.fromkeys(copied)),
                 bool(proposed & texts),
                 None if first.answer is None else ticket.kind.present(first.answer, ticket.question),
+                before_hint is not None and id_of(first) not in before_hint,
             )
         )
     return found

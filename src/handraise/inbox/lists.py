@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 
 from handraise import clock
+from handraise.home import Home
+from handraise.inbox.answer_text import answer_line
 from handraise.inbox.answering import is_advice
-from handraise.inbox.ticket import question_of
+from handraise.inbox.ticket import kinds_of, question_of
+from handraise.kinds.base import Kind
 from handraise.policy.tools import tools_in
-from handraise.questions.types import Reason
-from handraise.store import holds
+from handraise.questions.types import Question, Reason
+from handraise.store import holds, routing
 from handraise.store.database import Stored
-from handraise.store.ticket_lists import VIEWS, TicketLists, View
+from handraise.store.ticket_lists import VIEWS, TicketLists, TicketSearch, View
 
 EXCERPT = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """A ticket in a list. It holds no draft and no answer, so a list can unblind nobody."""
+    """A ticket in a list. It holds no draft, and no answer that its reader may have to give unaided."""
 
     id: str
     question: str
@@ -33,18 +36,56 @@ class Line:
     answered_by: str | None
     tools: tuple[str, ...]
     """Those that its best draft calls. No audit of a call is blind."""
+    answer: str | None
+    """The start of a closed ticket's. It is the team's own if `answered_by` is null."""
+    assigned_to: tuple[str, ...]
+    """Empty if it is for everyone."""
+
+    @property
+    def outcome(self) -> str:
+        """Of a closed ticket."""
+        author = self.answered_by or (self.answer and "the team")
+        return f"Answered by {author}" if author else "Withdrawn"
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
     tickets: list[Line]
     counts: dict[View, int]
+    """Of each whole list, whatever was searched for."""
+    total: int
+    """The tickets on all pages of this one."""
 
 
-def listing(lists: TicketLists, view: View, limit: int, offset: int) -> Listing:
-    holders = {key: hold.reviewer for key, hold in holds.live(lists.connection).items()}
-    lines = [_line(row, lists.deadline, holders.get(row.question)) for row in lists.page(view, limit, offset)]
-    return Listing(lines, {each: lists.count(each) for each in VIEWS})
+def listing(
+    home: Home,
+    reviewer: str,
+    deadline: float | None,
+    view: View | None,
+    search: TicketSearch,
+    limit: int,
+    offset: int,
+) -> Listing:
+    with home.database.read() as connection:
+        lists = TicketLists(connection, reviewer, deadline)
+        rows, counts = lists.page(view, limit, offset, search), {each: lists.count(each) for each in VIEWS}
+        if view and not search:
+            total = counts[view]
+        else:  # a search reads every ticket, so it is not repeated if its end is in sight
+            total = (
+                offset + len(rows)
+                if len(rows) < limit and (rows or not offset)
+                else lists.count(view, search)
+            )
+        holders = {key: hold.reviewer for key, hold in holds.live(connection).items()}
+        waiting = [row.question for row in rows if row.closed is None or row.wants_second]
+        assigned = routing.assigned(connection, waiting, deadline)
+    kind_of, lines = kinds_of(home), []
+    for row in rows:
+        question, people = question_of(row), assigned.get(row.question, ())
+        answer = row.answer and _in_brief(row.answer, question, kind_of(question)[1])
+        lines.append(_line(row, question, deadline, holders.get(row.question), answer, people))
+    return Listing(lines, counts, total)
 
 
 def due(ticket: Stored, deadline: float | None) -> tuple[float | None, bool]:
@@ -54,12 +95,31 @@ def due(ticket: Stored, deadline: float | None) -> tuple[float | None, bool]:
     return ticket.opened + deadline, ticket.opened + deadline < clock.now()
 
 
-def _line(ticket: Stored, deadline: float | None, held_by: str | None) -> Line:
-    question = question_of(ticket)
-    text = " ".join(question.text[: 4 * EXCERPT].split())
+def excerpt(text: str, length: int = EXCERPT) -> str:
+    """Its start, on one line."""
+    text = " ".join(text[: 4 * length].split())
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def _in_brief(text: str, question: Question, kind: Kind) -> str:
+    """What was read from an answer, without the working around it."""
+    answer = (None if kind.slow else kind.extract_trusted(text, question)) or text
+    if question.kind == "choice" and answer in (letters := kind.allowed(question)):
+        answer = f"{answer}. {question.choices[letters.index(answer)]}"
+    return excerpt(answer_line(answer, question.kind))
+
+
+def _line(
+    ticket: Stored,
+    question: Question,
+    deadline: float | None,
+    held_by: str | None,
+    answer: str | None,
+    assigned_to: tuple[str, ...],
+) -> Line:
     return Line(
         ticket.id,
-        text if len(text) <= EXCERPT else f"{text[: EXCERPT - 1]}…",
+        excerpt(question.text),
         "advice" if is_advice(question) else ticket.kind,
         question.scope,
         ticket.reason,
@@ -70,4 +130,6 @@ def _line(ticket: Stored, deadline: float | None, held_by: str | None) -> Line:
         held_by,
         ticket.author if ticket.closed else None,
         tools_in(question, ticket.drafts[0]["answer"]) if ticket.drafts else (),
+        answer,
+        assigned_to,
     )

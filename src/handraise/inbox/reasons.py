@@ -7,8 +7,8 @@ from typing import Any
 from handraise.inbox.asker import latest_asker
 from handraise.inbox.ticket import Ticket
 from handraise.questions.types import CALLER
-from handraise.store import episodes, lessons
-from handraise.store.database import Database
+from handraise.store import episodes, lessons, routing
+from handraise.store.database import Connection, Database
 
 ONLY_GRADED = (
     "Shadow mode: this reply has already gone out. You are only grading it, and nobody gets your answer."
@@ -31,14 +31,22 @@ def rule_behind(reason: str | None, must_ask: str | None = None) -> str:
 
 
 def with_note(database: Database, ticket: Ticket) -> Ticket:
-    question = ticket.question
     with database.read() as connection:
-        if question.has_own_draft and episodes.is_shadowed(connection, question.key):
-            return replace(ticket, note=ONLY_GRADED)
-        if ticket.reason == "audit" and lessons.is_doubted(connection, question.key):
-            return replace(ticket, note=ASKED_AGAIN)
-        asker = latest_asker(connection, question.key) if question.chat else None
-    return replace(ticket, note=rule_behind(None, asker.must_ask if asker else None))
+        notes = [_rule_for(connection, ticket)]
+        if passed := routing.last_pass(connection, ticket.question.key):
+            words = f"{passed.passed_by} passed this on to {passed.reviewer or 'everyone'}"
+            notes.append(f"{words}: {passed.note}" if passed.note else f"{words}.")
+    return replace(ticket, note="\n".join(filter(None, notes)))
+
+
+def _rule_for(connection: Connection, ticket: Ticket) -> str:
+    question = ticket.question
+    if question.has_own_draft and episodes.is_shadowed(connection, question.key):
+        return ONLY_GRADED
+    if ticket.reason == "audit" and lessons.is_doubted(connection, question.key):
+        return ASKED_AGAIN
+    asker = latest_asker(connection, question.key) if question.chat else None
+    return rule_behind(None, asker.must_ask if asker else None)
 
 
 def remark_on(move: Mapping[str, Any]) -> str:

@@ -4,22 +4,32 @@ Every method is safe to call twice, from any thread or process.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from handraise import clock
 from handraise.errors import ConflictError, InputError, NotFoundError
 from handraise.home import Home
-from handraise.inbox import answering, drafts
+from handraise.inbox import answering, drafts, routing
 from handraise.inbox.answering import Given
 from handraise.inbox.approved import ApprovedAnswers
 from handraise.inbox.approved_search import Suggestion, suggestions
 from handraise.inbox.editor import Editor
 from handraise.inbox.figures import Agreement, agreement
 from handraise.inbox.lists import Listing, listing
+from handraise.inbox.routing import Route
 from handraise.inbox.similar import similar_cases
 from handraise.inbox.starting import open_editor
-from handraise.inbox.ticket import Ticket, as_text, check_may_be_general, objection_to, question_of, to_ticket
+from handraise.inbox.ticket import (
+    ShownDraft,
+    Ticket,
+    as_text,
+    check_may_be_general,
+    checked_words,
+    objection_to,
+    question_of,
+    to_ticket,
+)
 from handraise.inbox.view import TicketView, view_of
 from handraise.learning.approved.following import follow_some
 from handraise.learning.tasks import retired_label_reader
@@ -27,10 +37,11 @@ from handraise.questions.types import Question
 from handraise.settings.service import ServiceSettings
 from handraise.store import general, hints, holds, reviews, tickets
 from handraise.store.database import COMMON, Connection, Stored
-from handraise.store.ticket_lists import TicketLists, View
+from handraise.store.routing import people
+from handraise.store.ticket_lists import NO_SEARCH, TicketLists, TicketSearch, View
 
 CANDIDATES = 32
-MAX_HINT_CHARACTERS = 4_000
+MAX_HINT_CHARACTERS, MAX_SEARCH_CHARACTERS = 4_000, 500
 RESENT_SECONDS = 120
 """The same hint within this time is stored once."""
 CHANGED = "its answers have changed since you opened it; look at the ticket again"
@@ -44,9 +55,40 @@ class Review:
         self._home, self._database, self.settings, self._wake = home, home.database, settings, wake
         self.answers = ApprovedAnswers(home, wake)
 
-    def list(self, reviewer: str, view: View = "waiting", limit: int = 50, offset: int = 0) -> Listing:
+    def list(
+        self,
+        reviewer: str,
+        view: View | None = None,
+        limit: int = 50,
+        offset: int = 0,
+        search: TicketSearch = NO_SEARCH,
+    ) -> Listing:
+        """With no `view`, the waiting tickets or, in a search, all: the open ones, then the latest closed."""
+        for text in astuple(search):
+            if text.strip():
+                checked_words("search", text, MAX_SEARCH_CHARACTERS)
+        view = view or (None if search else "waiting")
+        return listing(self._home, reviewer, self.settings.deadline, view, search, limit, offset)
+
+    def people(self) -> Sequence[str]:
+        """The reviewers who have a token or a route."""
         with self._database.read() as connection:
-            return listing(self._lists(connection, reviewer), view, limit, offset)
+            return people(connection)
+
+    def routes(self) -> Sequence[Route]:
+        with self._database.read() as connection:
+            return routing.routes(connection)
+
+    def set_route(self, route: Route) -> None:
+        """It replaces the reviewer's earlier one. An empty one removes it."""
+        with self._database.write() as connection:
+            routing.set_route(connection, route)
+
+    def pass_on(self, id: str, reviewer: str, to: str | None, note: str = "") -> None:
+        """Give a ticket to another reviewer, to oneself or, with None, to everyone else."""
+        with self._database.write(locks=[id, COMMON]) as connection:
+            routing.pass_on(connection, _stored(connection, id), reviewer, to, note)
+        self._wake()
 
     def agreement(self) -> Agreement | None:
         with self._database.read() as connection:
@@ -219,10 +261,7 @@ class Review:
 
     def hint(self, id: str, reviewer: str, text: str) -> None:
         """Send the ticket back to the team for another try."""
-        if not 0 < len(text := text.strip()) <= MAX_HINT_CHARACTERS:
-            raise InputError(f"a hint must have 1 to {MAX_HINT_CHARACTERS:,} characters")
-        if text != text.encode(errors="replace").decode():
-            raise InputError("the hint is not valid Unicode text")
+        text = checked_words("hint", text, MAX_HINT_CHARACTERS)
         with self._database.write(locks=[id, COMMON]) as connection:
             key = (stored := _stored(connection, id)).question
             same = [
@@ -233,7 +272,8 @@ class Review:
             )
             if sent is None:
                 _check_takes_hint(connection, stored)
-                hints.add(connection, key, text, reviewer)
+                shown = [drafts.id_of(ShownDraft(**draft)) for draft in stored.drafts]
+                hints.add(connection, key, text, reviewer, shown)
             elif sent.outcome is not None and stored.closed is None:  # it has not resolved the ticket
                 _check_takes_hint(connection, stored)
                 hints.try_again(connection, sent)

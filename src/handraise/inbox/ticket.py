@@ -2,11 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from handraise.errors import InputError
+from handraise.home import Home
 from handraise.inbox.answer_text import STRUCTURED
 from handraise.kinds.base import Kind
 from handraise.kinds.calls import tools_called
@@ -18,6 +20,7 @@ from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Question, Reason
 from handraise.store.database import Stored
 from handraise.store.questions import QUESTION
+from handraise.store.tasks import Task
 
 MAX_ANSWER_CHARACTERS = 100_000
 
@@ -54,7 +57,9 @@ class Ticket:
     sources: tuple[Passage, ...] = ()
     """What the documents said about the question when it was asked."""
     note: str = ""
-    """For a terminal: the rule that it is asked by, if there is one."""
+    """For a terminal: the rule that it is asked by, and who passed it on."""
+    assigned_to: tuple[str, ...] = ()
+    """In `team.inbox`: who is offered it. Empty if it is for everyone."""
 
     @property
     def messages(self) -> Sequence[ChatMessage]:
@@ -119,6 +124,21 @@ def check_text(text: str) -> None:
         raise InputError(f"an answer may have {MAX_ANSWER_CHARACTERS:,} characters at most")
     if re.search("[\ud800-\udfff]", text):
         raise InputError("the answer is not valid Unicode text")
+
+
+def checked_words(what: str, text: str, most: int) -> str:
+    """A reviewer's hint or note, without the spaces around it."""
+    if not 0 < len(text := text.strip()) <= most:
+        raise InputError(f"a {what} must have 1 to {most:,} characters")
+    if text != text.encode(errors="replace").decode():
+        raise InputError(f"the {what} is not valid Unicode text")
+    return text
+
+
+def kinds_of(home: Home) -> Callable[[Question], tuple[Task, Kind]]:
+    """`Home.task_and_kind`, for a list of questions that share a few tasks."""
+    cached = cache(home.task_and_kind)
+    return lambda asked: cached(Question("", asked.kind, scope=asked.scope, task=asked.task))
 
 
 def question_of(stored: Stored) -> Question:

@@ -13,6 +13,7 @@ from handraise.inbox.editor import Editor
 from handraise.inbox.fields import CallView, FieldFacts, FieldView
 from handraise.inbox.lists import due
 from handraise.inbox.reasons import ASKED_AGAIN, rule_behind
+from handraise.inbox.routing import Passed, last_pass
 from handraise.inbox.similar import Similar
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket
@@ -22,7 +23,7 @@ from handraise.policy.tools import MustAsk
 from handraise.questions.chat import chat_of
 from handraise.questions.messages import ChatMessage
 from handraise.questions.types import Passage, Reason
-from handraise.store import episodes, hints, holds, lessons, questions, reviews, submissions
+from handraise.store import episodes, hints, holds, lessons, questions, reviews, routing, submissions
 from handraise.store.database import Connection, Stored
 from handraise.store.general import is_general
 from handraise.store.questions import RETRACTION, Answer
@@ -113,6 +114,12 @@ class TicketView:
     calls: list[CallView]
     messages: Sequence[ChatMessage]
     tools: Sequence[Mapping[str, Any]]
+    team_answer: str | None
+    """The team's own answer, if that closed the ticket and no person has given one since."""
+    assigned_to: tuple[str, ...]
+    """Who is offered it. Empty if it is for everyone."""
+    passed: Passed | None
+    """Who last passed it on, with their note."""
 
 
 def view_of(
@@ -140,7 +147,8 @@ def view_of(
     answer = next((said for said in history if said.status == "stands"), None)
     episode, hold = None if blind else latest_asker(connection, key), holds.holder(connection, key)
     written, must_ask = (episode.state.drafts, episode.must_ask) if episode else ((), None)
-    options = drafts.options(ticket, episode.state if episode else None, library)
+    before_hint = sent[-1].drafts if sent and sent[-1].created >= row.opened else None
+    options = drafts.options(ticket, episode.state if episode else None, library, before_hint)
     withheld = library.find(row.withheld, question.scope) if row.withheld else None
     feedback = [] if blind else [_complaint(each) for each in submissions.referrals(connection, key)]
     state: TicketState = "second" if second else "answered" if answer else "withdrawn"
@@ -197,6 +205,11 @@ def view_of(
         evidence.calls() if evidence else [],
         chat.messages,
         chat.tools,
+        row.released if state == "withdrawn" else None,
+        ()
+        if state in ("answered", "withdrawn")
+        else routing.assigned(connection, [key], deadline).get(key, ()),
+        last_pass(connection, row, second),
     )
 
 

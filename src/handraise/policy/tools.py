@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from handraise.numerics.probability import chance_below
 from handraise.policy.state import Draft
 from handraise.policy.trust import SPREADS, shift_by
 from handraise.questions.chat import TOOL
+from handraise.questions.names import matches
 from handraise.questions.types import Question
 
 TEXT = ":text"
@@ -40,7 +40,7 @@ class ToolRules:
 
     def always_asks(self, question: Question, draft: Draft | None) -> bool:
         names = _names(question, draft)
-        return any(TEXT in self.always if name == TEXT else _matches(name, self.always) for name in names)
+        return any(TEXT in self.always if name == TEXT else matches(name, self.always) for name in names)
 
     def never_asks(self, question: Question, draft: Draft | None) -> bool:
         names = _names(question, draft)
@@ -60,17 +60,13 @@ class ToolRules:
         return None if all(record.is_trusted for record, _ in gated) else "untrusted_tool"
 
     def _gated(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if not _matches(name, self.never)]
+        return [name for name in names if not matches(name, self.never)]
 
 
 def _names(question: Question, draft: Draft | None) -> tuple[str, ...]:
     if question.kind != TOOL or draft is None or draft.answer is None:
         return ()
     return tools_called(draft.answer) or (TEXT,)
-
-
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
 
 
 class ToolRecord(NamedTuple):

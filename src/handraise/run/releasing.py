@@ -71,7 +71,7 @@ def release(connection: Connection, waiting: Sequence[Episode], lead: Episode, r
     They keep the ticket's id, so an answer that comes after all is still their result.
     """
     save_episodes(connection, [transition(transition(e, Followed(lead)), Released(reason)) for e in waiting])
-    tickets.withdraw(connection, [lead.question.key])
+    tickets.withdraw(connection, [lead.question.key], lead.taken.answer if lead.taken else None)
 
 
 def release_overdue(home: Home, deadline: float) -> list[str]:

@@ -168,6 +168,10 @@ class Tally:
         if result.ticket and result.status != "answered":
             self._open.add(result.ticket)
 
+    def add_open(self, ticket: str) -> None:
+        """For an answered question that is being asked again."""
+        self._open.add(ticket)
+
     def summary(self, estimate: Estimate | None, notes: tuple[str, ...], seconds: float) -> Summary:
         sums = ("answered", "waiting", "failed", "asked", "audits", "from_memory", "tokens")
         figures: dict[str, Any] = {name: self._sums[name] for name in sums}

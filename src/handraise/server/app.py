@@ -7,12 +7,13 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from handraise.server import health, rest, rest_answers, rest_tickets
+from handraise.server import health, rest, rest_answers, rest_routes, rest_tickets
 from handraise.server.catalogues import ServedCatalogues
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
+from handraise.server.notices import NoticeSender
 from handraise.server.openai import routes as openai_routes
-from handraise.server.pages import advice, answers, ask, dashboard, inbox, reference, sign_in, traces
+from handraise.server.pages import advice, answers, ask, dashboard, inbox, reference, routes, sign_in, traces
 from handraise.server.reports.dashboard import Dashboard
 from handraise.server.spans import TELEMETRY
 from handraise.server.tokens import Tokens
@@ -24,8 +25,10 @@ ROUTERS = [
     rest.router,
     openai_routes.router,
     rest_tickets.router,
+    rest_routes.router,
     rest_answers.router,
     sign_in.router,
+    routes.router,
     inbox.router,
     answers.router,
     dashboard.router,
@@ -41,9 +44,11 @@ def create_app(service: Service) -> FastAPI:
     """The service and its background work run for as long as the application does."""
     database, settings = service.home.database, service.settings
     figures, uploads = Dashboard(service.home), Uploads(service)
-    background: list[Dashboard | Webhook] = [figures]
+    background: list[Dashboard | Webhook | NoticeSender] = [figures]
     if settings.webhook:
         background.append(Webhook(database, settings))
+    if notices := NoticeSender(database, settings) if settings.notify else None:
+        background.append(notices)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -64,6 +69,7 @@ def create_app(service: Service) -> FastAPI:
         Tokens(database, settings.token),
         ServedCatalogues(database, settings.catalog),
     )
+    app.state.notifier = notices and notices.notifier
     app.state.registry = health.registry_for(database, figures)
     database.remember(address=settings.address)
     for router in ROUTERS:

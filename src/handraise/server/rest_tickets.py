@@ -13,7 +13,7 @@ from handraise.inbox.review import Review
 from handraise.inbox.view import TicketView
 from handraise.server.access import Reviewer, TheService
 from handraise.server.rest_bodies import Body
-from handraise.store.ticket_lists import View
+from handraise.store.ticket_lists import TicketSearch, View
 
 router = APIRouter(prefix="/api/tickets", tags=["tickets"])
 Id = Annotated[int, Field(ge=1, lt=2**53)]
@@ -59,6 +59,11 @@ class HintBody(Body):
     text: str
 
 
+class PassBody(Body):
+    to: str | None = Field(description="A reviewer's name, or null for everyone else.")
+    note: str = Field("", description="Shown with the ticket.")
+
+
 class Undo(Body):
     review: Id | None = Field(None, description="By default, your latest answer to this ticket.")
 
@@ -72,11 +77,16 @@ class Keep(Body):
 def list_tickets(
     caller: Reviewer,
     review: TheReview,
-    view: View = "waiting",
+    view: Annotated[
+        View | None, Query(description="By default `waiting` or, in a search, all tickets.")
+    ] = None,
+    words: Annotated[str, Query(description="Words of the question, or a ticket's or a row's id.")] = "",
+    answer: Annotated[str, Query(description="Words of the answer that stands.")] = "",
+    reviewer: Annotated[str, Query(description="Who has answered it, or has it now.")] = "",
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     offset: Annotated[int, Query(ge=0, lt=2**31)] = 0,
 ) -> Listing:
-    return review.list(caller.name, view, limit, offset)
+    return review.list(caller.name, view, limit, offset, TicketSearch(words, answer, reviewer))
 
 
 @router.post("/next")
@@ -141,6 +151,12 @@ def skip_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
 @router.delete("/{id}/skip", status_code=204)
 def unskip_ticket(id: str, caller: Reviewer, review: TheReview) -> None:
     review.skip(id, caller.name, False)
+
+
+@router.post("/{id}/pass", status_code=204)
+def pass_ticket(id: str, body: PassBody, caller: Reviewer, review: TheReview) -> None:
+    """Give a waiting ticket to someone else, whatever the routes say."""
+    review.pass_on(id, caller.name, body.to, body.note)
 
 
 @router.post("/{id}/settle", status_code=204)

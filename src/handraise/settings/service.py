@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, HttpUrl, SecretStr, ValidationError
-from pydantic_settings import SettingsConfigDict
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic_settings import NoDecode, SettingsConfigDict
 
 from handraise.errors import InputError
 from handraise.settings.team import Layered
@@ -33,6 +33,11 @@ class ServiceSettings(Layered):
     webhook_secret: SecretStr | None = None
     """The key with which the webhook's calls are signed."""
     catalog: Path | None = None
+    notify: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    """Apprise's URLs, each of which may follow `NAME,NAME=`. In the environment, spaces part them."""
+    notify_every: Annotated[float, Field(ge=0.01)] = 300
+    """The least seconds between two digests to one channel."""
+    notify_questions: bool = False
 
     wait: Annotated[float, Field(ge=0)] = 20
     """Seconds for which a chat call waits for a person."""
@@ -58,6 +63,11 @@ class ServiceSettings(Layered):
     """Requests at once for each token."""
     max_backlog: Count = 10_000
     """A token's questions that wait for the team, and not yet for a person."""
+
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _split(cls, value: Any) -> Any:
+        return value.split() if isinstance(value, str) else value
 
     @property
     def is_exposed(self) -> bool:

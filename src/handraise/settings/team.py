@@ -36,7 +36,7 @@ LONGEST_SCOPE = 1_000
 OF_SERVE = frozenset(
     {"host", "port", "url", "webhook", "catalog", "wait", "deadline", "on_overdue", "second_review", "rate"}
     | {"lease_seconds", "ticket_seconds", "max_body", "max_upload", "max_nesting", "max_open", "max_backlog"}
-    | {"waiting_message"}
+    | {"waiting_message", "notify_every", "notify_questions"}
 )
 """The names in handraise.toml that `ServiceSettings` reads."""
 
@@ -62,7 +62,7 @@ class Layered(BaseSettings):
             stated = TomlConfigSettingsSource(cls, "handraise.toml")()
         except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"handraise.toml: {error}") from None
-        if secrets := stated.keys() & {"token", "webhook_secret"}:
+        if secrets := stated.keys() & {"token", "webhook_secret", "notify"}:
             raise InputError(f"handraise.toml takes no secrets; set HANDRAISE_{min(secrets).upper()} instead")
         own = {name: value for name, value in stated.items() if (name in OF_SERVE) == cls.of_serve}
         return init_settings, env_settings, InitSettingsSource(cls, own)

@@ -90,4 +90,6 @@ def _erase_drafts(connection: Connection, keys: list[str]) -> None:
     for part in chunks(keys):
         for table in (episodes, lessons, advice):
             connection.execute(delete(table).where(table.c.question.in_(part)))
-        connection.execute(update(tickets).where(tickets.c.question.in_(part)).values(drafts=[]))
+        connection.execute(
+            update(tickets).where(tickets.c.question.in_(part)).values(drafts=[], released=None)
+        )

@@ -6,7 +6,7 @@ from sqlalchemy import Column, Connection, Float, Index, Table, bindparam, inser
 
 from handraise import clock
 from handraise.store import jobs
-from handraise.store.backends.sql import Integer, Text
+from handraise.store.backends.sql import Integer, OptionalJson, Text
 from handraise.store.database import Stored
 from handraise.store.tables import metadata, question_column
 
@@ -22,15 +22,16 @@ hints = Table(
     Column("author", Text, nullable=False),
     Column("created", Float, nullable=False),
     Column("outcome", Text, index=True),  # a sentence for the reviewer; null while the team works
+    Column("drafts", OptionalJson),  # the ids of those that the ticket had
     Index("ix_hints_question", "question", "outcome"),
 )
 
 _OF = select(hints).where(hints.c.question == bindparam("question")).order_by(hints.c.id)
 
 
-def add(connection: Connection, question: str, text: str, author: str) -> None:
+def add(connection: Connection, question: str, text: str, author: str, drafts: list[str]) -> None:
     """Store a hint, and queue it for the team."""
-    values = {"question": question, "text": text, "author": author, "created": clock.now()}
+    values = {"question": question, "text": text, "author": author, "drafts": drafts, "created": clock.now()}
     id = connection.scalar(insert(hints).returning(hints.c.id), values)
     jobs.enqueue(connection, "hint", str(id), question=question)
 

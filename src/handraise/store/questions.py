@@ -200,9 +200,18 @@ def history(connection: Connection, question: str) -> list[Answer]:
 
 def author_of(question: ColumnElement[str]) -> ColumnElement[Any]:
     """Who gave the latest answer to the question in this column. Null if there is none, or it is undone."""
-    author = select(case((answers.c.text != RETRACTION, answers.c.author)))
+    return _of_latest(question, answers.c.author)
+
+
+def text_of_answer(question: ColumnElement[str]) -> ColumnElement[Any]:
+    """What that answer says."""
+    return _of_latest(question, answers.c.text)
+
+
+def _of_latest(question: ColumnElement[str], column: ColumnElement[str]) -> ColumnElement[Any]:
+    value = select(case((answers.c.text != RETRACTION, column)))
     return (
-        author.where(answers.c.question == question).order_by(answers.c.id.desc()).limit(1).scalar_subquery()
+        value.where(answers.c.question == question).order_by(answers.c.id.desc()).limit(1).scalar_subquery()
     )
 
 

@@ -84,6 +84,10 @@ def change(connection: Connection, changed: Iterable[Stored], **values: Any) -> 
         connection.execute(_CHANGE, rows)
 
 
+def has_reviewed(connection: Connection, reviewer: str) -> bool:
+    return connection.scalar(select(reviews.c.id).where(reviews.c.reviewer == reviewer).limit(1)) is not None
+
+
 def second_reviews(connection: Connection) -> tuple[int, int]:
     """How many there are, and how many of them agreed with the first."""
     second = (reviews.c.role == "second", reviews.c.agrees.is_not(None), _KEPT)

@@ -211,6 +211,7 @@ tickets = Table(
     Column("drafts", Json, nullable=False),
     Column("sources", Json, nullable=False, server_default="[]"),
     Column("withheld", Text),  # the wording of an approved answer that seemed to fit, but is in doubt
+    Column("released", Text),  # the team's own answer, if that closed it
     Column("opened", Float, nullable=False, index=True),
     Column("closed", Float, index=True),
     Column("unreadable", Json, nullable=False),  # replies without an answer in them, by expert

@@ -22,10 +22,11 @@ def close(
     outcome: Literal["answered", "withdrawn"],
     now: float,
     *where: ColumnElement[bool],
+    released: str | None = None,
 ) -> None:
-    """The open tickets of the questions with these keys."""
+    """The open tickets of the questions with these keys. `released` is the team's own answer."""
     closed = connection.execute(
-        _CLOSE.where(tickets.c.question.in_(questions), *where).values(closed=now)
+        _CLOSE.where(tickets.c.question.in_(questions), *where).values(closed=now, released=released)
     ).all()
     for ticket in closed if tracing.is_on() else ():
         about = {"id": ticket.id, "kind": ticket.kind, "reason": ticket.reason, "outcome": outcome}

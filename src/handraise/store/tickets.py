@@ -20,7 +20,7 @@ from sqlalchemy import (
 
 from handraise import clock
 from handraise.clock import DAY
-from handraise.store import news, reviews, spending, ticket_closing
+from handraise.store import news, reviews, routing, spending, ticket_closing
 from handraise.store.backends.sql import unindexed
 from handraise.store.database import Stored, chunks
 from handraise.store.questions import ID_LENGTH
@@ -140,26 +140,34 @@ def open_new(connection: Connection, caps: Caps, wanted: Sequence[Mapping[str, A
     for part in chunks(wanted):
         keys = [ticket["question"] for ticket in part]
         if closed := list(existing(connection, keys)):
+            routing.clear(connection, tickets.c.question.in_(closed))
             connection.execute(delete(tickets).where(tickets.c.question.in_(closed)))
             reviews.clear_skips(connection, closed)
         connection.execute(insert(tickets), [{"id": ticket_id(t["question"]), **shared, **t} for t in part])
+        routing.follow_routes(connection, tickets.c.question.in_(keys))
         caps.spend(connection, len(part))
         news.add(connection, keys)
 
 
 def change(connection: Connection, ticket: str, **values: Any) -> None:
     connection.execute(_CHANGE, {"of": ticket, **values})
+    if "drafts" in values:
+        routing.follow_routes(connection, tickets.c.id == ticket)
 
 
 def reopen(connection: Connection, ticket: str, **values: Any) -> None:
     """It counts as opened anew: its deadline starts again, and the webhook announces it."""
-    change(connection, ticket, closed=None, opened=clock.now(), **values)
+    if "drafts" in values:
+        routing.clear(connection, tickets.c.id == ticket)
+    change(connection, ticket, closed=None, released=None, opened=clock.now(), **values)
 
 
-def withdraw(connection: Connection, keys: Iterable[str]) -> None:
-    """Close these questions' open tickets with no answer. Audits stay."""
+def withdraw(connection: Connection, keys: Iterable[str], released: str | None = None) -> None:
+    """Close these questions' open tickets with no person's answer, but perhaps the team's. Audits stay."""
     for part in chunks(keys):
-        ticket_closing.close(connection, part, "withdrawn", clock.now(), tickets.c.reason != "audit")
+        ticket_closing.close(
+            connection, part, "withdrawn", clock.now(), tickets.c.reason != "audit", released=released
+        )
 
 
 def releasable(connection: Connection, opened_by: float, count: int) -> dict[str, str]:

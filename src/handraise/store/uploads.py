@@ -24,7 +24,7 @@ from handraise import clock
 from handraise.store import jobs
 from handraise.store.backends.sql import Integer, Json, Text
 from handraise.store.database import Stored, chunks
-from handraise.store.tables import episodes, metadata, question_column
+from handraise.store.tables import episodes, metadata, question_column, tickets
 
 uploads = Table(
     "uploads",
@@ -160,14 +160,13 @@ def set_episodes(connection: Connection, id: str, keys: Mapping[int, str]) -> No
 
 def counts(connection: Connection, id: str) -> Counts:
     failed, answered = episodes.c.error.is_not(None), episodes.c.stage == "answered"
+    is_asked_again = episodes.c.ticket.in_(select(tickets.c.id).where(tickets.c.closed.is_(None)))
     query = select(
         func.count(),
         func.count().filter(answered),
         func.count().filter(failed),
         func.count(episodes.c.ticket.distinct()),
-        func.count(episodes.c.ticket.distinct()).filter(~answered),
+        func.count(episodes.c.ticket.distinct()).filter(~answered | is_asked_again),
     ).select_from(_WITH_EPISODES)
-    rows, done, broken, tickets, unanswered = connection.execute(
-        query.where(upload_rows.c.upload == id)
-    ).one()
-    return Counts(rows, done, broken, rows - done - broken, tickets, unanswered)
+    rows, done, broken, asked, unanswered = connection.execute(query.where(upload_rows.c.upload == id)).one()
+    return Counts(rows, done, broken, rows - done - broken, asked, unanswered)

@@ -1,10 +1,9 @@
 """The inbox as Python and the terminal use it: whole tickets, and an author who is by default the user."""
 
 import getpass
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from handraise.errors import InputError, log
@@ -13,18 +12,20 @@ from handraise.inbox import answering, drafts
 from handraise.inbox.answer_text import answer_line
 from handraise.inbox.answering import Given
 from handraise.inbox.approved_search import Suggestion, suggestions
+from handraise.inbox.lists import Line
 from handraise.inbox.review import Review
-from handraise.inbox.ticket import Ticket, as_text, question_of, to_ticket
+from handraise.inbox.routing import Route
+from handraise.inbox.ticket import Ticket, as_text, kinds_of, question_of, to_ticket
 from handraise.kinds.calls import tools_called
 from handraise.questions.chat import TOOL
 from handraise.questions.names import check_name
-from handraise.questions.types import Question
 from handraise.run.answers import apply_news
 from handraise.run.waves import due_batches, next_wave
 from handraise.settings.service import ServiceSettings
-from handraise.store import leases, questions, ticket_lists, tickets
+from handraise.store import leases, questions, routing, ticket_lists, tickets
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Stored
+from handraise.store.ticket_lists import TicketSearch
 from handraise.store.tickets import ticket_id
 from handraise.team.blocking import run_blocking
 
@@ -51,13 +52,56 @@ class Inbox:
         """The open tickets, the most pressing first. With none left to do, the next wave is opened."""
         if all(stored.skipped for stored in self._open()):
             self.advance()
-        task_and_kind = cache(self._home.task_and_kind)
-        found = []
-        for stored in self._open():
-            asked = question_of(stored)
-            task, kind = task_and_kind(Question("", asked.kind, scope=asked.scope, task=asked.task))
-            found.append(to_ticket(stored, kind, task.instructions))
+        task_and_kind, assigned, found = kinds_of(self._home), self._assigned(rows := self._open()), []
+        for stored in rows:
+            task, kind = task_and_kind(question_of(stored))
+            ticket = to_ticket(stored, kind, task.instructions)
+            found.append(replace(ticket, assigned_to=assigned.get(stored.question, ())))
         return found
+
+    def search(
+        self,
+        words: str = "",
+        *,
+        answer: str = "",
+        reviewer: str = "",
+        limit: int = 50,
+        author: str | None = None,
+    ) -> Sequence[Line]:
+        """Tickets by their question's words, their answer's, and who answered or has them. Open ones first.
+
+        With nothing to search for, the latest closed ones. An answer that the `author` is to give a second
+        review is neither shown nor found.
+        """
+        if limit < 1:
+            raise InputError("the limit must be 1 or more")
+        search = TicketSearch(words, answer, reviewer)
+        return self._review.list(_author(author), None if search else "answered", limit, 0, search).tickets
+
+    def routes(self) -> Sequence[Route]:
+        """Who gets which tickets."""
+        return self._review.routes()
+
+    def route(
+        self,
+        reviewer: str,
+        *,
+        topics: str | Iterable[str] = (),
+        labels: str | Iterable[str] = (),
+        tools: str | Iterable[str] = (),
+    ) -> None:
+        """Send this reviewer the tickets with these topics, or whose best draft has these labels or tools.
+
+        It replaces their earlier route, so with none of the three it removes it. `*` is a wildcard.
+        """
+        lists = ((each,) if isinstance(each, str) else tuple(each) for each in (topics, labels, tools))
+        self._review.set_route(Route(reviewer, *lists))
+
+    def pass_on(
+        self, ticket: str | Ticket, to: str | None, author: str | None = None, *, note: str = ""
+    ) -> None:
+        """Give a waiting ticket to another reviewer or, with None, to everyone else."""
+        self._review.pass_on(self._id(ticket), _author(author), to, note)
 
     def get(self, ticket: str) -> Ticket:
         """By its id or its row's. A question that the team answered is given as one, to be corrected."""
@@ -69,6 +113,7 @@ class Inbox:
             stored = tickets.get(connection, ticket_id(key))
             question = question_of(stored) if stored else questions.load(connection, key)
             standing = answering.standing(connection, question)
+        people = self._assigned([stored]).get(key, ()) if stored and stored.closed is None else ()
         if stored is None and answering.is_advice(question):
             raise InputError("that is a request for advice; see `handraise decide`")
         task, kind = self._home.task_and_kind(question)
@@ -77,7 +122,7 @@ class Inbox:
             if stored
             else Ticket(ticket_id(key), question, kind, "sure")
         )
-        return replace(found, replaces=standing.id if standing else None)
+        return replace(found, replaces=standing.id if standing else None, assigned_to=people)
 
     def suggest(self, ticket: str | Ticket, search: str = "", count: int = 5) -> Sequence[Suggestion]:
         """The approved answers that may be picked for a ticket: the likeliest, or those that match."""
@@ -154,12 +199,21 @@ class Inbox:
 
     def skip(self, ticket: str | Ticket, author: str | None = None) -> None:
         """Leave a ticket open without letting it hold back the next wave."""
-        self._review.skip(self.get(ticket if isinstance(ticket, str) else ticket.id).id, _author(author))
+        self._review.skip(self._id(ticket), _author(author))
 
-    def review(self, author: str | None = None) -> Iterator[Ticket]:
-        """Each open ticket in turn, wave after wave, leased so that no one else is shown it meanwhile."""
+    def review(self, author: str | None = None, *, others: bool = False) -> Iterator[Ticket]:
+        """Each open ticket in turn, wave after wave, leased so that no one else is shown it meanwhile.
+
+        Those that are assigned to someone else come only with `others`.
+        """
         author, seen = _author(author), set[str]()
-        while unseen := self._unseen(seen) or (self._unseen(seen) if self.advance() else ()):
+
+        def to_do() -> Sequence[str]:
+            rows = [row for row in self._open() if row.id not in seen]
+            assigned = {} if others else self._assigned(rows)
+            return [row.id for row in rows if author in assigned.get(row.question, [author])]
+
+        while unseen := to_do() or (to_do() if self.advance() else ()):
             for id in unseen:
                 seen.add(id)
                 with leases.worker(self._database) as worker:
@@ -181,8 +235,12 @@ class Inbox:
         with self._database.read() as connection:
             return ticket_lists.all_open(connection)
 
-    def _unseen(self, seen: set[str]) -> Sequence[str]:
-        return [stored.id for stored in self._open() if stored.id not in seen]
+    def _assigned(self, rows: Sequence[Stored]) -> dict[str, tuple[str, ...]]:
+        with self._database.read() as connection:
+            return routing.assigned(connection, (row.question for row in rows), None)
+
+    def _id(self, ticket: str | Ticket) -> str:
+        return self.get(ticket if isinstance(ticket, str) else ticket.id).id
 
     def _is_open(self, id: str) -> bool:
         with self._database.read() as connection:

@@ -44,6 +44,8 @@ class Entry:
     general: bool = False
     approved: Suggestion | None = None
     """The approved answer that they picked, as it was shown."""
+    pass_to: str | None = None
+    """The reviewer who is to have the ticket instead. The text is then a note for them."""
 
 
 def inert(text: str, style: str = "") -> Text:
@@ -51,9 +53,12 @@ def inert(text: str, style: str = "") -> Text:
     return Text(_CONTROLS.sub("", text), style)
 
 
-def _help(ticket: Ticket, can_reuse: bool) -> str:
+def _help(ticket: Ticket, suggest: Suggest | None) -> str:
+    """With `suggest`, the person is in `handraise inbox`, which can do more than a run's prompt."""
+    can_reuse = suggest is not None and ticket.takes_approved
     keys = [f"/1 to {'approve' if ticket.question.chat else 'accept'} draft 1"] if ticket.drafts else []
     keys.append("? or ?WORD to list answers" if ticket.listed else "/more for several lines")
+    keys += ["/pass NAME to pass it on"] if suggest else []
     more = REUSE_HELP if can_reuse else FORM_HELP.get(ticket.question.kind or "", "")
     return f"Type the answer, {', '.join(keys)}, nothing to skip, /quit to stop.\n{more}".strip()
 
@@ -89,16 +94,19 @@ class TerminalExpert:
     def prompt(self, ticket: Ticket, suggest: Suggest | None = None) -> Entry | None:
         """Show a ticket and read a valid answer, or None if the person skips it.
 
-        With `suggest`, they can pick an approved answer for a free-text ticket, or approve their own.
+        With `suggest`, they can pick an approved answer for a free-text ticket, or approve their own, and
+        they can pass any ticket on.
         """
         if self.left:
             return None
-        suggest, self._listed = suggest if ticket.takes_approved else None, {}
+        self._listed = {}
         self.show(ticket)
-        self.console.print(inert(f"\n{_help(ticket, suggest is not None)}", "dim"))
+        self.console.print(inert(f"\n{_help(ticket, suggest)}", "dim"))
         while True:
             try:
                 entry = self._read(ticket, suggest)
+                if entry.pass_to:
+                    return entry
                 ticket.check_is_explicit(entry.text, "type /1", "type /reject and your words")
                 if not entry.text or self._confirm(ticket, ticket.read(entry.text)):
                     return entry if entry.text else None
@@ -114,16 +122,22 @@ class TerminalExpert:
             self.console.print(inert(text, style))
 
     def _read(self, ticket: Ticket, suggest: Suggest | None) -> Entry:
-        while (line := self.console.input("answer> ").strip()).startswith("?") and suggest:
-            self._list(suggest(line[1:]))
+        approved = suggest if ticket.takes_approved else None
+        while (line := self.console.input("answer> ").strip()).startswith("?") and approved:
+            self._list(approved(line[1:]))
         command, _, rest = line.partition(" ")
         if line == "/help" or (line == "?" and not ticket.listed) or line == "/reuse":
-            raise InputError(_help(ticket, suggest is not None))
-        if command in ("/use", "/reuse") and suggest is None:
+            raise InputError(_help(ticket, suggest))
+        if command == "/pass":
+            name, _, note = rest.strip().partition(" ")
+            if not (suggest and name):
+                raise InputError("/pass works in `handraise inbox`, with a name and then any note")
+            return Entry(note, pass_to=name)
+        if command in ("/use", "/reuse") and approved is None:
             raise InputError(f"{command} works for free-text tickets in `handraise inbox`")
         if line == "/all":
             self.show(ticket, whole=True)
-            raise InputError(_help(ticket, suggest is not None))
+            raise InputError(_help(ticket, suggest))
         if command == "/reject":
             return Entry(ticket.rejection(rest))
         if command == "/edit" and ticket.has_form:

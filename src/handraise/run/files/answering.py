@@ -20,6 +20,7 @@ from handraise.run.progress import OnProgress, Progress
 from handraise.run.results import Results, Tally, is_right, result_of
 from handraise.run.runner import Training, work_on
 from handraise.run.shadow import as_passed_on
+from handraise.store import tickets
 
 
 async def answer_all(
@@ -81,6 +82,10 @@ async def _answer_part(
             elif config.stream:
                 result = collected(pipeline.home, episode, result)
             found.append(result)
+            if episode.asked_again:
+                with pipeline.home.database.read() as connection:
+                    if tickets.is_open(connection, row.question.key):
+                        tally.add_open(tickets.ticket_id(row.question.key))
             tally.too_long += is_unread(episode.state)
             if row.question.kind == "label" and result.answer is not None:
                 gold = kind.extract_trusted(row.gold, row.question) if row.gold else None

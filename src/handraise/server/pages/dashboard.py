@@ -50,6 +50,7 @@ def dashboard(request: Request, service: TheService, _: Reviewer) -> Response:
         waiting=waiting,
         versions=[v for n, v in enumerate(learned) if n < VERSIONS_SHOWN or v.status == "live"],
         webhook=webhook,
+        silent_channels=notifier.failing() if (notifier := request.app.state.notifier) else [],
         in_shadow=service.team.settings.shadow,
         least_graded=LEAST_GRADED,
         assumed_seconds=service.settings.ticket_seconds,

@@ -1,7 +1,7 @@
 """The inbox. Each action is a plain form, and its reply is the page that comes next."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -16,13 +16,14 @@ from handraise.inbox.form import FormError
 from handraise.inbox.review import CHANGED, Review
 from handraise.inbox.starting import blank_call, sent_back
 from handraise.questions.json_values import dump
+from handraise.questions.types import digest
 from handraise.server.access import Reviewer, TheService
 from handraise.server.errors import status_of
 from handraise.server.pages.forms import number_in
+from handraise.server.pages.place import Place
 from handraise.server.pages.ticket_form import DISCARDS, Sent, Typed, is_words
 from handraise.server.rest_tickets import TheReview
 from handraise.server.templating import page, templates
-from handraise.store.ticket_lists import View
 
 router = APIRouter(prefix="/inbox", include_in_schema=False)
 PAGE = 50
@@ -47,17 +48,22 @@ class InboxPages:
     review: Review
     reviewer: str
     can_draft: bool
+    place: Place
 
-    def queue(self, view: View = "waiting", number: int = 1, done: Done | None = None) -> Response:
+    def queue(self, done: Done | None = None, none_is_free: bool = False) -> Response:
+        place = self.place
+        listing = self.review.list(self.reviewer, place.view, PAGE, (place.page - 1) * PAGE, place.search)
         return page(
             self.request,
             "inbox.html",
-            listing=self.review.list(self.reviewer, view, PAGE, (number - 1) * PAGE),
+            listing=listing,
+            version=digest(asdict(listing)),
             agreement=self.review.agreement(),
-            view=view,
-            number=number,
+            people=self.review.people(),
+            place=place,
             size=PAGE,
             done=done,
+            none_is_free=none_is_free,
         )
 
     def ticket(self, id: str, typed: Typed | None = None, **context: Any) -> Response:
@@ -81,13 +87,18 @@ class InboxPages:
             left=self.review.left(self.reviewer),
             lease_seconds=self.review.settings.lease_seconds,
             can_draft=self.can_draft,
+            colleagues=[name for name in self.review.people() if name != self.reviewer],
+            place=self.place,
             typed=typed or Typed(),
             **context,
         )
 
     def onward(self, done: Done | None = None) -> Response:
-        id = self.review.next(self.reviewer)
-        return self.ticket(id, done=done) if id else self.queue(done=done)
+        """To the next ticket or, after one that was chosen from a list, back to that list."""
+        if done and not self.place.is_queue:
+            return self.queue(done)
+        id, pages = self.review.next(self.reviewer), replace(self, place=Place())
+        return pages.ticket(id, done=done) if id else pages.queue(done, none_is_free=True)
 
     def act(self, id: str, typed: Typed) -> Response:
         review, reviewer = self.review, self.reviewer
@@ -99,6 +110,14 @@ class InboxPages:
                 return self._send_form(id, typed)
             case "reject":
                 return self._give(id, typed, review.ticket(id).rejection(typed.text))
+            case "pass":
+                return self._pass_on(id, typed)
+            case "reclaim":
+                review.pass_on(id, reviewer, reviewer)
+                review.lease(id, reviewer)
+                return self.ticket(id)
+            case "amend":
+                return self.ticket(id, typed.with_standing(review.show(id, reviewer)), focus="text")
             case "take":
                 return self._take(id, typed, target)
             case "edit" | "call" if typed.start:
@@ -136,6 +155,13 @@ class InboxPages:
                 review.release(id, reviewer)
                 return self.onward()
         raise InputError(f"there is no action {action[:40]!r}")
+
+    def _pass_on(self, id: str, typed: Typed) -> Response:
+        if not typed.to:
+            raise InputError("choose who is to have the ticket")
+        to = None if typed.to == "everyone" else typed.to.removeprefix("@")
+        self.review.pass_on(id, self.reviewer, to, typed.note)
+        return self.onward(Done(id, f"Passed on to {to or 'everyone else'}.", undo="reclaim", stored="note"))
 
     def _would_lose_something(self, id: str, typed: Typed, action: str) -> bool:
         lost = DISCARDS.get(action, {})
@@ -246,28 +272,38 @@ class InboxPages:
 
     def _after(self, id: str, typed: Typed, given: Given) -> Response:
         undo, ticket = f"undo:{given.review}" * given.can_undo, self.review.ticket(id)
-        answer = answer_line(given.answer, ticket.question.kind) if ticket.has_form else given.answer
-        if given.conflict:
-            words = "Kept, but it differs from the answer that stands:"
+        answer = answer_line(given.answer, ticket.question.kind)
+        if given.conflict and (stands := self.review.show(id, self.reviewer).answer):
+            whose = "your earlier one" if stands.author == self.reviewer else f"by {stands.author}"
+            words = f"Yours is kept, but it differs from the answer that stands, {whose}:"
+            answer = answer_line(stands.answer or stands.text, ticket.question.kind)
             return self.ticket(id, done=Done(id, words, answer, undo, "text form"))
         words = {"first": "Answered:", "correction": "Corrected:"}.get(
             given.role, "You agree with the first answer:"
         )
         if typed.general and given.stands and ticket.takes_approved:
             words = "Sent, and approved for reuse:"
-        return self.onward(Done(id, words, answer, undo, "text form"))
+        done = Done(id, words, answer, undo, "text form")
+        came_by_link = given.role == "correction" and self.place.is_queue and "prefer:" not in typed.do
+        return self.ticket(id, done=done) if came_by_link else self.onward(done)
 
 
-async def _desk(request: Request, caller: Reviewer, review: TheReview, service: TheService) -> InboxPages:
-    return InboxPages(request, review, caller.name, service.can_draft)
+async def _desk(
+    request: Request,
+    caller: Reviewer,
+    review: TheReview,
+    service: TheService,
+    place: Annotated[Place, Query()],
+) -> InboxPages:
+    return InboxPages(request, review, caller.name, service.can_draft, place)
 
 
 TheDesk = Annotated[InboxPages, Depends(_desk)]
 
 
 @router.get("")
-def queue(desk: TheDesk, view: View = "waiting", page: Annotated[int, Query(ge=1, lt=2**24)] = 1) -> Response:
-    return desk.queue(view, page)
+def queue(desk: TheDesk) -> Response:
+    return desk.queue()
 
 
 @router.post("")

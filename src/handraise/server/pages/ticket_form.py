@@ -32,6 +32,9 @@ class Typed(BaseModel):
     do: str = "answer"
     text: Lines = ""
     hint: Lines = ""
+    to: str = ""
+    """Who the ticket is passed on to: `@NAME`, or `everyone`."""
+    note: Lines = ""
     search: str = ""
     edited: str = ""
     """The draft that the text began as."""
@@ -52,8 +55,22 @@ class Typed(BaseModel):
         texts = {draft.id: draft.text.strip() for draft in ticket.drafts}
         if id not in texts:
             raise InputError("that draft is gone; look at the ticket again")
-        own = "" if self.text.strip() in texts.values() else self.text
-        return self.but(text=f"{own}\n\n{texts[id]}".strip(), edited=id)
+        return self._adding(texts[id], ticket).but(edited=id)
+
+    def with_standing(self, ticket: TicketView) -> Self:
+        """The answer that stands, to be edited."""
+        if ticket.answer is None:
+            raise InputError("no answer stands by now; look at the ticket again")
+        return self._adding(answer_text(ticket.answer.text, ticket.kind).strip(), ticket).but(edited="")
+
+    def _adding(self, text: str, ticket: TicketView) -> Self:
+        known = {
+            text,
+            *(each.text.strip() for each in ticket.drafts),
+            *(s.text.strip() for s in ticket.history),
+        }
+        own = "" if self.text.strip() in known else self.text
+        return self.but(text=f"{own}\n\n{text}".strip())
 
     def with_answer(self, ticket: Ticket, answer: str) -> Self:
         """It fills the boxes or, if it is words, goes before the text."""

@@ -7,7 +7,7 @@ const SEARCH_MS = 150;
 const IDLE_MS = 5 * 60_000;
 const PATIENCE_MS = 30_000;
 const KEPT_MS = 7 * 86_400_000;
-const FIELDS = ["text", "hint"];
+const FIELDS = ["text", "hint", "note"];
 
 const $ = (selector) => document.querySelector(selector);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
@@ -71,7 +71,7 @@ async function load(url, options) {
 async function send(form, button) {
   if (busy || performance.now() - shownAt < SETTLE_MS) return;
   const body = new URLSearchParams(new FormData(form, button));
-  const fields = $$("#text, #hint, .box :is(input, textarea)");
+  const fields = $$("#text, #hint, #note, .box :is(input, textarea)");
   const setBusy = (is) => {
     busy = is;
     $("#desk").ariaBusy = is;
@@ -99,7 +99,9 @@ function show(page) {
   }
   $("#spoken").textContent = $(".toast p")?.textContent ?? "";
   begin();
-  ($("[aria-invalid][autofocus]") ?? $("#error, #unsent") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+  ($("[aria-invalid][autofocus]") ?? $("#error, #unsent, #none-free") ?? wantedField() ?? $("h1")).focus({ preventScroll: moved });
+  $("[data-here]")?.focus();
+  if ($("#ticket") && !$("#error, #unsent, [data-focus]")) $(".toast")?.scrollIntoView({ block: "nearest" });
   if (moved) shownAt = performance.now(); // last, since laying the page out takes a while on a slow machine
 }
 
@@ -128,16 +130,23 @@ async function renew(delay) {
   }, delay);
 }
 
+// A list, or a ticket that is with the team, is shown anew once it has changed, but never under someone's typing.
+
 function refresh() {
-  const desk = $("#desk");
+  const desk = $("#desk"), { refresh: seconds, version } = $("[data-refresh]").dataset;
   timer = setTimeout(async () => {
     const { page } = document.hidden ? {} : await load(desk.dataset.url).catch(() => ({}));
     if (!desk.isConnected) return;
-    if (page?.querySelector(".queue") && !busy) {
-      page.querySelector("#desk").append(...$$(".toast"));
-      show(page);
-    } else refresh();
-  }, 3000);
+    const isNew = page && page.querySelector("[data-version]")?.dataset.version !== version;
+    if (isNew && edited) $("#changed")?.removeAttribute("hidden");
+    if (!isNew || edited || busy) return refresh();
+    const focused = document.activeElement.id, top = scrollY;
+    page.querySelector("#desk").append(...$$(".toast"));
+    show(page);
+    document.getElementById(focused)?.focus();
+    scrollTo(0, top);
+    shownAt = performance.now(); // a key that was meant for the old drafts must not accept a new one
+  }, seconds * 1000);
 }
 
 // The label search.
@@ -219,8 +228,12 @@ async function approvedKey(event) {
 // Keys. Each presses or focuses the element that names it.
 
 function press(event) {
-  const field = event.target.closest?.("textarea, select, input[type=text], .sieve");
+  const field = event.target.closest?.("textarea, select, input[type=text], .sieve, .lookup input");
   if (event.isComposing || $("#keys").open) return;
+  if (event.key === "Enter" && field?.closest(".passing") && (event.ctrlKey || event.metaKey || field.id === "to")) {
+    event.preventDefault(); // it must not send an answer
+    return event.ctrlKey || event.metaKey ? event.repeat || $("#send-pass").click() : $("#note").focus();
+  }
   if (event.repeat && event.key === "Enter" && field?.type !== "textarea") return event.preventDefault();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && $(".form #send") && !event.target.matches("#text, #hint")) {
     event.preventDefault();
@@ -237,7 +250,7 @@ function press(event) {
     else if (event.key === "z" && (event.ctrlKey || event.metaKey) && (!field.value || field.closest(".box")) && !edited) $(".toast button")?.click();
     else if (field.role === "combobox" && event.key === "/" && !field.value) event.preventDefault(); // it has the focus already
     else if (field.role === "combobox") searchKey(event);
-    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    else if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && $("#ticket")) {
       event.preventDefault();
       if (field.id === "text" && $("#only-words")) return ($("#only-words").hidden = false); // "yes" must not reject a call
       const reuse = event.shiftKey && $("#send-reuse");
@@ -257,7 +270,7 @@ function press(event) {
   event.preventDefault();
   target.closest("details")?.setAttribute("open", "");
   if (target.type === "radio") $(`[name=${target.name}]:not(:checked)`).click();
-  else if (target.matches("textarea, input:not([type=checkbox]), .box *")) target.focus();
+  else if (target.matches("textarea, select, input:not([type=checkbox]), .box *")) target.focus();
   else target.click();
 }
 
@@ -283,7 +296,7 @@ function useKeys(on) {
 
 document.addEventListener("keydown", press);
 document.addEventListener("submit", (event) => {
-  if (!event.target.closest("#desk")) return;
+  if (!event.target.matches("#desk [method=post]")) return;
   event.preventDefault();
   if (!($("#labels") && event.submitter?.value === "answer")) send(event.target, event.submitter);
   else if (highlighted()) pick(highlighted());
@@ -306,14 +319,14 @@ document.addEventListener("click", ({ target }) => {
   if (target.id === "show-source") target.ariaPressed = document.body.classList.toggle("as-written");
 });
 for (const sign of ["keydown", "pointerdown", "scroll"]) addEventListener(sign, () => (activeAt = Date.now()), { passive: true });
-addEventListener("popstate", () => location.pathname !== $("#desk").dataset.url.split("?")[0] && location.reload());
+addEventListener("popstate", () => location.pathname + location.search !== $("#desk").dataset.url && location.reload());
 addEventListener("pagehide", () => $("[data-lease]") && lease("DELETE"));
 
 for (const name of storage.names().filter((name) => name.startsWith("typed/"))) {
   if (Date.now() - storage.get(name)?.at > KEPT_MS) storage.set(name, null);
 }
 document.body.classList.add("scripted");
-history.replaceState(null, "", $("#desk").dataset.url);
+history.replaceState(null, "", $("#desk").dataset.url + location.hash);
 useKeys(storage.get("keys") ?? true);
 begin();
 wantedField()?.focus({ preventScroll: true });

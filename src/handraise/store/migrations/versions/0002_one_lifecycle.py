@@ -36,6 +36,7 @@ def upgrade() -> None:
     _add("tokens", _required("one_party", sa.Boolean, server_default=sa.false()))
     _approved_answers()
     _schemas_and_tools()
+    _routes_and_notices()
     _add(
         "lessons", sa.Column("correction", Text), sa.Column("label", Text), sa.Column("doubted", OptionalJson)
     )
@@ -60,6 +61,33 @@ def _schemas_and_tools() -> None:
     _add("tasks", _required("schema", Text, server_default=""))
     _add("questions", sa.Column("collector", Text))
     _add("episodes", sa.Column("must_ask", Text))
+
+
+def _routes_and_notices() -> None:
+    _add("tickets", sa.Column("released", Text))
+    _add("hints", sa.Column("drafts", OptionalJson))
+    _create(
+        "routes", *(_required(name, Text, primary_key=True) for name in ("reviewer", "subject", "pattern"))
+    )
+    _create(
+        "assignees",
+        _question(primary_key=True),
+        _required("reviewer", Text, primary_key=True),
+        _required("since", sa.Float, index=True),
+        *(sa.Column(name, Text) for name in ("passed_by", "note")),
+    )
+    _create(
+        "channels",
+        _required("id", Text, primary_key=True),
+        _required("due", sa.Float),
+        _required("failures", Integer),
+    )
+    _create(
+        "announced",
+        _question(primary_key=True),
+        *(_required(name, Text, primary_key=True) for name in ("channel", "event")),
+        _required("happened", sa.Float, primary_key=True),
+    )
 
 
 def _approved_answers() -> None:
