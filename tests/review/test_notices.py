@@ -62,7 +62,7 @@ def test_overdue_passed_and_second_review_tickets_are_news_again(chat, pass_time
     sender, review = notifier(team, chat.url, deadline=1000), review_of(team, second_review=1)
     for change in (
         lambda: None,
-        lambda: review.answer(second, "ann", "7"),
+        lambda: (review.pass_on(second, "ann", "ann"), pass_time(1), review.answer(second, "ann", "7")),
         lambda: review.pass_on(late, "ann", "admin", "A private note"),
         lambda: pass_time(1000),
     ):

@@ -16,7 +16,7 @@ from handraise.inbox.lists import due, excerpt
 from handraise.settings.service import ServiceSettings
 from handraise.store import holds, notices, questions, routing, ticket_lists
 from handraise.store.database import COMMON, Connection, Database, Stored
-from handraise.store.notices import Event
+from handraise.store.notices import TicketEvent
 from handraise.store.tickets import ticket_id
 
 CLAIM_SECONDS = 4 * SEND_SECONDS
@@ -31,7 +31,7 @@ class Waiting:
     """A ticket that needs a person."""
 
     question: str
-    events: list[Event]
+    events: list[TicketEvent]
     people: tuple[str, ...]
     """Empty if it is for everyone."""
     is_in_hand: bool
@@ -105,10 +105,11 @@ class Notifier:
             for row in rows
         ]
 
-    def _events(self, ticket: Stored, passes: Mapping[str, float]) -> list[Event]:
+    def _events(self, ticket: Stored, passes: Mapping[str, float]) -> list[TicketEvent]:
+        passed, since = passes.get(ticket.question, 0), ticket.closed or ticket.opened
         times = {
             "overdue": ticket.opened if due(ticket, self._settings.deadline)[1] else None,
-            "passed": passes.get(ticket.question),
+            "passed": passed if passed >= since else None,
             "second": ticket.closed,
             "opened": ticket.opened if ticket.closed is None else None,
         }
@@ -119,7 +120,7 @@ class Notifier:
         own = [each for each in self.channels if not set(each.people).isdisjoint(ticket.people)]
         return channel in (own or [each for each in self.channels if not each.people] or self.channels)
 
-    def _news(self, channel: Channel, waiting: Sequence[Waiting], told: set[Event]) -> dict[str, str]:
+    def _news(self, channel: Channel, waiting: Sequence[Waiting], told: set[TicketEvent]) -> dict[str, str]:
         """By question, the event to name."""
         return {
             ticket.question: name

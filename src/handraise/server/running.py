@@ -76,6 +76,10 @@ def _greet(team: Team, settings: ServiceSettings, tokens: Tokens) -> None:
         lines.append("It has no model, so it can only review and check. Name one with --model.")
     if not is_loopback(settings.host) and not settings.address.startswith("https:"):
         lines.append("Warning: beyond loopback, tokens travel unencrypted. Put a TLS proxy in front.")
+    if settings.notify and not settings.url:
+        lines.append(
+            f"Links in notices begin with {settings.address}. If reviewers use another address, set --url."
+        )
     # The link is a secret, so a log gets it only if there is no admin's token and it works on loopback alone.
     withheld = not sys.stdout.isatty() and (settings.token or settings.is_exposed)
     if withheld or tokens.admin_is_signed_in():

@@ -27,7 +27,7 @@ announced = Table(
     Column("happened", Float, primary_key=True),
 )
 
-Event = tuple[str, str, float]
+TicketEvent = tuple[str, str, float]
 """A question, what happened to its ticket, and when."""
 
 
@@ -50,16 +50,18 @@ def rest(connection: Connection, id: str, seconds: float, failures: int) -> None
     connection.execute(update(channels).where(channels.c.id == id).values(values))
 
 
-def told(connection: Connection, id: str) -> set[Event]:
+def told(connection: Connection, id: str) -> set[TicketEvent]:
     query = select(*announced.c["question", "event", "happened"]).where(announced.c.channel == id)
     return {(key, event, happened) for key, event, happened in connection.execute(query)}
 
 
-def note_told(connection: Connection, id: str, events: Sequence[Event], past: Sequence[Event]) -> None:
+def note_told(
+    connection: Connection, id: str, events: Sequence[TicketEvent], past: Sequence[TicketEvent]
+) -> None:
     """The `past` ones cannot come up again, so they need no row."""
     names = ("question", "event", "happened")
 
-    def rows(of: Sequence[Event]) -> list[dict[str, object]]:
+    def rows(of: Sequence[TicketEvent]) -> list[dict[str, object]]:
         return [{"channel": id, **dict(zip(names, event, strict=True))} for event in of]
 
     if past:
