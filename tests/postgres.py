@@ -45,6 +45,17 @@ class Server:
         query = f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s {holders}"
         return len(self._admin.execute(query, [make_url(url).database]).fetchall())
 
+    def deadlocks(self, url):
+        """A connection reports its own as it ends, so this ends them all."""
+        self.cut(url)
+        query = "SELECT deadlocks FROM pg_stat_database WHERE datname = %s"
+        return self._admin.execute(query, [make_url(url).database]).fetchone()[0]
+
+    def waits(self, url):
+        """How many of a database's connections wait for a lock."""
+        query = "SELECT count(*) FROM pg_stat_activity WHERE datname = %s AND wait_event_type = 'Lock'"
+        return self._admin.execute(query, [make_url(url).database]).fetchone()[0]
+
     @contextmanager
     def down(self, url):
         admitting = f"ALTER DATABASE {make_url(url).database} ALLOW_CONNECTIONS"

@@ -3,17 +3,28 @@
 from handraise.store.backends.locks import COMMON
 from handraise.store.backends.postgres import HOME, write_key
 
-OWN = {"questions": "key"} | dict.fromkeys(
-    ["aliases", "submissions", "episodes", "jobs", "recalls", "quotes"], "question"
+OWN = (
+    "aliases",
+    "submissions",
+    "feedback",
+    "episodes",
+    "jobs",
+    "recalls",
+    "quotes",
+    "lessons",
+    "skips",
+    "assignees",
 )
-"""By table, the column with the question whose lock it needs. The other tables need `COMMON`."""
+NEEDS = {"questions": "key", "tickets": "content", "news": "content"} | dict.fromkeys(OWN, "question")
+"""By table, the column that names the lock which a row needs. The other tables need `COMMON`."""
 UNLOCKED = {"runs": "UPDATE", "budgets": "INSERT UPDATE", "spending": "INSERT UPDATE"}
 CLAIMS = "TG_TABLE_NAME = 'jobs' AND old_row->>'lease' IS NULL AND coalesce(to_jsonb(NEW)->>'lease', '') > ''"
 CHECK = f"""
 CREATE FUNCTION check_lock() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     old_row jsonb := to_jsonb(coalesce(OLD, NEW));
-    question text := old_row->>TG_ARGV[0];
+    question text := CASE WHEN TG_ARGV[0] = 'content'
+        THEN (SELECT content FROM questions WHERE key = old_row->>'question') ELSE old_row->>TG_ARGV[0] END;
     needed bigint := coalesce(
         ('x' || left(encode(sha256(left(question, 12)::bytea), 'hex'), 14))::bit(56)::bigint,
         {write_key(COMMON)}
@@ -36,5 +47,5 @@ def enforce(connection):
         events = [each for each in ("INSERT", "UPDATE", "DELETE") if each not in UNLOCKED.get(table, "")]
         connection.exec_driver_sql(
             f"CREATE TRIGGER locked AFTER {' OR '.join(events)} ON {table} "
-            f"FOR EACH ROW EXECUTE FUNCTION check_lock('{OWN.get(table, '')}')"
+            f"FOR EACH ROW EXECUTE FUNCTION check_lock('{NEEDS.get(table, '')}')"
         )

@@ -131,7 +131,7 @@ def test_a_teams_verdicts_are_metered_and_run_side_by_side():
     spent = [(call.prompt, len(f"{call.prompt} {script(call)}".split())) for call in server.calls]
     assert sum(r.tokens for r in results) == sum(tokens for prompt, tokens in spent if not is_control(prompt))
     with team.home.database.write() as connection:
-        assert spending.spend(connection, clock.today(), 0, 0)[0] == sum(tokens for _, tokens in spent)
+        assert spending.spent_on(connection, clock.today()).tokens == sum(tokens for _, tokens in spent)
     assert most > 32 and not model._sessions
 
 

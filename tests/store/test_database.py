@@ -96,7 +96,8 @@ def test_numbers_keep_their_width_and_type(database):
     assert json.dumps(database.state().models) == json.dumps(value)
     with database.write() as connection:
         spending.spend(connection, 1, 2**40, money)
-        assert spending.spend(connection, 1, 2**60, 0) == (2**40 + 2**60, money)
+        spending.spend(connection, 1, 2**60, 0)
+        assert spending.spent_on(connection, 1)[:2] == (2**40 + 2**60, money)
         total = connection.scalar(select(func.sum(tables.spending.c.tokens)))
         assert (type(total), total) == (int, 2**40 + 2**60)
         assert connection.scalar(select(Floor(tables.spending.c.money / 60))) == money // 60

@@ -11,7 +11,7 @@ from handraise.inbox.ticket import ShownDraft
 from handraise.kinds.open import Open
 from handraise.questions.types import Question
 from handraise.store import leases, questions, tasks, tickets
-from handraise.store.database import COMMON, Connection
+from handraise.store.database import Connection
 from handraise.store.tickets import Caps
 
 
@@ -48,7 +48,7 @@ class Referrals:
             return before if before.answer else Referral()
         database = self.home.database
         with leases.worker(database) as worker:
-            with database.write(locks=[question.key, COMMON]) as connection:
+            with database.write(locks=tickets.locks_of(question)) as connection:
                 exists = bool(tickets.existing(connection, [question.key]))
                 asked = not exists and self._open(connection, question, drafts)
             if not (exists or asked):

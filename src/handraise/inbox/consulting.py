@@ -31,7 +31,7 @@ async def consult(
     home: Home, worker: str, expert: Expert, question: Question, kind: Kind, instructions: str
 ) -> Consultation:
     """Ask about the question's open ticket, unless someone else has it or this expert has failed on it."""
-    give_up, locks = time.monotonic() + LONGEST_WAIT, [question.key, COMMON]
+    give_up, locks = time.monotonic() + LONGEST_WAIT, [*tickets.locks_of(question), COMMON]
     while True:
         stored, hold = await home.write(
             partial(_take, question, expert.name, worker), locks=locks, durable=False

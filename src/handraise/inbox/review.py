@@ -240,7 +240,7 @@ class Review:
                 raise InputError(f"{answer!r} was taken off the list; pick another, or list it in --labels")
             if not new_label:
                 raise InputError(f"{objection}; pick one, or add it as a new label")
-        with self._database.write(locks=[ticket.question.key, COMMON]) as connection:
+        with self._database.write(locks=[*tickets.locks_of(ticket.question), COMMON]) as connection:
             share = self.settings.second_review
             review = answering.record(
                 connection, ticket, text, reviewer, action, as_general=general, second_review=share
@@ -251,7 +251,7 @@ class Review:
 
     def undo(self, id: str, reviewer: str, review: int | None = None) -> str | None:
         """Take back an answer of one's own, and give what was typed. The ticket returns to this reviewer."""
-        with self._database.write(locks=[id, COMMON]) as connection:
+        with self._database.write() as connection:
             text = answering.undo(
                 connection, question := question_of(_stored(connection, id)), reviewer, review
             )
@@ -306,7 +306,7 @@ class Review:
 
     def set_general(self, id: str, is_general: bool = True) -> None:
         """Whether a ticket's answer serves every scope."""
-        with self._database.write(locks=[id, COMMON]) as connection:
+        with self._database.write() as connection:
             question = question_of(_stored(connection, id))
             if not is_general:
                 general.make_private(connection, question.key)

@@ -14,7 +14,7 @@ from handraise.policy.base import Plan
 from handraise.policy.state import STATE, State
 from handraise.questions.types import Question
 from handraise.store import lessons, questions
-from handraise.store.database import COMMON, Database
+from handraise.store.database import Database
 
 AT_ONCE = 16
 """Lessons that a slow kind grades at a time."""
@@ -121,7 +121,8 @@ def load_graded(
         answer_id = 0 if row.by_gold else standard or 0
         found.append(Graded(name_of(row.id, standard), row.question, answer_id, lesson, *circumstances))
     if regraded:
-        with database.write(locks=[COMMON], durable=False) as connection:
+        keys = {row.id: row.question for row in rows}
+        with database.write(locks={keys[each["of"]] for each in regraded}, durable=False) as connection:
             lessons.save(connection, regraded)
     return found
 

@@ -37,7 +37,7 @@ class AnswerFeed:
                 affected = [episode for episode in affected if batch.question_keys[episode.key] in answered]
             found = standings(connection, (e.question for e in affected), lambda q: self._kinds[task_of(q)])
 
-        closed = set()
+        closed = {}
         for episode in affected:
             key = batch.question_keys[episode.key]
             standing = found.get((key, episode.question.kind), NOTHING_YET)
@@ -45,7 +45,7 @@ class AnswerFeed:
             for event in events_for(episode, batch.config, standing):
                 batch.apply(episode.key, event)
             if must_reopen(batch.episodes[episode.key], standing):
-                closed.add(ticket_id(key))
+                closed[episode.key] = ticket_id(key)
         if closed:
-            await batch.write(partial(TicketOpener(batch).reopen, closed, moment), ())
+            await batch.write(partial(TicketOpener(batch).reopen, set(closed.values()), moment), closed)
         return True

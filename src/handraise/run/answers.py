@@ -15,11 +15,11 @@ from handraise.run.episode import EPISODE, Episode
 from handraise.run.events import Answered, AnswerLost, Asked, Event, ExpertReplied, Failed
 from handraise.run.transitions import transition
 from handraise.store import episodes, leases, lessons, news, questions, submissions, tickets, uploads
-from handraise.store.database import COMMON, Connection, Stored, chunks
+from handraise.store.database import Connection, Stored, chunks
 from handraise.store.questions import Answer
 
 LOST = "its answer has been undone or forgotten; submit it again"
-AT_ONCE = 100
+AT_ONCE = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,11 +120,13 @@ def apply_news(home: Home) -> None:
 
 def _apply(home: Home, keys: list[str]) -> None:
     with home.database.read() as connection:
-        audits = dict.fromkeys(lessons.audits_of(connection, keys))
+        if not (contents := news.contents(connection, keys)):  # another process was first
+            return
+        audits = dict.fromkeys(lessons.audits_of(connection, keys := list(contents)))
     kind_of = home.learner.kind_reader()
     load_graded(home.database, audits, kind_of)
 
-    with home.database.write(locks=[*keys, COMMON], durable=False) as connection:
+    with home.database.write(locks={*keys, *contents.values()}, durable=False) as connection:
         stored = episodes.of_questions(connection, keys)
         busy = {lease for lease in {row.lease for row in stored} if leases.is_held(connection, lease)}
         free = set(keys) - {row.question for row in stored if row.lease in busy}

@@ -12,7 +12,7 @@ from handraise.run.episode import EPISODE, Episode, Stage
 from handraise.run.events import Event, Held, Judged, SentBack
 from handraise.run.spans import QuestionSpans
 from handraise.run.transitions import transition
-from handraise.store import episodes, givings, home_state, leases, questions, runs
+from handraise.store import episodes, givings, home_state, leases, questions, runs, tickets
 from handraise.store.database import COMMON, Connection, chunks
 
 EMBEDDED_AT_ONCE = 512
@@ -103,23 +103,24 @@ class Batch:
             self._unsaved.update(episode.key for episode in self.at("held"))
         if self._unsaved or self.price != self._saved_price:
             delivers = any(self.episodes[key].stage in ("answered", "waiting") for key in self._unsaved)
-            await self.write(lambda connection: (), None, durable=delivers)
+            await self.write(lambda connection: (), (), durable=delivers)
 
     async def write(
         self,
         work: Callable[[Connection], Iterable[Episode]],
-        ticketed: Iterable[str] | None,
+        ticketed: Iterable[str],
         *,
         durable: bool = True,
     ) -> None:
         """Save what has changed, in one transaction with `work`, which gives the episodes that it changes.
 
-        `ticketed` has the keys of those, if it may touch tickets.
+        `ticketed` has the keys of the episodes that it may change, or whose tickets it may.
         """
         unsaved, self._unsaved = self._unsaved, set()
         pending, price = [self.episodes[key] for key in sorted(unsaved)], self.price
-        locks = {self.question_keys[key] for key in (*unsaved, *(ticketed or ()))}
-        locks |= set() if ticketed is None else {COMMON}
+        locks = {self.question_keys[key] for key in unsaved}
+        if asked := [self.episodes[key].question for key in ticketed]:
+            locks |= tickets.locks_of(*asked) | ({COMMON} if self.config.caps.are_set else set())
 
         def write(connection: Connection) -> list[Episode]:
             leases.confirm(connection, self.worker)

@@ -78,15 +78,15 @@ class Meter:
         if self._block.draw(day, need):
             return Reservation(need.most)
         self._give_back()
-        with self._database.write(locks=()) as connection:
-            totals = spending.spend(connection, day, 0, 0)
-            room, cap = self._room(*totals, need.prompt)
+        with self._database.write(locks=[spending.RESERVING]) as connection:
+            tokens, spent, _ = spending.spent_on(connection, day)
+            room, cap = self._room(tokens, spent, need.prompt)
             if room < need.most and self._unsettled:
                 return None
             refusal = QuestionError(f"today's {cap} is used up; run again tomorrow (UTC) or raise it")
             if room < need.least:
                 raise refusal
-            completion, further = int(min(room, need.most)), self._further_calls(*totals, need)
+            completion, further = int(min(room, need.most)), self._further_calls(tokens, spent, need)
             money = self._settings.money(need.prompt, completion)
             spending.spend(connection, day, (1 + further) * (need.prompt + completion), (1 + further) * money)
         self._block.begin(day, further * need.prompt, further * completion)

@@ -22,10 +22,10 @@ from handraise.run.gates.decisions import rank
 from handraise.run.outdated import outdated
 from handraise.run.transitions import transition
 from handraise.store import episodes, hints, holds, leases, questions, submissions, tickets
-from handraise.store.database import COMMON, Connection, chunks
+from handraise.store.database import Connection, chunks
 from handraise.store.episodes import run_of
 
-OVERDUE_AT_ONCE = 100
+OVERDUE_AT_ONCE = 60
 PAGE = 100
 SURER = 0.5
 """A ticket is looked at after every fit, so asking must gain less than this share of its price."""
@@ -83,9 +83,11 @@ def release_overdue(home: Home, deadline: float) -> list[str]:
     if not due:
         return []
     released, stale = [], {lead.question.key for lead in outdated(home, leads)}
-    with database.write(locks=[*due, COMMON]) as connection:
+    with database.write(locks=tickets.locks_of(*(lead.question for lead in leads))) as connection:
         reasons = tickets.releasable(connection, clock.now() - deadline, OVERDUE_AT_ONCE)
-        for key, stored in episodes.leads(connection, reasons.keys() & due.keys()).items():
+        for key, stored in episodes.leads(
+            connection, reasons.keys() & {lead.question.key for lead in leads}
+        ).items():
             lead = EPISODE.validate_json(stored.body)
             waiting = waiting_on(connection, lead.question)
             if waiting and key in stale:
@@ -105,7 +107,7 @@ async def withdraw_sure(home: Home, config: RunConfig, snapshot: Snapshot) -> As
         keys = sorted(episodes.open_tickets(connection, config.id))
     for page in chunks(keys, PAGE):
         for lead in await _now_sure(home, config, snapshot, page):
-            if await home.write(partial(_withdraw, lead), locks=[lead.question.key, COMMON]):
+            if await home.write(partial(_withdraw, lead), locks=tickets.locks_of(lead.question)):
                 yield lead.question.key
         await asyncio.sleep(0)
 

@@ -17,7 +17,7 @@ from handraise.run.events import Answered, Asked, AskedAgain, ExpertReplied
 from handraise.run.gates.base import Ask
 from handraise.run.transitions import transition
 from handraise.store import lessons, questions, tickets
-from handraise.store.database import Connection
+from handraise.store.database import Connection, backend_of
 from handraise.store.home_state import Moment
 from handraise.store.tickets import ticket_id
 
@@ -79,6 +79,8 @@ class TicketOpener:
             _ticket(e) | {"traceparent": self.batch.spans.traceparent(e.key)} for e in changed if e.asked
         ]
         tickets.open_new(connection, config.caps, opened)
+        if any(each.given for each in standing.values()):  # see `lessons.add`
+            backend_of(connection).require_exclusive(connection)
         lessons.add(connection, taught)
         return changed
 

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection
 
-from handraise.store.backends.locks import sharing, union
+from handraise.store.backends.locks import NotExclusiveError, sharing, union
 from handraise.store.database import Database, Locks
 
 T = TypeVar("T")
@@ -57,6 +57,8 @@ class GroupWriter:
             if len(writes) > 1:  # one that fails must not undo the others
                 for write in writes:
                     self._commit([write])
+            elif isinstance(error, NotExclusiveError):
+                self._commit([writes[0]._replace(locks=None)])
             elif not writes[0].done.cancelled():
                 writes[0].done.set_exception(error)
         else:

@@ -16,7 +16,11 @@ _DROP = delete(lessons).where(*(lessons.c[name] == bindparam(name) for name in _
 
 
 def add(connection: Connection, rows: Iterable[Mapping[str, Any]]) -> None:
-    """A team learns from a question once by gold and once by the expert; a later lesson replaces it."""
+    """A team learns from a question once by gold and once by the expert; a later lesson replaces it.
+
+    Lessons' ids commit in order only in an exclusive write. That matters to those that have a standard
+    already, since `gradable` finds the others by their answers.
+    """
     for part in chunks(rows):
         latest = {tuple(row[name] for name in _NAMED_BY): row for row in part}
         connection.execute(_DROP, [dict(zip(_NAMED_BY, name, strict=True)) for name in latest])

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, bindparam, delete, exists, insert, sel
 
 from handraise.store.database import chunks
 from handraise.store.leases import is_held
-from handraise.store.tables import episodes, metadata, question_column
+from handraise.store.tables import episodes, metadata, question_column, questions
 
 news = Table("news", metadata, question_column(primary_key=True))
 
@@ -21,8 +21,8 @@ _LEASES = select(news.c.question, episodes.c.lease).outerjoin(
 )
 
 
-def add(connection: Connection, questions: Iterable[str]) -> None:
-    for part in chunks(questions):
+def add(connection: Connection, keys: Iterable[str]) -> None:
+    for part in chunks(keys):
         connection.execute(_ADD, {"keys": part})
 
 
@@ -33,6 +33,12 @@ def free(connection: Connection) -> list[str]:
     return sorted({row.question for row in rows} - {row.question for row in rows if row.lease in live})
 
 
-def drop(connection: Connection, questions: Iterable[str]) -> None:
-    for part in chunks(questions):
+def contents(connection: Connection, keys: list[str]) -> dict[str, str]:
+    """Of those of these questions that have news, by key."""
+    query = select(*questions.c["key", "content"]).join_from(news, questions).where(news.c.question.in_(keys))
+    return dict(connection.execute(query).all())
+
+
+def drop(connection: Connection, keys: Iterable[str]) -> None:
+    for part in chunks(keys):
         connection.execute(delete(news).where(news.c.question.in_(part)))

@@ -119,7 +119,7 @@ runs = Table(
     *_label_aims(),
 )
 
-# A budget's counts are the sums over its rows. It has as many as have ever been written at once.
+# A budget's counts are the sums over its rows, as are a day's in `spending`.
 budgets = Table(
     "budgets",
     metadata,
@@ -302,8 +302,9 @@ served_adapters = Table(
 spending = Table(
     "spending",
     metadata,
-    Column("day", Integer, primary_key=True),
+    _serial(),
+    Column("day", Integer, nullable=False, index=True),
     Column("tokens", Integer, nullable=False),
     Column("money", Float, nullable=False),
-    Column("asked", Integer, nullable=False, server_default="0"),
+    Column("asked", Integer, nullable=False),
 )

@@ -20,10 +20,13 @@ from sqlalchemy import (
 
 from handraise import clock
 from handraise.clock import DAY
+from handraise.questions.types import Question
 from handraise.store import news, reviews, routing, spending, ticket_closing
 from handraise.store.backends.sql import unindexed
-from handraise.store.database import Stored, chunks
+from handraise.store.counts import SpreadCounts
+from handraise.store.database import Stored, backend_of, chunks
 from handraise.store.questions import ID_LENGTH
+from handraise.store.scopes import content_of
 from handraise.store.tables import budgets, episodes, questions, tickets
 
 IS_OPEN = tickets.c.closed.is_(None)
@@ -34,14 +37,7 @@ _WITH_QUESTIONS = select(tickets, questions.c.body).join_from(tickets, questions
 _GET = _WITH_QUESTIONS.where(tickets.c.id == bindparam("id"))
 _CHANGE = update(tickets).where(tickets.c.id == bindparam("of"))
 _OF_QUESTIONS = select(tickets).where(tickets.c.question.in_(bindparam("keys")))
-_OF_BUDGET = budgets.c.budget == bindparam("of")
-_COUNTS = select(func.sum(budgets.c.admitted), func.sum(budgets.c.asked)).where(_OF_BUDGET)
-_UNLOCKED = select(budgets.c.id).where(_OF_BUDGET).limit(1).with_for_update(skip_locked=True)
-_COUNT = (
-    update(budgets)
-    .where(budgets.c.id == _UNLOCKED.correlate(None).scalar_subquery())
-    .values(admitted=budgets.c.admitted + bindparam("questions"), asked=budgets.c.asked + bindparam("asks"))
-)
+_BUDGETS = SpreadCounts(budgets, "budget")
 _BLIND_KINDS = ("label", "tags", "choice")
 IS_BLIND = (tickets.c.reason == "audit") & tickets.c.kind.in_(_BLIND_KINDS)
 
@@ -55,10 +51,19 @@ def ticket_id(question_key: str) -> str:
     return question_key[:ID_LENGTH]
 
 
+def locks_of(*asked: Question) -> set[str]:
+    """For a write that may change these questions' tickets."""
+    return {name for question in asked for name in (question.key, content_of(question))}
+
+
 @dataclass(frozen=True, slots=True)
 class Caps:
     budget: float | None = None
     daily_asks: int | None = None
+
+    @property
+    def are_set(self) -> bool:
+        return self.budget is not None or self.daily_asks is not None
 
     def admit(self, connection: Connection, questions: int) -> None:
         """Count new questions, each of which adds its share to the budget."""
@@ -73,22 +78,23 @@ class Caps:
         """Asks that the budget still allows, over all runs that named it."""
         if self.budget is None:
             return math.inf
-        admitted, asked = connection.execute(_COUNTS, {"of": self.budget}).one()
-        return max(0, math.floor(self.budget * admitted + 1e-9) - asked) if admitted else 0
+        admitted, asked = _BUDGETS.of(connection, self.budget)
+        return int(max(0, math.floor(self.budget * admitted + 1e-9) - asked))
 
     def left_today(self, connection: Connection) -> float:
         if self.daily_asks is None:
             return math.inf
-        return max(0, self.daily_asks - spending.asked_on(connection, clock.today()))
+        return int(max(0, self.daily_asks - spending.spent_on(connection, clock.today()).asked))
 
     def left(self, connection: Connection) -> float:
+        """In a write, until whose end nobody else can spend it."""
+        if self.are_set:
+            backend_of(connection).lock_common(connection)
         return min(self.budget_left(connection), self.left_today(connection))
 
-    def _add_to_budget(self, connection: Connection, admitted: int = 0, asked: int = 0) -> None:
-        """To any of its rows that no other write holds, or to a new one."""
-        added = {"of": self.budget, "questions": admitted, "asks": asked}
-        if self.budget is not None and (admitted or asked) and not connection.execute(_COUNT, added).rowcount:
-            connection.execute(insert(budgets), {"budget": self.budget, "admitted": admitted, "asked": asked})
+    def _add_to_budget(self, connection: Connection, **counts: int) -> None:
+        if self.budget is not None and any(counts.values()):
+            _BUDGETS.add(connection, self.budget, **counts)
 
 
 def count_all(connection: Connection) -> int:

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from handraise import clock
 from handraise.store import jobs
 from handraise.store.backends.sql import Integer, Json, Text
-from handraise.store.database import Stored, chunks
+from handraise.store.database import Stored, backend_of, chunks
 from handraise.store.tables import episodes, metadata, question_column, tickets
 
 uploads = Table(
@@ -106,6 +106,7 @@ def users_of(connection: Connection, keys: Iterable[str]) -> dict[str, Stored]:
 
 
 def enqueue(connection: Connection, id: str) -> None:
+    backend_of(connection).lock_common(connection)
     jobs.enqueue(connection, "upload", id, retries=None)
 
 

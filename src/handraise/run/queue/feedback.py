@@ -14,7 +14,7 @@ from handraise.questions.types import Question
 from handraise.run.queue.results import SubmissionResult, find_submission
 from handraise.settings.team import Settings
 from handraise.store import reviews, submissions, tickets
-from handraise.store.database import COMMON, Connection
+from handraise.store.database import Connection
 from handraise.store.questions import ROW
 from handraise.store.tickets import Caps
 
@@ -51,7 +51,7 @@ def take_feedback(
         answer = as_text(answer)
         reader = Ticket("", question, home.task_and_kind(question)[1], "unsure")
         drafts.append(ShownDraft(f"suggested by {who}", answer, reader.read(answer)))
-    with database.write(locks=[question.key, COMMON]) as connection:
+    with database.write(locks=tickets.locks_of(question)) as connection:
         earlier = [row.submission for row in submissions.referrals(connection, question.key)]
         ticket, note = None, "Recorded."
         if not correct:

@@ -72,7 +72,8 @@ async def _try(pipeline: Pipeline, key: str, attempt: int) -> str:
     give_up = time.monotonic() + LONGEST_WAIT
     while not (
         outcome := await home.write(
-            partial(_deliver, lead, sure, config.paper, time.monotonic() < give_up), locks=[key, COMMON]
+            partial(_deliver, lead, sure, config.paper, time.monotonic() < give_up),
+            locks=tickets.locks_of(question),
         )
     ):
         await asyncio.sleep(0.1)

@@ -33,6 +33,9 @@ class Backend(Protocol):
     def lock_common(self, connection: Connection) -> None:
         """Add `COMMON` to the locks of a write that has begun."""
 
+    def require_exclusive(self, connection: Connection) -> None:
+        """Raise `NotExclusiveError` if others may be writing."""
+
     def connect(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement commits by itself, until one begins a transaction."""
 

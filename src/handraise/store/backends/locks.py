@@ -3,14 +3,15 @@
 A write that names no locks is the only writer until it ends. Any other runs beside those that share no name
 with it, and may change only what it has named:
 
-- A question's key, or its ticket's id: the question's own row, and its aliases, submissions, episodes, jobs,
-  recalls and quotes.
-- `COMMON`: all other tables, such as tickets, answers, lessons and the asks that caps count. So the ids of
-  answers, lessons and versions commit in order, and whoever follows them misses none.
+- A question's key, or its ticket's id: its row, aliases, submissions, episodes, jobs, lessons and the like.
+- That and its content (`tickets.locks_of`): its ticket and its news. A general answer changes those of every
+  scope's question with that content.
+- `COMMON`: all other tables, such as answers, reviews and versions, and the check of a cap on asks. So the
+  ids of answers and versions commit in order, and whoever follows them misses none.
 - Any other name, such as an idempotency key: whatever those who use it agree on.
 
-Every question touches a few rows that are not its own: a free job, its run and its budget's count. Those are
-taken with SKIP LOCKED, so nobody waits for them. A day's spending is one row, which is its own lock.
+Every question touches a few rows that are not its own: a free job, its run, and counts. Those are taken with
+SKIP LOCKED, so nobody waits for them.
 
 There is no deadlock, since names are locked at the start in one order, and `COMMON` last or later.
 """
@@ -21,6 +22,10 @@ Locks = Collection[str] | None
 COMMON = "common"
 MOST_LOCKS = 128
 """A write that names more is the only writer, since PostgreSQL's table of locks is small."""
+
+
+class NotExclusiveError(Exception):
+    """A write has met work that only the only writer may do. A `GroupWriter` then does it again as that."""
 
 
 def is_exclusive(locks: Locks) -> bool:

@@ -16,7 +16,7 @@ from sqlalchemy.exc import DisconnectionError
 
 from handraise.errors import InputError, UnavailableError
 from handraise.store.backends.base import DatabaseFailedError
-from handraise.store.backends.locks import COMMON, Locks, is_exclusive
+from handraise.store.backends.locks import COMMON, Locks, NotExclusiveError, is_exclusive
 
 POOL_SIZE, WRITERS = 12, 6
 """So many of the pool's connections may write without `COMMON`, which leaves some for readers."""
@@ -94,6 +94,7 @@ class Postgres:
     def begin_writing(self, connection: Connection, locks: Locks, durable: bool) -> None:
         """In one round trip. Each later statement sees all that the locks' earlier holders wrote."""
         statements = ["BEGIN ISOLATION LEVEL READ COMMITTED"]
+        connection.info["is_exclusive"] = is_exclusive(locks)
         if locks is None or is_exclusive(locks):
             statements.append(f"SELECT pg_advisory_xact_lock({HOME})")
         else:
@@ -106,6 +107,10 @@ class Postgres:
 
     def lock_common(self, connection: Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({write_key(COMMON)})")
+
+    def require_exclusive(self, connection: Connection) -> None:
+        if not connection.info["is_exclusive"]:
+            raise NotExclusiveError
 
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:

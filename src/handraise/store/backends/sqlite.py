@@ -55,6 +55,9 @@ class Sqlite:
     def lock_common(self, connection: Connection) -> None:
         pass
 
+    def require_exclusive(self, connection: Connection) -> None:
+        pass
+
     @contextmanager
     def hold(self, name: str) -> Iterator[None]:
         path = self._lock_file(name)

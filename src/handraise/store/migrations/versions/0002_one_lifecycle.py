@@ -234,10 +234,18 @@ def _caps(facts: dict[str, Any]) -> None:
     op.drop_index("ix_tickets_budget")
     _drop("tickets", "budget")
 
-    op.add_column("spending", _required("asked", Integer, server_default="0"))
-    for day, asked in by_day.items():
-        op.execute(f"INSERT INTO spending (day, tokens, money) VALUES ({day}, 0, 0) ON CONFLICT DO NOTHING")
-        op.execute(f"UPDATE spending SET asked = {asked} WHERE day = {day}")
+    days = {day: {"day": day, "tokens": 0, "money": 0} for day in by_day}
+    days |= {row.day: row._asdict() for row in _rows("spending", day=Integer, tokens=Integer, money=sa.Float)}
+    op.drop_table("spending")
+    spending = _create(
+        "spending",
+        _required("id", Integer, primary_key=True),
+        _required("day", Integer, index=True),
+        _required("tokens", Integer),
+        _required("money", sa.Float),
+        _required("asked", Integer),
+    )
+    _insert(spending, [row | {"asked": by_day[day]} for day, row in days.items()])
 
 
 def _runs(facts: dict[str, Any]) -> None:
