@@ -221,6 +221,23 @@ def test_an_empty_question_teaches_nothing_and_is_put_to_nobody(caplog):
     assert team.run("q.csv")[0].status == "failed"
 
 
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("name,2025,2026\nA,1,2\nB,3,4", {"name": "A", "2025": "1", "2026": "2"}),
+        ("Prices\nname,2025,2026\nA,1,2\nB,3,4", {"name": "A", "2025": "1", "2026": "2"}),
+        ("Exported on,2026-05-01\n\nname,price\nA,1\nB,2", {"name": "A", "price": "1"}),
+        ("Name:,Colour:\nA,red\nB,blue\nC,red", {"Name:": "A", "Colour:": "red"}),
+        (
+            "name,colour,,\nA,red,big,new\nB,blue,small,old",
+            {"name": "A", "colour": "red", "column 3": "big", "column 4": "new"},
+        ),
+    ],
+)
+def test_the_header_is_found_by_shape_alone(text, first):
+    assert cells_of(saved("c.csv", text))[0] == first
+
+
 def test_a_workbooks_numbers_that_are_stored_as_text():
     prices = ["1.200,75", 2.125, "1 000,5", "7E+00"]
     catalogue = Catalogue.read(

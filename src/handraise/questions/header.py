@@ -64,16 +64,21 @@ def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> Header
 
 def _is_title(line: _Line, below: Sequence[_Line]) -> bool:
     """Such as "May report", "Exported: | 2026-05-31", or names of groups of columns."""
-    if not any(each.is_words and len(each.filled) >= len(line.filled) for each in below[:-1]):
+    size = len(line.filled)
+    if size == 1 and len(below) > 1 and len(below[0].filled) > 2:
+        return True
+    if not any(each.is_words and len(each.filled) >= size for each in below[:-1]):
         return False  # nothing else could be the header
     first, *others = (str(cell).strip() for cell in line.filled.values())
     if first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
         return True
+    following, is_set_apart = below[0], below[0].index > line.index + 1
+    is_above_names = following.is_words and following.covers(below) and not any(x.is_words for x in below[1:])
     if line.covers(below):
-        return False
-    is_sparse = 2 * len(line.filled) <= max(len(each.filled) for each in below)
-    is_above_names = below[0].is_words and below[0].covers(below) and not any(x.is_words for x in below[1:])
-    return is_sparse or is_above_names or not line.is_words
+        return is_above_names and is_set_apart and not line.is_words
+    is_sparse = 2 * size <= max(len(each.filled) for each in below)
+    is_above_a_wider_row = size > 1 and not is_set_apart and len(following.filled) > size  # it may lack names
+    return (is_sparse and not is_above_a_wider_row) or is_above_names or not line.is_words
 
 
 def _named_below(lines: Sequence[_Line], place: int) -> int:
