@@ -2,14 +2,17 @@
 
 import logging
 import random
+import shutil
 from collections import Counter
 from contextlib import ExitStack, chdir
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fake_openai import FakeOpenAI
 from serving import serving
 
 from handraise import Team, clock
+from handraise.backup import SQLITE, back_up, restore
 from simulation.doors import DOORS, stat
 from simulation.people import People, PythonInbox, WebInbox
 from simulation.provider import Provider
@@ -52,7 +55,13 @@ class Life:
             self.restart()
             self.add_questions()
             self.check()
-            changes = [self.restart, self.change_settings, self.forget, self.add_questions, self.next_day]
+            changes = [
+                self.restart_or_restore,
+                self.change_settings,
+                self.forget,
+                self.add_questions,
+                self.next_day,
+            ]
             changes += [self.outage, self.interruption, self.roll_back, self.change_ways]
             for change in self.dice.choices(changes, [3, 3, 3, 3, 1, 1, 1, 2, 2], k=self.dice.randint(1, 4)):
                 self.people.work(self.dice.randint(0, 10 + self.scenario.size // 10))
@@ -76,6 +85,16 @@ class Life:
             self.drain()
         else:
             self.inbox = PythonInbox(self.team)
+
+    def restart_or_restore(self):
+        """Half of the time the disk is lost, just after a backup of the running home."""
+        if random.Random(f"disk {self.scenario.seed} {len(self.story)}").random() < 0.5:
+            home, url = self.team.home.path, self.team.home.database.url
+            saved = back_up(home, url, Path("backup.zip"), replace=True)
+            self._process.close()
+            shutil.rmtree(home)
+            assert restore(Path("backup.zip"), home, SQLITE) == saved  # a run on PostgreSQL stays there
+        self.restart()
 
     def add_questions(self):
         """A later file overlaps the first, and a few rows repeat."""

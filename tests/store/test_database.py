@@ -4,8 +4,6 @@ import json
 import math
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from importlib import import_module
-from pkgutil import iter_modules
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -15,18 +13,18 @@ from hypothesis import strategies as st
 from pydantic import SecretStr
 from sqlalchemy import func, insert, select, text
 
-from handraise import UnavailableError, store
+from handraise import UnavailableError
 from handraise.questions.types import Question, Row
 from handraise.store import home_state, leases, lessons, questions, scopes, spending, tables, tickets
 from handraise.store.backends.sql import Floor
+from handraise.store.copying import all_tables
 from handraise.store.database import Database
 
 AWKWARD = st.text("\0\1\2aAb_ /@%\\é\uffff😀", max_size=4)
 
 
 def test_processes_that_start_at_once_build_the_tables_once(open_database):
-    for module in iter_modules(store.__path__):
-        import_module(f"{store.__name__}.{module.name}")
+    all_tables()
     with ThreadPoolExecutor() as pool:
         databases = list(pool.map(lambda _: open_database(), range(3)))
     with databases[0].read() as connection:

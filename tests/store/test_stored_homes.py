@@ -3,9 +3,7 @@
 import gzip
 import json
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 
 import pytest
 from advice_shop import LAPTOPS
@@ -15,11 +13,12 @@ from scripted import Person, plain_team, saying
 from serving import serving
 from tiny_model import ask, request, write_tiny_model
 
-from handraise import InputError, Service, Team, store
+from handraise import InputError, Service, Team
 from handraise.models.local import LocalModel
 from handraise.questions.writing import as_record
 from handraise.server.uploads import Uploads
 from handraise.store import tables
+from handraise.store.copying import all_tables
 from handraise.store.migrating import FORMAT
 
 HOMES = sorted(Path(__file__).parent.glob("homes/[0-9]*"))
@@ -47,8 +46,7 @@ def test_the_present_format_has_a_home():
 
 
 def test_it_is_migrated_to_exactly_the_present_tables(facts):
-    for module in iter_modules(store.__path__):
-        import_module(f"{store.__name__}.{module.name}")
+    all_tables()
     with Team().home.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
 

@@ -17,7 +17,7 @@ from handraise.store import home_state
 from handraise.store.backends.base import Backend, DatabaseFailedError
 from handraise.store.backends.locks import COMMON, Locks
 from handraise.store.backends.sql import unindexed
-from handraise.store.backends.sqlite import Sqlite
+from handraise.store.backends.sqlite import FILE, MOVED, Sqlite
 from handraise.store.disk_full import is_full
 from handraise.store.home_state import HomeState, Moment
 from handraise.store.migrating import FORMAT, migrate, stored_format
@@ -35,7 +35,12 @@ class Database:
         self.backend = _postgres(url) if url else Sqlite(home)
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with FileLock(home / "migration.lock"):
+            with opening_lock(home):
+                if not url and (home / MOVED).exists() and not (home / FILE).exists():
+                    raise UnavailableError(
+                        f"{home} has moved to PostgreSQL; give --database, or set HANDRAISE_DATABASE. "
+                        f"To go back, rename its {MOVED} to {FILE}"
+                    )
                 self._migrate()
         except OSError as error:
             raise UnavailableError(f"cannot use {home} as a home: {error.strerror}") from error
@@ -105,6 +110,11 @@ class Database:
         if stored != FORMAT:
             with self.write() as connection:
                 migrate(connection)
+
+
+def opening_lock(home: Path) -> FileLock:
+    """No process opens the home while another holds it."""
+    return FileLock(home / "migration.lock")
 
 
 def _postgres(url: SecretStr) -> Backend:

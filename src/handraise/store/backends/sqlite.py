@@ -15,6 +15,8 @@ from handraise.errors import UnavailableError
 from handraise.store.backends.locks import Locks
 from handraise.store.backends.sql import fold
 
+FILE, MOVED = "handraise.db", "moved.db"
+"""A home's database, and its name once `move` has copied it to PostgreSQL."""
 POOL_SIZE = 48
 """Idle connections kept. A new one reads the schema, and prepares every statement anew."""
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON")
@@ -27,7 +29,7 @@ class Sqlite:
     has_one_writer = True
 
     def __init__(self, home: Path) -> None:
-        self._home, self.name = home, str(home / "handraise.db")
+        self._home, self.name = home, str(home / FILE)
         self._engine = create_engine(
             URL.create("sqlite", database=self.name),
             connect_args={"timeout": 120, "isolation_level": None},
