@@ -87,3 +87,18 @@ def test_code_is_refused_without_a_working_sandbox(tmp_path, monkeypatch, script
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UnavailableError, match=reason):
         sandbox.run("", [])
+
+
+@pytest.mark.parametrize(
+    ("switch", "user", "ending"),
+    [("1", 1000, "/etc/apparmor.d/bwrap-userns-restrict"), ("1", 0, "ordinary user"), ("0", 1000, "denied")],
+)
+def test_the_cure_for_apparmor_is_named_only_where_it_restricts(tmp_path, monkeypatch, switch, user, ending):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2")
+    (tmp_path / "bwrap").chmod(0o755)
+    (tmp_path / "switch").write_text(f"{switch}\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sandbox, "APPARMOR_RESTRICTS", tmp_path / "switch")
+    monkeypatch.setattr("os.getuid", lambda: user)
+    with pytest.raises(UnavailableError, match=f"uid map.*{ending}$"):
+        sandbox.run("", [])

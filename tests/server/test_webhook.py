@@ -1,15 +1,24 @@
 import base64
 import json
+import re
+import subprocess
 import threading
 import time
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from manual import example
+from pydantic import SecretStr
 from scripted import plain_team, saying
 from serving import eventually, serving
+from standardwebhooks import Webhook, WebhookVerificationError
 
+from handraise import InputError
 from handraise.server import webhooks
+from handraise.settings.service import load_service_settings, signing_key
 
 KEY = b"a key for the tests"
 
@@ -64,9 +73,33 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
     assert resolved["data"] == opened["data"] | {"outcome": "answered", "author": "ann"}
     exec(example("api.md", "python", "is_genuine"), documented := {})
     is_genuine = documented["is_genuine"]
+    library = Webhook(receiver.settings["webhook_secret"])
     for _, headers, body in receiver.calls:
+        assert library.verify(body, dict(headers)) == json.loads(body) and b"private" not in body
+        with pytest.raises(WebhookVerificationError):
+            library.verify(body + b" ", dict(headers))
         assert is_genuine(KEY, headers, body) and not is_genuine(KEY, headers, body + b" ")
-        assert b"private" not in body
+
+
+@given(st.sampled_from(["", "whsec_"]), st.text("aZ09+/= -_é", max_size=12))
+def test_a_secret_is_refused_unless_the_library_reads_the_same_key_in_it(prefix, rest):
+    try:
+        key = signing_key(SecretStr(prefix + rest))
+    except InputError as error:
+        assert "openssl" in str(error) and not re.fullmatch(r"whsec_([aZ09]{4})+", prefix + rest)
+    else:
+        message = ("msg_1", datetime.now(UTC), "{}")
+        assert Webhook(prefix + rest).sign(*message) == Webhook(key).sign(*message)
+
+
+def test_a_plain_secret_stops_the_start_with_a_way_to_keep_its_key(receiver):
+    with pytest.raises(InputError, match="whsec_ and then base64") as refusal:
+        load_service_settings(**receiver.settings | {"webhook_secret": KEY.decode()})
+    cure = str(refusal.value).rpartition("set it to ")[2]
+    assert (
+        subprocess.check_output(f"KEY='{KEY.decode()}'; echo {cure}", shell=True, text=True).strip()
+        == receiver.settings["webhook_secret"]
+    )
 
 
 def test_a_reopened_ticket_is_announced_again(receiver):

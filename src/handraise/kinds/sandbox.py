@@ -20,6 +20,8 @@ from handraise.errors import UnavailableError
 WALL_SECONDS = 20.0
 MAX_OUTPUT = 2**16
 NOBODY = 65534
+APPARMOR_RESTRICTS = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+"""It holds 1 on Ubuntu 24.04 and later, where bubblewrap then needs a profile of its own."""
 
 _RUNNER = Path(__file__).with_name("sandbox_runner.py")
 _LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/etc/ld.so.cache")
@@ -44,7 +46,9 @@ def run(program: str, steps: Sequence[str], *, cpu_seconds: float = 1.0) -> list
         output = _communicate(json.dumps(request).encode())
     if not output.startswith(f"{token} ready\n"):
         cause = output.strip().rpartition("\n")[2] or "it gave no output"
-        raise UnavailableError(f"generated code is not run, because the sandbox does not start: {cause}")
+        raise UnavailableError(
+            f"generated code is not run, because the sandbox does not start: {cause}{_cure()}"
+        )
     reports = (line.split() for line in output.splitlines() if line.startswith(token))
     values = {report[1]: report[2] for report in reports if len(report) == 3}
     return [values.get(str(index)) for index in range(len(steps))]
@@ -54,6 +58,20 @@ def run(program: str, steps: Sequence[str], *, cpu_seconds: float = 1.0) -> list
 def require() -> None:
     """Raise `UnavailableError` unless code can run in a sandbox here."""
     run("", [])
+
+
+def _cure() -> str:
+    """AppArmor's own profile for bubblewrap leaves the restriction on for every other program."""
+    if not (APPARMOR_RESTRICTS.exists() and APPARMOR_RESTRICTS.read_text().strip() == "1"):
+        return ""
+    if os.getuid() == 0:  # that profile denies the runner the capability to become nobody
+        return ". If AppArmor confines bubblewrap here, run Handraise as an ordinary user"
+    return (
+        ". AppArmor restricts user namespaces here. To allow them for bubblewrap alone, run: "
+        "sudo apt install apparmor-profiles && "
+        "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+        "sudo apparmor_parser --replace /etc/apparmor.d/bwrap-userns-restrict"
+    )
 
 
 def _communicate(request: bytes) -> str:

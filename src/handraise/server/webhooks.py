@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import hmac
 import json
 import random
@@ -13,10 +12,10 @@ import aiohttp
 
 from handraise import clock
 from handraise.clock import DAY
-from handraise.errors import InputError, log
+from handraise.errors import log
 from handraise.http_client import client_for
 from handraise.run.queue.thread import LoopThread
-from handraise.settings.service import ServiceSettings, is_loopback
+from handraise.settings.service import ServiceSettings, is_loopback, signing_key
 from handraise.store import webhooks as outbox
 from handraise.store.database import COMMON, Database, Stored
 
@@ -25,19 +24,12 @@ FIRST_PAUSE, LONGEST_PAUSE, GIVE_UP_AFTER = 1.0, 3600, 3 * DAY
 AT_ONCE = 8
 
 
-def signing_key(secret: str) -> bytes:
-    try:
-        return base64.b64decode(secret[6:], validate=True) if secret.startswith("whsec_") else secret.encode()
-    except binascii.Error:
-        raise InputError("HANDRAISE_WEBHOOK_SECRET starts with whsec_, but base64 does not follow") from None
-
-
 class Webhook:
     def __init__(self, database: Database, settings: ServiceSettings) -> None:
         assert settings.webhook and settings.webhook_secret
         self.thread = LoopThread("webhook")
         self._database, self._url, self._address = database, settings.webhook, settings.address
-        self._key = signing_key(settings.webhook_secret.get_secret_value())
+        self._key = signing_key(settings.webhook_secret)
         with database.write(locks=[COMMON]) as connection:
             outbox.begin(connection)
 

@@ -1,7 +1,9 @@
 """The settings of `serve`: arguments beat the environment, then handraise.toml, which takes no secrets."""
 
+import base64
 import ipaddress
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,6 +17,7 @@ Seconds = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1)]
 MIB = 2**20
 LEAST_SECRET = 16
+NEW_WEBHOOK_SECRET = "whsec_$(openssl rand -base64 32)"
 
 
 class ServiceSettings(Layered):
@@ -90,6 +93,21 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def signing_key(secret: SecretStr | None) -> bytes:
+    """Only in the form that Standard Webhooks libraries take, so that the same secret verifies there."""
+    if secret is None:
+        raise InputError(
+            f"--webhook needs a secret to sign with: HANDRAISE_WEBHOOK_SECRET={NEW_WEBHOOK_SECRET}"
+        )
+    if encoded := re.fullmatch(r"whsec_([A-Za-z0-9+/]+)=*", secret.get_secret_value()):
+        with suppress(ValueError):
+            return base64.b64decode(encoded[1] + "==")  # its padding is optional
+    raise InputError(
+        f"HANDRAISE_WEBHOOK_SECRET must be whsec_ and then base64, such as {NEW_WEBHOOK_SECRET}. "
+        'To keep the key that your receiver has, set it to whsec_$(printf %s "$KEY" | openssl base64 -A)'
+    )
+
+
 def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettings:
     """Settings from these options, of which None means not given. `mcp` has no use for those of `http`."""
     try:
@@ -105,8 +123,8 @@ def load_service_settings(*, http: bool = True, **options: Any) -> ServiceSettin
         raise InputError("--waiting-message is blank")
     if unknown := set(re.findall(r"\{\w*\}", settings.waiting_message)) - {"{ticket}", "{id}"}:
         raise InputError(f"--waiting-message may hold {{ticket}} and {{id}}, but not {min(unknown)}")
-    if http and settings.webhook and not settings.webhook_secret:
-        raise InputError("--webhook needs HANDRAISE_WEBHOOK_SECRET, with which its calls are signed")
+    if http and settings.webhook:
+        signing_key(settings.webhook_secret)
     is_weak = settings.token and len(settings.token.get_secret_value()) < LEAST_SECRET
     if http and settings.is_exposed and is_weak:
         raise InputError(f"beyond loopback, HANDRAISE_TOKEN needs at least {LEAST_SECRET} characters")
