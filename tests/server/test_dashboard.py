@@ -45,6 +45,17 @@ def test_the_figures_are_the_runs_own_and_rollback_works():
             assert re.search(rf"Policy {live}</strong> <[^>]+>{status}<", page)
 
 
+def test_cost_is_a_headline_with_its_unit():
+    def cost(**prices):
+        (team := plain_team(saying("#### 4"), agents=1, **prices)).run([f"Two and two, {len(prices)}?"])
+        with serving(team) as served:
+            return stats(served.client("reviewer").get("/dashboard").text)["Model cost"]
+
+    assert cost() == "15 tokens"
+    assert cost(input_price=100_000, output_price=50_000, currency="EUR") == "1.25 EUR"
+    assert Team("none").settings.currency == "EUR" and Team("none", home="other").settings.currency == "USD"
+
+
 def test_periods_follow_the_questions_times_and_imports_count_for_nothing():
     team = plain_team(Scripted(lambda request, n: f"#### {n if 'Hard' in request.question.text else 4}"))
     team.run(["Hard old?", "Easy old?", "Easy new?", "Easy new?"])

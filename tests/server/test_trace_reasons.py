@@ -36,7 +36,7 @@ def check(result, cost=None, target=None, budget=None):
         assert not any(event.get("answer") for event in result.trace())
     elif result.reason != "audit":
         assert (f"target of {target:.0%}" if target else f"budget of {budget:.0%}") in said, said
-    stated = re.findall(rf"{NUMBER}% likely to be right", said) + re.findall(rf"counted as {NUMBER}%", said)
+    stated = re.findall(rf"{NUMBER}% likely right", said) + re.findall(rf"counted as {NUMBER}%", said)
     if result.source != "expert":
         assert all(abs(float(each) / 100 - result.confidence) < 0.0051 for each in stated), said
     return re.sub(r"\d[\d.]*", "N", said)
@@ -51,7 +51,7 @@ def check(result, cost=None, target=None, budget=None):
         ),
         (
             {"target_accuracy": 0.9},
-            ["needs the riskiest", "did not need it", "for an audit", "It was held until"],
+            ["needs the riskiest", "can do without", "for an audit", "It was held until"],
         ),
         ({"budget": 0.6, "audit_rate": 0}, ["goes where asking saves most", "too little for a place"]),
         ({"defer_cost": 0.1, "budget": 0.1}, ["But the budget had no room"]),

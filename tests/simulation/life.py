@@ -56,7 +56,7 @@ class Life:
             self.add_questions()
             self.check()
             changes = [
-                self.restart_or_restore,
+                self.restart,
                 self.change_settings,
                 self.forget,
                 self.add_questions,
@@ -68,6 +68,8 @@ class Life:
                 self.story.append(change.__name__)
                 change()
                 self.check()
+            if self.scenario.seed % 3 == 0:
+                self.lose_the_disk()
             self.finish()
         assert not errors.messages, errors.messages
         return self.outcome
@@ -86,15 +88,15 @@ class Life:
         else:
             self.inbox = PythonInbox(self.team)
 
-    def restart_or_restore(self):
-        """Half of the time the disk is lost, just after a backup of the running home."""
-        if random.Random(f"disk {self.scenario.seed} {len(self.story)}").random() < 0.5:
-            home, url = self.team.home.path, self.team.home.database.url
-            saved = back_up(home, url, Path("backup.zip"), replace=True)
-            self._process.close()
-            shutil.rmtree(home)
-            assert restore(Path("backup.zip"), home, SQLITE) == saved  # a run on PostgreSQL stays there
+    def lose_the_disk(self):
+        """Just after a backup of the running home, with tickets open. A run on PostgreSQL stays there."""
+        home, file = self.team.home.path, Path("backup.zip")
+        saved = back_up(home, self.team.home.database.url, file)
+        self._process.close()
+        shutil.rmtree(home)
+        assert restore(file, home, SQLITE) == saved
         self.restart()
+        self.check()
 
     def add_questions(self):
         """A later file overlaps the first, and a few rows repeat."""

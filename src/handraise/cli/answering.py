@@ -83,7 +83,7 @@ def run(
     if dry_run:
         with _team_leaving_no_home(options) as team:
             forecast = team.dry_run(file, out, columns=columns, limit=limit)
-        return print_json(asdict(forecast)) if as_json else show_forecast(forecast)
+        return print_json(asdict(forecast)) if as_json else show_forecast(forecast, team.settings.currency)
     with (
         handraise.Team(**options) as team,
         progress_bar((options["expert"] or team.settings.expert) != "terminal") as progress,

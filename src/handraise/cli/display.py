@@ -63,20 +63,20 @@ def describe_estimate(estimate: Estimate) -> str:
     )
 
 
-def _describe_usage(usage: Usage) -> str:
+def _describe_usage(usage: Usage, currency: str) -> str:
     text = f"{usage.calls:,} calls, {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-    return text if usage.money is None else f"{text}, costing {describe_money(usage.money)}"
+    return text if usage.money is None else f"{text}, costing {describe_money(usage.money, currency)}"
 
 
-def show_forecast(forecast: Forecast) -> None:
+def show_forecast(forecast: Forecast, currency: str) -> None:
     f = forecast
     parts = {"new": f.new, "repeated": f.repeats, "waiting": f.waiting, "done": f.done}
     likely = "" if f.likely_asks is None else f"likely {f.likely_asks:,}, "
     lines = {
         "Questions": f"{f.questions:,}: " + ", ".join(f"{n:,} {name}" for name, n in parts.items() if n),
         "Aim": describe_aim(f.aim),
-        "Likely": _describe_usage(f.likely),
-        "At most": _describe_usage(f.most),
+        "Likely": _describe_usage(f.likely, currency),
+        "At most": _describe_usage(f.most, currency),
         "To experts": f"{likely}at most {f.most_asks:,}",
     }
     unpriced = f.most.calls and f.most.money is None

@@ -49,6 +49,7 @@ MODELS = {
     "daily_spend": option(float, "The most money in one UTC day, at the two prices below.", "MONEY"),
     "input_price": option(float, "Of a million prompt tokens.", "MONEY"),
     "output_price": option(float, "Of a million reply tokens.", "MONEY"),
+    "currency": option(str, "What the prices are in, as costs are shown. Default: USD.", "NAME"),
 }
 TEAM = {
     "kind": option(

@@ -50,7 +50,7 @@ def _ruling(episode: "Episode", why: Rationale) -> str:
             chance = _percent(episode.ask_probability or 1)
             return (
                 f"It was drawn at random for an audit, with a chance of {chance}. "
-                f"The answer was {_percent(why.confidence)} likely to be right."
+                f"The answer was {_percent(why.confidence)} likely right."
             )
         case "check", _:
             return "It was asked, because the approved answer that it would get is due for a check."
@@ -85,11 +85,13 @@ def _cause(episode: "Episode", why: Rationale) -> str:
         case "no_answer":
             return "no draft held an answer"
         case "target" if is_sure:
-            return f"the target of {why.bar * 100:g}% right did not need it, at {right} likely to be right"
+            return (
+                f"the target of {why.bar * 100:g}% right can do without a check of it ({right} likely right)"
+            )
         case "target":
             return (
                 f"the target of {why.bar * 100:g}% right needs the riskiest answers checked, "
-                f"and this was one, at {right} likely to be right"
+                f"and this was one ({right} likely right)"
             )
         case "budget" if is_sure:
             return f"{saving}, too little for a place in the budget of {why.bar * 100:g}%"

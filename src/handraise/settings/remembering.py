@@ -19,6 +19,8 @@ def recall(database: Database, settings: Settings, models: list[Any]) -> Setting
         names += AIM
     if settings.model_fields_set.isdisjoint(PRICES) and last.priced_models == (models or last.models):
         names += PRICES
+    if "currency" not in settings.model_fields_set:
+        names.append("currency")
     rules = {name: tuple(getattr(last, name)) for name in TOOL_RULES if getattr(settings, name) is None}
     return settings.model_copy(update={name: getattr(last, name) for name in names} | rules)
 
@@ -26,7 +28,9 @@ def recall(database: Database, settings: Settings, models: list[Any]) -> Setting
 def remember_run(database: Database, settings: Settings, models: list[str]) -> None:
     if settings.protocol != "paper":
         rules = {name: [*filter(None, getattr(settings, name) or ())] for name in TOOL_RULES}
-        database.remember(priced_models=models, **settings.model_dump(include={*AIM, *PRICES}), **rules)
+        database.remember(
+            priced_models=models, **settings.model_dump(include={*AIM, *PRICES, "currency"}), **rules
+        )
 
 
 def usual_columns(database: Database) -> Columns:

@@ -108,6 +108,7 @@ class Settings(Layered):
     daily_spend: Annotated[float, Field(ge=0)] | None = None
     input_price: Annotated[float, Field(ge=0)] = 0
     output_price: Annotated[float, Field(ge=0)] = 0
+    currency: Annotated[str, Field(min_length=1, max_length=12)] = "USD"
 
     frozen: bool = False
     train_weights: bool = False

@@ -16,5 +16,5 @@ def describe_aim(aim: Aim) -> str:
     return ", ".join(parts)
 
 
-def describe_money(money: float) -> str:
-    return f"{money:,.{4 if 0 < money < 0.1 else 2}f}"
+def describe_money(money: float, currency: str) -> str:
+    return f"{money:,.{4 if 0 < money < 0.1 else 2}f} {currency}"

@@ -22,6 +22,7 @@ class HomeState:
     """The models that the prices are for."""
     input_price: float
     output_price: float
+    currency: str
     id_column: str | None
     question_columns: list[str]
     address: str | None

@@ -50,6 +50,7 @@ home = Table(
     Column("priced_models", OptionalJson),
     Column("input_price", Float, nullable=False),
     Column("output_price", Float, nullable=False),
+    Column("currency", Text, nullable=False, server_default="USD"),
     Column("id_column", Text),
     Column("question_columns", Json, nullable=False),
     Column("address", Text),

@@ -51,6 +51,7 @@ def dashboard(request: Request, service: TheService, _: Reviewer) -> Response:
         versions=[v for n, v in enumerate(learned) if n < VERSIONS_SHOWN or v.status == "live"],
         webhook=webhook,
         silent_channels=notifier.failing() if (notifier := request.app.state.notifier) else [],
+        currency=service.team.settings.currency,
         in_shadow=service.team.settings.shadow,
         least_graded=LEAST_GRADED,
         assumed_seconds=service.settings.ticket_seconds,

@@ -56,6 +56,7 @@ def _exports() -> None:
 def _schemas_and_tools() -> None:
     for table in ("home", "runs"):
         _add(table, *(_required(name, Json, server_default="[]") for name in ("always_ask", "never_ask")))
+    _add("home", _required("currency", Text, server_default="USD"))
     _add("home", sa.Column("draft_column", Text), sa.Column("confidence_column", Text))
     _add("runs", _required("shadow", sa.Boolean, server_default=sa.false()))
     _add("tasks", _required("schema", Text, server_default=""))
