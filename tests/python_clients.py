@@ -17,7 +17,7 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 agents.set_tracing_disabled(True)
-MODEL = "gpt-4o-mini"
+MODEL = "handraise"
 DESCRIBED = TOOLS[:2]
 
 

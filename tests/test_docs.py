@@ -1,10 +1,12 @@
 """The guides' examples run, the links lead somewhere, and the reference is that of the code."""
 
+import inspect
 import json
 import re
 import runpy
 import sys
 from pathlib import Path
+from typing import get_args
 
 import openpyxl
 import pytest
@@ -105,6 +107,16 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
+
+
+def test_the_models_that_are_named_have_no_shutdown_date():
+    from openai.types.shared import chat_model
+
+    _, deprecated = inspect.getsource(chat_model).split("Deprecated values")
+    current = {name for name in get_args(chat_model.ChatModel) if f'"{name}"' not in deprecated}
+    text = "\n".join(path.read_text() for path in (*PAGES, ROOT / "recipes/hila-table"))
+    named = set(re.findall(r"openai:(gpt[\w.-]*\w)", text))
+    assert named and named <= current
 
 
 def test_the_reference_is_up_to_date():

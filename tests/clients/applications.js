@@ -8,7 +8,7 @@ import OpenAI from "openai";
 import { zodResponseFormat, zodTextFormat } from "openai/helpers/zod";
 import { z } from "zod";
 
-const model = "gpt-4o-mini";
+const model = "handraise";
 const Order = z.object({ order: z.number(), note: z.string().nullable() });
 const inputs = {
   get_order: z.object({ order: z.number() }),
