@@ -16,7 +16,9 @@ from handraise.settings.service import ServiceSettings
 from handraise.settings.team import Settings
 
 ADDRESS = "http://127.0.0.1:8000"
-OF_RAY_AND_VLLM = "--num-cpus --num-gpus --api-key --gpu-memory-utilization --lora-modules --max-logprobs"
+OF_RAY_AND_VLLM = (
+    "--num-cpus --num-gpus --api-key --gpu-memory-utilization --lora-modules --max-logprobs --max-lora-rank"
+)
 CLI = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
