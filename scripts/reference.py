@@ -40,6 +40,7 @@ SHARED = {
     for parameter in CLI.commands[command].params
     if any(parameter.name in group for group in GROUPS.values())
 }
+USUAL = ("--home", "--database", "--json", "--author")
 PYTHON = {
     "The team": ["Team", Inbox, ApprovedAnswers, "Service", "Evaluation"],
     "Parts of your own": ["Model", "Request", "Reply", "Expert", "Ticket", "Kind", "Policy", "Plan", "State"],
@@ -50,7 +51,7 @@ TITLES = {Inbox: "team.inbox", ApprovedAnswers: "team.answers"}
 METHODS = {
     "Team": "ask check approval run dry_run train status rollback export forget close "
     "advise advise_all advice clarify revise decide",
-    "Inbox": "list get suggest answer skip review",
+    "Inbox": "list get search suggest answer skip pass_on review route routes",
     "ApprovedAnswers": "list get add edit approve merge set_end retire keep gaps",
     "Service": "running submit result wait feedback drain",
     "Evaluation": "run",
@@ -106,9 +107,9 @@ def is_shared(option):
     return option.name in SHARED and option_row(option) == option_row(SHARED[option.name])
 
 
-def shared_options(command):
-    """A link for each group that the command takes whole or nearly so, and the names of the other options."""
-    taken, parts = {option.name for option in command.params if is_shared(option)}, []
+def shared_options(options):
+    """A link for each group that they make up whole or nearly so, and the names of the others."""
+    taken, parts = {option.name for option in options if is_shared(option)}, []
     for title, group in GROUPS.items():
         link = f"[{title}](settings.md#{title.lower()})"
         has = [SHARED[name].opts[0] for name in group if name in taken]
@@ -117,38 +118,45 @@ def shared_options(command):
             parts.append(f"{link} (but not {code(lacks)})" if lacks else link)
         elif has:
             parts.append(code(has))
-    return ", ".join(parts)
+    return parts
 
 
-def command_sections(command, path):
+def command_entry(command, path, explained):
+    """Its sentence, and a line for each parameter. One that is `explained` already is only named."""
     arguments = [each for each in command.params if each.param_type_name == "argument"]
-    own = [each for each in command.params if each not in arguments and not is_shared(each)]
+    options = [each for each in command.params if each not in arguments and each.opts[0] not in USUAL]
     usage = [
         each.metavar if each.required or each.metavar[0] == "[" else f"[{each.metavar}]" for each in arguments
     ]
-    rows = [[f"`{each.metavar.strip('[]')}`", each.help] for each in arguments if each.help]
-    rows += [option_row(each) for each in own if each.opts != ["--json"]]
-    others = ", ".join(
-        filter(None, [shared_options(command), "`--json`" * any("--json" in o.opts for o in own)])
-    )
-    yield f"{'#' * len(path)}# {' '.join(path)}"
-    yield f"`{' '.join(['handraise', *path, *usage])}`: {one_line(command.help)}"
-    if rows:
-        yield table(["option", "meaning"], rows)
-    if others:
-        yield f"It {'also ' * bool(rows)}takes {others}."
-    for name, subcommand in getattr(command, "commands", {}).items():
-        yield from command_sections(subcommand, [*path, name])
+    rows = [(f"`{re.sub('[][]', '', each.metavar)}`", each.help) for each in arguments if each.help]
+    rows = [row for row in rows if row not in explained]
+    others = shared_options(options)
+    for option in (each for each in options if not is_shared(each)):
+        if (row := tuple(option_row(option))) in explained:
+            others.append(f"`{option.opts[0]}`")
+        else:
+            rows.append(row)
+    explained.update(rows)
+    takes = f" It takes {', '.join(others)}." if others else ""
+    sentence = f"`{' '.join(['handraise', *path, *usage])}`: {one_line(command.help)}{takes}"
+    return sentence, [f"- {name}: {meaning}" for name, meaning in rows]
 
 
 def commands_page():
     yield "# Commands"
     yield (
-        "`handraise COMMAND --help` gives the same in the terminal, and `handraise --version` the version. "
-        "`--json` prints JSON for scripts. The options that commands share are under [Settings](settings.md)."
+        "Each option is explained where it first occurs, or under [Settings](settings.md). "
+        "A command that uses a home takes `--home` and `--database`. Most take `--json`, which prints JSON "
+        "for scripts. Those that record a person's work take `--author NAME`, by default your login name. "
+        "`handraise COMMAND --help` lists all of a command's options, and `handraise --version` the version."
     )
+    explained = set()
     for name, command in CLI.commands.items():
-        yield from command_sections(command, [name])
+        sentence, lines = command_entry(command, [name], explained)
+        for below, subcommand in getattr(command, "commands", {}).items():
+            own, its_lines = command_entry(subcommand, [name, below], explained)
+            lines += [f"- {own}", *(f"  {line}" for line in its_lines)]
+        yield from (f"## {name}", sentence, "\n".join(lines))
 
 
 def settings_page():
@@ -207,15 +215,21 @@ def class_sections(owner):
     yield f"### {TITLES.get(owner, owner.__name__)}"
     is_dataclass, is_protocol = dataclasses.is_dataclass(owner), getattr(owner, "_is_protocol", False)
     intro = [class_doc(owner)]
-    if names := field_names(owner):
-        intro.append(f"It has {code(names)}.")
+    docs = {name: said for name, said in field_docs(owner).items() if name[0] != "_"}
+    if names := [name for name in field_names(owner) if name not in docs]:
+        intro.append(f"It has {code(names)}{', and these:' if docs else '.'}")
     if not (is_dataclass or is_protocol or owner in TITLES):
         intro.insert(0, call(owner.__name__, owner.__init__) + ".")
     own = [name for name, value in vars(owner).items() if inspect.isfunction(value) and name[0] != "_"]
     methods = METHODS.get(owner.__name__, " ".join(own * is_protocol)).split()
-    lines = [f"- `{name}`: {said}" for name, said in field_docs(owner).items() if name[0] != "_"]
+    lines = [f"- `{name}`: {said}" for name, said in docs.items()]
     yield one_line(" ".join(intro))
     yield "\n".join(lines + [method_line(owner, name) for name in methods])
+
+
+def type_line(name, owner):
+    fields = f"It has {code(names)}." if (names := field_names(owner)) else ""
+    return one_line(f"- `{name}`: {class_doc(owner)} {fields}").removesuffix(":")
 
 
 def python_page():
@@ -234,8 +248,7 @@ def python_page():
             yield from class_sections(owner)
     yield "## Other types"
     yield "[Files](../files.md#results) explains `Result`, and [Advise](../advice.md#the-result) `Advice`."
-    rows = [[f"`{name}`", class_doc(each), code(field_names(each))] for name, each in public.items()]
-    yield table(["type", "meaning", "fields"], rows)
+    yield "\n".join(map(type_line, public, public.values()))
     yield "## Errors"
     yield table(["error", "meaning"], [[f"`{name}`", class_doc(each)] for name, each in errors.items()])
 

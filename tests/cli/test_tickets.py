@@ -57,7 +57,8 @@ def test_a_support_leads_two_days(api, monkeypatch):
             book.active.append(row)
         book.save(name)
     commands = [command.replace("MODEL", f"mini@{api.url}") for command in shell_lines("tickets.md")]
-    estimate, start, ana, ben, collect, estimate_again, next_day = commands[:7]
+    estimate, ana, ben, collect, estimate_again, next_day = commands[:6]
+    start = estimate.removesuffix(" --dry-run")
     asked = Counter()
 
     def review(person, ticket, suggest):
@@ -110,7 +111,7 @@ def test_past_answers_and_unequal_errors():
     Path("last-year.csv").write_text("Body,Queue\nWhere is it?,delivery\nI paid twice,biling\n")
     Path("labels.txt").write_text("fraud\nfine\n")
     Path("payments.csv").write_text("question\nA gift card at night\nThe rent\n")
-    train, by_recall, by_cost = shell_lines("tickets.md")[7:]
+    train, by_recall, by_cost = shell_lines("tickets.md")[6:]
     assert "'biling' is not a known label (close: billing)" in run(train)
     assert "95% of fraud found" in run(by_recall) and "missing fraud costs 20" in run(by_cost)
 

@@ -71,14 +71,12 @@ def test_new_and_resolved_tickets_are_announced_once_and_signed(receiver):
     assert (opened["type"], resolved["type"]) == ("ticket.opened", "ticket.resolved")
     assert opened["data"]["url"] == f"{served.url}/inbox/{ticket}"
     assert resolved["data"] == opened["data"] | {"outcome": "answered", "author": "ann"}
-    exec(example("api.md", "python", "is_genuine"), documented := {})
-    is_genuine = documented["is_genuine"]
-    library = Webhook(receiver.settings["webhook_secret"])
+    exec(example("api.md", "python", "standardwebhooks"), documented := {})
+    event_of, secret = documented["event_of"], receiver.settings["webhook_secret"]
     for _, headers, body in receiver.calls:
-        assert library.verify(body, dict(headers)) == json.loads(body) and b"private" not in body
+        assert event_of(secret, dict(headers), body) == json.loads(body) and b"private" not in body
         with pytest.raises(WebhookVerificationError):
-            library.verify(body + b" ", dict(headers))
-        assert is_genuine(KEY, headers, body) and not is_genuine(KEY, headers, body + b" ")
+            event_of(secret, dict(headers), body + b" ")
 
 
 @given(st.sampled_from(["", "whsec_"]), st.text("aZ09+/= -_é", max_size=12))
