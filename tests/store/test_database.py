@@ -2,6 +2,8 @@
 
 import json
 import math
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -29,6 +31,17 @@ def test_processes_that_start_at_once_build_the_tables_once(open_database):
         databases = list(pool.map(lambda _: open_database(), range(3)))
     with databases[0].read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_threads_of_a_new_process_can_each_start_a_home():
+    program = """
+from concurrent.futures import ThreadPoolExecutor
+from handraise import Team
+teams = ThreadPoolExecutor(4).map(lambda home: Team("none", encoder="none", home=home), "abcd")
+print(*(team.ask("Why?").status for team in teams))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.stdout.split() == ["waiting"] * 4, done.stderr
 
 
 def test_a_failed_transaction_leaves_nothing(database):

@@ -1,11 +1,15 @@
 """Bringing a database's tables to the newest format."""
 
+import threading
 from functools import cache
 
 from sqlalchemy import Connection, NullPool, create_engine, inspect, text
 
 FORMAT = "0002"
 """The newest migration."""
+
+_ALEMBIC = threading.Lock()
+"""Alembic keeps its connection in a global, so two threads would migrate each other's database."""
 
 
 def stored_format(connection: Connection) -> str:
@@ -16,11 +20,12 @@ def stored_format(connection: Connection) -> str:
 
 def migrate(connection: Connection) -> None:
     """Within the connection's transaction."""
-    if connection.dialect.name == "sqlite" and not stored_format(connection):
-        for statement in _new_sqlite_home():
-            connection.exec_driver_sql(statement)
-    else:
-        _run_migrations(connection)
+    with _ALEMBIC:
+        if connection.dialect.name == "sqlite" and not stored_format(connection):
+            for statement in _new_sqlite_home():
+                connection.exec_driver_sql(statement)
+        else:
+            _run_migrations(connection)
 
 
 @cache
