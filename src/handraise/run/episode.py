@@ -133,10 +133,10 @@ class Episode:
         if self.reason or self.rationale:
             reason = self.reason or "unsure"  # as a held one's result has it
             ruling = {"reason": reason, "price": self.price, "ask_probability": self.ask_probability}
-            ruling["why"] = explain(self)
             forced = {"must_ask": self.must_ask} if self.must_ask else {}
             cheapest = {"cheapest": self.cheapest} if self.cheapest else {}
-            events.append({"event": "gate", **ruling, "ticket": self.ticket, **forced, **cheapest})
+            said = {"why": explain(self), "ticket": self.ticket}
+            events.append({"event": "gate", **ruling, **said, **forced, **cheapest})
         return events
 
 

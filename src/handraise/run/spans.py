@@ -64,7 +64,7 @@ async def traced_call(name: str, request: Request, call: Awaitable[Reply]) -> Re
     if not tracing.is_on():
         return await call
     provider, _, model = name.partition("@")[0].partition(":")  # an address may hold a secret
-    attributes = {
+    attributes: dict[str, str | float | None] = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": PROVIDERS.get(provider, provider),
         "gen_ai.request.model": model or provider,

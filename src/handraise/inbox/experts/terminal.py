@@ -202,7 +202,7 @@ class TerminalExpert:
             found = [answer for answer in ticket.listed if line[1:].strip().lower() in answer.lower()]
             raise InputError(", ".join(found) or "none of the answers has those letters")
         if line.startswith("/") and ticket.question.chat:  # a mistyped command must not reach the agent
-            raise InputError(_help(ticket, False))
+            raise InputError(_help(ticket, None))
         return line
 
     def _confirm(self, ticket: Ticket, answer: str) -> bool:
