@@ -15,8 +15,9 @@ PUBLIC, ANYONE = {None, "application", "reviewer", "admin"}, {"application", "re
 WHO_MAY = {
     r"/(health|sign-in|favicon\.ico)": PUBLIC,
     r"/(|sign-out|metrics|openapi\.json|api/openapi\.json|api/docs)": ANYONE,
+    r"/api/routes/.+|POST /inbox/routes": {"admin"},
     r"/dashboard/rollback|/ask/uploads/[^/]+/forget": {"admin"},
-    r"/(inbox|api/tickets|answers|api/answers|dashboard|traces)(/.*)?": {"reviewer", "admin"},
+    r"/(inbox|api/tickets|api/routes|answers|api/answers|dashboard|traces)(/.*)?": {"reviewer", "admin"},
     r"/(ask|advice|v1|api/questions|api/checks|api/advice)(/.*)?": {"application", "admin"},
 }
 """The first match counts. A route that none matches fails the tests until it is given its roles here."""
@@ -35,7 +36,13 @@ def routes(app):
         for method in route.methods or ()
     ]
     assert len(found) > 45
-    return [(m, path, next(who for p, who in WHO_MAY.items() if re.fullmatch(p, path))) for m, path in found]
+    return [(method, path, who_may(method, path)) for method, path in found]
+
+
+def who_may(method, path):
+    return next(
+        who for p, who in WHO_MAY.items() if re.fullmatch(p, path) or re.fullmatch(p, f"{method} {path}")
+    )
 
 
 def signed_in(served, token):
