@@ -42,28 +42,30 @@ COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
 CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
 TARGET_MS = 100
+WAVE = 20
 
 
 async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
-    """Real questions at each of the three ends, by their keys."""
+    """Real questions at each of the three ends, by their keys. The team is trusted only after some waves."""
     dice, service, ends = random.Random(0), Service(team), defaultdict(list)
     async with service.running():
-        asked = {}
-        for number, row in enumerate(rows):
-            said = dice.sample(labels, 3) if number % 2 else [row.gold] * 3
-            drafts = [{"model": name, "text": text} for name, text in zip("abc", said, strict=True)]
-            asked[service.submit(row.question.text, caller="shop", drafts=drafts)] = row.gold
-        while any(service.result(id).working for id in asked):
-            await asyncio.sleep(0.5)
         review = Review(team.home, service.settings)
-        for id, gold in asked.items():
-            result = service.result(id)
-            end = "team" if result.status == "answered" else dice.choice(["waiting", "expert"])
-            if end == "expert":
-                review.lease(result.ticket, "reviewer")
-                review.answer(result.ticket, "reviewer", gold)
-            ends[end].append(result.question_key)
-        await service.drain()
+        for start in range(0, len(rows), WAVE):
+            asked = {}
+            for number, row in enumerate(rows[start : start + WAVE]):
+                said = dice.sample(labels, 3) if number % 2 else [row.gold] * 3
+                drafts = [{"model": name, "text": text} for name, text in zip("abc", said, strict=True)]
+                asked[service.submit(row.question.text, caller="shop", drafts=drafts)] = row.gold
+            while any(service.result(id).working for id in asked):
+                await asyncio.sleep(0.1)
+            for id, gold in asked.items():
+                result = service.result(id)
+                end = "team" if result.status == "answered" else dice.choice(["waiting", "expert", "expert"])
+                if end == "expert":
+                    review.lease(result.ticket, "reviewer")
+                    review.answer(result.ticket, "reviewer", gold)
+                ends[end].append(result.question_key)
+            await service.drain()
     return ends
 
 
