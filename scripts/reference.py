@@ -10,11 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import typer
-from fastapi import FastAPI
 
 import handraise
 from handraise.cli import app, options, serve
 from handraise.inbox.approved import ApprovedAnswers
+from handraise.server import openapi
+from handraise.server.api_routes import routes_of
 from handraise.server.app import ROUTERS
 from handraise.settings.service import ServiceSettings
 from handraise.settings.team import Settings
@@ -22,6 +23,7 @@ from handraise.team.inbox import Inbox
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "<!-- Written by scripts/reference.py. Change the code or that script, and run it. -->"
+ADDRESS = "http://127.0.0.1:8000"
 CLI = typer.main.get_command(app)
 GROUPS = {
     "Home": options.HOME | options.SCOPE,
@@ -260,31 +262,26 @@ def named_schema(schema):
 
 
 def rest_page():
-    application = FastAPI()
-    for router in ROUTERS:
-        application.include_router(router)
-    api = application.openapi()
-    schemas, by_tag, explained = api["components"]["schemas"], {}, set()
-    for path, operations in api["paths"].items():
-        for verb, operation in operations.items():
-            if path.startswith(("/api/", "/v1/")):
-                by_tag.setdefault(operation["tags"][0], []).append((f"`{verb.upper()} {path}`", operation))
+    api = openapi.describe(ROUTERS)
+    schemas, explained = api["components"]["schemas"], set()
     yield "# HTTP routes"
     yield (
-        "Send `Authorization: Bearer TOKEN` with the right [role](../serving.md#tokens-and-roles). "
-        "[Connecting an application](../api.md) has examples. A star marks a required field. "
-        "A running service shows the shape of every reply at `/api/docs`, and at `/api/openapi.json`."
+        "Send `Authorization: Bearer TOKEN`, with the [role](../serving.md#tokens-and-roles) that the route "
+        "names or an admin's. A star marks a required field. A running service shows every route with an "
+        "example, its errors and its reply's fields at `/api/docs`, and as OpenAPI at `/api/openapi.json`."
     )
-    for tag, operations in by_tag.items():
+    for tag, routes in routes_of(api).items():
         rows, notes = [], []
-        for route, operation in operations:
-            body = schemas.get(named_schema(operation.get("requestBody")), {})
-            fields = {} if "/v1/" in route else body.get("properties", {})
+        for route in routes:
+            operation, body = route.operation, schemas.get(named_schema(route.body.get("schema")), {})
+            fields = {} if "/v1/" in route.path else body.get("properties", {})
             query = {each["name"]: each for each in operation.get("parameters", []) if each["in"] == "query"}
             takes = [f"`?{name}`" for name in query]
             takes += [f"`{name}`" + "\\*" * (name in body.get("required", ())) for name in fields]
-            does = (operation.get("description") or operation["summary"].capitalize() + ".").split("\n\n")[0]
-            rows.append([route, one_line(does), ", ".join(takes)])
+            role = "any" if len(route.roles) > 2 else route.roles[0] if route.roles else "no token"
+            errors = ", ".join(str(status) for status in route.own_replies if status >= 400)
+            does = one_line(operation["description"])
+            rows.append([f"`{route.method} {route.path}`", role, does, ", ".join(takes), errors])
             for name, field in (query | fields).items():
                 values = field.get("schema", {})
                 values = schemas.get(named_schema(values), values).get("enum")
@@ -293,8 +290,19 @@ def rest_page():
                     explained.add(note)
                     notes.append(note)
         yield f"## {tag[0].upper()}{tag[1:]}"
-        yield table(["route", "what it does", "takes"], rows)
+        yield f"```sh\n{routes[0].curl(next(iter(routes[0].examples)), ADDRESS)}\n```"
+        yield table(["route", "role", "what it does", "takes", "errors"], rows)
         yield "\n".join(notes)
+    yield "## Errors"
+    yield (
+        'An error is `{"detail": "its cause"}`. Under `/v1` it has OpenAI\'s shape, and '
+        "[424, 425 and 502](../api.md#openai-clients) say how the question stands. A 400 is input that "
+        "cannot be used, a 404 an unknown id, and a 409 a clash with an earlier call. "
+        "Besides its own, a route may give these:"
+    )
+    yield table(
+        ["status", "cause"], [[str(status), cause] for status, cause in openapi.SHARED_ERRORS.items()]
+    )
 
 
 def limits_page():

@@ -86,11 +86,11 @@ def test_a_bad_submission_is_refused(served, body):
 
 
 def test_the_schema_describes_the_api(served):
-    schema = served.app.openapi()
+    schema = served.client().get("/api/openapi.json").json()
     assert {"/api/questions", "/api/advice/{id}/decision", "/v1/chat/completions"} <= schema["paths"].keys()
     result = served.client().post("/api/questions", json={"question": "easy", "wait": 60})
     assert result.status_code == 200
-    assert result.json().keys() == schema["components"]["schemas"]["ResultOut"]["properties"].keys()
+    assert result.json().keys() == schema["components"]["schemas"]["Result"]["properties"].keys()
 
 
 def test_advice_and_decisions_stay_with_their_key():

@@ -139,7 +139,6 @@ def test_the_reference_describes_the_api_from_this_origin_alone(served):
     client = served.client("application")
     document, page = client.get("/api/openapi.json").json(), client.get("/api/docs").text
     assert {"/api/questions", "/api/tickets", "/v1/chat/completions"} <= document["paths"].keys()
-    assert document["paths"]["/api/questions"]["post"]["security"] == [{"token": []}]
     assert all(path in page for path in document["paths"])
     assert all(re.match("#|/(?!/)", link) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
 

@@ -77,10 +77,13 @@ class Wish:
 
 @dataclass(frozen=True, slots=True)
 class Check:
+    """A constraint, and whether the advice meets it."""
+
     text: str
     hard: bool
+    """It is required, and not only preferred."""
     met: bool | None
-    """None where it is unknown, which never counts as met."""
+    """Null where it is unknown, which never counts as met."""
     understood: str = ""
     """The condition that it was read as. Empty if it has not been read."""
 

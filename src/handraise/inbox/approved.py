@@ -56,8 +56,10 @@ class ApprovedAnswer:
     state: AnswerState
     """Only an active one goes out. A contradicted one waits for a reviewer."""
     reach: Reach
+    """Whether it serves its own `scope`, or everyone."""
     scope: str
     ends: float | None
+    """When it stops going out."""
     created: float
     checked: float
     """When a person last gave it, edited it or stood by it."""

@@ -29,6 +29,8 @@ _BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,200})\*\*")
 
 @dataclass(frozen=True, slots=True)
 class Change:
+    """A stretch of words in which two drafts agree or differ."""
+
     kind: Literal["same", "added", "removed"]
     text: str
 
@@ -40,11 +42,12 @@ class DraftOption:
     answer: str | None
     text: str
     members: tuple[str, ...]
+    """The models that wrote it."""
     votes: int
     wordings: tuple[str, ...]
     """Other texts with the same answer."""
     changes: tuple[Change, ...]
-    """From the first option. Empty if the two have little in common."""
+    """From the first draft. Empty if the two have little in common."""
     approved: int | None = None
     """The id of the approved answer that it is."""
     in_doubt: bool = False

@@ -30,10 +30,13 @@ class OtherValue:
 
 @dataclass(frozen=True, slots=True)
 class FieldView:
+    """A field of a record or a tool call, with the evidence for its value."""
+
     id: str
     name: str
     type: str
     control: Control
+    """How a form should show it."""
     required: bool
     nullable: bool
     options: tuple[Any, ...]
@@ -47,7 +50,7 @@ class FieldView:
     others: list[OtherValue]
     """What other drafts have."""
     in_source: bool | None
-    """None if it is not the sort of value that is quoted."""
+    """Whether the source holds it. Null if it is not the sort of value that is quoted."""
     spans: list[Span]
     """Where it stands in the question's text."""
 

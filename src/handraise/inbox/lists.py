@@ -28,11 +28,14 @@ class Line:
     scope: str
     reason: Reason
     worth: float
+    """What asking is expected to save, by which the list is ordered."""
     opened: float
     closed: float | None
     due: float | None
+    """When it passes the service's deadline."""
     overdue: bool
     held_by: str | None
+    """Who is looking at it."""
     answered_by: str | None
     tools: tuple[str, ...]
     """Those that its best draft calls. No audit of a call is blind."""

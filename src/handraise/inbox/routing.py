@@ -33,7 +33,7 @@ class Route:
 class Passed:
     by: str
     to: str | None
-    """None for everyone."""
+    """Null for everyone."""
     note: str
     created: float
 

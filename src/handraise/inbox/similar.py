@@ -13,6 +13,8 @@ from handraise.store.scopes import GENERAL, Sources
 
 @dataclass(frozen=True, slots=True)
 class Similar:
+    """An answered question that is like this one."""
+
     question: str
     answer: str
     author: str

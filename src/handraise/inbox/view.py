@@ -39,13 +39,17 @@ class Said:
     id: int | None
     """To correct the one that stands, send this as `replaces`."""
     review: int | None
+    """What `undo` takes."""
     text: str
     answer: str | None
+    """What was read from the text."""
     author: str
     created: float
     status: Literal["stands", "replaced", "undone", "agrees", "conflict", "overruled"]
     second: bool = False
+    """It was a second review."""
     settled_by: str | None = None
+    """Who ended the conflict that it was in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,42 +58,61 @@ class Hint:
     author: str
     created: float
     outcome: str | None
+    """What came of it. Null while the team is trying it."""
 
 
 @dataclass(frozen=True, slots=True)
 class TicketView:
+    """A question that was put to a person, as one reviewer may see it."""
+
     id: str
     state: TicketState
+    """`second` waits for your second review, and `hinted` for the team's new try."""
     question: str
     context: str | None
     choices: tuple[str, ...]
     topic: str | None
     instructions: str
+    """The task's, as the team got them."""
     kind: str
     advice: bool
+    """It is a request for advice."""
     scope: str
+    """Whose question it is: the key and the end user."""
     reason: Reason
     why: str
+    """The reason, in a sentence."""
     blind: bool
+    """The team's answer is hidden, so that the reviewer's is their own."""
     confidence: float | None
+    """The probability that the best draft is right."""
     waiting: int
     """How many questions this one answer resolves."""
     opened: float
     due: float | None
+    """When it passes the service's deadline."""
     overdue: bool
     held_by: str | None
     """Someone else who is looking at it."""
     drafts: list[DraftOption]
+    """One for each answer that the team found, the best first."""
     allowed: tuple[str, ...]
+    """The labels to choose from."""
     similar: list[Similar]
+    """Questions like it that people have answered."""
     hints: list[Hint]
     feedback: list[str]
+    """The applications' complaints."""
     answer: Said | None
+    """The one that stands."""
     history: list[Said]
+    """Every answer, the newest first."""
     general: bool
+    """Its answer serves every scope."""
     takes_hint: bool
+    """A hint can be sent."""
     trace: str | None
-    """The key of an episode that asked."""
+    """How the team decided it is at `/traces/` and this id."""
     revision: str
     """Send it with a correction or a settlement, so that neither overrules what came after this view."""
     sources: tuple[Passage, ...]
@@ -101,6 +124,7 @@ class TicketView:
     withheld: Suggestion | None
     """An approved answer that seemed to fit, but was in doubt."""
     takes_general: bool
+    """Its answer can be marked as general."""
     shadow: bool
     """The reply has gone out already, and an answer only grades it."""
     must_ask: MustAsk | None
@@ -112,6 +136,7 @@ class TicketView:
     fields: list[FieldView]
     """Of a record. Tags are one field."""
     calls: list[CallView]
+    """The tool calls to approve."""
     messages: Sequence[ChatMessage]
     tools: Sequence[Mapping[str, Any]]
     team_answer: str | None

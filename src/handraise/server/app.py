@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib.metadata import version
+from functools import cache, partial
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from handraise.server import health, rest, rest_answers, rest_routes, rest_tickets
+from handraise.server import health, openapi, rest, rest_answers, rest_routes, rest_tickets
 from handraise.server.catalogues import ServedCatalogues
 from handraise.server.errors import handle_errors
 from handraise.server.guard import Guard
@@ -57,13 +57,8 @@ def create_app(service: Service) -> FastAPI:
                 await stack.enter_async_context(part.thread.running(part.run))
             yield
 
-    app = FastAPI(
-        title="Handraise",
-        version=version("handraise"),
-        lifespan=lifespan,
-        openapi_url=None,
-        telemetry=TELEMETRY,
-    )
+    app = FastAPI(lifespan=lifespan, openapi_url=None, telemetry=TELEMETRY)
+    app.state.reference = cache(partial(openapi.describe, ROUTERS))
     app.state.service, app.state.dashboard, app.state.uploads = service, figures, uploads
     app.state.tokens, app.state.catalogues = (
         Tokens(database, settings.token),

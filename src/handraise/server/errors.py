@@ -23,6 +23,7 @@ from handraise.run.queue.thread import told
 from handraise.server.templating import page
 from handraise.store.backends.base import DatabaseFailedError
 
+Responses = dict[int | str, dict[str, Any]]
 STATUSES = {NotFoundError: 404, ConflictError: 409, InputError: 400, BacklogError: 429, QuestionError: 502}
 HEADINGS = {400: "That did not work", 403: "Not allowed", 404: "Not found", 413: "Too large"}
 OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
@@ -34,6 +35,11 @@ OPENAI_CODES = {
 }
 FAILED_FOR_GOOD = 424
 """Under /v1. Some clients retry every 5xx, whatever the headers say."""
+
+
+def refuses(status: int, cause: str) -> Responses:
+    """For a route's `responses`. The API's reference adds the errors that all routes share."""
+    return {status: {"description": cause}}
 
 
 class ParameterError(InputError):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
@@ -36,7 +37,7 @@ def health(service: TheService) -> dict[str, str]:
     return {"status": "ok"}
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=PlainTextResponse)
 def metrics(request: Request, _: Anyone) -> Response:
     """Prometheus's text format. It holds counts alone, so any token may read it."""
     return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)

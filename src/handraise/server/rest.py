@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Response
+from fastapi import APIRouter, Header, Path, Query, Response
 
 from handraise.run.queue.feedback import Receipt
 from handraise.run.queue.submissions import Sender
 from handraise.server.access import Application, Caller, TheService
 from handraise.server.advising import CallerAdvice
+from handraise.server.errors import Responses, refuses
 from handraise.server.rest_bodies import (
     LONGEST_WAIT,
     AdviceOut,
@@ -25,7 +26,15 @@ router = APIRouter(prefix="/api")
 IdempotencyKey = Annotated[
     str | None, Header(description="Sent again, it gives the first submission instead of making another.")
 ]
-MISSING: dict[int | str, dict[str, Any]] = {404: {"description": "There is none, or it is another key's."}}
+QuestionId = Annotated[str, Path(description="The `id` of a result, or its `ticket`.")]
+AdviceId = Annotated[str, Path(description="The `id` of the advice, or its `ticket`.")]
+MISSING = refuses(404, "There is none, or it is another key's.")
+REUSED = refuses(409, "The idempotency key was used for another question.")
+STORED: Responses = {
+    202: {"model": ResultOut, "description": "Stored, and waiting for the team or a person."}
+}
+SUBMITTED = STORED | REUSED | refuses(400, "The question is empty or too long, or does not suit its kind.")
+UNUSABLE = refuses(400, "A constraint or the catalogue cannot be used.") | refuses(502, "The model failed.")
 
 
 def owner(caller: Caller) -> str:
@@ -38,15 +47,8 @@ def reader(caller: Caller) -> str | None:
     return None if caller.role == "admin" else caller.name
 
 
-SUBMITTED: dict[int | str, dict[str, Any]] = {
-    202: {"model": ResultOut, "description": "Stored, and waiting for the team or a person."},
-    409: {"description": "The idempotency key was used for another question."},
-    429: {"description": "Too many of the key's questions wait for the team."},
-}
-
-
 @router.post("/questions", tags=["questions"], response_model=ResultOut, responses=SUBMITTED)
-async def submit(
+async def submit_question(
     body: QuestionIn,
     caller: Application,
     service: TheService,
@@ -65,7 +67,7 @@ async def submit(
 
 
 @router.post("/checks", tags=["questions"], response_model=ResultOut, responses=SUBMITTED)
-async def check(
+async def check_answer(
     body: CheckIn,
     caller: Application,
     service: TheService,
@@ -73,27 +75,31 @@ async def check(
     idempotency_key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Gate an answer that you already have. The result is that answer, or else a person's."""
-    return await submit(body, caller, service, response, idempotency_key)
+    return await submit_question(body, caller, service, response, idempotency_key)
 
 
 @router.get("/questions/{id}", tags=["questions"], response_model=ResultOut, responses=MISSING)
-async def result(
-    id: str,
+async def get_result(
+    id: QuestionId,
     caller: Application,
     service: TheService,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the answer.")] = 0,
 ) -> dict[str, Any]:
-    """A question's result, by its id or its ticket's."""
+    """A question's result. A reviewer's correction can change it after it is answered."""
     return (await service.wait(id, wait, caller=reader(caller))).as_record()
 
 
-@router.post("/questions/{id}/feedback", tags=["questions"], responses=MISSING)
-def feedback(id: str, body: Feedback, caller: Application, service: TheService) -> Receipt:
+@router.post(
+    "/questions/{id}/feedback",
+    tags=["questions"],
+    responses=MISSING | refuses(400, "It has no answer yet, or `answer` comes with `correct` true."),
+)
+def send_feedback(id: QuestionId, body: Feedback, caller: Application, service: TheService) -> Receipt:
     """Say whether an answer was right. A complaint goes to a reviewer, and changes nothing by itself."""
     return service.feedback(id, **body.model_dump(), caller=reader(caller))
 
 
-@router.post("/advice", tags=["advice"], response_model=AdviceOut)
+@router.post("/advice", tags=["advice"], response_model=AdviceOut, responses=UNUSABLE)
 async def advise(body: AdviceRequest, caller: Application, service: TheService) -> dict[str, Any]:
     """Recommend something that meets a person's constraints."""
     return (
@@ -102,27 +108,41 @@ async def advise(body: AdviceRequest, caller: Application, service: TheService) 
 
 
 @router.get("/advice/{id}", tags=["advice"], response_model=AdviceOut, responses=MISSING)
-async def advice(id: str, caller: Application, service: TheService) -> dict[str, Any]:
+async def get_advice(id: AdviceId, caller: Application, service: TheService) -> dict[str, Any]:
     """Earlier advice. One that waits takes up the reviewer's answer, if it has come."""
     return (await CallerAdvice(service, owner(caller), caller.one_party).current(id)).as_record()
 
 
-@router.post("/advice/{id}/clarification", tags=["advice"], response_model=AdviceOut, responses=MISSING)
-async def clarify(
-    id: str, body: ClarificationBody, caller: Application, service: TheService
+@router.post(
+    "/advice/{id}/clarification",
+    tags=["advice"],
+    response_model=AdviceOut,
+    responses=MISSING | UNUSABLE | refuses(400, "The advice asks nothing, or the answer cannot be read."),
+)
+async def clarify_advice(
+    id: AdviceId, body: ClarificationBody, caller: Application, service: TheService
 ) -> dict[str, Any]:
     """Answer the question of advice that is `unsure`. The reply is the next advice."""
     return (await CallerAdvice(service, owner(caller)).clarify(id, **body.model_dump())).as_record()
 
 
-@router.post("/advice/{id}/revision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
-async def revise(id: str, body: RevisionBody, caller: Application, service: TheService) -> dict[str, Any]:
+@router.post("/advice/{id}/revision", tags=["advice"], response_model=AdviceOut, responses=MISSING | UNUSABLE)
+async def revise_advice(
+    id: AdviceId, body: RevisionBody, caller: Application, service: TheService
+) -> dict[str, Any]:
     """Advise again, with these constraints in place of all that was read."""
     return (await CallerAdvice(service, owner(caller)).revise(id, **body.model_dump())).as_record()
 
 
-@router.post("/advice/{id}/decision", tags=["advice"], response_model=AdviceOut, responses=MISSING)
-async def decide(id: str, body: DecisionBody, caller: Application, service: TheService) -> dict[str, Any]:
+@router.post(
+    "/advice/{id}/decision",
+    tags=["advice"],
+    response_model=AdviceOut,
+    responses=MISSING | UNUSABLE | refuses(400, "It recommends nothing, or was decided the other way."),
+)
+async def decide_on_advice(
+    id: AdviceId, body: DecisionBody, caller: Application, service: TheService
+) -> dict[str, Any]:
     """Record the person's decision. The reply is that advice if they accepted it, or else the next."""
     return (
         await CallerAdvice(service, owner(caller), caller.one_party).decide(id, **body.model_dump())

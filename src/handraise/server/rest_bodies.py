@@ -20,6 +20,7 @@ class Body(BaseModel):
 
 class QuestionIn(Body):
     question: str | None = None
+    """The question's text."""
     messages: Rows | None = None
     """A conversation in OpenAI's shapes, in place of `question`."""
     tools: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
@@ -31,9 +32,13 @@ class QuestionIn(Body):
     kind: str | None = None
     """number, math, choice, label, tags, json, text, code or open. By default the home's."""
     choices: Texts | None = None
+    """The options of a multiple-choice question."""
     context: str | None = None
+    """Text that the team and the reviewer read with the question."""
     topic: str | None = None
+    """Your own name for its subject. Tickets can be routed by it."""
     hint: str | None = None
+    """A note for the team."""
     drafts: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | None = None
     """Your own models' drafts, for a service whose model is `recorded`."""
     user: str | None = None
@@ -58,6 +63,8 @@ class CheckIn(QuestionIn):
 
 
 class ResultOut(BaseModel):
+    """What has become of a question."""
+
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     id: str
@@ -71,11 +78,17 @@ class ResultOut(BaseModel):
     confidence: float | None
     """The probability that it is right."""
     source: Source | None
+    """`memory` is a repeat of a question that a person has answered."""
     reason: Reason | None
+    """Why a person was asked, or was not."""
     expert_calls: int
+    """The asks that it cost. One that shares another's ticket counts none."""
     tokens: int
+    """The model tokens that it cost."""
     ticket: str | None
+    """The id of its ticket, if a person was asked."""
     error: str | None
+    """Why it failed."""
     sources: list[Passage] = []
     """The passages of the documents that the team's answer or guess rests on."""
     fields: dict[str, float] | None = None
@@ -90,25 +103,33 @@ class ResultOut(BaseModel):
 
 class Feedback(Body):
     correct: bool
+    """False opens a ticket."""
     answer: JsonValue = None
     """What it should have been. A reviewer is shown it as a suggestion."""
     comment: str = ""
+    """Shown to the reviewer."""
 
 
 class AdviceRequest(Body):
     request: str
+    """What the person asks for, in their words."""
     require: Texts = []
     """Hard constraints, such as `price <= 100`, or in plain words."""
     prefer: Texts = []
+    """Constraints that may be given up."""
     user: str | None = None
+    """The end user, whose decisions are remembered."""
     traits: dict[str, Any] | None = None
+    """What is known of the person, for the chance that they accept."""
     catalog: Rows | None = None
     """What may be recommended. By default the service's --catalog."""
 
 
 class DecisionBody(Body):
     accepted: bool
+    """Whether the person took the advice."""
     reason: str = ""
+    """Why not, in their words. It shapes the next advice."""
     catalog: Rows | None = None
     """The request's rows again, if the service no longer has them."""
 
@@ -126,24 +147,41 @@ class RevisionBody(Body):
 
 
 class AdviceOut(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
     id: str
     status: Literal["recommended", "none", "unsure", "waiting", "failed"]
     clarify: Clarify | None
+    """With `unsure`, what to ask the person."""
     recommendation: str | None
+    """The text to show."""
     name: str | None
+    """Of the recommended row."""
     item: dict[str, Any] | None
+    """The whole row."""
     constraints: list[Check]
     confidence: float | None
+    """The probability that it meets the hard constraints as they were meant."""
     shown_confidence: float | None
+    """How strongly to put it to the person. It is not a probability."""
     acceptance: float | None
+    """The chance that they accept."""
     acceptance_is_prior: bool
+    """That chance rests on a published study alone, since this home has no decisions yet."""
     verified: bool
+    """The facts were checked against a catalogue."""
     source: str | None
+    """`team`, `catalogue` (no model chose it), `expert` or `memory`."""
     relax: list[str]
+    """With `none`, the constraints to give up."""
     nearest: list[Option]
+    """With `none`, the rows that come closest."""
     notes: list[str]
+    """Warnings, such as words that were not checked."""
     ticket: str | None
+    """The id of its ticket, if a reviewer was asked."""
     iterations: int
+    """How many recommendations were tried."""
     model_calls: int
     expert_calls: int
     tokens: int

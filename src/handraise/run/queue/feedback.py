@@ -26,9 +26,11 @@ WORTH = 1.0
 @dataclass(frozen=True, slots=True)
 class Receipt:
     id: str
+    """The question's."""
     ticket: str | None
     """The open ticket under which a reviewer will look at it."""
     note: str
+    """What follows from the feedback, in a sentence."""
 
 
 def take_feedback(

@@ -18,17 +18,22 @@ class Options(Body):
     resume: str | None = None
     """The id of a request that waited. If this is the same request, it is taken up and not asked anew."""
     kind: str | None = None
+    """The kind of answer. By default the home's."""
     choices: Texts | None = None
+    """The options of a multiple-choice question."""
     hint: str | None = None
+    """A note for the team."""
 
     def overridden_by(self, other: Self) -> Self:
         return self.model_copy(update=other.model_dump(exclude_none=True))
 
 
 async def _from_headers(
-    handraise_wait: Annotated[float | None, Header(ge=0, le=LONGEST_WAIT)] = None,
-    handraise_on_wait: Annotated[OnWait | None, Header()] = None,
-    handraise_resume: Annotated[str | None, Header()] = None,
+    handraise_wait: Annotated[
+        float | None, Header(ge=0, le=LONGEST_WAIT, description="As `handraise.wait`.")
+    ] = None,
+    handraise_on_wait: Annotated[OnWait | None, Header(description="As `handraise.on_wait`.")] = None,
+    handraise_resume: Annotated[str | None, Header(description="As `handraise.resume`.")] = None,
 ) -> Options:
     return Options(wait=handraise_wait, on_wait=handraise_on_wait, resume=handraise_resume or None)
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from handraise.run.queue.submissions import Sender
 from handraise.server.access import Application, Caller, TheService
+from handraise.server.errors import refuses
 from handraise.server.openai.chat_format import ChatFormat
 from handraise.server.openai.chat_request import ChatRequest
 from handraise.server.openai.delivery import Delivery
@@ -14,18 +16,33 @@ from handraise.server.openai.options import HeaderOptions, Options, submission_i
 from handraise.server.openai.reply import MODEL, Format
 from handraise.server.openai.responses_format import ResponsesFormat
 from handraise.server.openai.responses_request import ResponsesRequest
-from handraise.server.rest import MISSING, IdempotencyKey, owner
+from handraise.server.rest import MISSING, REUSED, IdempotencyKey, owner
+from handraise.server.rest_bodies import ResultOut
 from handraise.team.service import Service
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"])
 LISTED_MODEL = {"id": MODEL, "object": "model", "created": 0, "owned_by": "handraise"}
 TEAM_SECONDS = 300
 """The team's own drafting is waited for like any model's, up to this limit."""
-UNANSWERED: dict[int | str, dict[str, Any]] = {
-    424: {"description": "The question failed, and would fail again."},
-    425: {"description": "It waits for a person. Resume it, or retrieve it by its id."},
-    502: {"description": "The model is unavailable for now."},
-}
+ReplyId = Annotated[
+    str, Path(description="The `id` of the reply or of its error, or the header Handraise-Id.")
+]
+UNANSWERED = (
+    refuses(424, "The question failed, and would fail again.")
+    | refuses(425, "It waits for a person. Resume it, or retrieve it by its id.")
+    | refuses(502, "The model is unavailable for now.")
+)
+CREATED = UNANSWERED | REUSED | refuses(400, "A parameter is wrong or unsupported. `param` names it.")
+
+
+class OpenAIReply(BaseModel, extra="allow"):
+    """OpenAI's own object, with one more field. With `stream` it comes as server-sent events."""
+
+    id: str
+    model: str = Field(
+        description="`handraise`, or `handraise-waiting` if the content is the waiting message."
+    )
+    handraise: ResultOut
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,18 +80,20 @@ TheCall = Annotated[Exchange, Depends(_call)]
 
 
 @router.get("/models")
-async def models(_: Application) -> dict[str, Any]:
+async def list_models(_: Application) -> dict[str, Any]:
+    """The one model, `handraise`, for clients that ask first."""
     return {"object": "list", "data": [LISTED_MODEL]}
 
 
-@router.get("/models/{name}")
-async def model(name: str, _: Application) -> dict[str, Any]:
+@router.get("/models/{name}", responses=refuses(404, "The name is another."))
+async def get_model(name: Annotated[str, Path(description="`handraise`.")], _: Application) -> dict[str, Any]:
+    """The same, by its name."""
     if name != MODEL:
         raise HTTPException(404, f"the only model is {MODEL!r}")
     return LISTED_MODEL
 
 
-@router.post("/chat/completions", responses=UNANSWERED)
+@router.post("/chat/completions", responses=CREATED, response_model=OpenAIReply)
 async def create_completion(
     body: ChatRequest, call: TheCall, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -83,7 +102,7 @@ async def create_completion(
     return await call.create(body, format, idempotency_key)
 
 
-@router.post("/responses", responses=UNANSWERED)
+@router.post("/responses", responses=CREATED, response_model=OpenAIReply)
 async def create_response(
     body: ResponsesRequest, call: TheCall, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -91,13 +110,15 @@ async def create_response(
     return await call.create(body, ResponsesFormat(body.echoed), idempotency_key)
 
 
-@router.get("/chat/completions/{id}", responses=MISSING | UNANSWERED)
-async def retrieve_completion(id: str, call: TheCall) -> Response:
+@router.get("/chat/completions/{id}", responses=MISSING | UNANSWERED, response_model=OpenAIReply)
+async def retrieve_completion(id: ReplyId, call: TheCall) -> Response:
     """An earlier completion, as it stands now."""
     return await call.retrieve(id, ChatFormat())
 
 
-@router.get("/responses/{id}", responses=MISSING | UNANSWERED)
-async def retrieve_response(id: str, call: TheCall, stream: bool = False) -> Response:
+@router.get("/responses/{id}", responses=MISSING | UNANSWERED, response_model=OpenAIReply)
+async def retrieve_response(
+    id: ReplyId, call: TheCall, stream: Annotated[bool, Query(description="Send it as events.")] = False
+) -> Response:
     """An earlier response, as it stands now."""
     return await call.retrieve(id, ResponsesFormat(), stream)
