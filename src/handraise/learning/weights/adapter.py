@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, LoraModel, PeftModel, get_peft_model
 from peft.tuners.lora import LoraLayer
 from transformers import PreTrainedModel
 
@@ -29,7 +29,7 @@ def trainable(model: PreTrainedModel, start: Path | None, seed: int) -> PeftMode
             config = LoraConfig(task_type="CAUSAL_LM", r=RANK, lora_alpha=ALPHA, target_modules=layers)
             adapted = cast(PeftModel, get_peft_model(model, config))
     # PEFT shortens the names to their endings. On loading, it would take those to mean fused experts too.
-    adapted.active_peft_config.target_modules = set(adapted.base_model.targeted_module_names)  # type: ignore[attr-defined]
+    adapted.active_peft_config.target_modules = set(cast(LoraModel, adapted.base_model).targeted_module_names)
     for layer in adapted.modules():
         if isinstance(layer, LoraLayer):  # autocast narrows the weights; PEFT would widen every input
             layer.cast_input_dtype_enabled = False
