@@ -6,12 +6,13 @@ from handraise.models.base import Request
 from handraise.questions.types import Question
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+IMAGE_ENCODER = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 
-def write_tiny_model(folder, *, model_type="llama", seed=0, **settings):
-    """Write a two-layer model into `folder` and return its source. `settings` override its config."""
+def write_tiny_model(folder, *, model_type="llama", seed=0, sees=False, **settings):
+    """Write a two-layer model into `folder` and return its source. `settings` override its text's config."""
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(SMOL)
     defaults = {
@@ -27,9 +28,15 @@ def write_tiny_model(folder, *, model_type="llama", seed=0, **settings):
         "eos_token_id": tokenizer.eos_token_id,
         "pad_token_id": tokenizer.pad_token_id,
     }
+    maker, config = AutoModelForCausalLM, defaults | settings
+    if sees:
+        maker, config = (
+            AutoModelForImageTextToText,
+            {"text_config": config, "vision_config": {**IMAGE_ENCODER}},
+        )
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **defaults | settings))
+        model = maker.from_config(AutoConfig.for_model(model_type, **config))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

@@ -35,7 +35,10 @@ def adapted_layers(folder):
         ),
         ("falcon_mamba", {"state_size": 4}, {"in_proj", "x_proj"}),
         ("qwen3_moe", {"num_experts": 4, **EXPERTS}, ATTENTION),
+        ("phimoe", {}, ATTENTION),
         ("nemotron", {}, ATTENTION | MLP - {"gate_proj"}),
+        ("gemma3", {"sees": True, "head_dim": 8}, ATTENTION | MLP),
+        ("mistral3", {"sees": True, "head_dim": 8}, ATTENTION | MLP),
     ],
 )
 def test_it_trains_and_its_adapter_is_used(tmp_path, model_type, settings, layers):
@@ -48,6 +51,7 @@ def test_it_trains_and_its_adapter_is_used(tmp_path, model_type, settings, layer
     model.use_adapter(tmp_path / "adapter")
     assert ask(model, asked)[0].probabilities[other] > before.probabilities[other]
     assert adapted_layers(tmp_path / "adapter") == layers
+    assert not any("vision" in name for name in load_file(tmp_path / "adapter" / WEIGHTS))
 
 
 def test_an_adapter_for_a_mixture_of_experts_keeps_its_rank_when_training_goes_on(tmp_path):

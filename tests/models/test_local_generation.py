@@ -62,8 +62,12 @@ def test_a_real_model_matches_generate():
         ("nemotron", {}, False),  # it claims to take any attention, and drops its arguments
         ("mistral", {"sliding_window": 16}, False),
         ("gemma2", {"sliding_window": 16, "head_dim": 8}, False),
+        ("gemma3", {"sees": True, "sliding_window": 16, "head_dim": 8}, False),
+        ("mistral3", {"sees": True, "sliding_window": None, "head_dim": 8}, True),
+        ("llama4_text", {"head_dim": 8, "intermediate_size_mlp": 64}, False),
         ("lfm2", {"layer_types": ["conv", "full_attention"]}, False),
         ("mamba", {"state_size": 4}, False),
+        ("falcon_mamba", {"state_size": 4}, False),
     ],
 )
 def test_each_architecture_matches_generate(tmp_path, model_type, settings, packs):

@@ -6,7 +6,16 @@ from typing import cast
 
 import torch
 import transformers
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from handraise.errors import UnavailableError
 from handraise.models.lora import FILES
@@ -42,7 +51,7 @@ def load(
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         if not tokenizer.chat_template:
             raise ValueError("it has no chat template; use an instruction-tuned model")
-        model = AutoModelForCausalLM.from_pretrained(
+        model = _model_class(source).from_pretrained(
             source,
             dtype=dtype or fast_dtype(device),
             device_map=device,
@@ -52,6 +61,15 @@ def load(
     except Exception as error:  # the hub, the file formats and the devices each raise their own
         raise UnavailableError(f"Cannot load local:{source}: {first_line(error)}") from error
     return model, tokenizer
+
+
+def _model_class(source: str) -> type[AutoModelForCausalLM | AutoModelForImageTextToText]:
+    """Some chat models, such as Mistral 3, are known to Transformers only with their image encoder."""
+    config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    sees = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder
+    if sees and type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        return AutoModelForImageTextToText
+    return AutoModelForCausalLM
 
 
 def with_adapter(model: PreTrainedModel, folder: Path) -> PreTrainedModel:
