@@ -70,6 +70,7 @@ def table(path):
         ([HEADER, *BODY, ["Total", "", "19.8", ""]], f"{TOTALS}: row 5"),
         ([HEADER, *BODY, ["", "Grand Total (3 records)"]], f"{TOTALS}: row 5"),
         ([HEADER, *BODY[:2], ["", "Subtotal", "12.8", ""], BODY[2]], f"{TOTALS}: row 4"),
+        ([HEADER, *BODY, ["Total", "3 tickets", "19.8", ""]], f"{TOTALS}: row 5"),
         ([HEADER, *BODY, ["", "Summe", "19.8", ""]], f"{TOTALS}: row 5"),
         ([HEADER, *BODY, ["", "", "19.8", ""]], f"{TOTALS}: row 5"),
     ],
@@ -105,9 +106,29 @@ def test_a_blank_row_takes_no_other_rows_id():
     assert rows == [("row 2", "", None), *CLEAN]
 
 
-def test_a_first_row_of_data_is_not_taken_for_the_header():
+@pytest.mark.parametrize(
+    "data", ["Hallo,message\nDanke,text\n", "Hallo,mail\n\nDanke,message\nBitte,message\nGut,mail\n"]
+)
+def test_a_row_of_data_is_not_taken_for_the_header(data):
     with pytest.raises(InputError, match=r"\('Betreff', 'Kanal'\)"):
-        read(saved("q.csv", "Betreff,Kanal\nHallo,message\nDanke,text\n"))
+        read(saved("q.csv", f"Betreff,Kanal\n{data}"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_reports_opening_block_is_no_part_of_a_catalogue_or_of_labels(suffix):
+    pieces = [["ACME Ltd"], ["Exported by", "Ana"], ["Filter: open, urgent"], ["Date:", "2026-05-31"]]
+    menu = [["dish", "price", "colour"], ["Pie", "3", "brown"], ["Soup", "n/a", "red"], ["Tea", "2", ""]]
+    for chance in map(random.Random, range(20)):
+        block = [*chance.sample(pieces, chance.randint(1, 4)), []]
+        catalogue = Catalogue.read(saved(f"c.{suffix}", block + menu))
+        assert [row["dish"] for row in catalogue.rows] == ["Pie", "Soup", "Tea"], block
+        for queues in ([["Queue"], ["cards"], ["fees"]], [["Queue", "Open"], ["cards", "3"], ["fees", "4"]]):
+            assert read_labels(saved(f"l.{suffix}", block + queues)) == ["cards", "fees"], block
+
+
+def test_a_web_page_that_is_named_as_a_workbook_gets_a_way_out():
+    with pytest.raises(InputError, match=r"use Save As to make it an \.xlsx"):
+        read(saved("jira.xls", "<html><table><tr><td>question</td></tr></table></html>"))
 
 
 def test_any_mix_of_these_gives_the_clean_rows():
@@ -289,6 +310,7 @@ def test_a_catalogue_with_all_of_it(name):
             "sep=;\nOur queues;\nQueue;Owner\nBilling;a\nCard lost;b\nQueue;Owner\nRückgabe;c\nTotal;3\n",
         ),
         ("l.xlsx", [["Billing", "Card lost", "Rückgabe"]]),
+        ("l.xlsx", [["Report:", "Ours"], ["Queue"], ["Billing"], ["Card lost"], ["Rückgabe"]]),
         (
             "l.xlsx",
             {"Notes": [["Ours"], ["in May"]], "List": [["Queue"], ["Billing"], ["Card lost"], ["Rückgabe"]]},
@@ -307,8 +329,8 @@ def test_labels_that_only_look_like_something_else(caplog):
     assert read_labels(saved("l.txt", "label\nQueue\nStack")) == ["Queue", "Stack"]
     assert read_labels(saved("l.xlsx", [["Label", "note"], ["007", "a"]])) == ["007"] and not caplog.text
     for _ in range(2):
-        assert read_labels(saved("de.txt", "Abteilung\nfees\ncards"))[0] == "Abteilung"
-    assert caplog.messages == ["de.txt: 'Abteilung' is taken as a label. If it is a heading, delete it."]
+        assert read_labels(saved("g.txt", "Support group\nfees\ncards"))[0] == "Support group"
+    assert caplog.messages == ["g.txt: 'Support group' is taken as a label. If it is a heading, delete it."]
 
 
 @pytest.mark.parametrize(
@@ -316,7 +338,8 @@ def test_labels_that_only_look_like_something_else(caplog):
     [
         ("l.txt", "\n", "no labels"),
         ("l.txt", "Queue\n", "no labels"),
-        ("l.csv", "label,meaning\n", "no labels"),
+        ("l.csv", "label,meaning\n", "may be a table's header"),
+        ("l.txt", "Queue, cards, loans", "or begin with a heading"),
         ("l.txt", "cards\nCards", "line 2: the labels 'cards' and 'Cards' differ only in case"),
         ("l.txt", "cards loans fees", "may be one label or several"),
         ("l.txt", "['cards', 'loans']", 'must be like ["billing"'),

@@ -121,7 +121,7 @@ def _opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 @contextmanager
-def parsing(path: Path, what: str) -> Iterator[None]:
+def parsing(path: Path, what: str, way_out: str = "save it again") -> Iterator[None]:
     """A damaged binary file can make its library raise nearly anything."""
     try:
         yield
@@ -129,4 +129,4 @@ def parsing(path: Path, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200]
-        raise InputError(f"{path}: cannot be read as {what} ({cause}); open it, and save it again") from error
+        raise InputError(f"{path}: cannot be read as {what} ({cause}); open it, and {way_out}") from error

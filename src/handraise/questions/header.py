@@ -30,6 +30,8 @@ class _Line:
     cells: Cells
     filled: dict[int, object]
     is_expected: bool
+    is_set_apart: bool
+    """The row above it is empty."""
 
     @property
     def is_words(self) -> bool:
@@ -47,13 +49,11 @@ def plain_name(name: object) -> str:
 
 def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> Header:
     """By the rows' shapes. Where those leave a doubt, a row with an `expected` name is the header."""
-    wanted, lines = {*map(plain_name, expected)}, []
-    for index, row in enumerate(rows):
-        if filled := {column: cell for column, cell in enumerate(row) if not is_blank(cell)}:
-            lines.append(_Line(index, row, filled, not wanted.isdisjoint(map(plain_name, filled.values()))))
+    lines = _lines(rows, {*map(plain_name, expected)})
     if not lines:
         return Header(0, 0, False, ())
-    place = next(place for place in range(len(lines)) if not _is_title(lines[place], lines[place + 1 :]))
+    start = _start_of_table(lines)
+    place = next(at for at in range(start, len(lines)) if not _is_title(lines[at], lines[at + 1 :]))
     if named := [above for above in range(place + 1) if lines[above].is_expected]:
         place = named[-1]
     else:
@@ -62,17 +62,37 @@ def find_header(rows: Sequence[Cells], expected: Collection[str] = ()) -> Header
     return Header(header.index, len(header.filled), header.is_expected, [x.cells for x in lines[place + 1 :]])
 
 
+def _lines(rows: Sequence[Cells], wanted: set[str]) -> list[_Line]:
+    """The rows that are not empty."""
+    lines: list[_Line] = []
+    for index, row in enumerate(rows):
+        if filled := {column: cell for column, cell in enumerate(row) if not is_blank(cell)}:
+            is_expected = not wanted.isdisjoint(map(plain_name, filled.values()))
+            lines.append(_Line(index, row, filled, is_expected, bool(lines) and lines[-1].index < index - 1))
+    return lines
+
+
+def _start_of_table(lines: Sequence[_Line]) -> int:
+    """A report may begin with a block of any shape. After an empty row, a wider one is then the table."""
+    for place, line in enumerate(lines[:-1]):
+        if line.is_set_apart and line.is_words and line.covers(lines[place:]):
+            widest_above = max(len(each.filled) for each in lines[:place])
+            if min(len(line.filled), len(lines[place + 1].filled)) > widest_above:
+                return place
+    return 0
+
+
 def _is_title(line: _Line, below: Sequence[_Line]) -> bool:
     """Such as "May report", "Exported: | 2026-05-31", or names of groups of columns."""
-    size = len(line.filled)
+    size, (first, *others) = len(line.filled), [str(cell).strip() for cell in line.filled.values()]
     if size == 1 and len(below) > 1 and len(below[0].filled) > 2:
         return True
-    if not any(each.is_words and len(each.filled) >= size for each in below[:-1]):
-        return False  # nothing else could be the header
-    first, *others = (str(cell).strip() for cell in line.filled.values())
-    if first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
+    may_be_headers = [each for each in below[:-1] if each.is_words]
+    if may_be_headers and first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
         return True
-    following, is_set_apart = below[0], below[0].index > line.index + 1
+    if not any(len(each.filled) >= size for each in may_be_headers):
+        return False
+    following, is_set_apart = below[0], below[0].is_set_apart
     is_above_names = following.is_words and following.covers(below) and not any(x.is_words for x in below[1:])
     if line.covers(below):
         return is_above_names and is_set_apart and not line.is_words
@@ -84,10 +104,12 @@ def _is_title(line: _Line, below: Sequence[_Line]) -> bool:
 def _named_below(lines: Sequence[_Line], place: int) -> int:
     """A title can have the shape of a header, above all in a table of one or two columns."""
     line, below = lines[place], lines[place + 1 :]
-    if len(line.filled) > 1 and line.is_words and line.covers(below):
-        return place
+    looks_like_names = len(line.filled) > 1 and line.is_words and line.covers(below)
     for step, each in enumerate(below[:-1], 1):
-        begins_a_block = step == 1 or each.index > lines[place + step - 1].index + 1
-        if each.is_expected and each.is_words and begins_a_block:
-            return place + step
+        if each.is_expected and each.is_words:
+            is_unlike_data = each.is_set_apart and not any(x.is_expected for x in below[step:])
+            if is_unlike_data or (not looks_like_names and (step == 1 or each.is_set_apart)):
+                return place + step
+            if looks_like_names:  # the expected name is a value, such as the channel "message"
+                break
     return place

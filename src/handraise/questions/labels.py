@@ -32,6 +32,8 @@ HEADINGS = (
 """What lists of labels are called. Nothing in a file's shape tells a heading from a first label."""
 
 Placed = tuple[str, object]
+Line = tuple[str, str]
+"""Its place, and its text."""
 _LIST = re.compile(r"""\s*\[\s*["']""")
 _BULLET = re.compile(r"\s*[-*•]\s+")
 
@@ -108,29 +110,37 @@ def _in_table(
         yield from (("its only row", name) for name in names)
 
 
-def _in_lines(path: Path, lines: Sequence[tuple[str, str]], notes: FileNotes) -> Iterable[Placed]:
+def _in_lines(path: Path, lines: Sequence[Line], notes: FileNotes) -> Iterable[Placed]:
+    listed, has_heading = _below_heading(lines, notes)
+    if len(listed) != 1:
+        is_bulleted = all(_BULLET.match(line) for _, line in listed)
+        return [(place, _BULLET.sub("", line, 1) if is_bulleted else line) for place, line in listed]
+    [(place, line)] = listed
+    first, *others = labels = _parted(line)
+    if not has_heading and (plain_name(first) in HEADINGS if others else " " in line):
+        doubt = "a table's header, or begin with a heading" if others else "one label or several"
+        raise InputError(
+            f"{path}: {line[:60]!r} may be {doubt}; put each label on a line of its own, "
+            "under a first line 'label'"
+        )
+    return [(place, label) for label in labels]
+
+
+def _below_heading(lines: Sequence[Line], notes: FileNotes) -> tuple[Sequence[Line], bool]:
+    """The lines that hold labels, and whether a heading came first: "Queue", "Teams:" or "Queues: a, b"."""
     if not lines:
-        return ()
-    place, first = lines[0]
+        return lines, False
+    (place, first), *others = lines
     heading, colon, rest = first.removeprefix("#").partition(":")
-    is_known = plain_name(heading) in HEADINGS and (len(lines) == 1 or not rest)  # "topic:tax" is a label
-    if has_heading := is_known or bool(colon and not rest):
-        lines = [(place, rest.strip())] if rest else lines[1:]
+    is_known = plain_name(heading) in HEADINGS and not (others and rest)  # "topic:tax" is a label
+    if is_known or (colon and not rest):
         if plain_name(heading) not in STANDARD:
             notes.add(f"{heading!r} is taken as a heading. If it is a label, put a line 'label' above it.")
-    elif first.isalpha() and first.istitle() and len(lines) > 2 and all(x.islower() for _, x in lines[1:]):
+        return [(place, rest.strip())] if rest else others, True
+    is_capitalised = first[0].isupper() and first.replace(" ", "").isalpha()
+    if is_capitalised and len(others) > 1 and all(line.islower() for _, line in others):
         notes.add(f"{first!r} is taken as a label. If it is a heading, delete it.")
-    if len(lines) != 1:
-        is_bulleted = all(_BULLET.match(line) for _, line in lines)
-        return [(place, _BULLET.sub("", line, 1) if is_bulleted else line) for place, line in lines]
-    [(place, line)] = lines
-    if len(labels := _parted(line)) == 1 and " " in line and not has_heading:
-        raise InputError(
-            f"{path}: {line[:60]!r} may be one label or several; "
-            "put each on a line of its own, under a first line 'label'"
-        )
-    is_headed = not has_heading and len(labels) > 1 and plain_name(labels[0]) in STANDARD
-    return () if is_headed else [(place, label) for label in labels]
+    return lines, False
 
 
 def _parted(line: str) -> list[str]:

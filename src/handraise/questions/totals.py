@@ -11,6 +11,7 @@ TOTALS = "a row of totals"
 
 _LABEL = re.compile(r"\s*(?:sub|grand )?totals?:?(?:(?:(?<=:) ?| ?\()\d[\d.,]*(?: \w+)?\)?)?\s*", re.I)
 _AMOUNT = re.compile(r"[-+$£€¥\s]*\d[\d.,'’\s]*[$£€¥%]?\s*")
+_COUNT = re.compile(r"\s*\d[\d.,]* [^\W\d]+\s*")
 _WORD = re.compile(r"\s*[^\W\d]+:?\s*")
 
 
@@ -20,12 +21,13 @@ def is_totals_label(text: str) -> bool:
 
 
 def says_total(record: Record) -> bool:
-    """It begins with such a label, and has nothing else but amounts."""
+    """It begins with such a label, and has nothing else but amounts, or counts such as "12 tickets"."""
     if len(record.cells) < 2:
         return False
     filled = (cell for cell in record.cells.values() if not is_blank(cell))
     first = next(filled, None)
-    return isinstance(first, str) and is_totals_label(first) and all(map(_is_amount, filled))
+    is_labelled = isinstance(first, str) and is_totals_label(first)
+    return is_labelled and all(_is_amount(cell) or _COUNT.fullmatch(str(cell)[:40]) for cell in filled)
 
 
 def sums_up(last: Record, above: Iterable[Record]) -> bool:

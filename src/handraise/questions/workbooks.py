@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ Sheets = Mapping[str, Iterable[Cells]]
 
 def workbook_grid(path: Path, expected: Collection[str], notes: FileNotes) -> Grid:
     """Of the first visible sheet, unless that holds only notes or lacks the `expected` columns."""
-    with parsing(path, _what(path)):
+    with _parsing(path):
         found = _xlsx_sheets(path) if format_of(path) == ".xlsx" else _other_sheets(path)
         sheets = {name: iter(rows) for name, rows in found.items()}
         heads = {name: [*islice(rows, HEAD)] for name, rows in sheets.items()}
@@ -55,15 +55,16 @@ def _is_better(later: Header, first: Header) -> bool:
 
 def _guarded(path: Path, rows: Iterable[Cells]) -> Iterator[Cells]:
     size = 0
-    with parsing(path, _what(path)):
+    with _parsing(path):
         for row in rows:
             size += sum(len(cell) for cell in row if isinstance(cell, str))
             check_size(path, size)  # a text that repeats is stored only once
             yield row
 
 
-def _what(path: Path) -> str:
-    return f"an {format_of(path)} workbook"
+def _parsing(path: Path) -> AbstractContextManager[None]:
+    """Some help desks export a web page that is named .xls. Excel opens it, and a plain save keeps it one."""
+    return parsing(path, f"an {format_of(path)} workbook", "use Save As to make it an .xlsx workbook")
 
 
 def _xlsx_sheets(path: Path) -> Sheets:
