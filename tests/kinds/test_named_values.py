@@ -21,6 +21,8 @@ QUESTION = Question("Which? Priority: other", choices=("Paris", "New York", "Rom
         ("label", "Intent: close_account", "close_account"),
         ("label", "**Predicted intent:** Close account.", "close_account"),
         ("label", "意图：refund", "refund"),
+        ("label", "Kategorie: „refund“", "refund"),
+        ("choice", "Réponse : « C »", "C"),
         ("label", "Intent: refund\nConfidence: 0.9", "refund"),
         ("label", '{"intent": "close_account"}', "close_account"),
         ("label", '```json\n{"queue_name":"billing","confidence":0.9}\n```', "billing"),

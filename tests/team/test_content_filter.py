@@ -20,6 +20,8 @@ def filtering(stop):
         error(403, "m requires moderation on OpenAI. Your input was flagged for violence.", code=403),
         error(200, "Output blocked by content filtering policy"),
         Response({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT", "index": 0}]}),
+        Response({"choices": [{"finish_reason": "SAFETY", "index": 0}]}),
+        Response({"choices": [{"finish_reason": "RECITATION", "message": {"content": "#### 4"}}]}),
     ],
 )
 def test_it_opens_a_ticket_whose_answer_stands(stop):

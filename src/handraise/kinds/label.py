@@ -25,7 +25,7 @@ MAX_NEW_LABEL_WORDS = 4
 
 # Signs that tell labels apart (C, C++ and C#; -1 and 1; A- and A) count as words. The rest separates.
 _WORD = re.compile(
-    r"""[^\s_\-–—/\\|.,:;!?*`"'“”‘’()\[\]{}。，：+#<>=]+|[+#<>=]|(?<!\w)-(?=\d)|(?<=\w)-(?![\w-])"""
+    r"""[^\s_\-–—/\\|.,:;!?*`"'“”‘’„«»「」()\[\]{}。，：+#<>=]+|[+#<>=]|(?<!\w)-(?=\d)|(?<=\w)-(?![\w-])"""
 )
 _NEGATIONS = frozenset({"not", "no", "never", "neither", "nor", "isn", "doesn", "don", "cannot"})
 _REACH = 40

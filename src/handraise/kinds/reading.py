@@ -50,7 +50,7 @@ _REFUSAL = re.compile(
 NEGATION = re.compile(
     r"\b(?:not|incorrect|wrong|false|cannot|except|(?:anything|all) but|ruled? out)\b|n't", re.I
 )
-_WRAPPING = " \t\r\n*_`\"'“”‘’"
+_WRAPPING = " \t\r\n*_`\"'“”‘’„«»「」"
 
 
 class Statement(NamedTuple):

@@ -14,6 +14,8 @@ from handraise.models.thinking import closes_a_thought, opens_a_thought, visible
 _LEAST_ALLOWED_MASS = 0.05
 """With less on the allowed replies together, the model is saying something else and their ratio is noise."""
 _CUT_OFF = ("length", "model_length", "max_tokens")
+_FILTERS = ("content_filter", "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+"""How such a finish reason begins. Gemini writes `content_filter: SAFETY`, or just its own word."""
 
 
 class _Candidate(BaseModel):
@@ -52,11 +54,12 @@ class _Choice(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _with_message(cls, given: Any) -> Any:
-        """Gemini leaves it out where a filter or the limit left nothing: `content_filter: SAFETY`."""
+        """Gemini leaves it out where a filter or the limit left nothing."""
         if not isinstance(given, dict) or given.get("message") is not None:
             return given
         reason = str(given.get("finish_reason"))
-        return given | {"message": {}} if "_filter" in reason or reason in _CUT_OFF else given
+        is_empty = reason.startswith(_FILTERS) or "_filter" in reason or reason in _CUT_OFF
+        return given | {"message": {}} if is_empty else given
 
 
 _Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -143,7 +146,7 @@ class Completion(BaseModel):
     def reply(self, request: Request, quirks: Set[Quirk]) -> Reply:
         choice = self.choices[0]
         opening = "<think>" if self.cut_off and Quirk.TEMPLATE_OPENS_THOUGHT in quirks else ""
-        is_filtered = (choice.finish_reason or "").startswith("content_filter")
+        is_filtered = (choice.finish_reason or "").startswith(_FILTERS)
         declined = is_filtered or choice.message.refusal
         text = "" if declined else visible_text(opening + self.content)
         tokens = choice.logprobs.content if text and isinstance(choice.logprobs, _Logprobs) else []
