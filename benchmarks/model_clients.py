@@ -3,7 +3,8 @@
     python benchmarks/model_clients.py [--python OTHER_PYTHON] [CLIENT ...]
 
 Each runs in a process of its own and calls a provider on loopback, 16 calls at once. LiteLLM and any-llm are
-not among our dependencies, so `--python` names an environment that has them.
+not among our dependencies, so `--python` names an environment that has them. The clients `anthropic`,
+`gemini`, `azure` and `bedrock` are ours for those providers. `bedrock_signed` has AWS credentials and no key.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 CALLS, AT_ONCE = 320, 16
@@ -20,15 +22,21 @@ PROMPT = "Which queue is this ticket for? " * 30
 MESSAGES = [{"role": "user", "content": PROMPT}]
 
 
-def handraise(url):
+def handraise(url, provider="openai", api_key="key"):
     import aiohttp  # noqa: F401  (it would be imported at the first call)
 
     from handraise.models.base import Request
     from handraise.models.openai import OpenAIModel
     from handraise.questions.types import Question
 
-    model = OpenAIModel("m", url, api_key="key")
+    model = OpenAIModel("m", url, provider=provider, api_key=api_key)
     return lambda: model.reply(Request(tuple(MESSAGES), Question(PROMPT))), model.aclose
+
+
+def bedrock_signed(url):
+    os.environ |= {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "key", "AWS_REGION": "us-east-1"}
+    os.environ |= {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url, "AWS_EC2_METADATA_DISABLED": "true"}
+    return handraise(url, "bedrock", api_key="")
 
 
 def openai(url):
@@ -65,7 +73,21 @@ def litellm(url):
     return call, litellm.close_litellm_async_clients
 
 
-CLIENTS = {client.__name__: client for client in (handraise, openai, pydantic_ai, any_llm, litellm)}
+CLIENTS = {each.__name__: each for each in (handraise, bedrock_signed, openai, pydantic_ai, any_llm, litellm)}
+CLIENTS |= {name: partial(handraise, provider=name) for name in ("anthropic", "gemini", "azure", "bedrock")}
+REPLIES = {
+    "messages": {
+        "content": [{"type": "text", "text": "billing"}],
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 210, "output_tokens": 1},
+    },
+    "converse": {
+        "output": {"message": {"content": [{"text": "billing"}]}},
+        "stopReason": "end_turn",
+        "usage": {"inputTokens": 210, "outputTokens": 1},
+    },
+}
+"""By the end of their paths, where they are not in OpenAI's shape."""
 
 
 async def measure(name, url):
@@ -96,10 +118,15 @@ def main():
         print(json.dumps(asyncio.run(measure(options.clients[0], options.url))))
         return
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from fake_openai import FakeOpenAI, completion
+    from fake_openai import FakeOpenAI, Response, completion
 
     usage = {"prompt_tokens": 210, "completion_tokens": 1, "total_tokens": 211}
-    with FakeOpenAI(completion("billing", usage=usage)) as provider:
+
+    def reply(call):
+        own = REPLIES.get(call.path.rpartition("/")[2])
+        return Response(own) if own else completion("billing", usage=usage)
+
+    with FakeOpenAI(reply) as provider:
         for name in options.clients:
             subprocess.run([options.python, __file__, name, "--url", provider.url], check=True)
 

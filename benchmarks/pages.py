@@ -1,6 +1,7 @@
 """Time every page and inbox action over HTTP, on a home of 100,000 questions of which 10,000 wait.
 
     python benchmarks/pages.py /tmp/big-home
+    python benchmarks/pages.py /tmp/all-asked --search --rounds 10   # the inbox's search, in 100,000 tickets
 
 The first call builds the home. The demo's model-written messages go through a real service, and their rows
 are then copied under new texts, with nearby embeddings. Each timing runs `handraise serve` on a copy.
@@ -40,6 +41,14 @@ from handraise.team.service import Service
 
 COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers", "lessons", "reviews")
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
+ALL_ASKED = {"waiting": 0.1, "expert": 0.9}
+SEARCHES = {
+    "a common word": "q=card",
+    "three words, one hit": "q=my+order+54321",
+    "no hit": "q=no+such+words",
+    "by answer": "answer=card",
+    "by reviewer": "reviewer=reviewer",
+}
 CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
 TARGET_MS = 100
 WAVE = 20
@@ -69,7 +78,7 @@ async def seed(team: Team, rows, labels) -> dict[str, list[str]]:
     return ends
 
 
-def build(home: Path, count: int) -> None:
+def build(home: Path, count: int, shares: dict[str, float]) -> None:
     rows = read_rows(str(files("handraise.cli") / "demo.csv"), Columns(gold="queue"))[:160]
     labels = sorted({row.gold for row in rows})
     team = Team("recorded", home=home, labels=tuple(labels))
@@ -81,7 +90,7 @@ def build(home: Path, count: int) -> None:
             stored = {t: connection.execute(select(t).where(own[t] == key)).mappings().all() for t in tables}
             seeds[key] = questions.load(connection, key), stored
         pending, answer = defaultdict(list), questions.last_answer(connection)
-        for number, end in enumerate(dice.choice([*SHARES], count - len(seeds), p=[*SHARES.values()])):
+        for number, end in enumerate(dice.choice([*shares], count - len(seeds), p=[*shares.values()])):
             question, stored = seeds[ends[end][number % len(ends[end])]]
             answer += end == "expert"
             moment = now - 30 * 86400 * (1 - number / count)
@@ -189,18 +198,27 @@ def one_round(admin, other, shop, number, timed) -> None:
         timed(name, admin, "GET", f"/{name}")
 
 
+def searches(admin, other, shop, number, timed) -> None:
+    timed("queue", admin, "GET", "/inbox")
+    for name, query in SEARCHES.items():
+        timed(name, admin, "GET", f"/inbox?{query}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("--questions", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument(
+        "--search", action="store_true", help="only search, where every question has a ticket"
+    )
+    parser.add_argument(
         "--settle", type=float, default=20, help="seconds between the start and the first request"
     )
     parser.add_argument("--pause", type=float, default=0.02, help="seconds between requests")
     options, times = parser.parse_args(), defaultdict(list)
     if not options.home.exists():
-        build(options.home, options.questions)
+        build(options.home, options.questions, ALL_ASKED if options.search else SHARES)
 
     def timed(name, client, *request, **body):
         time.sleep(options.pause)
@@ -214,7 +232,7 @@ def main() -> None:
         time.sleep(options.settle)
         print("Before:", other.get("/api/tickets").json()["counts"])
         for number in range(options.rounds):
-            one_round(admin, other, shop, number, timed)
+            (searches if options.search else one_round)(admin, other, shop, number, timed)
         print("After: ", other.get("/api/tickets").json()["counts"], f"load {os.getloadavg()[0]:.1f}")
     print(f"{'ms':24}{'calls':>6}{'first':>8}{'median':>8}{'p95':>8}{'most':>8}{'CPU p95':>8}")
     for name, pairs in times.items():
