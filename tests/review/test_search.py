@@ -3,7 +3,7 @@
 import pytest
 from reviewing import review_of, split, sums, waiting
 from scripted import plain_team, saying
-from serving import serving
+from serving import eventually, serving
 
 from handraise import InputError
 
@@ -66,3 +66,11 @@ def test_nor_while_the_same_question_awaits_a_blind_audit_in_another_scope():
     assert [line.answer for line in team.inbox.search()] == [None]
     team.inbox.answer(second, "plum", "ann")
     assert [line.answer for line in team.inbox.search()] == ["plum", "plum"]
+
+
+def test_a_call_with_no_user_is_shown_as_from_its_key():
+    with serving(plain_team("recorded")) as served:
+        ids = [served.service.submit(**sums(1)[0], caller="shop", user=user) for user in (None, "ann")]
+        tickets = [eventually(lambda id=id: served.service.result(id).ticket) for id in ids]
+        queue, nobodys, anns = (served.client().get(f"/inbox/{id}".rstrip("/")).text for id in ("", *tickets))
+    assert "<dd>@shop</dd>" in nobodys and "<dd>@shop/ann</dd>" in anns and "~call" not in queue

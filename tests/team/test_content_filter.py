@@ -2,6 +2,7 @@
 
 import pytest
 from fake_openai import FakeOpenAI, Response, error
+from reviewing import review_of
 
 from handraise import QuestionError, Team
 
@@ -43,3 +44,12 @@ def test_shadow_mode_tells_the_caller_and_passes_no_empty_reply_on():
         with pytest.raises(QuestionError, match="content filter"):
             team.ask("A threat")
         assert team.ask("2+2?").answer == "4"
+
+
+@pytest.mark.parametrize(
+    ("stop", "why"),
+    [(AZURE, "content filter stopped"), (error(400, "The prompt is too long"), "too long for the model")],
+)
+def test_the_reviewer_is_told_why_there_is_no_draft(stop, why):
+    with filtering(stop) as server, Team(f"openai:m@{server.url}", kind="number") as team:
+        assert why in review_of(team).show(team.ask("A threat").ticket, "ann").why

@@ -72,6 +72,7 @@ def notify(
 ) -> None:
     """Send the digests that are due, as `serve --notify` does by itself."""
     from handraise.cli.display import say
+    from handraise.inbox.channels import WHY
     from handraise.inbox.notices import Notifier
     from handraise.settings.service import load_service_settings
 
@@ -89,4 +90,4 @@ def notify(
     say(f"{sent} sent.")
     if failed:
         names = ", ".join(channel.name for channel in failed)
-        raise UnavailableError(f"{names} did not take the notice; `apprise -vv -b test URL` says why")
+        raise UnavailableError(f"{names} did not take the notice; {WHY}")

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from apprise import Apprise
 
 SEND_SECONDS = 30
+WHY = "`apprise -vv -b test URL` says why"
+"""Apprise's own account of a failure may quote the URL, so it is never passed on."""
 _NAMED = re.compile(r"([\w.@+,-]+)=(.*)", re.S)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from handraise import clock
 from handraise.errors import log
-from handraise.inbox.channels import SEND_SECONDS, Channel, Paragraph, channels_of
+from handraise.inbox.channels import SEND_SECONDS, WHY, Channel, Paragraph, channels_of
 from handraise.inbox.lists import due, excerpt
 from handraise.settings.service import ServiceSettings
 from handraise.store import holds, notices, questions, routing, ticket_lists
@@ -71,10 +71,8 @@ class Notifier:
                 return False
         with self._database.read() as connection:  # anew, since another process may have had a turn
             waiting, told = self._waiting(connection), notices.told(connection, channel.id)
-            news, failures = (
-                self._news(channel, waiting, told),
-                notices.states(connection)[channel.id].failures,
-            )
+            news = self._news(channel, waiting, told)
+            failures = notices.states(connection)[channel.id].failures
             digest = self._digest(connection, channel, waiting, news)
         is_sent = bool(news) and channel.send(*digest)
         with self._database.write(locks=[COMMON]) as connection:
@@ -86,7 +84,7 @@ class Notifier:
             elif news:
                 pause = min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** min(failures, 20))
                 notices.rest(connection, channel.id, pause, failures + 1)
-                log.warning("%s did not take a notice; trying again in %d s", channel.name, pause)
+                log.warning("%s did not take a notice; trying again in %d s. %s", channel.name, pause, WHY)
             else:
                 notices.rest(connection, channel.id, 0, failures)
         return is_sent

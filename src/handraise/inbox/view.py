@@ -1,6 +1,6 @@
 """What one reviewer may see of one ticket. What must stay blind is left out here, for page and API alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,7 +18,8 @@ from handraise.inbox.similar import Similar
 from handraise.inbox.starting import start_of
 from handraise.inbox.ticket import Ticket
 from handraise.learning.approved.library import Approved, Library
-from handraise.policy.state import EXPERT
+from handraise.models.base import FILTERED, TOO_LONG
+from handraise.policy.state import EXPERT, Draft
 from handraise.policy.tools import MustAsk
 from handraise.questions.chat import chat_of
 from handraise.questions.messages import ChatMessage
@@ -199,7 +200,9 @@ def view_of(
         advice,
         question.scope,
         row.reason,
-        ASKED_AGAIN if is_doubted else _why(ticket, options, bool(feedback), withheld, must_ask, shadow),
+        ASKED_AGAIN
+        if is_doubted
+        else _why(ticket, options, written, bool(feedback), withheld, must_ask, shadow),
         blind,
         episode.confidence if episode and episode.state.leader is not None else None,
         episodes.rows_waiting_on(connection, key),
@@ -241,6 +244,7 @@ def view_of(
 def _why(
     ticket: Ticket,
     options: Sequence[DraftOption],
+    written: Sequence[Draft],
     reported: bool,
     withheld: Approved | None,
     must_ask: MustAsk | None,
@@ -269,7 +273,7 @@ def _why(
     if ticket.question.has_own_draft:
         return "The caller brought an answer to be checked, and the team is not sure enough of it."
     if not answers:
-        return "The team has no answer of its own."
+        return _why_no_answer({signal for draft in written for signal in draft.signals})
     if len(answers) > 1 and ticket.kind.slow:  # their wordings differ, and perhaps no more
         return f"The team is not sure of any of its {len(answers)} drafts."
     if len(answers) > 1:
@@ -277,6 +281,14 @@ def _why(
     if answers[0].approved:
         return "The team found an approved answer, but is not sure enough that it fits."
     return "The team has one answer, but is not sure enough of it."
+
+
+def _why_no_answer(signals: Collection[str]) -> str:
+    if FILTERED in signals:
+        return "The provider's content filter stopped the team's drafts."
+    if TOO_LONG in signals:
+        return "The question is too long for the model to read."
+    return "The team has no answer of its own."
 
 
 def _doubt_about(withheld: Approved, ticket: Ticket) -> str:

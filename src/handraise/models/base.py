@@ -10,6 +10,8 @@ from handraise.questions.types import Question
 
 FILTERED = "content_filter"
 """The signal of a reply that is empty because the provider's content filter stopped it."""
+TOO_LONG = "question_too_long"
+"""The same where the question does not fit the model's context."""
 
 
 class Message(TypedDict):

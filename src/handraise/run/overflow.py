@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from handraise.errors import TooLongError
 from handraise.kinds.base import Kind
-from handraise.models.base import FILTERED, Model, Reply, Request
+from handraise.models.base import FILTERED, TOO_LONG, Model, Reply, Request
 from handraise.policy.state import State
 from handraise.questions.types import Question
 from handraise.run.prompts import note_for, solve_prompt
 
-SHORTENED, TOO_LONG = "prompt_shortened", "question_too_long"
-"""A draft's signals, which its trace shows."""
+SHORTENED = "prompt_shortened"
+"""A draft's signal, which its trace shows."""
 
 
 def is_unread(state: State) -> bool:

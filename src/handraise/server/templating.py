@@ -22,6 +22,7 @@ from handraise.questions.json_values import flatten
 from handraise.questions.types import digest
 from handraise.server.marking import Marker
 from handraise.server.rendering import code, rich, written
+from handraise.store.scopes import sender_of
 
 UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -74,6 +75,7 @@ templates.globals.update(
     STRUCTURED=STRUCTURED,
 )
 templates.filters.update(
+    sender=sender_of,
     rich=rich,
     written=written,
     code=code,

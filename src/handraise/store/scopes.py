@@ -7,6 +7,8 @@ from sqlalchemy import ColumnElement
 
 from handraise.questions.types import Question
 
+_STRANGER = "~call "
+
 
 def scope_of(home: str, caller: str = "", user: str | None = None) -> str:
     """`@shop` for the key named shop and `@shop/alice` for one of its users, after the home's own scope."""
@@ -17,7 +19,13 @@ def scope_of(home: str, caller: str = "", user: str | None = None) -> str:
 
 def stranger(call: str) -> str:
     """A call that names no user may be anyone's, so it is an end user of its own."""
-    return f"~call {call}"
+    return f"{_STRANGER}{call}"
+
+
+def sender_of(scope: str) -> str:
+    """The scope as a reviewer reads it. A stranger's id tells them nothing, so only the key is named."""
+    key, is_stranger, _ = scope.partition(f"/{_STRANGER}")
+    return key.removesuffix("@") if is_stranger else scope
 
 
 def users_of(home: str, caller: str) -> str:
