@@ -87,7 +87,7 @@ def trace(database: Database, id: str) -> Trace:
     """Of the episode or submission with this id, or of a ticket's or a row's first episode."""
     with database.read() as connection:
         if (row := traces.find(connection, id)) is None:
-            raise NotFoundError(f"no episode has the id {id[:64]!r}")
+            raise NotFoundError(f"no trace has the id {id[:64]!r}")
         episode, key = EPISODE.validate_json(row.body), row.question
         ticket = tickets.existing(connection, [key]).get(key)
         about = (row.key, episode.question, row.created, ticket, _rows(connection, episode))
