@@ -37,8 +37,9 @@ def back_up(home: Path, url: SecretStr | None, file: Path, *, replace: bool = Fa
         (unfinished := folder / "unfinished").touch(0o600)
         with unfinished.open("wb") as stream:
             with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                for path in filter(Path.exists, (folder / FILE, home / HOME_FILE)):
-                    archive.write(path, path.name)
+                archive.write(folder / FILE, FILE)
+                if person := next(filter(Path.exists, (folder / HOME_FILE, home / HOME_FILE)), None):
+                    archive.write(person, HOME_FILE)
             stream.flush()
             os.fsync(stream.fileno())
         unfinished.replace(file)
@@ -51,13 +52,20 @@ def restore(file: Path, home: Path, url: SecretStr | None) -> Census:
         raise InputError(
             f"{file} is not a whole backup of Handraise" if file.exists() else f"there is no {file}"
         )
-    with closing(Database(home, url)) as target:
-        with target.read() as connection:
-            copying.require_empty(connection)  # before the work of unpacking
-        with writing_to(home), TemporaryDirectory(prefix="restoring-", dir=home) as name:
-            _unpack(file, folder := Path(name))
-            with closing(Database(folder, SQLITE)) as source, source.read() as connection:
-                return _fill(target, connection, folder)
+    with closing(Database(home, url)) as target, target.read() as connection:
+        copying.require_empty(connection)  # before the work of unpacking
+    with writing_to(home), TemporaryDirectory(prefix="restoring-", dir=home) as name:
+        _unpack(file, folder := Path(name))
+        with closing(Database(folder, SQLITE)) as source, source.read() as connection:
+            sqlite_file.check(connection)
+            if url:
+                with closing(Database(home, url)) as target:
+                    return _fill(target, connection, folder)
+            counts = copying.census(connection)
+        sqlite_file.install(folder, home)
+        if (folder / HOME_FILE).exists():
+            (folder / HOME_FILE).replace(home / HOME_FILE)
+    return counts
 
 
 def move(home: Path, url: SecretStr) -> Census:
@@ -68,6 +76,7 @@ def move(home: Path, url: SecretStr) -> Census:
 
 
 def _export(home: Path, url: SecretStr, folder: Path) -> Census:
+    """What `fit-people` has fitted is in the database of a shared home, and is a file in a SQLite one."""
     with (
         closing(Database(home, url)) as source,
         closing(Database(folder, SQLITE)) as target,
@@ -75,19 +84,18 @@ def _export(home: Path, url: SecretStr, folder: Path) -> Census:
         target.write() as writing,
     ):
         copying.copy(reading, writing)
+        if person := home_state.person_model(reading):
+            (folder / HOME_FILE).write_text(person, "utf-8")
+            home_state.change(writing, person_model=None)
         return copying.census(writing)
 
 
 def _fill(target: Database, source: Connection, folder: Path) -> Census:
-    """What `fit-people` has fitted is a file in a SQLite home, and is in the database of a shared one."""
-    person = home_state.person_model(source)
-    if not person and (folder / HOME_FILE).exists():
-        person = (folder / HOME_FILE).read_text("utf-8")
+    """Fill a PostgreSQL database from the SQLite home in the folder."""
     with target.write() as connection:
         copying.copy(source, connection)
-        home_state.change(connection, person_model=person if target.url else None)
-        if person and not target.url:
-            (target.home / HOME_FILE).write_text(person, "utf-8")
+        if (folder / HOME_FILE).exists():
+            home_state.change(connection, person_model=(folder / HOME_FILE).read_text("utf-8"))
         return copying.census(connection)
 
 

@@ -8,9 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from mailboxes import hook
 from pydantic import SecretStr
 from scripted import plain_team, saying
-from serving import serving
+from serving import eventually, serving
 from sqlalchemy import select, text
 from typer.testing import CliRunner
 
@@ -63,7 +64,7 @@ def test_a_backup_upgrades_nothing_and_restores_whole(released):
     before = (HOME / "handraise.db").read_bytes()
     assert handraise("backup", "backup.zip").endswith("and 1 adapter to backup.zip.\n")
     assert (HOME / "handraise.db").read_bytes()[100:] == before[100:] and FILE.stat().st_mode & 0o077 == 0
-    assert "verified every row" in handraise("restore", "backup.zip", "--home", "new")
+    assert "and 1 adapter." in handraise("restore", "backup.zip", "--home", "new")
     assert rows("new") == rows(HOME) and Path("new/person.json").read_text() == PERSON
     with Team(home="new") as team, team.home.database.read() as connection:
         assert {ticket.id for ticket in team.inbox.list()} == released["tickets"].keys()
@@ -118,6 +119,33 @@ def test_a_move_keeps_every_row_and_gives_no_id_twice(released, postgres):
         assert {ticket.id for ticket in team.inbox.list()} == released["tickets"].keys()
 
 
+def test_all_that_a_service_has_stored_outlives_a_move_a_backup_and_a_restore(postgres):
+    pytest.importorskip("apprise")
+    url = SecretStr(postgres.new())
+    with hook() as chat:
+        settings = {"notify": [f"json://{chat.place}/all"], "notify_every": 0.01}
+        with plain_team(saying("1", "2", "3")) as team, serving(team, **settings) as served:
+            admin, ana = served.client(), {"Authorization": f"Bearer {served.token('reviewer', 'ana')}"}
+            admin.put("/api/routes/ana", json={"topics": ["billing"]})
+            admin.post("/advice/catalogues", files={"file": ("laptops.csv", "name,price\nAero,650\n")})
+            upload = admin.post("/ask/uploads", files={"file": ("rows.csv", "question\nHard?\n")})
+            [ticket] = eventually(team.inbox.list)
+            admin.post(f"/api/tickets/{ticket.id}/pass", json={"to": "ana", "note": "Yours."})
+            eventually(lambda: chat.received)
+    before = rows(HOME)
+    assert all(before[name] for name in ("routes", "assignees", "announced", "channels", "upload_rows"))
+    move(HOME, url), back_up(HOME, url, FILE), restore(FILE, Path("new"), SQLITE)
+    assert rows(HOME, url) == before == rows("new")
+
+    for place in ({"home": "new"}, {"database": url}):
+        with plain_team(saying("0"), **place) as team, serving(team) as served:
+            admin = served.client()
+            assert admin.get(f"/api/tickets/{ticket.id}", headers=ana).json()["passed"]["note"] == "Yours."
+            admin.post(f"/api/tickets/{ticket.id}/answer", json={"text": "1234"}, headers=ana)
+            assert "1234" in admin.get(upload.headers["location"] + "/results.csv").text
+            assert "laptops.csv" in admin.get("/advice").text
+
+
 def test_a_move_needs_a_home_at_rest_and_an_empty_database(postgres):
     url, used = SecretStr(postgres.new()), SecretStr(postgres.new())
     with pytest.raises(InputError, match="no SQLite home"):
@@ -131,15 +159,32 @@ def test_a_move_needs_a_home_at_rest_and_an_empty_database(postgres):
     assert (rows(HOME), rows(HOME, used)) == before and move(HOME, url).answers == 1
 
 
-def test_a_copy_that_differs_is_not_kept():
+def test_a_copy_that_differs_is_not_kept(postgres):
+    answer()
+    with (
+        closing(Database(Path("other"), url := SecretStr(postgres.new()))) as other,
+        other.write() as connection,
+    ):
+        connection.execute(
+            text("CREATE RULE spoil AS ON INSERT TO answers DO ALSO UPDATE answers SET author = ''")
+        )
+    with pytest.raises(UnavailableError, match="answers differs"):
+        move(HOME, url)
+    assert not rows(HOME, url)["questions"] and rows(HOME)["answers"]
+
+
+def test_a_restore_replaces_no_file_that_is_open_and_takes_none_that_is_damaged():
     answer()
     back_up(HOME, None, FILE)
-    with closing(Database(Path("new"))) as database, database.write() as connection:
-        spoil = "CREATE TRIGGER spoil AFTER INSERT ON answers BEGIN UPDATE answers SET author = 'bob'; END"
-        connection.execute(text(spoil))
-    with pytest.raises(UnavailableError, match="answers differs"):
+    with closing(Database(Path("new"))), pytest.raises(UnavailableError, match="is in use"):
         restore(FILE, Path("new"), None)
-    assert not rows("new")["questions"]
+    with zipfile.ZipFile(FILE) as archive:
+        content = archive.read("handraise.db")
+    with zipfile.ZipFile(spoiled := Path("spoiled.zip"), "w") as archive:
+        archive.writestr("handraise.db", content[:36] + b"\0\0\0\7" + content[40:])  # its count of free pages
+    with pytest.raises(InputError, match="is damaged"):
+        restore(spoiled, Path("new"), None)
+    assert restore(FILE, Path("new"), None).answers == 1 and rows("new") == rows(HOME)
 
 
 def test_nothing_is_overwritten_and_a_bad_backup_is_named():

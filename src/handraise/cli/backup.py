@@ -40,7 +40,7 @@ def restore(
     from handraise.settings.team import load_settings
 
     settings = load_settings(**options)
-    print(f"Restored {_describe(restore(file, settings.home, settings.database))}, and verified every row.")
+    print(f"Restored {_describe(restore(file, settings.home, settings.database))}.")
     print("Repeat each `forget` and `token revoke` that came after the backup.")
 
 
