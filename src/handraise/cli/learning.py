@@ -102,7 +102,7 @@ def train(
         )
     if trained.unlisted:
         count = sum(len(answer.rows) for answer in trained.unlisted)
-        say(f"Left out {count:,} answers. Correct them, or add their labels to --labels:", "yellow")
+        say(f"Answers left out: {count:,}. Correct them, or add their labels to --labels:", "yellow")
         for answer in trained.unlisted[:UNLISTED_SHOWN]:
             say(f"  {answer}", "yellow")
         if len(trained.unlisted) > UNLISTED_SHOWN:
