@@ -283,8 +283,8 @@ def rest_page():
             does = one_line(operation["description"])
             rows.append([f"`{route.method} {route.path}`", role, does, ", ".join(takes), errors])
             for name, field in (query | fields).items():
-                values = field.get("schema", {})
-                values = schemas.get(named_schema(values), values).get("enum")
+                shape = field.get("schema", {})
+                values = schemas.get(named_schema(shape), shape.get("anyOf", [shape])[0]).get("enum")
                 said = one_line(field.get("description", "") + (f" One of {code(values)}." if values else ""))
                 if said and (note := f"- `{name}`: {said}") not in explained:
                     explained.add(note)
