@@ -309,6 +309,7 @@ def test_a_catalogue_with_all_of_it(name):
             "l.csv",
             "sep=;\nOur queues;\nQueue;Owner\nBilling;a\nCard lost;b\nQueue;Owner\nRückgabe;c\nTotal;3\n",
         ),
+        ("l.csv", "# Exported: May\n# Source: desk\nQueue\nBilling\nCard lost\nRückgabe"),
         ("l.xlsx", [["Billing", "Card lost", "Rückgabe"]]),
         ("l.xlsx", [["Report:", "Ours"], ["Queue"], ["Billing"], ["Card lost"], ["Rückgabe"]]),
         (

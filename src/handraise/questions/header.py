@@ -83,12 +83,13 @@ def _start_of_table(lines: Sequence[_Line]) -> int:
 
 
 def _is_title(line: _Line, below: Sequence[_Line]) -> bool:
-    """Such as "May report", "Exported: | 2026-05-31", or names of groups of columns."""
+    """Such as "May report", "Exported: | 2026-05-31", "# A comment", or names of groups of columns."""
     size, (first, *others) = len(line.filled), [str(cell).strip() for cell in line.filled.values()]
     if size == 1 and len(below) > 1 and len(below[0].filled) > 2:
         return True
     may_be_headers = [each for each in below[:-1] if each.is_words]
-    if may_be_headers and first.endswith(":") and len(others) == 1 and not others[0].endswith(":"):
+    is_named_value = first.endswith(":") and len(others) == 1 and not others[0].endswith(":")
+    if may_be_headers and (is_named_value or (first.startswith("# ") and not others)):
         return True
     if not any(len(each.filled) >= size for each in may_be_headers):
         return False
