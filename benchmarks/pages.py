@@ -1,7 +1,7 @@
 """Time every page and inbox action over HTTP, on a home of 100,000 questions of which 10,000 wait.
 
     python benchmarks/pages.py /tmp/big-home
-    python benchmarks/pages.py /tmp/all-asked --search --rounds 10   # the inbox's search, in 100,000 tickets
+    python benchmarks/pages.py /tmp/all-asked --search --rounds 6 --settle 100   # search in 100,000 tickets
 
 The first call builds the home. The demo's model-written messages go through a real service, and their rows
 are then copied under new texts, with nearby embeddings. Each timing runs `handraise serve` on a copy.
@@ -43,10 +43,10 @@ COPIED = ("questions", "aliases", "submissions", "episodes", "tickets", "answers
 SHARES = {"waiting": 0.1, "expert": 0.2, "team": 0.7}
 ALL_ASKED = {"waiting": 0.1, "expert": 0.9}
 SEARCHES = {
-    "a common word": "q=card",
-    "three words, one hit": "q=my+order+54321",
-    "no hit": "q=no+such+words",
-    "by answer": "answer=card",
+    "a common word": "words=card",
+    "three words, one hit": "words=my+order+54321",
+    "no hit": "words=no+such+words",
+    "by answer": "answer=billing",
     "by reviewer": "reviewer=reviewer",
 }
 CALLERS = {"owner": "admin", "other": "reviewer", "shop": "application"}
@@ -201,7 +201,7 @@ def one_round(admin, other, shop, number, timed) -> None:
 def searches(admin, other, shop, number, timed) -> None:
     timed("queue", admin, "GET", "/inbox")
     for name, query in SEARCHES.items():
-        timed(name, admin, "GET", f"/inbox?{query}")
+        assert "Found" in timed(name, admin, "GET", f"/inbox?{query}")
 
 
 def main() -> None:

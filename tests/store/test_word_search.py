@@ -1,11 +1,11 @@
 """Finding questions by their words, on both engines."""
 
-from sqlalchemy import null, select
+from sqlalchemy import select
 
 from handraise.questions.types import Question, Row
 from handraise.store import questions
 from handraise.store.tables import questions as table
-from handraise.store.word_search import QUESTION_TEXT, has_words
+from handraise.store.word_search import question_has_words
 
 SEARCHES = {
     "How do I top up?": ["top", "UP? how"],
@@ -23,7 +23,7 @@ def test_words_are_found_in_the_text_alone_and_in_any_case(database):
 
     def found(search, *more):
         with database.read() as connection:
-            bodies = connection.scalars(select(table.c.body).where(has_words(search, QUESTION_TEXT, *more)))
+            bodies = connection.scalars(select(table.c.body).where(question_has_words(search, "text", *more)))
             return [questions.QUESTION.validate_json(body).text for body in bodies]
 
     for text, searches in SEARCHES.items():
@@ -32,4 +32,4 @@ def test_words_are_found_in_the_text_alone_and_in_any_case(database):
     for search in ("topic", "null", "billing", "_", "nline", "top über", "\0\1"):
         assert found(search) == [], search
     assert len(found(" ")) == len(SEARCHES)
-    assert found("SHOP über", null(), table.c.scope) == ["Über die Straße"]
+    assert found("SHOP über", "context", "scope") == ["Über die Straße"]

@@ -71,15 +71,12 @@ def listing(
 ) -> Listing:
     with home.database.read() as connection:
         lists = TicketLists(connection, reviewer, deadline)
-        rows, counts = lists.page(view, limit, offset, search), {each: lists.count(each) for each in VIEWS}
-        if view and not search:
-            total = counts[view]
-        else:  # a search reads every ticket, so it is not repeated if its end is in sight
-            total = (
-                offset + len(rows)
-                if len(rows) < limit and (rows or not offset)
-                else lists.count(view, search)
-            )
+        counts = {each: lists.count(each) for each in VIEWS}
+        if search:
+            keys, total = lists.found(view, search, limit, offset)
+        else:
+            keys, total = lists.page(view, limit, offset), counts[view] if view else lists.count(None)
+        rows = lists.rows(keys)
         holders = {key: hold.reviewer for key, hold in holds.live(connection).items()}
         waiting = [row.question for row in rows if row.closed is None or row.wants_second]
         assigned = routing.assigned(connection, waiting, deadline)

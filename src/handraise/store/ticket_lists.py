@@ -10,28 +10,26 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Select,
-    and_,
     case,
     exists,
     false,
     func,
     literal,
     select,
-    true,
 )
 
 from handraise import clock
 from handraise.questions.chat import TOOL
 from handraise.store import holds, routing
-from handraise.store.backends.sql import Folded, JsonField, Text, unindexed
+from handraise.store.backends.sql import Folded, Text, unindexed
 from handraise.store.database import Stored
 from handraise.store.hints import hints
 from handraise.store.questions import author_of, text_of_answer
 from handraise.store.reviews import reviews, skips
 from handraise.store.routing import assignees
-from handraise.store.tables import aliases, questions, tickets
+from handraise.store.tables import aliases, answers, questions, tickets
 from handraise.store.tickets import IS_BLIND, IS_OPEN, PRIORITY, get
-from handraise.store.word_search import QUESTION_TEXT, has_words
+from handraise.store.word_search import has_words, question_has_words
 
 View = Literal["waiting", "overdue", "second", "conflicts", "others", "skipped", "hinted", "answered"]
 VIEWS: tuple[View, ...] = get_args(View)
@@ -91,16 +89,32 @@ class TicketLists:
     reviewer: str
     deadline: float | None
 
-    def count(self, view: View | None, search: TicketSearch = NO_SEARCH) -> int:
-        keys = self._keys(view).where(self._meets(search)).order_by(None).subquery()
+    def count(self, view: View | None) -> int:
+        keys = self._keys(view).order_by(None).subquery()
         return self.connection.scalar(select(func.count()).select_from(keys)) or 0
 
-    def page(
-        self, view: View | None, limit: int, offset: int = 0, search: TicketSearch = NO_SEARCH
-    ) -> list[Stored]:
+    def page(self, view: View | None, limit: int, offset: int) -> list[str]:
+        """The keys of their questions."""
+        return list(self.connection.scalars(self._keys(view).limit(limit).offset(offset)))
+
+    def found(
+        self, view: View | None, search: TicketSearch, limit: int, offset: int
+    ) -> tuple[list[str], int]:
+        """A page's keys, and how many there are in all. One pass over the texts gives both."""
+        conditions = []
+        if words := search.words.strip():
+            conditions.append(self._is_about(words))
+        if search.answer.strip():
+            conditions.append(self._is_answered_with(search.answer))
+        if name := search.reviewer.strip():
+            conditions.append(self._is_reviewed_by(name))
+        query = self._keys(view).where(*conditions).add_columns(func.count().over())
+        page = self.connection.execute(query.limit(limit).offset(offset)).all()
+        counted = page or (self.connection.execute(query.limit(1)).all() if offset else ())
+        return [key for key, _ in page], counted[0][1] if counted else 0
+
+    def rows(self, keys: Sequence[str]) -> list[Stored]:
         """Tickets, each with its question's `body`, `answer` and `author`. Only tools' have `drafts`."""
-        found = self._keys(view).where(self._meets(search))
-        keys = self.connection.scalars(found.limit(limit).offset(offset)).all()
         query = select(
             *tickets.c["id", "question", "kind", "reason", "worth", "opened", "closed"],
             case((tickets.c.kind == TOOL, tickets.c.drafts)).label("drafts"),
@@ -160,28 +174,33 @@ class TicketLists:
         given = func.coalesce(text_of_answer(tickets.c.question), tickets.c.released, type_=Text)
         return case((unindexed(tickets.c.closed).is_not(None) & ~self._second & ~_AUDITED_ELSEWHERE, given))
 
-    def _meets(self, search: TicketSearch) -> ColumnElement[bool]:
-        conditions, key = list[ColumnElement[bool]](), tickets.c.question
-        if (words := search.words.strip()) and get(self.connection, words):
-            conditions.append(tickets.c.id == words)
-        elif words:
-            texts = (QUESTION_TEXT, *(JsonField(questions.c.body, name) for name in ("context", "topic")))
-            is_named = key.in_(select(aliases.c.question).where(aliases.c.id == words))
-            conditions.append(is_named | exists().where(questions.c.key == key, has_words(words, *texts)))
-        if search.answer.strip():
-            conditions.append(has_words(search.answer, self._answer))
-        if name := search.reviewer.strip():
+    def _is_about(self, words: str) -> ColumnElement[bool]:
+        if get(self.connection, words):
+            return tickets.c.id == words
+        named = select(aliases.c.question).where(aliases.c.id == words)
+        worded = select(questions.c.key).where(question_has_words(words, "text", "context", "topic"))
+        return tickets.c.question.in_(named.union_all(worded))
 
-            def is_theirs(column: ColumnElement[Any]) -> ColumnElement[bool]:
-                return Folded(func.coalesce(column, "")) == Folded(literal(name, Text))
+    def _is_answered_with(self, words: str) -> ColumnElement[bool]:
+        """Which answer stands is looked up only where some answer has the words."""
+        given = select(answers.c.question).where(has_words(words, answers.c.text))
+        released = select(tickets.c.question).where(
+            tickets.c.released.is_not(None), has_words(words, tickets.c.released)
+        )
+        may_be = tickets.c.question.in_(given.union_all(released.correlate(None)))
+        return may_be & has_words(words, self._answer)
 
-            reviewed = select(reviews.c.question).where(
-                is_theirs(reviews.c.reviewer), reviews.c.undone.is_(None)
-            )
-            assigned = routing.in_force(self.deadline).where(is_theirs(assignees.c.reviewer))
-            has_now = key.in_(assigned) & (IS_OPEN | key.in_(_WANT_SECOND))
-            conditions.append(has_now | (~IS_OPEN & (key.in_(reviewed) | is_theirs(author_of(key)))))
-        return and_(true(), *conditions)
+    def _is_reviewed_by(self, name: str) -> ColumnElement[bool]:
+        def is_theirs(column: ColumnElement[Any]) -> ColumnElement[bool]:
+            return Folded(func.coalesce(column, "")) == Folded(literal(name, Text))
+
+        key = unindexed(tickets.c.question)
+        assigned = routing.in_force(self.deadline).where(is_theirs(assignees.c.reviewer))
+        reviewed = select(reviews.c.question).where(is_theirs(reviews.c.reviewer), reviews.c.undone.is_(None))
+        answered = select(answers.c.question).where(is_theirs(answers.c.author))
+        has_now = key.in_(assigned) & (IS_OPEN | key.in_(_WANT_SECOND))
+        stands = key.in_(answered) & is_theirs(author_of(tickets.c.question))
+        return has_now | (~IS_OPEN & (key.in_(reviewed) | stands))
 
     def _keys(self, view: View | None, few: bool = False) -> Select[str]:
         """With `few`, another condition will pick the rows, so the index of open tickets is passed by."""

@@ -13,7 +13,7 @@ from handraise.store.reviews import reviews
 from handraise.store.scopes import content_of
 from handraise.store.tables import aliases, episodes, questions, runs, tickets
 from handraise.store.tickets import IS_BLIND
-from handraise.store.word_search import QUESTION_TEXT, has_words
+from handraise.store.word_search import question_has_words
 
 _LISTED = (
     select(*episodes.c["id", "key", "stage", "reason"], *questions.c["body", "created"])
@@ -39,7 +39,7 @@ def of_questions(
 
 def with_words(connection: Connection, search: str, stage: str, ids: range, count: int) -> Sequence[Stored]:
     query = _listed(stage, count).where(episodes.c.id >= ids.start, episodes.c.id < ids.stop)
-    return connection.execute(query.where(has_words(search, QUESTION_TEXT))).all()
+    return connection.execute(query.where(question_has_words(search, "text"))).all()
 
 
 def _listed(stage: str, count: int) -> Select[*tuple[Any, ...]]:

@@ -8,8 +8,6 @@ from handraise.store.backends.sql import Folded, JsonField, Position, Text
 from handraise.store.tables import questions
 
 MOST_WORDS = 10
-QUESTION_TEXT = JsonField(questions.c.body, "text")
-"""What a question says, without the names of its stored fields."""
 
 
 def has_words(search: str, *texts: ColumnElement[Any]) -> ColumnElement[bool]:
@@ -19,3 +17,14 @@ def has_words(search: str, *texts: ColumnElement[Any]) -> ColumnElement[bool]:
         whole = whole + func.coalesce(text, "", type_=Text) + " "
     words = search.split()[:MOST_WORDS]
     return and_(true(), *(Position(Folded(whole), Folded(literal(word, Text))) > 0 for word in words))
+
+
+def question_has_words(search: str, *fields: str) -> ColumnElement[bool]:
+    """In these fields of a question, and not in the names of its stored fields.
+
+    Parsing a body costs more than searching it, so it is first searched whole for the words that JSON leaves
+    as they are.
+    """
+    plain = " ".join(filter(str.isalnum, search.split()[:MOST_WORDS]))
+    texts = (JsonField(questions.c.body, field) for field in fields)
+    return has_words(plain, questions.c.body) & has_words(search, *texts)

@@ -82,10 +82,13 @@ class Folded(sa.FunctionElement[str]):
 
 @compiles(Folded)
 def _folding(element: Folded, compiler: SQLCompiler, **options: Any) -> str:
-    text = compiler.process(element.clauses, **options)
-    if compiler.dialect.name == "sqlite":
-        return f"fold({text})"
-    return f'upper(lower(normalize({text}, NFKC) COLLATE "und-x-icu"))'
+    if compiler.dialect.name != "sqlite":
+        text = compiler.process(element.clauses, **options)
+        return f'upper(lower(normalize({text}, NFKC) COLLATE "und-x-icu"))'
+    # A call into Python waits for the interpreter's lock, so SQLite folds what is ASCII by itself.
+    [given] = element.clauses
+    is_ascii = sa.func.length(given) == sa.func.length(sa.cast(given, sa.LargeBinary))
+    return compiler.process(sa.case((is_ascii, sa.func.upper(given)), else_=sa.func.fold(given)), **options)
 
 
 def fold(text: str) -> str:
