@@ -16,7 +16,7 @@ def test_flags_beat_the_environment_and_then_the_file_that_the_team_reads_too(mo
 
 
 def test_the_file_takes_every_setting_but_the_secrets():
-    assert ServiceSettings.model_fields.keys() - OF_SERVE == {"token", "webhook_secret"}
+    assert ServiceSettings.model_fields.keys() - OF_SERVE == {"token", "webhook_secret", "notify"}
     Path("handraise.toml").write_text('token = "hunter2"')
     with pytest.raises(InputError, match=r"no secrets; set HANDRAISE_TOKEN instead$"):
         load_service_settings()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from handraise.kinds.base import Kind
 from handraise.kinds.label import Label
@@ -109,6 +109,16 @@ class Learner:
         self._trainers: dict[tuple[str, bool], PolicyTrainer] = {}
         self._weighed: dict[str, tuple[object, tuple[Records, LabelEvidence]]] = {}
         self._field_models = lru_cache(64)(self._new_field_trainer)
+        self._fits = 0
+        self._latest: dict[str, tuple[object, Snapshot]] = {}
+        """By stream: its last snapshot without a fit, and how things stood before that was taken."""
+
+    def at_hand(self, config: LearnerConfig, scope: str) -> Snapshot | None:
+        """A stream's last snapshot for this scope, unless anything has been answered or fitted since."""
+        stamp, latest = self._latest.get(config.id, (None, None))
+        if latest is None or stamp != self._stamp(config):
+            return None
+        return replace(latest, **self._of_scope(config, scope, latest.moment))
 
     def snapshot(
         self,
@@ -124,6 +134,7 @@ class Learner:
         `scope` is that of the questions, where it is an end user's. `pool` holds a file's questions.
         Solved cases stay on disk unless agents are shown them, or `with_cases` asks for them.
         """
+        stamp = self._stamp(config) if refit == "nothing" and config.stream and not config.frozen else None
         library = Library()
         if config.approves:
             library = self.librarian.now() if refit == "nothing" else self.librarian.compared()
@@ -143,40 +154,39 @@ class Learner:
                 if not is_idle and (student := memory.student(moment, syllabus, refit != "nothing")):
                     students[task.name] = student
 
-        def known(sources: Sources) -> dict[str, Known]:
-            shown = config.tasks if config.recalls or with_cases else ()
-            return {task.name: self.memory(sources, task).now(moment, embed=config.embeds) for task in shown}
-
-        kinds = {task.name: self.kind(scope, task, moment) for task in config.tasks}
-        own, general = known(Sources((scope,))), known(GENERAL)
+        scoped = self._of_scope(config, scope, moment, with_cases)
         (record, approved, tools), labels = self._evidence(config, learned, through)
         fields = {
             task.name: self._field_models(config.team, task).model(
                 learned.graded, moment, through, refit != "nothing"
             )
             for task in config.tasks
-            if isinstance(kinds[task.name], Json)
+            if isinstance(scoped["kinds"][task.name], Json)
         }
-        return Snapshot(
-            moment,
-            kinds,
-            own,
-            general,
-            learned,
-            record,
-            approved,
-            tools,
-            labels,
-            students,
-            fields,
-            library,
-            self._embeddings,
-            self._support,
+        snapshot = Snapshot(
+            moment=moment,
+            general=self._known(config, GENERAL, moment, with_cases),
+            learned=learned,
+            own_record=record,
+            approved_record=approved,
+            tools=tools,
+            labels=labels,
+            students=students,
+            field_models=fields,
+            library=library,
+            embeddings=self._embeddings,
+            support=self._support,
+            **scoped,
         )
+        if stamp:
+            self._latest[config.id] = (stamp, snapshot)
+        self._fits += refit != "nothing"
+        return snapshot
 
     def fit_now(self, config: LearnerConfig) -> Version | None:
         """Refit the policy for any new lesson, and store it."""
         self.trainer(config).refit(self._database.moment(), pace=math.inf)
+        self._fits += 1
         return self.save(config)
 
     def save(self, config: LearnerConfig) -> Version | None:
@@ -215,6 +225,24 @@ class Learner:
 
     def has_kind(self, name: str) -> bool:
         return name in kind_names(self._own_kinds)
+
+    def _stamp(self, config: LearnerConfig) -> object:
+        return config, self._fits, self._judge.is_ready, self._database.moment()
+
+    def _of_scope(
+        self, config: LearnerConfig, scope: str, moment: Moment, with_cases: bool = False
+    ) -> dict[str, Any]:
+        """The fields of a snapshot that differ between the end users of one stream."""
+        return {
+            "kinds": {task.name: self.kind(scope, task, moment) for task in config.tasks},
+            "own": self._known(config, Sources((scope,)), moment, with_cases),
+        }
+
+    def _known(
+        self, config: LearnerConfig, sources: Sources, moment: Moment, with_cases: bool
+    ) -> dict[str, Known]:
+        shown = config.tasks if config.recalls or with_cases else ()
+        return {task.name: self.memory(sources, task).now(moment, embed=config.embeds) for task in shown}
 
     def _new_field_trainer(self, team: str, task: Task) -> FieldTrainer:
         return FieldTrainer(task.name, Json(task.schema))

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from handraise.learning.embeddings import Embeddings
 from handraise.learning.graded import Graded, KindReader, load_graded, name_of
 from handraise.learning.promotion import policy_is_better, policy_is_no_worse, rewards
+from handraise.learning.student_record import beats_chance
 from handraise.learning.value import MOST_LESSONS, Forecasts, fit_value, forecast
 from handraise.models.judge import ModelJudge
 from handraise.policy.value_model import ValueModel
@@ -24,11 +26,13 @@ LEAST_AFTER_ROLLBACK = 20
 """New lessons before a fit may replace the policy that a rollback put live."""
 POLICY_PACE = 20
 """The policy is refitted once one lesson in so many is new."""
+MANY_LESSONS, SLOWER = 2_000, 4
+"""With more than these, a fit is slow and changes little, so it waits for so many times as many."""
 AT_ONCE = 500
 """Lessons graded between two writes, so that no write is long."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Learned:
     """What a team had learned at one moment. It never changes."""
 
@@ -37,6 +41,10 @@ class Learned:
     """The latest lessons, as many as a fit takes."""
     held_out: Forecasts | None = None
     """The model's forecasts for the lessons, none made by a fit that saw its lesson."""
+
+    @cached_property
+    def student_beats_chance(self) -> bool:
+        return beats_chance(each.lesson for each in self.graded)
 
 
 class _Forecast(NamedTuple):
@@ -89,7 +97,7 @@ class PolicyTrainer:
                 return
             if since_rollback is not None and sum(since_rollback) < LEAST_AFTER_ROLLBACK:
                 return
-            if pace * new >= len(before.graded):
+            if pace * new >= len(before.graded) * (SLOWER if len(before.graded) > MANY_LESSONS else 1):
                 model, held_out = fit_value([each.lesson for each in before.graded])
                 with self._lock:
                     if self._seen.epoch == seen.epoch:  # or else it may have seen what is now forgotten

@@ -95,7 +95,7 @@ def _line_search(loss: Loss, here: Probe, direction: Array, bounds: Bounds | Non
         point = here.point + length * direction
         point = point if bounds is None else point.clip(*bounds)
         trial, step = Probe(point, *loss(point)), point - here.point
-        slope = here.gradient @ step
+        slope = float(here.gradient @ step)
         if not trial.value < min(best.value, here.value + ENOUGH_DECREASE * slope):
             too_long = length
         elif trial.gradient @ step < ENOUGH_FLATTENING * slope:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,9 @@ STRETCH = 1_000
 """Every so many questions of a stream get enough audits to verify its target by themselves."""
 HOPELESS = 0.1
 """An answer with less confidence is all but surely wrong, so a target asks about it even with slack."""
+EASY = 0.7
+"""A stream that would ask no more for this share of the errors that it may make has no need of second drafts,
+so it tells the policy the usual price and not the low one at which its next ask would pay."""
 NOVELTY = 20
 """A question unlike any that has passed a check is so many times as likely to be audited."""
 
@@ -224,8 +227,11 @@ def rule_stream(aim: Aim, recent: Ranking, ledger: Ledger, room: float) -> Rulin
     tolerated = 1 - aim.target_accuracy
     spare = (tolerated * ledger.count - ledger.bound(recent.safety)) / HORIZON
     allowed = size * (tolerated + min(max(spare, -0.75 * tolerated), tolerated / 4))
-    asks = recent.asks_for(allowed, Ledger(), recent.safety if ledger.count < HORIZON else 0)
-    return _split(recent, recent.order, asks, room, asks)
+    safety = recent.safety if ledger.count < HORIZON else 0
+    asks = recent.asks_for(allowed, Ledger(), safety)
+    ruling = _split(recent, recent.order, asks, room, asks)
+    is_easy = recent.asks_for(EASY * allowed, Ledger(), safety) == asks < recent.gaining
+    return replace(ruling, price=max(ruling.price, aim.cost)) if is_easy else ruling
 
 
 def sure_alone(aim: Aim, ranking: Ranking, prices: Floats, margin: float) -> NDArray[np.bool_]:

@@ -107,7 +107,7 @@ def answers(panel: Panel, states: Array, seen: Array) -> Answers:
     members, cues = panel.member[state], panel.cues[state]
     profiled = min(PROFILED, members.shape[2]) if members.shape[2] > 1 else 0
     weighed = np.concatenate([voice, pro[:, None] * members[:, :, :profiled].swapaxes(1, 2)], axis=1) @ cues
-    shared = np.einsum("rsi,rj,rijk->rsk", voice, voice[:, 0], panel.overlap[state], optimize=True)
+    shared = voice @ np.einsum("rj,rijk->rik", voice[:, 0], panel.overlap[state])
     revised = (sides * panel.revision[state][:, None]).sum(axis=2)
     paid = ((pro + contra) * ~panel.free[state]).any(axis=1)
 

@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from handraise.gathering import gathered
 from handraise.home import Home
+from handraise.policy.state import State
 from handraise.run.approved import quoted_in
 from handraise.run.config import RunConfig
 from handraise.run.episode import EPISODE, Episode, Stage
@@ -75,6 +77,8 @@ class Batch:
         """Of an ask, as the gate last set it."""
         self.spans = QuestionSpans(self.episodes.values())
         self._unsaved: set[str] = set()
+        self.has_changed = asyncio.Event()
+        """Set by every event, and cleared by whoever waits for it."""
 
     def at(self, *stages: Stage) -> list[Episode]:
         return [episode for episode in self.episodes.values() if episode.stage in stages]
@@ -83,6 +87,7 @@ class Batch:
         """A held episode's new plan can be worked out again, so that alone waits for the last save."""
         before = self.episodes[key]
         self.episodes[key] = after = transition(before, event)
+        self.has_changed.set()
         if not (before.stage == after.stage and isinstance(event, Judged | SentBack | Held)):
             self._unsaved.add(key)
 
@@ -94,9 +99,12 @@ class Batch:
         for number, part in enumerate(chunks(missing, EMBEDDED_AT_ONCE)):
             if progress and len(missing) > EMBEDDED_AT_ONCE:
                 progress(number * EMBEDDED_AT_ONCE, len(missing))
-            states = await asyncio.to_thread(self.home.prepare, [episode.state for episode in part])
+            states = await gathered(self.home.prepare, self._prepare, [episode.state for episode in part])
             for episode, state in zip(part, states, strict=True):
                 self.episodes[episode.key] = replace(episode, state=state)
+
+    async def _prepare(self, states: Sequence[State]) -> Sequence[State]:
+        return await asyncio.to_thread(self.home.prepare, states)
 
     async def save(self, *, held_too: bool = False) -> None:
         if held_too:

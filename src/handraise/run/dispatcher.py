@@ -73,11 +73,14 @@ class Dispatcher:
 
         await some_at_a_time(in_turn(), at_once)
 
-    def with_needed_draft(self, state: State, plan: Plan) -> Plan:
-        """However sure the student is of an approved answer, a model may have to confirm it, or to fit it."""
-        if plan.moves or len(state.drafts) != 1 or not (state.drafts[0].approved and state.drafts[0].answer):
+    def with_needed_draft(self, state: State, plan: Plan, snapshot: Snapshot) -> Plan:
+        """However sure the student is, a model may have to confirm its answer, or to fit an approved one."""
+        if plan.moves or len(state.drafts) != 1 or not (state.seats[0].free and state.drafts[0].answer):
             return plan
-        is_needed = state.drafts[0].wants_vote or self._pipeline.settings.fit_answers
+        if state.drafts[0].approved:
+            is_needed = state.drafts[0].wants_vote or self._pipeline.settings.fit_answers
+        else:
+            is_needed = state.question.kind == "label" and not snapshot.learned.student_beats_chance
         return replace(plan, moves=state.create(state.undrafted[:1])) if is_needed else plan
 
     def to_redraft(self, snapshot: Snapshot, price: float) -> list[Episode]:

@@ -3,16 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from handraise.errors import QuestionError
+from handraise.gathering import gathered
 from handraise.learning.learner import Snapshot
 from handraise.policy.base import Plan, Policy
 from handraise.policy.bounded import Bounded
 from handraise.policy.paper import PaperProtocol
 from handraise.policy.state import State
 from handraise.policy.together import Together
-from handraise.policy.value import ValuePolicy
+from handraise.policy.value import ValueModel, ValuePolicy
 from handraise.run.agents import Agents
 from handraise.run.apprentice import with_apprentice
 from handraise.run.config import RunConfig
@@ -25,10 +27,19 @@ from handraise.run.transitions import transition
 if TYPE_CHECKING:
     from handraise.learning.memory.student import Pool
 
+FEW = 64
+"""So many states are judged sooner than a thread could take them over."""
+
+
+@lru_cache(16)
+def _value_policy(model: ValueModel) -> Policy:
+    """One for each model, so that the questions of a service share its calls."""
+    return Together(ValuePolicy(model))
+
 
 def policy_for(config: RunConfig, snapshot: Snapshot, given: Policy | None) -> Policy:
     """The value policy is not `given`, since it is whatever has been learned."""
-    policy = given or Together(ValuePolicy(snapshot.learned.model))
+    policy = given or _value_policy(snapshot.learned.model)
     return PaperProtocol(policy, config.seed) if config.paper else Bounded(policy, config.tool_rules)
 
 
@@ -67,14 +78,28 @@ async def plan_again(
     pool: "Pool | None" = None,
 ) -> list[tuple[State, Plan]]:
     """The student and the value policy cost nothing, so they look again whenever they have learned."""
-    states = [episode.state for episode in episodes]
-    if any(STUDENT in state.seats for state in states):
-        states = await asyncio.to_thread(with_guesses, states, snapshot, pool)
-    if snapshot.field_models:
-        states = await asyncio.to_thread(with_field_chances, states, snapshot)
-    policy = Bounded(ValuePolicy(snapshot.learned.model), config.tool_rules)
+    states: Sequence[State] = [episode.state for episode in episodes]
+    if not states:
+        return []
+    if snapshot.field_models or any(STUDENT in state.seats for state in states):
+        may_block = any(snapshot.kinds[task].slow for task in snapshot.students)
+        if may_block or len(states) > FEW:
+            states = await asyncio.to_thread(_looked_at, states, snapshot, pool)
+        else:
+            learned = (*snapshot.students.values(), *snapshot.field_models.values(), snapshot.library)
+            key = tuple(map(id, (*learned, *snapshot.kinds.values(), pool)))
+            states = await gathered(key, partial(_looked_at_now, snapshot, pool), states)
+    policy = Bounded(_value_policy(snapshot.learned.model), config.tool_rules)
     planned = zip(states, await policy.plan_all(states, price), strict=True)
     return [(state, with_apprentice(state, plan, price)) for state, plan in planned]
+
+
+def _looked_at(states: Sequence[State], snapshot: Snapshot, pool: "Pool | None") -> list[State]:
+    return with_field_chances(with_guesses(states, snapshot, pool), snapshot)
+
+
+async def _looked_at_now(snapshot: Snapshot, pool: "Pool | None", states: Sequence[State]) -> list[State]:
+    return _looked_at(states, snapshot, pool)
 
 
 async def _consult(policy: Policy, state: State, price: float) -> tuple[State, Plan]:

@@ -5,7 +5,7 @@ Once any of them has lapsed, the same words are a new question.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 
 from handraise import clock
@@ -39,7 +39,7 @@ def on_this_occasion(
     while part := list(islice(rows, 1000)):
         texts = [i for i, row in enumerate(part) if row.question.kind == "open" and not row.question.proposal]
         if texts:
-            _move_on(part, texts, _Check(home, home.learner.librarian.now(), origin).lapsed)
+            _move_on(part, texts, _Check(home, origin).lapsed)
         labelled = [i for i, row in enumerate(part) if row.question.kind == "label"]
         _move_on(part, labelled, partial(_relabelled, home, tasks))
         if origin is None:
@@ -59,7 +59,8 @@ def _relabelled(home: Home, tasks: Mapping[str, Task], asked: list[Question]) ->
     """The questions whose label is off the list, or was replaced on their next occasion while it was."""
     with home.database.read() as connection:
         answers = questions.standing(connection, asked)
-        answered = [question for question in asked if question.key in answers]
+        if not (answered := [question for question in asked if question.key in answers]):
+            return set()
         later = [replace(question, occasion=question.occasion + 1) for question in answered]
         newer = questions.standing(connection, later)
     reads_retired = cache(lambda task: retired_label_reader(tasks[task]))
@@ -119,17 +120,22 @@ def collected(home: Home, episode: Episode, result: Result, *, is_poll: bool = F
     return Result(result.id, "failed", ticket=result.ticket, error=error, trace=result.trace)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class _Check:
     home: Home
-    library: Library
     origin: str | None
+
+    @cached_property
+    def library(self) -> Library:
+        return self.home.learner.librarian.now()
 
     def lapsed(self, asked: list[Question]) -> set[str]:
         with self.home.database.read() as connection:
             answers = questions.standing(connection, asked)
-            if not answers:
-                return set()
+        if not answers:
+            return set()
+        library = self.library  # which may have to write, so it is not first needed within a read
+        with self.home.database.read() as connection:
             # A file that is run again keeps its answers, unless they have been changed on purpose.
             is_own = set() if self.origin is None else questions.came_with(connection, answers, self.origin)
             # Whoever has gone on to the next occasion never comes back, even if this answer is confirmed.
@@ -139,7 +145,7 @@ class _Check:
                 later[key] for key in questions.came_with(connection, later, self.origin or "")
             }
             answered = [(q, answers[q.key]) for q in asked if q.key in answers and q.key not in found]
-            found |= {q.key for q, given in answered if self.library.is_outdated(given.text, q.scope)}
+            found |= {q.key for q, given in answered if library.is_outdated(given.text, q.scope)}
             found |= {
                 q.key for q, given in answered if q.key not in is_own and self._is_old(connection, q, given)
             }

@@ -106,6 +106,8 @@ class Runner:
         self._gate = gate_for(batch, dispatcher.expert if dispatcher else None)
         self._reporter = ProgressReporter(batch, progress)
         self._snapshot: Snapshot | None = None
+        self._drafted_with: Snapshot | None = None
+        self._just_drafted: set[str] = set()
         self._is_stale = False
         self._pool: Pool | None = None
 
@@ -162,8 +164,10 @@ class Runner:
         if self._snapshot is None or self._is_stale:
             self._is_stale = False
             scope = next(iter(admitted.values())).question.scope
-            self._snapshot = await asyncio.to_thread(
-                self._home.learner.snapshot, self._config, scope=scope, pool=self._pool, refit=self._refit
+            learner = self._home.learner
+            at_hand = learner.at_hand(self._config, scope) if self._refit == "nothing" else None
+            self._snapshot = at_hand or await asyncio.to_thread(
+                learner.snapshot, self._config, scope=scope, pool=self._pool, refit=self._refit
             )
         return self._snapshot
 
@@ -189,13 +193,18 @@ class Runner:
             ("held", "drafting") if self._dispatcher and self._config.student else ("held",)
         )
         await self.batch.embed(self.batch.at(*stages), self._reporter.reading)
-        undecided = self.batch.at(*stages)
+        # A verdict that the agents have just reached rests on this very snapshot. But a choice among approved
+        # answers is held against their drafts only here.
+        is_current = snapshot is self._drafted_with and "open" not in snapshot.students
+        current = self._just_drafted if is_current else ()
+        undecided = [e for e in self.batch.at(*stages) if e.stage != "held" or e.key not in current]
+        self._just_drafted = set()
         plans = await plan_again(undecided, self._config, snapshot, self._gate.price, self._pool)
         if self._home.knowledge.articles:
             states = [state for state, _ in plans]
             await asyncio.to_thread(hold_back_outranked, states, snapshot, self._home.learner.librarian)
         for episode, (state, plan) in zip(undecided, plans, strict=True):
-            plan = self._dispatcher.with_needed_draft(state, plan) if self._dispatcher else plan
+            plan = self._dispatcher.with_needed_draft(state, plan, snapshot) if self._dispatcher else plan
             if plan.moves and self._dispatcher:
                 self.batch.apply(episode.key, SentBack(state, plan))
             else:
@@ -247,6 +256,7 @@ class Runner:
             undrafted = random.Random(f"{self._config.seed} {len(undrafted)}").sample(undrafted, count)
         if not (undrafted or self._is_consulting):
             return False
+        self._drafted_with, self._just_drafted = snapshot, {episode.key for episode in undrafted}
         drafting = self._dispatcher.draft(undrafted, snapshot, self._gate.price, self.answers)
         await all_or_none([drafting, self._dispatcher.consult(snapshot)], meanwhile=self._keep_saving)
         return True
@@ -257,7 +267,9 @@ class Runner:
 
     async def _keep_saving(self) -> None:
         while True:
+            await self.batch.has_changed.wait()
             await asyncio.sleep(SAVE_SECONDS)
+            self.batch.has_changed.clear()
             await self.batch.save()
             self._reporter.report()
 

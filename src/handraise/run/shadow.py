@@ -18,7 +18,7 @@ from handraise.questions.chat import Chat, chat_of, describe, message_of
 from handraise.questions.types import RecordedDraft, Result, Row
 from handraise.run.agents import TEMPERATURE
 from handraise.run.config import RunConfig
-from handraise.run.gates.decisions import rank
+from handraise.run.gates.decisions import EarlierVerdicts, rank
 from handraise.run.pipeline import Pipeline
 from handraise.run.prompts import solve_prompt
 from handraise.store import episodes, lessons
@@ -114,7 +114,7 @@ def shadow_report(home: Home, config: RunConfig) -> ShadowReport:
         return report
     # Each grade stands for the replies that had its chance of one.
     wrong = (1 - right) / chance * len(verdicts) / (1 / chance).sum()
-    ranking = rank([], config, snapshot, np.random.default_rng(0), verdicts)
+    ranking = rank([], config, snapshot, np.random.default_rng(0), EarlierVerdicts.of(verdicts))
 
     def what_if(target: float) -> WhatIf:
         ruling = gate.rule(aim := Aim(target_accuracy=target), ranking, Ledger(), np.inf)

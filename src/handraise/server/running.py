@@ -18,7 +18,7 @@ from handraise.settings.words import describe_aim
 from handraise.team.service import Service
 from handraise.team.team import Team
 
-SWITCH_INTERVAL = 0.0003
+SWITCH_INTERVAL = 0.001
 """A request gives up Python's lock at every query, and during a fit would wait the usual 5 ms for it."""
 GRACE_SECONDS = 5
 """For which a shutdown waits for requests under way."""

@@ -53,7 +53,7 @@ jobs = Table(
 )
 
 _GET = select(jobs).where(jobs.c.subject == bindparam("subject"), jobs.c.kind == bindparam("kind"))
-_ADD, _CHANGE = insert(jobs), update(jobs).where(jobs.c.id == bindparam("of"))
+_ADD, _CHANGE = insert(jobs).returning(jobs), update(jobs).where(jobs.c.id == bindparam("of"))
 _DONE = delete(jobs).where(jobs.c.id == bindparam("of"), ~jobs.c.again)
 _FREE = (
     select(jobs)
@@ -63,6 +63,13 @@ _FREE = (
     .limit(bindparam("count"))
 )
 _CLAIMABLE = _FREE.with_for_update(skip_locked=True)
+_BEHIND = (
+    select(jobs.c.due)
+    .where(jobs.c.queue == bindparam("queue"), jobs.c.kind == "submission", jobs.c.due > 0)
+    .offset(bindparam("ahead"))
+    .limit(1)
+)
+_BEHIND_OWN = _BEHIND.where(jobs.c.caller == bindparam("caller"))
 _LEASES = select(jobs.c.lease).where(jobs.c.lease > "").distinct()
 
 
@@ -80,14 +87,13 @@ def enqueue(
     caller: str = "",
     retries: int | None = 0,
     head_start: float = 0,
-) -> None:
+) -> Stored:
     """Make a job due. If a worker has it now, it gets another turn afterwards."""
     values = {"due": clock.now() - head_start, "again": True, "retries": retries, "error": None}
     if job := get(connection, kind, subject):
-        connection.execute(_CHANGE, {"of": job.id} | values)
-    else:
-        about = {"kind": kind, "subject": subject, "question": question, "queue": queue, "caller": caller}
-        connection.execute(_ADD, about | values)
+        return connection.execute(_CHANGE.returning(jobs), {"of": job.id} | values).one()
+    about = {"kind": kind, "subject": subject, "question": question, "queue": queue, "caller": caller}
+    return connection.execute(_ADD, about | values).one()
 
 
 def free(
@@ -103,9 +109,11 @@ def claim(connection: Connection, claimed: Sequence[Stored], worker: str) -> Non
         connection.execute(_CHANGE, [{"of": job.id, "lease": worker, "again": False} for job in claimed])
 
 
-def finish(connection: Connection, job: Stored) -> None:
-    if not connection.execute(_DONE, {"of": job.id}).rowcount:
+def finish(connection: Connection, job: Stored) -> bool:
+    """Returns False if it has been asked for anew, and so stays."""
+    if not (is_done := bool(connection.execute(_DONE, {"of": job.id}).rowcount)):
         connection.execute(_CHANGE, {"of": job.id, "lease": None})
+    return is_done
 
 
 def fail(connection: Connection, job: Stored, error: str, pause: float | None, is_outage: bool) -> None:
@@ -150,6 +158,5 @@ def count_due(
 
 def is_full(connection: Connection, queue: str, caller: str, most: int) -> bool:
     """Whether so many of a caller's submissions wait. The index alone rules that out, unless many do."""
-    due = select(jobs.c.due).where(jobs.c.queue == queue, jobs.c.kind == "submission", jobs.c.due > 0)
-    tests = (due, due.where(jobs.c.caller == caller))
-    return all(connection.scalar(query.offset(most - 1).limit(1)) for query in tests)
+    values = {"queue": queue, "caller": caller, "ahead": most - 1}
+    return all(connection.scalar(query, values) for query in (_BEHIND, _BEHIND_OWN))

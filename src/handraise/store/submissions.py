@@ -19,7 +19,7 @@ from sqlalchemy import (
     update,
 )
 
-from handraise import clock, tracing
+from handraise import clock
 from handraise.store import jobs
 from handraise.store.backends.sql import Text
 from handraise.store.database import Stored, chunks
@@ -65,9 +65,7 @@ _GET = _WITH_EPISODE.where(submissions.c.id == bindparam("id"))
 
 
 def add(connection: Connection, **values: Any) -> None:
-    connection.execute(
-        _ADD, {"created": clock.now(), "overdue": False, "traceparent": tracing.traceparent()} | values
-    )
+    connection.execute(_ADD, {"created": clock.now(), "overdue": False} | values)
 
 
 def enqueue(connection: Connection, id: str, retries: int = RETRIES, head_start: float = 0) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from handraise import clock
 from handraise.errors import InputError
@@ -26,10 +26,17 @@ class Version:
     report: dict[str, Any]
 
 
+_ALL = select(*(versions.c[name] for name in Version.__slots__)).order_by(versions.c.id)
+_LIVE = _ALL.where(
+    versions.c.kind == bindparam("kind"),
+    versions.c.subject == bindparam("subject"),
+    versions.c.status == "live",
+)
+
+
 def find(connection: Connection, *where: ColumnElement[bool]) -> list[Version]:
     """Oldest first."""
-    query = select(*(versions.c[name] for name in Version.__slots__)).where(*where).order_by(versions.c.id)
-    return [Version(*row) for row in connection.execute(query)]
+    return [Version(*row) for row in connection.execute(_ALL.where(*where))]
 
 
 def get(connection: Connection, id: int) -> Version | None:
@@ -41,7 +48,8 @@ def line(connection: Connection, kind: VersionKind, subject: str) -> list[Versio
 
 
 def live(connection: Connection, kind: VersionKind, subject: str) -> Version | None:
-    return next((version for version in line(connection, kind, subject) if version.status == "live"), None)
+    row = connection.execute(_LIVE, {"kind": kind, "subject": subject}).first()
+    return Version(*row) if row else None
 
 
 def adapters(connection: Connection) -> list[Version]:

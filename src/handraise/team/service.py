@@ -3,23 +3,26 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
 from operator import setitem
 from typing import Any, TypeVar
 
 from handraise.errors import BacklogError, InputError
+from handraise.gathering import gathered
 from handraise.inbox.review import Review
 from handraise.learning.tasks import assign, remember_tasks
 from handraise.questions.chat import TOOL, Chat
 from handraise.questions.names import check_name
 from handraise.questions.types import Question, Row
+from handraise.run.pipeline import Pipeline
 from handraise.run.progress import Progress
 from handraise.run.queue.feedback import Receipt, take_feedback
 from handraise.run.queue.hints import work_on_hint
 from handraise.run.queue.results import SubmissionResult, submission_result
 from handraise.run.queue.submissions import Intake, Sender, work_on_submission
+from handraise.run.queue.thread import LoopThread
 from handraise.run.queue.trainer import BackgroundTrainer
 from handraise.run.queue.upkeep import Upkeep
 from handraise.run.queue.uploads import work_on_upload
@@ -52,6 +55,8 @@ class Service:
         self.upload_progress: dict[str, Progress] = {}
         self._queue, self._watchers = queue, Watchers()
         self._under_way = Counter[str]()
+        self._undecided: set[str] = set()
+        """The submissions that are being drafted here, so that there is no result to look for yet."""
         self._stopping = self._has_default_task = False
 
         drafts_uploads = queue == SERVE and team.has_model
@@ -64,6 +69,7 @@ class Service:
         # Ranking a long file takes seconds, which no single question should wait for.
         for_files: Handlers = {"upload": self._work_on_upload} if drafts_uploads else {}
         self._files = QueueWorker("uploads", self.home, queue, for_files, UPLOADS_AT_ONCE, self._turn_ended)
+        self._callers = LoopThread("callers")
         self._upkeep = Upkeep(self.home, self.settings, self._watchers, self._ring_workers, drafts_uploads)
         self._trainer = BackgroundTrainer(self.home, team.settings, self._watchers.tell)
         self._parts = (self._upkeep, self._questions, self._files, self._trainer)
@@ -80,6 +86,7 @@ class Service:
         async with AsyncExitStack() as stack:
             for worker in (self._questions, self._files):
                 await stack.enter_async_context(worker.thread.running(partial(self._with_models, worker.run)))
+            await stack.enter_async_context(self._callers.running(asyncio.Event().wait))
             for part in (self._upkeep, self._trainer):
                 await stack.enter_async_context(part.thread.running(part.run))
             if weights:
@@ -114,24 +121,11 @@ class Service:
         """
         sender = Sender(caller, user, idempotency_key, patient=patient, one_party=one_party)
         fields["question"] = question
-        if self.team.settings.shadow:
-            return run_blocking(self.asubmit(fields, sender))
-        return self._store(*self._read(fields, sender), sender)
+        return run_blocking(self.asubmit(fields, sender))
 
     async def asubmit(self, fields: Mapping[str, Any], sender: Sender, chat: Chat | None = None) -> str:
         """In shadow mode the model is called first, with the caller's own `chat` if there is one."""
-        if not self.team.settings.shadow:
-            return await asyncio.to_thread(lambda: self._store(*self._read(fields, sender), sender))
-        try:
-            row, task = await asyncio.to_thread(self._read, fields, sender)
-        except InputError:
-            if chat is None:
-                raise
-            whole = {"messages": chat.messages, "tools": chat.tools, "kind": TOOL}  # which takes any chat
-            row, task = await asyncio.to_thread(self._read, whole, sender)
-        pipeline = await asyncio.to_thread(self.team.pipeline)
-        row = await self._questions.thread.call(partial(pass_on, pipeline, row, task, chat))
-        return await asyncio.to_thread(self._store, row, task, sender)
+        return await self._for_caller(partial(self._submit, fields, sender, chat))
 
     def result(self, id: str, *, caller: str | None = None, is_poll: bool = True) -> SubmissionResult:
         """By its id or its ticket's. With a `caller`, another's question is not found.
@@ -151,12 +145,22 @@ class Service:
 
         While the team itself is still at work, the limit is `team` seconds if that is longer.
         """
+        wait = partial(self._wait, id, seconds, caller, team, is_poll)
+        return await (wait() if is_poll else self._for_caller(wait))
+
+    async def _wait(
+        self, id: str, seconds: float, caller: str | None, team: float, is_poll: bool
+    ) -> SubmissionResult:
+        """A poll is read on a thread of its own, so that it never waits behind a commit."""
         began, bell, is_watched = time.monotonic(), asyncio.Event(), False
         with ExitStack() as watches:
             watches.enter_context(self._watchers.watching(bell, id))
+            if id in self._undecided and not self._stopping:
+                await _rung(bell, min(max(seconds, team), LOOK_AGAIN))
             while True:
                 bell.clear()
-                result = await asyncio.to_thread(self.result, id, caller=caller, is_poll=is_poll)
+                look = partial(self.result, id, caller=caller, is_poll=is_poll)
+                result = await asyncio.to_thread(look) if is_poll else look()
                 left = began + (max(seconds, team) if result.working else seconds) - time.monotonic()
                 if result.status != "waiting" or left <= 0 or self._stopping:
                     return result
@@ -164,9 +168,7 @@ class Service:
                     watches.enter_context(self._watchers.watching(bell, result.question_key))
                     id, is_watched = result.id, True
                     continue
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(left, LOOK_AGAIN)):
-                        await bell.wait()
+                await _rung(bell, min(left, LOOK_AGAIN))
 
     def feedback(
         self,
@@ -226,16 +228,38 @@ class Service:
 
     @property
     def _intake(self) -> Intake:
-        return Intake(self.home, self.team.settings, self.team.roster, self._queue, self.settings.max_backlog)
+        return Intake(
+            self.home, self.team.settings, self.team.roster, self._questions, self.settings.max_backlog
+        )
+
+    async def _for_caller(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """On one loop for all callers, so that their writes share a commit and none waits for the team."""
+        return await (self._callers.call(work) if self._callers.is_running else work())
+
+    async def _submit(self, fields: Mapping[str, Any], sender: Sender, chat: Chat | None) -> str:
+        try:
+            row, task = self._read(fields, sender)
+        except InputError:
+            if chat is None:
+                raise
+            whole = {"messages": chat.messages, "tools": chat.tools, "kind": TOOL}  # which takes any chat
+            row, task = self._read(whole, sender)
+        if self.team.settings.shadow:
+            passing_on = partial(pass_on, await self._pipeline(), row, task, chat)
+            row = await self._questions.thread.call(passing_on)
+        return await self._intake.submit(row, task, sender)
+
+    async def _pipeline(self) -> Pipeline:
+        """Off the loop, since it may have to load an adapter or to read the articles."""
+
+        async def look(callers: Sequence[None]) -> list[Pipeline]:
+            return [await asyncio.to_thread(self.team.pipeline)] * len(callers)
+
+        return (await gathered(self, look, [None]))[0]
 
     def _read(self, fields: Mapping[str, Any], sender: Sender) -> tuple[Row, Task]:
         self._remember_default_task()
         return self._intake.read(fields, sender.caller, sender.user)
-
-    def _store(self, row: Row, task: Task, sender: Sender) -> str:
-        id = self._intake.submit(row, task, sender)
-        self._questions.thread.ring()
-        return id
 
     def _ring_workers(self) -> None:
         self._questions.thread.ring()
@@ -256,9 +280,15 @@ class Service:
     async def _work_on_submission(self, job: Stored) -> None:
         def progress(report: Progress) -> None:
             if report.asked:  # its ticket is out, though an expert or further drafts may keep the turn going
+                self._undecided.discard(job.subject)
                 self._watchers.tell([job.subject])
 
-        await work_on_submission(await asyncio.to_thread(self.team.pipeline), job.subject, progress)
+        if not self.team.settings.shadow:  # where the reply is there before the turn
+            self._undecided.add(job.subject)
+        try:
+            await work_on_submission(await self._pipeline(), job.subject, progress)
+        finally:
+            self._undecided.discard(job.subject)
 
     async def _work_on_upload(self, job: Stored) -> None:
         try:
@@ -270,3 +300,9 @@ class Service:
 
     def _turn_ended(self, job: Stored) -> None:
         self._watchers.tell([job.question if job.kind == "hint" else job.subject])
+
+
+async def _rung(bell: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await bell.wait()

@@ -1,7 +1,7 @@
 """Turns a ruling on ranked verdicts into decisions about their episodes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,12 +28,41 @@ OUTVOTED = 0.3
 """The share of a confidence that stands where a draft is amiss, or no model gave the student's choice."""
 
 
+@dataclass(frozen=True, slots=True)
+class EarlierVerdicts:
+    """A stream's latest, as columns."""
+
+    plans: Sequence[Plan] = ()
+    plans_by_gold: Sequence[Plan] = ()
+    """Where the expert is not taken to be always right."""
+    shift: Sequence[float] = ()
+    support: Sequence[float] = ()
+    wordings: Sequence[str | None] = ()
+    must_ask: Sequence[MustAsk | None] = ()
+
+    @classmethod
+    def of(cls, rows: Sequence[Stored]) -> "EarlierVerdicts":
+        if not rows:
+            return cls()
+        _, estimates, gains, *columns = zip(*rows, strict=True)
+        pairs = list(zip(estimates, gains, strict=True))
+        plans = [Plan((), 0 if estimate else None, estimate, gain) for estimate, gain in pairs]
+        by_gold = [Plan((), p.take, p.confidence, p.gain, min(1.0, p.confidence + p.gain)) for p in plans]
+        return cls(plans, by_gold, *columns)
+
+    def __len__(self) -> int:
+        return len(self.plans)
+
+
+NONE_EARLIER = EarlierVerdicts()
+
+
 def rank(
     held: Sequence[Episode],
     config: RunConfig,
     snapshot: Snapshot,
     dice: np.random.Generator,
-    earlier: Sequence[Stored] = (),
+    earlier: EarlierVerdicts = NONE_EARLIER,
     bars: Bars | None = None,
 ) -> Ranking:
     """A stream's ranking goes on with its `earlier`, stored verdicts. A file sets its own `bars`."""
@@ -42,30 +71,20 @@ def rank(
     if own.trust.uses_vectors:
         parts = [own.trust.around(vectors_of(part, snapshot)) for part in chunks(held, 2000)]
         local = Neighbourhoods(*map(np.concatenate, zip(*parts, strict=True)))
-    local = Neighbourhoods(
-        np.r_[local.shift, [row.shift for row in earlier]],
-        np.r_[local.support, [row.support for row in earlier]],
-    )
+    local = Neighbourhoods(np.append(local.shift, earlier.shift), np.append(local.support, earlier.support))
     verdicts = [episode.plan or Plan() for episode in held]
-    for row in earlier:
-        expert = min(1.0, row.estimate + row.gain) if by_gold else 1.0
-        verdicts.append(
-            Plan(take=0 if row.estimate else None, confidence=row.estimate, gain=row.gain, expert=expert)
-        )
+    verdicts += earlier.plans_by_gold if by_gold else earlier.plans
     copies = [*(episode.copies for episode in held), *[1] * len(earlier)]
     answers = [
         *(taken.answer if (taken := episode.taken) else None for episode in held),
         *[None] * len(earlier),
     ]
     earned = own.trust.earned(local.support, answers)
-    must_ask = [
-        *_apply_tool_records(held, config, snapshot, local, earned),
-        *(row.must_ask for row in earlier),
-    ]
+    must_ask = [*_apply_tool_records(held, config, snapshot, local, earned), *earlier.must_ask]
     for i, episode in enumerate(held):
         if _is_amiss(episode, snapshot):
             earned.share[i], earned.is_overturned[i] = earned.share[i] * OUTVOTED, True
-    wordings = [*(episode.wording for episode in held), *(row.wording for row in earlier)]
+    wordings = [*(episode.wording for episode in held), *earlier.wordings]
     is_approved = np.array([*map(bool, wordings)], np.bool_)
     bars = snapshot.labels.bars if bars is None else bars
     stakes = stakes_of(held, len(earlier), config, snapshot, bars) if config.aim.labels else None

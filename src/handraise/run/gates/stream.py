@@ -10,7 +10,7 @@ from handraise.home import Home
 from handraise.policy import gate
 from handraise.policy.ledger import Ledger
 from handraise.run.gates.base import Decisions, Gate, Situation
-from handraise.run.gates.decisions import DecisionBuilder, rank
+from handraise.run.gates.decisions import DecisionBuilder, EarlierVerdicts, rank
 from handraise.run.gates.recall import share_to_verify_all
 from handraise.run.ledgers import STREAM_WINDOW, ledger_of, totals_of
 from handraise.store import episodes
@@ -18,28 +18,26 @@ from handraise.store.database import Connection
 from handraise.store.home_state import Moment
 
 RECOUNT_PACE = 100
-"""A stream's ledger is summed again after any answer, or once one episode in so many is new."""
+"""A stream's past is read again after any answer, or once one episode in so many is new."""
 
 
-class _Counted(NamedTuple):
+class _Past(NamedTuple):
     epoch: int
     last_answer: int
     last_episode: int
     ledger: Ledger
+    recent: EarlierVerdicts
 
 
-_LEDGERS = WeakKeyDictionary[Home, dict[str, _Counted]]()
+_PASTS = WeakKeyDictionary[Home, dict[str, _Past]]()
 
 
 class StreamGate(Gate):
     def decide(self, situation: Situation) -> Decisions:
         snapshot = situation.snapshot
         with self._batch.home.database.read() as connection:
-            recent = episodes.recent_verdicts(connection, self._batch.id, gate.HORIZON)
-            room, ledger = (
-                self._config.caps.budget_left(connection),
-                self._ledger(connection, snapshot.moment),
-            )
+            room = self._config.caps.budget_left(connection)
+            *_, ledger, recent = self._past(connection, snapshot.moment)
         dice = self._dice(ledger.count, snapshot.moment.lesson)
         ranking = rank(situation.held, self._config, snapshot, dice, recent)
         ruling = gate.rule_stream(self._aim, ranking, ledger, room)
@@ -67,14 +65,15 @@ class StreamGate(Gate):
             return self._aim.audit_rate
         return min(0.5, max(0.02, 4 / math.sqrt(count + 1))) * self._config.has_expert
 
-    def _ledger(self, connection: Connection, moment: Moment) -> Ledger:
-        counted, last_episode = _LEDGERS.setdefault(self._batch.home, {}), episodes.last_id(connection)
-        last = counted.get(self._batch.id)
+    def _past(self, connection: Connection, moment: Moment) -> _Past:
+        pasts, last_episode = _PASTS.setdefault(self._batch.home, {}), episodes.last_id(connection)
+        last = pasts.get(self._batch.id)
         if (
             last is None
             or (last.epoch, last.last_answer) != (moment.epoch, moment.answer)
             or RECOUNT_PACE * (last_episode - last.last_episode) >= last.ledger.count
         ):
             ledger = ledger_of(totals_of(connection, self._config))
-            last = counted[self._batch.id] = _Counted(moment.epoch, moment.answer, last_episode, ledger)
-        return last.ledger
+            recent = EarlierVerdicts.of(episodes.recent_verdicts(connection, self._batch.id, gate.HORIZON))
+            last = pasts[self._batch.id] = _Past(moment.epoch, moment.answer, last_episode, ledger, recent)
+        return last

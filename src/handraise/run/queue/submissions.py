@@ -1,8 +1,10 @@
 """A caller's question: checked, filed under its scope, stored before it is acknowledged, and worked on."""
 
+import asyncio
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from handraise import tracing
@@ -17,6 +19,7 @@ from handraise.run.config import RunConfig
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import OnProgress
 from handraise.run.queue.results import find_submission
+from handraise.run.queue.worker import QueueWorker
 from handraise.run.roster import Roster
 from handraise.run.runner import work_on
 from handraise.settings.team import Settings, schema_text
@@ -52,7 +55,7 @@ class Intake:
     home: Home
     settings: Settings
     roster: Roster
-    queue: str
+    worker: QueueWorker
     max_backlog: int
 
     def read(self, fields: Mapping[str, Any], caller: str, user: str | None) -> tuple[Row, Task]:
@@ -76,7 +79,7 @@ class Intake:
             raise InputError("this home's model is `recorded`, so send `drafts`, or serve it with --model")
         return self.roster.check_single(row), assign.tasks[task_of(row.question)]
 
-    def submit(self, row: Row, task: Task, sender: Sender) -> str:
+    async def submit(self, row: Row, task: Task, sender: Sender) -> str:
         caller, user, idempotency_key, resume, patient, one_party, transcript = sender
         check_name("idempotency key", idempotency_key)
         check_name("id to resume", resume)
@@ -86,7 +89,9 @@ class Intake:
                 row,
                 question=replace(row.question, scope=scope_of(self.settings.scope, caller, stranger(row.id))),
             )
-        [row] = as_asked(self.home, [row], {task.name: task}, self.roster.replays)
+        asked = as_asked(self.home, [row], {task.name: task}, self.roster.replays)
+        # Whether an article outranks an earlier answer may take a model to tell.
+        [row] = await asyncio.to_thread(list, asked) if self.home.knowledge.articles else asked
         body = ROW.dump_json(replace(row, id="")).decode()
         once = idempotency_key and digest(self.settings.scope, caller, idempotency_key)
         retries, head_start = (submissions.RETRIES, 0) if patient else (0, HEAD_START)
@@ -94,26 +99,36 @@ class Intake:
         def is_resent(earlier: Stored) -> bool:
             return _is_resent(sent, ROW.validate_json(earlier.body), self.settings.scope, caller)
 
-        with self.home.database.write(locks=[row.question.key, *filter(None, [once])]) as connection:
+        earlier: Stored | None = None
+
+        def store(connection: Connection) -> Stored | None:
+            nonlocal earlier
             earlier = submissions.get(connection, resume) if resume else None
             if not (earlier and is_resent(earlier)):
                 earlier = submissions.sent_as(connection, once) if once else None
                 if earlier and not is_resent(earlier):
                     raise ConflictError("this idempotency key was used for another question or user")
-            if not earlier:
-                if jobs.is_full(connection, self.queue, caller, self.max_backlog):
-                    raise BacklogError(f"{self.max_backlog:,} of your questions wait for the team; try later")
-                if tasks.known(connection).get(task.name) != task:
-                    tasks.register(connection, task)
-                questions.add_questions(connection, [row], origin_of(caller))
-                about = {"question": row.question.key, "caller": caller, "queue": self.queue}
-                submissions.add(connection, id=row.id, idempotency=once, body=body, **about)
-                submissions.enqueue(connection, row.id, retries, head_start)
-                return row.id
-        with self.home.database.write(locks=[earlier.question]) as connection:  # which may be another
-            job = jobs.get(connection, "submission", earlier.id)
-            if job.due is None if job else earlier.stage == "failed":
-                submissions.enqueue(connection, earlier.id, retries, head_start)
+            if earlier:
+                return None
+            if jobs.is_full(connection, self.worker.queue, caller, self.max_backlog):
+                raise BacklogError(f"{self.max_backlog:,} of your questions wait for the team; try later")
+            if tasks.known(connection).get(task.name) != task:
+                tasks.register(connection, task)
+            questions.add_questions(connection, [row], origin_of(caller))
+            about = {"question": key, "caller": caller, "queue": self.worker.queue}
+            submissions.add(connection, id=row.id, idempotency=once, body=body, traceparent=parent, **about)
+            return jobs.enqueue(
+                connection, "submission", row.id, retries=retries, head_start=head_start, **about
+            )
+
+        key, parent = row.question.key, tracing.traceparent()
+        await self.worker.take_in(store, [key, *filter(None, [once])])
+        if earlier is None:
+            return row.id
+        await self.home.write(
+            partial(_retry_if_failed, earlier, retries, head_start), locks=[earlier.question]
+        )
+        self.worker.thread.ring()
         return str(earlier.id)
 
     def transcript(self, id: str, caller: str, user: str | None) -> str:
@@ -122,6 +137,12 @@ class Intake:
         if _scope_as_sent(row, self.settings.scope, caller) != scope_of(self.settings.scope, caller, user):
             raise NotFoundError(f"no question of this user has the id {id!r}")
         return row.transcript
+
+
+def _retry_if_failed(earlier: Stored, retries: int, head_start: float, connection: Connection) -> None:
+    job = jobs.get(connection, "submission", earlier.id)
+    if job.due is None if job else earlier.stage == "failed":
+        submissions.enqueue(connection, earlier.id, retries, head_start)
 
 
 def _scope_as_sent(row: Row, home_scope: str, caller: str) -> str:

@@ -62,9 +62,13 @@ class LoopThread:
 
     def ring(self) -> None:
         """Cut the present pause of `repeat` short. Any thread may."""
+        self.soon(lambda: self._bell.set())
+
+    def soon(self, callback: Callable[[], None]) -> None:
+        """Call it on the loop, unless that has ended. Any thread may."""
         if loop := self._loop:
             with suppress(RuntimeError):
-                loop.call_soon_threadsafe(self._bell.set)
+                loop.call_soon_threadsafe(callback)
 
     async def one_more_step(self) -> None:
         """Wait until `repeat` has made a step that began after this call."""

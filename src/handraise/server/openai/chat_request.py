@@ -1,6 +1,5 @@
 """A chat request as a submission. What would change the reply's meaning, and cannot be done, is refused."""
 
-import asyncio
 import re
 from collections.abc import Container, Mapping
 from dataclasses import replace
@@ -80,7 +79,7 @@ class ChatRequest(OpenAIRequest):
     async def submit(self, service: Service, sender: Sender) -> str:
         """An error of the input names its parameter, where that can be told."""
         try:
-            fields, whole = await asyncio.to_thread(self._read, service)
+            fields, whole = self._read(service)
             return await service.asubmit(fields, sender, whole)
         except InputError as error:
             if isinstance(error, ParameterError) or not (named := _NAMES_A_PARAMETER.match(str(error))):
