@@ -1,6 +1,7 @@
 """A team at work for applications. Its truth is in the database, so a kill loses nothing acknowledged."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
@@ -86,7 +87,7 @@ class Service:
         async with AsyncExitStack() as stack:
             for worker in (self._questions, self._files):
                 await stack.enter_async_context(worker.thread.running(partial(self._with_models, worker.run)))
-            await stack.enter_async_context(self._callers.running(asyncio.Event().wait))
+            await stack.enter_async_context(self._callers.running(partial(asyncio.sleep, math.inf)))
             for part in (self._upkeep, self._trainer):
                 await stack.enter_async_context(part.thread.running(part.run))
             if weights:

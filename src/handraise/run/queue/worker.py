@@ -61,7 +61,8 @@ class QueueWorker:
         """Carry out a write that may add a job, and claim that too if there is room."""
         if self._room <= 0 or (worker := self._worker) is None:
             await self._home.write(store, locks=locks)
-            return self.thread.ring()
+            self.thread.ring()
+            return
 
         def store_and_claim(connection: Connection) -> tuple[list[Stored], str]:
             claimed = [job] if (job := store(connection)) else []
