@@ -1,6 +1,6 @@
 """What a question costs through /v1, beside the provider called directly and LiteLLM's proxy.
 
-    python benchmarks/proxy.py [text label json tool student approved] [--litellm PATH] [--stored 100000]
+    python benchmarks/proxy.py [text label json tool student approved] [--litellm PATH] [SERVE_OPTION ...]
 
 `serve` runs with its defaults, and first earns its trust on --warm questions whose tickets are answered at
 once. PATH is the `litellm` command of an environment of its own; it runs with a key and no database.

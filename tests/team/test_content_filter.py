@@ -29,6 +29,7 @@ def test_it_opens_a_ticket_whose_answer_stands(stop):
     with filtering(stop) as server, Team(f"openai:m@{server.url}", kind="number", audit_rate=0) as team:
         result = team.ask("A threat")
         assert (result.status, result.provisional) == ("waiting", None)
+        assert sum("threat" in call.prompt for call in server.calls) <= 3  # once for each agent
         team.inbox.answer(result.ticket, "7")
         assert team.ask("A threat").answer == "7"
 

@@ -42,12 +42,15 @@ class FittingModel:
     model: Model
     kind: Kind
     instructions: str
-    cannot_read: bool = False
+    stopped_by: str | None = None
+    """The signal of an empty draft that another call would only repeat."""
 
     async def reply(self, request: Request) -> Reply:
-        if self.cannot_read:
-            return Reply("", signals={TOO_LONG: 1.0})
+        if self.stopped_by:
+            return Reply("", signals={self.stopped_by: 1.0})
         if reply := await _if_it_fits(self.model, request):
+            if FILTERED in reply.signals:
+                self.stopped_by = FILTERED
             return reply
         if request.verbatim:
             return Reply("", signals={TOO_LONG: 1.0})
@@ -61,7 +64,7 @@ class FittingModel:
         # If the instructions or the reply's limit are at fault, this fails too, and nobody is asked.
         short = solve_prompt(Question("?", question.kind, task=question.task), self.kind, self.instructions)
         probe = await self.model.reply(replace(request, messages=short))
-        self.cannot_read = True
+        self.stopped_by = TOO_LONG
         return Reply("", probe.prompt_tokens, probe.completion_tokens, signals={TOO_LONG: 1.0})
 
 
