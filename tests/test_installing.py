@@ -54,7 +54,8 @@ def test_what_is_imported_is_what_is_declared():
     imported = {canonicalize_name(providers[name][0]) for name in others - {"opentelemetry"}}
     imported |= declared("base") & set(map(canonicalize_name, providers["opentelemetry"]))
     imported |= {canonicalize_name(name) for name in providers["arro3"]}  # two packages share that name
-    assert imported | {"python-multipart"} == declared("base", *extras.MODULES)  # FastAPI reads forms with it
+    imported |= {"python-multipart", "httptools"}  # with which FastAPI reads forms, and uvicorn requests
+    assert imported == declared("base", *extras.MODULES)
     assert all(declared(extra) == set(names) for extra, names in extras.MODULES.items())
 
 

@@ -149,7 +149,8 @@ def test_a_second_review_is_blind_to_the_first_and_counts_towards_agreement():
     assert (review.next("one"), review.agreement()) == (None, None)
     for text in ("4711", "5"):
         view = review.show(ticket := review.next("two"), "two")
-        assert view.state == "second" and "4711" not in repr((view, review.list("two", "answered")))
+        [line] = [line for line in review.list("two", "answered").tickets if line.id == ticket]
+        assert view.state == "second" and "4711" not in repr((view, line))
         assert review.next("three") != ticket
         review.release(next(other for other in tickets if other != ticket), "three")
         assert review.answer(ticket, "two", text).role == "second"

@@ -194,8 +194,11 @@ class Runner:
         )
         await self.batch.embed(self.batch.at(*stages), self._reporter.reading)
         # A verdict that the agents have just reached rests on this very snapshot. But a choice among approved
-        # answers is held against their drafts only here.
-        is_current = snapshot is self._drafted_with and "open" not in snapshot.students
+        # answers is held against their drafts only here, and a file's ties must not hang on the rounding
+        # in whichever batches its calls happened to form.
+        is_current = (
+            self._config.stream and snapshot is self._drafted_with and "open" not in snapshot.students
+        )
         current = self._just_drafted if is_current else ()
         undecided = [e for e in self.batch.at(*stages) if e.stage != "held" or e.key not in current]
         self._just_drafted = set()
