@@ -1,6 +1,6 @@
 """Time `backup`, `restore` and `move` as commands, beside plain copies of the same home.
 
-    pg_virtualenv -t python benchmarks/backups.py /tmp/big-home [backup] [restore] [move] [postgres]
+    pg_virtualenv -t python benchmarks/backups.py HOME [backup] [restore] [move] [postgres]
 
 A missing home is built as in pages.py. The last two make and drop a database on the --postgres server.
 """

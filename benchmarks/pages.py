@@ -1,7 +1,7 @@
 """Time every page and inbox action over HTTP, on a home of 100,000 questions of which 10,000 wait.
 
-    python benchmarks/pages.py /tmp/big-home
-    python benchmarks/pages.py /tmp/all-asked --search --rounds 6 --settle 100   # search in 100,000 tickets
+    python benchmarks/pages.py HOME
+    python benchmarks/pages.py OTHER --search --rounds 6 --settle 100   # search in 100,000 tickets
 
 The first call builds the home. The demo's model-written messages go through a real service, and their rows
 are then copied under new texts, with nearby embeddings. Each timing runs `handraise serve` on a copy.

@@ -2,7 +2,7 @@
 
     python benchmarks/service_load.py [STORED ...] [--seconds 15]
 
-The service runs with its defaults on synthetic `number` questions. A home of STORED questions has a tenth of
+The service runs with no audits on synthetic `number` questions. A home of STORED questions has a tenth of
 them waiting and a tenth answered by a reviewer. Meanwhile a reviewer answers one ticket a second, so the
 service keeps learning. The clients and the provider share this process.
 """
@@ -139,12 +139,14 @@ def review(port, stop):
 
 
 def serve(provider, stored, seconds):
-    options = {"kind": "number", "concurrency": 64}
+    options = {"kind": "number", "concurrency": 64, "audit_rate": 0}
     with Team(name := f"openai:m@{provider.url}", **options) as team:
         if stored:
             fill(team, stored)
         token = Tokens(team.home.database).create("app", "application")
-    flags = [part for option, value in options.items() for part in (f"--{option}", str(value))]
+    flags = [
+        part for option, value in options.items() for part in (f"--{option}".replace("_", "-"), str(value))
+    ]
     with ServeProcess("--model", name, "--rate", "1000000", *flags) as server:
         stop, began = threading.Event(), time.perf_counter()
         with closing(Caller(server.port, token)) as call:

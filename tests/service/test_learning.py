@@ -207,3 +207,14 @@ def test_clearing_the_general_mark_brings_the_others_tickets_back():
         assert [ticket.id for ticket in team.inbox.list()] == [other.ticket]
         team.inbox.answer(other.ticket, "14")
         assert [service.result(each.id).answer for each in (first, other)] == ["30", "14"]
+
+
+def test_a_stopping_service_lets_the_team_finish_for_those_who_wait():
+    async def slowly(request, n):
+        await asyncio.sleep(0.2)
+        return 4
+
+    with running(plain_team(Scripted(slowly))) as service:
+        id = service.submit("q")
+        service.stop_waiting()
+        assert asyncio.run(service.wait(id, 60)).answer == "4"

@@ -41,6 +41,8 @@ from handraise.training.background import BackgroundWeights
 
 T = TypeVar("T")
 
+LAST_DRAFTS = 3.0
+"""Seconds for which a service that is stopping still waits for the questions that its team is at work on."""
 LOOK_AGAIN = 2.0
 """Seconds after which a waiting caller looks without being told, for what another service has done."""
 UPLOADS_AT_ONCE = 4
@@ -58,7 +60,8 @@ class Service:
         self._under_way = Counter[str]()
         self._undecided: set[str] = set()
         """The submissions that are being drafted here, so that there is no result to look for yet."""
-        self._stopping = self._has_default_task = False
+        self._stopped_at: float | None = None
+        self._has_default_task = False
 
         drafts_uploads = queue == SERVE and team.has_model
         handlers: dict[JobKind, Callable[[Stored], Awaitable[None]]] = {}
@@ -83,7 +86,7 @@ class Service:
             await asyncio.to_thread(self._remember_default_task)
         trains = self.team.settings.train_weights and self._queue == SERVE
         weights = await asyncio.to_thread(BackgroundWeights, self.team.pipeline) if trains else None
-        self._stopping = False
+        self._stopped_at = None
         async with AsyncExitStack() as stack:
             for worker in (self._questions, self._files):
                 await stack.enter_async_context(worker.thread.running(partial(self._with_models, worker.run)))
@@ -156,14 +159,16 @@ class Service:
         began, bell, is_watched = time.monotonic(), asyncio.Event(), False
         with ExitStack() as watches:
             watches.enter_context(self._watchers.watching(bell, id))
-            if id in self._undecided and not self._stopping:
+            if id in self._undecided and self._stopped_at is None:
                 await _rung(bell, min(max(seconds, team), LOOK_AGAIN))
             while True:
                 bell.clear()
                 look = partial(self.result, id, caller=caller, is_poll=is_poll)
                 result = await asyncio.to_thread(look) if is_poll else look()
                 left = began + (max(seconds, team) if result.working else seconds) - time.monotonic()
-                if result.status != "waiting" or left <= 0 or self._stopping:
+                if self._stopped_at is not None:
+                    left = min(left, self._stopped_at + LAST_DRAFTS * result.working - time.monotonic())
+                if result.status != "waiting" or left <= 0:
                     return result
                 if not (is_watched or result.working):  # an answer may have come since, so look again
                     watches.enter_context(self._watchers.watching(bell, result.question_key))
@@ -223,8 +228,8 @@ class Service:
         self._ring_workers()
 
     def stop_waiting(self) -> None:
-        """Let every `wait` return what it has, so that a shutdown need not outlast them."""
-        self._stopping = True
+        """Let every `wait` return as soon as the team has done its part, so that a shutdown is short."""
+        self._stopped_at = self._stopped_at or time.monotonic()
         self._watchers.tell()
 
     @property
