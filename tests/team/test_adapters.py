@@ -16,6 +16,8 @@ SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LABELS = ["account", "billing", "delivery"]
 ROWS = [row for row in shop_messages()[0] if row.gold in LABELS]
 
+pytestmark = pytest.mark.timeout(900)  # without bfloat16, the shared training takes minutes
+
 
 def team(home, **options):
     return Team(
