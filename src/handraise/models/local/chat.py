@@ -44,7 +44,7 @@ def reply_ids(tokenizer: Tokenizer, messages: Sequence[ChatMessage], reply: str)
 
 def open_thought(tokenizer: Tokenizer, prompt: list[int]) -> str:
     """The marker with which the prompt leaves its reply inside a thought, or nothing."""
-    return opening_of(str(tokenizer.decode(prompt[-8:])))
+    return opening_of(str(tokenizer.decode(prompt[-8:], clean_up_tokenization_spaces=False)))
 
 
 def closing_ids(tokenizer: Tokenizer, prompt: list[int]) -> list[int]:
