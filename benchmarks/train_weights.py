@@ -1,8 +1,10 @@
 """Asks for exact records from an empty home, with the data's own labels standing in for the reviewer.
 
-    python benchmarks/train_weights.py DATA weather both HOME       # the student and --train-weights
-    python benchmarks/train_weights.py DATA weather weights HOME    # --train-weights with --no-memory
-    python benchmarks/train_weights.py DATA weather memory HOME     # the student, with no model
+    python benchmarks/train_weights.py DATA weather both HOME        # the student and --train-weights
+    python benchmarks/train_weights.py DATA weather weights HOME     # --train-weights with --no-memory
+    python benchmarks/train_weights.py DATA weather memory HOME      # the student, with no model
+    python benchmarks/train_weights.py DATA weather api HOME         # the student, and a scripted API model
+    python benchmarks/train_weights.py DATA weather apprentice HOME  # the same, with --train-weights
 
 Each is one call of `run`, so a HOME that is used again resumes. DATA/fields holds the weather and restaurant
 requests of sonos/nlu-benchmark (Coucke et al. 2018, CC0). The student and the demonstrations' order of fields
@@ -11,20 +13,44 @@ were designed on the first 700 restaurant requests.
 
 import argparse
 import json
+import random
 import time
 from collections import Counter
 from pathlib import Path
 
 from fields import read
 
-from handraise import Team
+from handraise import Reply, Team
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 SETTINGS = {
     "both": {"train_weights": True},
     "weights": {"train_weights": True, "memory": False},
     "memory": {"model": "none"},
+    "api": {},
+    "apprentice": {"train_weights": True},
 }
+BOUNDS = {"agents": 1, "rounds": 1, "max_tokens": 96}
+"""These only bound what a small model costs while it is untrained. An apprentice does not draft then."""
+
+
+class ScriptedApi:
+    """Right about 85% of the time. It always drops a field of some requests, and of others at random."""
+
+    name = "scripted API"
+
+    def __init__(self, rows):
+        self._gold = {row["question"]: row["gold"] for row in rows}
+        self.calls = Counter()
+
+    async def reply(self, request):
+        text = request.question.text
+        record = dict(self._gold[text])
+        self.calls[text] += 1
+        for dice in (random.Random(text), random.Random(f"{text} {request.seed}")):
+            if record and dice.random() < 0.08:
+                del record[dice.choice(sorted(record))]
+        return Reply(json.dumps(record))
 
 
 class Log:
@@ -61,14 +87,13 @@ def main():
     given = parser.parse_args()
     rows = read(given.data, given.name, slice(given.rows))
     options = {
-        "model": given.model,
         "schema": given.data / "fields" / f"{given.name}.schema.json",
         "target_accuracy": given.target,
         "seed": given.seed,
-        "agents": 1,  # these three only bound what the untrained model costs
-        "rounds": 1,
-        "max_tokens": 96,
     }
+    api = ScriptedApi(rows)
+    models = {"api": {"model": api}, "apprentice": {"model": [api, given.model]}}
+    options |= models.get(given.learning, {"model": given.model} | BOUNDS)
     with Team(expert="stored", home=given.home, **options | SETTINGS[given.learning]) as team:
         results = team.run(rows, progress=Log() if given.verbose else None)
         for version in team.status()["versions"]:
@@ -76,6 +101,8 @@ def main():
                 print(version["status"], json.dumps(version["report"]))
     summary = results.summary
     print("went out unseen:", dict(Counter(writer_of(each) for each in results if each.source == "team")))
+    if api.calls:
+        print(f"{api.calls.total()} calls of the API model, for {len(api.calls)} requests")
     print(
         f"{given.name}, {given.learning}, seed {given.seed}, {len(rows)} rows: {summary.asked} asks",
         f"({summary.audits} audits), {summary.accuracy:.2%} exact, {summary.failed} failed,",
