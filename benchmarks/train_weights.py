@@ -14,6 +14,7 @@ were designed on the first 700 restaurant requests.
 import argparse
 import json
 import random
+import resource
 import time
 from collections import Counter
 from pathlib import Path
@@ -106,7 +107,8 @@ def main():
     print(
         f"{given.name}, {given.learning}, seed {given.seed}, {len(rows)} rows: {summary.asked} asks",
         f"({summary.audits} audits), {summary.accuracy:.2%} exact, {summary.failed} failed,",
-        f"estimated {summary.estimate}, {time.process_time():.0f} s of CPU",
+        f"estimated {summary.estimate}, {time.process_time():.0f} s of CPU,",
+        f"at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB",
     )
 
 

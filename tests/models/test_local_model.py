@@ -2,11 +2,14 @@
 
 import asyncio
 import math
+import platform
+import re
 import subprocess
 import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -204,6 +207,18 @@ def test_without_torch_the_first_request_names_the_extra():
     script = "sys.modules['torch'] = None; from handraise.models.local import LocalModel\n"
     error = run_script(script + "ask(LocalModel('any'), request('Hi'))").stderr.splitlines()[-1]
     assert "UnavailableError" in error and "pip install" in error and "[local]" in error
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_loading_a_model_gives_back_the_memory_that_an_earlier_one_left(source, reference):
+    def megabytes():
+        return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    blocks = [b"x" * 50_000 for _ in range(8000)]
+    del blocks[::2]  # 200 MB, in holes between blocks that are still in use
+    before = megabytes()
+    load(source, "cpu", torch.float32)
+    assert megabytes() < before - 100
 
 
 def test_the_interpreter_exits_quietly_in_the_middle_of_a_reply(source):

@@ -1,6 +1,8 @@
 """Loading a chat model onto a device, in the dtype that is fast there."""
 
+import ctypes
 import re
+import sys
 from pathlib import Path
 from typing import cast
 
@@ -44,6 +46,7 @@ def load(
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """A fresh copy of a hub model or a folder. It reads only safetensors and runs none of their code."""
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    _return_freed_memory()
     try:
         if not (Path(source).is_dir() or re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", source)):
             raise FileNotFoundError("it is neither a folder nor a hub id")
@@ -61,6 +64,12 @@ def load(
     except Exception as error:  # the hub, the file formats and the devices each raise their own
         raise UnavailableError(f"Cannot load local:{source}: {first_line(error)}") from error
     return model, tokenizer
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what an earlier model's thread has freed, so each training would add a gigabyte or more."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _model_class(source: str) -> type[AutoModelForCausalLM | AutoModelForImageTextToText]:
