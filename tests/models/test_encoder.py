@@ -63,6 +63,16 @@ def test_a_folder_without_a_model_names_the_missing_file(tmp_path):
         lazy.encode(TEXTS)
 
 
+def test_the_runtime_keeps_no_telemetry(encoder, tmp_path):
+    encoder.encode(["downloaded"])
+    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    env |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    env |= {"HF_HUB_CACHE": huggingface_hub.constants.HF_HUB_CACHE, "HF_HUB_OFFLINE": "1"}
+    script = "from handraise.models.encoder import Encoder; Encoder().encode(['hello'])"
+    subprocess.run([sys.executable, "-c", script], env=env, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
 def test_a_failed_download_is_one_line_and_torch_stays_unloaded(tmp_path):
     script = """
 import sys

@@ -1,5 +1,6 @@
 """An encoder's transformer: in ONNX Runtime where it has been exported, and otherwise in PyTorch."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from posixpath import join
@@ -33,6 +34,7 @@ def load_network(weights: Path) -> Network:
 
 
 def _onnx(graph: Path) -> Network:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or else its official builds report to Microsoft
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
