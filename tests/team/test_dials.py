@@ -198,3 +198,12 @@ def test_forgetting_gives_no_asks_back(cap):
             asked += 1
             team.forget(ticket)
     assert 0 < asked <= 5
+
+
+def test_no_estimate_rests_on_the_answers_of_people_alone_while_rows_are_held():
+    team, rows = replaying(expert="inbox", target_accuracy=0.99, wave=25), synthetic(30)
+    team.run(rows)
+    for ticket in team.inbox.list():
+        team.inbox.answer(ticket.id, "1")
+    [run] = team.status()["runs"]
+    assert 15 < run["decided"] < 30 and run["estimate"] is None

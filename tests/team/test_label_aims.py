@@ -1,12 +1,15 @@
 """--target-recall and --error-cost, and the summary by label."""
 
+import asyncio
 import json
+import subprocess
+import sys
 
 import pytest
 from scored_world import LABELS, recall, scored_rows, scored_team
 from typer.testing import CliRunner
 
-from handraise import InputError, Team
+from handraise import InputError, Service, Team
 from handraise.cli import app
 
 RARE = {"share": 0.12, "lean": -0.5, "skill": 2.5}
@@ -62,9 +65,19 @@ def test_a_costly_label_is_asked_about_more_and_given_when_nobody_can_be_asked()
     assert cost(error_cost={"fraud": 20}) < 0.75 * cost(defer_cost=0.3)
 
 
+def test_the_summary_counts_the_answers_that_are_only_the_cheaper_mistake():
+    with scored_team(error_cost={"fraud": 20}, budget=0.1) as team:
+        results = team.run(scored_rows(300, **RARE))
+    count = sum(any(step.get("cheapest") for step in r.trace()) for r in results if r.source == "team")
+    assert count and any(
+        note.endswith(f"more to miss: {count} of the answers.") for note in results.summary.notes
+    )
+
+
 def test_a_recall_that_the_budget_cannot_pay_for_is_reported():
     with scored_team(target_recall={"fraud": 0.99}, budget=0.1) as team:
         summary = team.run(scored_rows(300, **RARE)).summary
+        assert "The caps conflict with the aim" in team.status()["runs"][0]["notes"][0]
     assert summary.asked <= 30 and any("recall of 99% for fraud is not met" in note for note in summary.notes)
 
 
@@ -104,9 +117,9 @@ def test_the_least_recall_allows_for_a_model_that_is_blind_to_a_label():
     ("options", "cause"),
     [
         ({"target_recall": "fruad=0.9"}, r"'fruad', which is not a listed label \(close: fraud\)"),
-        ({"target_recall": ["0.9"]}, "--target-recall .*: write one LABEL=NUMBER"),
+        ({"target_recall": ["0.9"]}, "--target-recall '0.9': write one LABEL=NUMBER"),
         ({"target_recall": ["fraud=0.9", "Fraud=0.5"]}, "named twice"),
-        ({"target_recall": "fraud=95"}, "less than or equal to 1"),
+        ({"target_recall": "fraud=95"}, "such as 0.95 for 95%"),
         ({"error_cost": {"fraud": 0}}, "greater than 0"),
         ({"error_cost": {"fraud": 5}, "policy": "margin"}, "need the value policy"),
         ({"error_cost": {"fraud": 5}, "labels": None, "kind": "text"}, "the kind `label`"),
@@ -115,3 +128,16 @@ def test_the_least_recall_allows_for_a_model_that_is_blind_to_a_label():
 def test_a_bad_aim_names_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         scored_team(**options).run(scored_rows(3))
+
+
+def test_a_misspelt_label_stops_a_service_and_is_not_remembered(tmp_path):
+    (tmp_path / "labels.txt").write_text("\n".join(LABELS))
+    serve = "serve --port 0 --model recorded --labels labels.txt --encoder none --target-recall fruad=0.9"
+    done = subprocess.run(
+        [sys.executable, "-m", "handraise", *serve.split()], capture_output=True, timeout=60
+    )
+    assert done.returncode == 2 and b"(close: fraud)" in done.stderr
+    assert scored_team().run(scored_rows(3)).summary.answered == 3
+
+    with pytest.raises(InputError, match="close: fraud"):
+        asyncio.run(Service(scored_team(target_recall="fruad=0.9")).running().__aenter__())

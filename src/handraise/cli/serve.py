@@ -48,11 +48,14 @@ def serve(**options: Any) -> None:
     with listen(settings.host, settings.port) as listener, serving_team(**options) as team:
         from handraise.server.running import run
         from handraise.settings.remembering import remember_run
+        from handraise.team.service import check_aim
         from handraise.training.trainee import base_weights, check_train_weights
 
         if team.settings.train_weights:
             model = check_train_weights(team.settings, team.roster)
             base_weights(team.pipeline(), model)
-        if team.has_model:  # so that a restart keeps the aim and the prices, as it keeps the model
+        if team.has_model:
+            check_aim(team)
+            # So that a restart keeps the aim and the prices, as it keeps the model.
             remember_run(team.home.database, team.settings, team.roster.names)
         run(team, settings, listener)

@@ -44,9 +44,11 @@ def outlook_of(
     live = versions.live(connection, "policy", config.team) if config.learns_policy else None
     # In shadow mode a reviewer's answer corrects nothing that went out. It has a report of its own.
     estimate = None if config.shadow else estimate_of(totals, live is not None and live.report["by_gold"])
+    if not (config.stream or totals.errors) and totals.rows < sum(stored.values()):
+        estimate = None  # it would count people's answers alone, and none of the rows that are yet to go out
     aim, notes, refused = config.aim, [], reasons.get("budget_spent", 0)
 
-    if refused and (aim.target_accuracy or aim.defer_cost is not None):
+    if refused and (aim.target_accuracy or aim.target_recall or aim.defer_cost is not None):
         notes.append(f"The caps conflict with the aim, and win: {refused} more would have been asked.")
     if estimate and aim.target_accuracy:
         unseen = episodes.count_unseen(connection, config.id)

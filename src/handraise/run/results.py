@@ -139,6 +139,7 @@ class Tally:
     def __init__(self) -> None:
         self.reasons = Counter[str | None]()
         self.too_long = 0
+        self.cheapest = 0
         self.labels = LabelTally()
         self._sums = Counter[str]()
         self._grades = defaultdict[str, Counter[bool | None]](Counter)
@@ -181,6 +182,10 @@ class Tally:
         if self.too_long:
             notes += (
                 f"Too long for a model's context, so it wrote no draft: {self.too_long:,} of the questions.",
+            )
+        if self.cheapest:
+            notes += (
+                f"Given a less likely label, since it costs more to miss: {self.cheapest:,} of the answers.",
             )
         return Summary(
             self.reasons.total(),

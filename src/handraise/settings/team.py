@@ -31,6 +31,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Label = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
 AIMS = ("defer_cost", "target_accuracy")
 LABEL_AIMS = ("target_recall", "error_cost")
+SHARES = ("target_accuracy", "target_recall", "budget", "audit_rate")
 LONGEST_SCOPE = 1_000
 """It may hold the names of a key and of an end user."""
 OF_SERVE = frozenset(
@@ -212,10 +213,12 @@ def load_settings(**options: Any) -> Settings:
             raise InputError(
                 f"there is no setting {name!r}" + (f"; did you mean {close[0]!r}?" if close else "")
             ) from None
-        value = (
-            "" if name == "database" else f" {reprlib.repr(problem['input'])}"
-        )  # that one may hold a password
+        given = problem["input"]
+        given = given[0] if isinstance(given, list) and len(given) == 1 else given
+        value = "" if name == "database" else f" {reprlib.repr(given)}"  # that one may hold a password
         cause = str(problem["ctx"]["error"]) if problem["type"] == "value_error" else problem["msg"].lower()
+        if name in SHARES and problem["type"] in ("less_than_equal", "float_parsing"):
+            cause = "give a share of at most 1, such as 0.95 for 95%"
         raise InputError(f"--{name.replace('_', '-')}{value}: {cause}") from None
     if settings.defer_cost is not None and settings.target_accuracy:
         raise InputError("give --defer-cost or --target-accuracy, not both")

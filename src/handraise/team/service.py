@@ -17,6 +17,7 @@ from handraise.learning.tasks import assign, remember_tasks
 from handraise.questions.chat import TOOL, Chat
 from handraise.questions.names import check_name
 from handraise.questions.types import Question, Row
+from handraise.run.label_aims import aim_for
 from handraise.run.pipeline import Pipeline
 from handraise.run.progress import Progress
 from handraise.run.queue.feedback import Receipt, take_feedback
@@ -83,6 +84,7 @@ class Service:
         """Work on what is due, whichever process took it in, until the block ends."""
         if self.team.has_model:
             await asyncio.to_thread(self.team.pipeline)  # a bad model or policy stops the start
+            await asyncio.to_thread(check_aim, self.team)
             await asyncio.to_thread(self._remember_default_task)
         trains = self.team.settings.train_weights and self._queue == SERVE
         weights = await asyncio.to_thread(BackgroundWeights, self.team.pipeline) if trains else None
@@ -274,9 +276,7 @@ class Service:
     def _remember_default_task(self) -> None:
         """The service's own kind and labels. No caller's question changes them for the others."""
         if not self._has_default_task:
-            team, blank = self.team, [Row("", Question("?"))]
-            _, used = assign(self.home.database, team.settings, blank, self.home.own_kinds, check=False)
-            remember_tasks(self.home.database, used.values())
+            remember_tasks(self.home.database, _default_tasks(self.team))
             self._has_default_task = True
 
     async def _with_models(self, run: Callable[[], Awaitable[None]]) -> None:
@@ -306,6 +306,17 @@ class Service:
 
     def _turn_ended(self, job: Stored) -> None:
         self._watchers.tell([job.question if job.kind == "hint" else job.subject])
+
+
+def check_aim(team: Team) -> None:
+    """An aim that would fail every question of the service's own kind stops its start."""
+    aim_for(team.settings.aim, _default_tasks(team), stream=True, has_value_policy=team.roster.policy is None)
+
+
+def _default_tasks(team: Team) -> list[Task]:
+    blank = [Row("", Question("?"))]
+    _, used = assign(team.home.database, team.settings, blank, team.home.own_kinds, check=False)
+    return list(used.values())
 
 
 async def _rung(bell: asyncio.Event, seconds: float) -> None:

@@ -92,6 +92,7 @@ async def _answer_part(
                 tally.labels.add(
                     result.answer, gold, chances_of(episode, result.answer), result.source == "team"
                 )
+                tally.cheapest += result.source == "team" and episode.cheapest is not None
             if result.source != "team" and episode.state.drafts and not config.paper:
                 tally.add(result, is_right(episode.taken.answer if episode.taken else None, row, kind))
             else:
