@@ -7,6 +7,9 @@ from pathlib import Path
 from fake_openai import FakeOpenAI, error
 from scripted import synthetic
 
+from handraise.cli import display
+from handraise.run.progress import Progress
+
 COMMAND = [sys.executable, "-m", "handraise"]
 PLAIN = ["--kind", "number", "--policy", "margin", "--encoder", "none", "--frozen"]
 
@@ -98,3 +101,12 @@ def test_the_base_install_never_imports_torch():
     ask = "handraise.Team('none', labels=['a', 'b']).ask('q?')"
     program = f"import sys, handraise; {ask}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_progress_is_written_in_lines_where_there_is_no_terminal(capsys, monkeypatch):
+    with display.progress_bar() as progress:
+        progress(Progress("drafting", 1, 9))
+    monkeypatch.setattr(display, "LOG_PAUSE", 0)
+    with display.progress_bar() as progress:
+        progress(Progress("drafting", 3, 9, asked=2))
+    assert capsys.readouterr().err == "drafting 3/9 2 asked\n"

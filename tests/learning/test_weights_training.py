@@ -92,8 +92,9 @@ def test_one_adapter_learns_the_answers_and_a_policy_that_depends_on_the_state(s
     model.close()
 
 
-def test_the_folder_holds_a_standard_adapter_and_nothing_else(short):
-    assert {path.name for path in short.iterdir()} == {"adapter_config.json", "adapter_model.safetensors"}
+def test_the_folder_holds_a_standard_adapter(short):
+    files = {path.name for path in short.iterdir() if path.is_file()}
+    assert files == {"adapter_config.json", "adapter_model.safetensors"}
     config = json.loads((short / "adapter_config.json").read_text())
     assert (config["r"], config["lora_alpha"]) == (16, 32)
     assert len({name.rpartition(".")[2] for name in config["target_modules"]}) == 7

@@ -12,8 +12,10 @@ from fake_vllm import FakeVllm
 from scripted import Person
 from simulation.weights import LABELS, adapters, api, label_of, orders, pupil
 from tiny_model import write_tiny_model
+from typer.testing import CliRunner
 
 from handraise import InputError, Recipe, Service, Team, UnavailableError, extras
+from handraise.cli import app
 from handraise.learning.apprentice import Sureness
 from handraise.learning.promotion import keeps_general_skill
 
@@ -54,6 +56,38 @@ def test_an_apprentice_that_is_sure_and_often_wrong_lets_nothing_through(tiny):
         results = team.run(orders(100, 80))
         assert [version["status"] for version in adapters(team)] == ["live"]
     assert results.summary.team_accuracy >= 0.97
+
+
+def test_an_apprentice_that_is_mostly_wrong_gets_no_seat_and_the_status_says_so(tiny):
+    with FakeVllm("small", lambda call, adapter: pupil()(call, None), root=tiny) as server:
+        team = Team(api(1), backbone=server.spec, train_weights=True, expert="stored", **PLAIN)
+        team.train(orders(80))
+        team.run(orders(10, 80))
+        server.calls.clear()
+        team.run(orders(10, 90))
+        assert adapters(team)[0]["status"] == "live" and not server.calls
+    assert "not yet passed as an apprentice" in CliRunner().invoke(app, "status").output
+
+
+def test_a_run_that_is_cut_off_in_the_exam_does_not_train_again(tiny):
+    seen = []
+
+    def cut_off(progress):
+        if progress.activity == "examining":
+            assert team.status()["training"]
+            raise KeyError("cut off")
+
+    with FakeVllm("small", pupil(), root=tiny) as server:
+        team = Team(api(), backbone=server.spec, train_weights=True, expert="stored", **PLAIN)
+        team.train(orders(60))
+        with pytest.raises(KeyError):
+            team.run(orders(10, 60), progress=cut_off)
+        assert not adapters(team) and not team.status()["training"]
+        team.run(orders(10, 60), progress=seen.append)
+    [training] = (each for each in seen if each.activity == "training")
+    assert training.done == training.total and adapters(team)[0]["status"] == "live"
+    examined = [each for each in seen if each.activity == "examining"]
+    assert {each.done for each in examined} == set(range(examined[0].total + 1))
 
 
 def test_a_run_that_is_cut_off_in_training_resumes_it_and_asks_nobody_twice(tiny):

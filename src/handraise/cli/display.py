@@ -1,6 +1,9 @@
 """What the commands print."""
 
 import json
+import math
+import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -25,6 +28,8 @@ from handraise.settings.words import describe_aim, describe_money
 
 console = Console(highlight=False, soft_wrap=True)
 LABELS_SHOWN = 8
+LOG_PAUSE = 30
+"""Seconds between lines of progress, where there is no terminal to show a bar."""
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -49,10 +54,15 @@ def progress_bar(shown: bool = True) -> Iterator[Callable[[Progress], None]]:
         *columns, console=errors, transient=True, disable=not (shown and errors.is_terminal)
     ) as bar:
         task = bar.add_task("starting", total=None, asked="")
+        next_line = time.monotonic() + LOG_PAUSE if shown and not errors.is_terminal else math.inf
 
         def update(now: Progress) -> None:
+            nonlocal next_line
             asked = f"{now.asked} asked" if now.asked else ""
             bar.update(task, description=now.activity, completed=now.done, total=now.total, asked=asked)
+            if time.monotonic() >= next_line:
+                next_line = time.monotonic() + LOG_PAUSE
+                print(f"{now.activity} {now.done}/{now.total} {asked}".rstrip(), file=sys.stderr, flush=True)
 
         yield update
 
@@ -126,11 +136,11 @@ def _show_labels(scores: Mapping[str, LabelScore], aimed: Iterable[str]) -> None
     meaning = (
         "by gold" if scores[order[0]].by_gold else "estimated, with the least recall that the audits allow"
     )
-    say(f"\n{'Given':>7}{'Recall':>16}{'Precision':>11}  Label ({meaning})")
+    say(f"\n{'Answers':>7}{'Recall':>16}{'Precision':>11}  Label ({meaning})")
     for label in order[: max(LABELS_SHOWN, len(first))]:
         score = scores[label]
         recall, precision = ("-" if x is None else f"{x:.1%}" for x in (score.recall, score.precision))
-        recall += "" if score.least_recall is None else f" ({score.least_recall:.0%})"
+        recall += "" if score.least_recall is None else f" ({math.floor(score.least_recall * 100)}%)"
         say(f"{score.given:>7,}{recall:>16}{precision:>11}  {label}")
     if (more := len(order) - max(LABELS_SHOWN, len(first))) > 0:
         say(f"--json gives the other {more:,}.", "dim")

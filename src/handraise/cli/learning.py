@@ -140,6 +140,8 @@ def status(as_json: Json = False, **options: Any) -> None:
             "yellow",
         )
     say(f"Tokens      {now['tokens']:,}, of which {now['today']['tokens']:,} today")
+    if now["training"]:
+        say("Training    an adapter is being trained")
     for run in (run for run in now["runs"] if not run.get("shadow")):
         aim = describe_aim(Aim(**run["aim"]))
         say(f"\n{run['name']} ({aim}): {run['decided']:,} of {run['questions']:,} answered or asked", "bold")
@@ -151,6 +153,10 @@ def status(as_json: Json = False, **options: Any) -> None:
         show_shadow(report)
     if now["versions"]:
         say("\nVersions", "bold")
+        say(
+            "  Higher is better. A policy goes live unless it is worse than the last by more than chance.",
+            "dim",
+        )
     for version in now["versions"]:
         if version["status"] == "live" or version in now["versions"][-VERSIONS_SHOWN:]:
             say(f"  {describe_version(version)}")
@@ -226,8 +232,7 @@ def forget(
 
 
 def describe_version(version: dict[str, Any]) -> str:
-    report, made = version["report"], datetime.fromtimestamp(version["created"])
-    scores = f"held-out score {report['score']:.3f} against {report['before']:.3f} before"
-    if general := report.get("general"):
-        scores += f"; general sample {general['score']:.2f} against {general['plain']:.2f} untrained"
-    return f"Version {version['id']}: {version['kind']}, {version['status']}, {made:%Y-%m-%d %H:%M}, {scores}"
+    from handraise.learning.version_words import describe_exam
+
+    exam, made = describe_exam(version["report"]), datetime.fromtimestamp(version["created"])
+    return f"Version {version['id']}: {version['kind']}, {version['status']}, {made:%Y-%m-%d %H:%M}, {exam}"

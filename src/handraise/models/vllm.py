@@ -68,7 +68,8 @@ class Vllm:
             cards = []
         if not any(card.owned_by == "vllm" for card in cards):
             raise UnavailableError(
-                f"{self._name}: adapters need a local: model or vLLM, and this server is not vLLM"
+                f"{self._name}: adapters need a local: model or vLLM, and this server is not vLLM; "
+                "add one, as in --model local:HuggingFaceTB/SmolLM2-135M-Instruct"
             )
         card = next((card for card in cards if card.id == self.model), None)
         if card is None or card.parent:

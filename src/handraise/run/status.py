@@ -10,7 +10,18 @@ from handraise.run.answers import apply_news
 from handraise.run.config import RunConfig, config_of
 from handraise.run.outlook import outlook_of
 from handraise.run.shadow import shadow_report
-from handraise.store import episodes, home_state, questions, runs, spending, tasks, tickets, uploads, versions
+from handraise.store import (
+    episodes,
+    home_state,
+    leases,
+    questions,
+    runs,
+    spending,
+    tasks,
+    tickets,
+    uploads,
+    versions,
+)
 from handraise.store.backends.base import DatabaseFailedError
 from handraise.store.database import Connection
 
@@ -44,6 +55,7 @@ def status(home: Home) -> dict[str, Any]:
                 "tokens": today.tokens if today else 0,
                 "spend": today.money if today else 0,
             },
+            "training": leases.holder(connection, "training") is not None,
             "runs": [run for run in latest if run["questions"]],
             "versions": [asdict(version) for version in versions.find(connection)],
         } | ({"shadow": shadows} if shadows else {})

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI
 
-from handraise.errors import UnavailableError
+from handraise.errors import UnavailableError, log
 from handraise.server.app import create_app
 from handraise.server.tokens import Tokens
 from handraise.settings.service import ServiceSettings, is_loopback
@@ -54,6 +54,7 @@ def run(team: Team, settings: ServiceSettings, listener: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM. The process is this server's alone."""
     sys.setswitchinterval(SWITCH_INTERVAL)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
     settings = settings.model_copy(update={"port": listener.getsockname()[1]})
     app = create_app(Service(team, settings))
     server = Server(app, lambda: _greet(team, settings, app.state.tokens))

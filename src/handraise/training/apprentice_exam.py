@@ -16,15 +16,16 @@ from handraise.policy.state import State
 from handraise.questions.types import Row
 from handraise.run.agents import judge
 from handraise.run.apprentice import reseated
-from handraise.run.progress import Progress
 from handraise.run.records import with_field_chances
 from handraise.store import lessons
 from handraise.training.course import Course
 from handraise.training.exam import AdapterExam
-from handraise.training.practice import AT_ONCE, Practice
+from handraise.training.practice import Practice
 
 LEAST_TO_PASS = 5
 """On fewer held-out questions of a task, it earns no seat there."""
+PASS_MARK = 0.5
+"""The share that it must get right to join other models. Below it, its drafts would only cost time."""
 
 
 async def examine_apprentice(courses: Sequence[Course], is_candidate: bool) -> AdapterExam:
@@ -45,19 +46,17 @@ async def examine_apprentice(courses: Sequence[Course], is_candidate: bool) -> A
     )
 
 
-def apprentice_after(exam: AdapterExam) -> Apprentice:
+def apprentice_after(exam: AdapterExam, joins_others: bool) -> Apprentice:
     """How far its own chances are to be believed, at each task."""
     by_task = defaultdict[str, list[Lesson]](list)
     for lesson in (lesson for part in exam.lessons for lesson in part):
         by_task[task_of(lesson.state.question)].append(lesson)
-    return Apprentice(
-        ON_TRIAL,
-        {
-            task: Sureness.fitted([_chance(each.state) for each in sat], sum(each.right[-1] for each in sat))
-            for task, sat in by_task.items()
-            if len(sat) >= LEAST_TO_PASS
-        },
-    )
+    passed = {}
+    for task, sat in by_task.items():
+        right = sum(each.right[-1] for each in sat)
+        if len(sat) >= LEAST_TO_PASS and (right >= PASS_MARK * len(sat) or not joins_others):
+            passed[task] = Sureness.fitted([_chance(each.state) for each in sat], right)
+    return Apprentice(ON_TRIAL, passed)
 
 
 def first_lessons(course: Course, examined: Sequence[Lesson], apprentice: Apprentice) -> list[Lesson]:
@@ -108,12 +107,8 @@ async def _sit(practice: Practice, rows: Sequence[Row]) -> list[Lesson]:
         lesson = await judge(agents.kind, lambda: practice.grade(row, after))
         return replace(lesson, decided_at=len(after.history))
 
-    pairs, sat = list(zip(rows, await asyncio.to_thread(_starts, practice, rows), strict=True)), []
-    for start in range(0, len(pairs), AT_ONCE):
-        if practice.progress:
-            practice.progress(Progress("examining", start, len(pairs)))
-        sat += await asyncio.gather(*(draft(*pair) for pair in pairs[start : start + AT_ONCE]))
-    return [lesson for lesson in sat if lesson]
+    states = await asyncio.to_thread(_starts, practice, rows)
+    return [lesson async for part in practice.in_parts("examining", draft, rows, states) for lesson in part]
 
 
 def _starts(practice: Practice, rows: Sequence[Row]) -> list[State]:

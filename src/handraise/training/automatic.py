@@ -7,6 +7,7 @@ from dataclasses import replace
 from handraise.errors import InputError, log
 from handraise.learning import adapters
 from handraise.learning.tasks import known_tasks
+from handraise.learning.version_words import describe_exam
 from handraise.learning.weights import Recipe
 from handraise.models.local import LocalModel
 from handraise.run.config import RunConfig
@@ -58,8 +59,13 @@ class AutomaticTraining:
         config, recipe = pipeline.config(config.tasks, ""), Recipe(seed=pipeline.settings.seed)
         counts = {task.name: len(self._answered([task])) for task in config.tasks}
         is_resumed = self._plan.exists()
+        log.info(
+            "%s an adapter for %s", "Resuming the training of" if is_resumed else "Training", self._model.name
+        )
         try:
-            await WeightTraining(pipeline, config, loop, recipe, self._progress, only=self._questions()).run()
+            training = WeightTraining(pipeline, config, loop, recipe, self._progress, only=self._questions())
+            version = await training.run()
+            log.info("Adapter %d is %s: %s", version.id, version.status, describe_exam(version.report))
         except NotNowError as error:
             log.warning("No adapter was trained: %s", error)
         except TooFewAnswersError as error:

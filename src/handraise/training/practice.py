@@ -2,8 +2,10 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Self
 
 from handraise.errors import QuestionError
@@ -46,15 +48,36 @@ class Practice:
     ) -> list[Lesson]:
         """A lesson from each row that can be drafted, graded by its gold or else by its `expert` answer."""
         states, studied = await asyncio.to_thread(self.first_states, rows), []
-        for start in range(0, len(rows), AT_ONCE):
-            if self.progress:
-                self.progress(Progress("practising", start, len(rows)))
-            pairs = zip(rows[start : start + AT_ONCE], states[start : start + AT_ONCE], strict=True)
-            part = await asyncio.gather(*(self._study(row, state, revised) for row, state in pairs))
-            studied += (learned := [lesson for lesson in part if lesson])
+        async for learned in self.in_parts("practising", partial(self._study, revised=revised), rows, states):
+            studied += learned
             if store:
                 self.store(learned)
         return studied
+
+    async def in_parts(
+        self,
+        activity: str,
+        work: Callable[[Row, State], Awaitable[Lesson | None]],
+        rows: Sequence[Row],
+        states: Sequence[State],
+    ) -> AsyncIterator[list[Lesson]]:
+        """The lessons that `work` gives, some rows at a time. Each row is reported as it ends."""
+        done = count()
+
+        def report() -> None:
+            if self.progress:
+                self.progress(Progress(activity, next(done), len(rows)))
+
+        async def reported(row: Row, state: State) -> Lesson | None:
+            lesson = await work(row, state)
+            report()
+            return lesson
+
+        if rows:
+            report()
+        for start in range(0, len(rows), AT_ONCE):
+            part = slice(start, start + AT_ONCE)
+            yield [each for each in await asyncio.gather(*map(reported, rows[part], states[part])) if each]
 
     def store(self, studied: Sequence[Lesson]) -> None:
         shared = {

@@ -130,7 +130,7 @@ class WeightTraining:
                 general, sample["before"], sample["plain"]
             )
         if self._pipeline.roster.apprentice:
-            report |= apprentice_after(candidate).report()
+            report |= apprentice_after(candidate, self._serves_only_its_tasks).report()
         marks = {row.question.key: mark_of(row) for course in courses for row in course.taught}
         seen = dict.fromkeys(grouped, True) | seen | {key: marks[key] for key in shown} if promoted else {}
 

@@ -24,7 +24,8 @@ def train_adapter(
 ) -> None:
     """Minimise the joint loss from the adapter `start`, or a new one, and write a PEFT adapter to `folder`.
 
-    Called again with the same inputs after an interruption, it goes on from its last checkpoint.
+    Called again with the same inputs after an interruption, it goes on from its last checkpoint,
+    which stays in `folder`.
     Examples that do not fit the model's context are skipped, and their count is logged as a warning.
     """
     job = TrainingJob(

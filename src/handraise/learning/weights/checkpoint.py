@@ -1,6 +1,5 @@
 """Where an interrupted training goes on from: one safetensors file, replaced whole."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,6 +41,3 @@ class Checkpoint:
             for name, tensor in self.tensors.items():
                 tensor.copy_(saved.get_tensor(name))
             return int(notes["steps"])
-
-    def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)

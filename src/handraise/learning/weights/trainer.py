@@ -56,8 +56,8 @@ def fit(job: TrainingJob, progress: Progress, accelerator: Accelerator | None = 
         progress(step + 1, total)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
+        checkpoint.save(total)  # or else a kill during the adapter's exam would cost the whole training
         adapter.save(model, job.folder)
-        checkpoint.remove()
     return len(encoded) - len(examples)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from handraise.learning.version_words import describe_exam
 from handraise.policy.gate import Aim
 from handraise.run.shadow import LEAST_GRADED
 from handraise.server.access import Admin, Reviewer, TheService
@@ -32,7 +33,10 @@ def compact(count: float) -> str:
 
 
 templates.filters.update(
-    round_up=round_up, money=describe_money, aim=lambda fields: describe_aim(Aim(**fields))
+    round_up=round_up,
+    exam=describe_exam,
+    money=describe_money,
+    aim=lambda fields: describe_aim(Aim(**fields)),
 )
 
 
