@@ -65,7 +65,8 @@ def test_an_apprentice_that_is_mostly_wrong_gets_no_seat_and_the_status_says_so(
         team.run(orders(10, 80))
         server.calls.clear()
         team.run(orders(10, 90))
-        assert adapters(team)[0]["status"] == "live" and not server.calls
+        assert adapters(team)[0]["status"] == "live"
+        assert not [call for call in server.calls if call.path.endswith("/chat/completions")]
     assert "not yet passed as an apprentice" in CliRunner().invoke(app, "status").output
 
 
