@@ -86,7 +86,7 @@ class FieldModel:
         self._unquoted = Counter(
             (name, value) for t in truths for name in t.unquoted for value in set(scalars(t.values[name]))
         )
-        self._weights = self._fit([state for state, _ in lessons], truths)
+        self._weights, self._offset = self._fit([state for state, _ in lessons], truths)
 
     def is_category(self, name: str, value: Any) -> bool:
         """Whether a field may have this value though the question does not hold it."""
@@ -100,11 +100,11 @@ class FieldModel:
         names, columns, prior = self._rows(draft, reading, None)
         invented = reading.unquoted & self._quoted
         highest = [INVENTED if name in invented else 0.9995 for name in names]
-        chances = np.clip(sigmoid(prior + columns @ self._weights), 0.001, highest).round(4)
+        chances = np.clip(sigmoid(prior + columns @ self._weights + self._offset), 0.001, highest).round(4)
         signals = {**draft.signals, AMISS: float(bool(invented or draft.signals.get(CONTRADICTED)))}
         return replace(draft, fields=dict(zip(names, chances.tolist(), strict=True)), signals=signals)
 
-    def _fit(self, states: Sequence[State], truths: Sequence[_Reading]) -> Array:
+    def _fit(self, states: Sequence[State], truths: Sequence[_Reading]) -> tuple[Array, float]:
         penalty = np.r_[[CUE_PENALTY] * CUES, [FIELD_PENALTY] * 2 * len(self._names)]
         columns, priors, right, importance = [], [], list[bool](), list[float]()
         for state, truth in zip(reversed(states), reversed(truths), strict=True):
@@ -121,9 +121,10 @@ class FieldModel:
             if len(right) * max(1, len(penalty) / 50) > MOST_ROWS:
                 break
         if not right:
-            return np.zeros(len(penalty))
+            return np.zeros(len(penalty)), 0.0
         model = Logistic(np.concatenate(columns), np.array(right), np.concatenate(priors), penalty)
-        return model.fit(np.array(importance))
+        weights = model.fit(counts := np.array(importance))
+        return weights, _keeping_the_doubt(model.offset, model.scores(weights), counts)
 
     def _rows(self, draft: Draft, reading: _Reading, own: _Reading | None) -> tuple[list[str], Array, Array]:
         """Each field's name, columns and prior logit. A lesson's `own` answer is left out of the counts."""
@@ -187,6 +188,17 @@ class FieldModel:
             is_new,
             3 * usual * is_new,
         ]
+
+
+def _keeping_the_doubt(prior: Array, scores: Array, counts: Array) -> float:
+    """The offset at which the lessons' fields hold no less doubt in all than they did before the fit.
+
+    So this model says where the errors are. That they are few is for the policy to learn, from the same
+    lessons, and would otherwise be counted twice.
+    """
+    offsets = np.linspace(0, -8, 161)
+    doubt = counts @ sigmoid(-prior)
+    return float(next((each for each in offsets if counts @ sigmoid(-scores - each) >= doubt), offsets[-1]))
 
 
 class FieldTrainer:
