@@ -2,7 +2,7 @@
 
     python benchmarks/hidden_errors.py number --right 0.91 --target 0.95 --seeds 100    # and json
 
-This is the gate's hardest case: all agents make the same error, so only people's checks can find the shortfall.
+This is the gate's hardest case: all agents make the same error, so only people's checks can find it.
 The questions are synthetic, and their own answers stand in for the reviewer.
 """
 

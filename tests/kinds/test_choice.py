@@ -1,5 +1,7 @@
 import pytest
+from scripted import Scripted
 
+from handraise import Reply, Team
 from handraise.errors import InputError
 from handraise.kinds.choice import Choice
 from handraise.questions.types import Question
@@ -70,3 +72,15 @@ def test_an_answer_key_stands_where_few_choices_are_letters():
 def test_refuses_choices_that_cannot_be_lettered(choices):
     with pytest.raises(InputError, match="2 to 26"):
         KIND.check(Question("?", choices=choices), None)
+
+
+def test_a_model_is_held_to_the_sentence_that_it_is_asked_for():
+    def script(request, n):
+        return Reply(request.allowed[1], probabilities={request.allowed[0]: 0.1, request.allowed[1]: 0.9})
+
+    model = Scripted(script)
+    result = Team(model, expert="none", encoder="none").ask(QUESTION.text, choices=QUESTION.choices)
+    [instruction, _], allowed = model.requests[0].messages, model.requests[0].allowed
+    assert allowed[1] == "The answer is (B)" and allowed[1].replace("B", "X") in instruction["content"]
+    draft = next(step for step in result.trace() if step["event"] == "move")
+    assert result.answer == "B" and draft["probabilities"]["B"] == pytest.approx(0.9, abs=0.01)

@@ -33,6 +33,14 @@ class Kind(Protocol):
         """Every valid answer, or nothing if they cannot be listed."""
         return ()
 
+    def worded(self, answer: str) -> str:
+        """An allowed answer, in the words that the instruction asks for."""
+        return answer
+
+    def replies(self, question: Question) -> tuple[str, ...]:
+        """What a model is held to, where its back end can do that."""
+        return tuple(map(self.worded, self.allowed(question)))
+
     def explain(self, text: str, question: Question) -> str:
         """Why `extract_trusted` finds no answer in a person's text."""
         return f"found no {self.name} answer in {text.strip()[:60]!r}"

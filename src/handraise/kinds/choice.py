@@ -38,6 +38,10 @@ class Choice(Kind):
     def allowed(self, question: Question) -> tuple[str, ...]:
         return tuple(ascii_uppercase[: len(question.choices)])
 
+    def worded(self, answer: str) -> str:
+        """Held to a bare letter, a model that starts a sentence would seem to choose A."""
+        return f"The answer is ({answer})"
+
     def extract(self, text: str, question: Question, *, cut_off: bool = False) -> str | None:
         answer = find_answer(
             text,

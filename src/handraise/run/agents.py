@@ -101,7 +101,7 @@ class Agents:
             request = request_of(chat_of(question), question, limit, TEMPERATURE, seed)
         else:
             messages = solve_prompt(question, kind, self.instructions, solved, note, passages, fits)
-            allowed, schema = kind.allowed(question), kind.schema(question)
+            allowed, schema = kind.replies(question), kind.schema(question)
             # Sampling garbles values that are copied, and one draft of a label may be the only one.
             is_greedy = kind.name in ("json", "label") and not (sampler or state.outputs(agent))
             is_greedy |= state.seats[agent].is_apprentice

@@ -43,7 +43,7 @@ async def pass_on(pipeline: Pipeline, row: Row, task: Task, chat: Chat | None = 
     else:
         messages = solve_prompt(question, kind, task.instructions)
         request = Request(
-            messages, question, limit, allowed=kind.allowed(question), schema=kind.schema(question)
+            messages, question, limit, allowed=kind.replies(question), schema=kind.schema(question)
         )
     reply = await model.reply(request)
     if FILTERED in reply.signals:  # an empty reply would hide it from the caller

@@ -28,7 +28,7 @@ class ModelExpert:
             chat = chat if chat.messages else replace(chat, messages=[{"role": "user", "content": asked}])
             request = request_of(chat, question, limit, temperature=0)
         else:
-            allowed, schema = kind.allowed(question), kind.schema(question)
+            allowed, schema = kind.replies(question), kind.schema(question)
             request = Request(_prompt(ticket), question, limit, temperature=0, allowed=allowed, schema=schema)
         text = text_of_reply(reply := await self.model.reply(request), question)
         # Unlike a person, a model may trail off or make a label up, so it is read as strictly as a draft.

@@ -27,11 +27,11 @@ class Case:
     embedding: Vector | None = None
 
     def reply(self, kind: Kind) -> str:
-        """What a model should learn to write: the solution or, for a label or JSON, the bare answer."""
+        """What a model should learn to write: the solution or, if it is listed or JSON, the answer alone."""
         if kind.structured:
             return self.answer
         listed = kind.extract(self.answer, self.question) if kind.allowed(self.question) else None
-        return listed or self.solution
+        return kind.worded(listed) if listed else self.solution
 
 
 class _Block:
